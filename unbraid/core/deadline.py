@@ -1,0 +1,29 @@
+"""How long a message may wait for its final link."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from unbraid.core.errors import InputError
+
+MAX_LOOKAHEAD = 100
+
+
+@dataclass(frozen=True, slots=True)
+class Deadline:
+    """A message falls due after `lookahead` (ω) more messages or `max_wait` seconds."""
+
+    lookahead: int
+    max_wait: float
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.lookahead <= MAX_LOOKAHEAD:
+            raise InputError(f"lookahead must be from 0 to {MAX_LOOKAHEAD}, not {self.lookahead}")
+        if not self.max_wait >= 0:
+            raise InputError(f"max_wait must be 0 seconds or more, not {self.max_wait}")
+
+    def override(self, lookahead: int | None, max_wait: float | None) -> Self:
+        """This deadline, but for the parts that the user has set."""
+        return type(self)(
+            self.lookahead if lookahead is None else lookahead,
+            self.max_wait if max_wait is None else max_wait,
+        )

@@ -1,0 +1,9 @@
+"""The failures that are not bugs, and so deserve a line rather than a traceback."""
+
+
+class InputError(ValueError):
+    """Bad input or a bad setting. Its text is one line, which names the cause and the place."""
+
+
+class StorageError(OSError):
+    """The database cannot be used just now. Its text is one line, and quotes no chat."""

@@ -1,0 +1,96 @@
+"""What goes into the core, and what comes out."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from enum import StrEnum
+from typing import Literal, NamedTuple
+
+Kind = Literal["message", "action", "system"]
+
+
+class ChannelKey(NamedTuple):
+    """Two sources can both have a #help, so a channel is known by its origin too."""
+
+    origin: str
+    channel: str
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    """One line of chat, known by (origin, channel, id). A time with no zone is UTC.
+
+    An action or a system line reads as its speaker followed by its text: "waves",
+    "has joined #help", "is now known as bo".
+    """
+
+    channel: str
+    id: str
+    speaker: str
+    text: str
+    time: datetime
+    kind: Kind = "message"
+    reply_to: str | None = None
+    origin: str = ""
+    #: Said inside one of the platform's own threads, out of the channel's sight.
+    in_thread: bool = False
+
+    def __post_init__(self) -> None:
+        if self.time.tzinfo is None:
+            object.__setattr__(self, "time", self.time.replace(tzinfo=UTC))
+
+    @property
+    def key(self) -> ChannelKey:
+        return ChannelKey(self.origin, self.channel)
+
+
+class Stage(StrEnum):
+    """How far a message's link has come. It never goes back."""
+
+    RECEIVED = "received"  # stored, and not yet shown to the core
+    PROVISIONAL = "provisional"  # a first guess
+    SETTLED = "settled"  # the parent is fixed; the thread still follows the parent's
+    FINAL = "final"
+
+
+@dataclass(frozen=True, slots=True)
+class Assignment:
+    """A message with its link. `parent` is None when it starts a thread."""
+
+    message: Message
+    parent: str | None
+    thread: str
+    confidence: float
+    decided_by: str
+    stage: Stage
+    #: The channel's clock when the message arrived, in seconds since the epoch.
+    clock: float
+    revision: int = 0
+
+    @property
+    def final(self) -> bool:
+        return self.stage is Stage.FINAL
+
+    def to_dict(self) -> dict[str, object]:
+        """The assignment as it is written in JSON."""
+        message = self.message
+        fields: dict[str, object] = {
+            "origin": message.origin,
+            "channel": message.channel,
+            "id": message.id,
+            "speaker": message.speaker,
+            "text": message.text,
+            "time": message.time.astimezone(UTC).isoformat().replace("+00:00", "Z"),
+            "kind": message.kind,
+        }
+        if message.reply_to is not None:
+            fields["reply_to"] = message.reply_to
+        if message.in_thread:
+            fields["in_thread"] = True
+        return fields | {
+            "parent": self.parent,
+            "thread": self.thread,
+            "confidence": self.confidence,
+            "decided_by": self.decided_by,
+            "revision": self.revision,
+            "final": self.final,
+        }
