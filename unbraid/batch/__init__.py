@@ -1,0 +1,1 @@
+"""Work on whole logs: replay, metrics and training."""

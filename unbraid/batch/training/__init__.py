@@ -1,0 +1,1 @@
+"""Training the default model. Only `fit` and `trainer` need torch."""

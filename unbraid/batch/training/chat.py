@@ -1,0 +1,56 @@
+"""A labelled log in the form that training reshapes and reads."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from unbraid.batch.metrics import threads_of
+from unbraid.connectors.logs.annotations import LabelledLog
+from unbraid.core.message import Message
+from unbraid.core.tape import Records
+from unbraid.scoring.default.compiled import HORIZON
+from unbraid.scoring.default.words import IDF_SIZE, split_words, word_id
+
+
+class Turn(NamedTuple):
+    message: Message
+    #: Its own id if it starts a thread; empty if nobody labelled it.
+    parents: frozenset[str]
+    #: None if no labelled link touches it.
+    thread: int | None
+
+
+Chat = list[Turn]
+
+
+def as_chat(log: LabelledLog) -> Chat:
+    """The labelled stretch of a log, with a horizon of context before it."""
+    parents = defaultdict(set)
+    for parent, child in log.links:
+        parents[child].add(str(parent))
+    threads = threads_of(log.links)
+    first, last = min(parents) - HORIZON, max(parents)
+    return [
+        Turn(message, frozenset(parents.get(number, ())), threads.get(number))
+        for message in log.messages
+        if first <= (number := int(message.id)) <= last
+    ]
+
+
+def fit_idf(logs: Iterable[LabelledLog]) -> Records:
+    """From 0 for a word in every message to 1 for one never seen. Nicks do not count as words."""
+    counts: Counter[int] = Counter()
+    total = 0
+    for log in logs:
+        nicks = {message.speaker.lower() for message in log.messages}
+        for message in log.messages:
+            if message.kind != "system":
+                words = set(split_words(message.text.lower())) - nicks
+                counts.update({word_id(word) % IDF_SIZE for word in words})
+                total += 1
+    seen = np.zeros(IDF_SIZE)
+    seen[list(counts)] = list(counts.values())
+    idf: Records = np.log((total + 2) / (seen + 1)) / np.log(total + 2)
+    return idf.astype(np.float16).astype(np.float32)  # as it will be once saved

@@ -1,0 +1,97 @@
+"""`scoring.default.network` in torch, with the thread-aware ranking loss."""
+
+from collections.abc import Sequence
+from random import Random
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from unbraid.batch.training.examples import Example
+from unbraid.core.tape import Records
+from unbraid.scoring.default.compiled import names
+from unbraid.scoring.default.network import Network
+from unbraid.scoring.default.pairs import PAIR
+from unbraid.scoring.default.traits import TRAITS
+
+_TRAITS, _PAIR = len(names(TRAITS)), len(names(PAIR))
+_BATCH = 64
+_LEARNING_RATE = 4e-3
+_WARM_UP = 0.05
+_THREAD_WEIGHT = 0.5
+_NEVER = -1e4
+
+
+class Learner(nn.Module):
+    def __init__(self, graph_inputs: int, widths: tuple[int, int], weight_decay: float) -> None:
+        super().__init__()
+        self.child = nn.Linear(_TRAITS, widths[0], bias=False)
+        self.first = nn.Linear(_TRAITS + _PAIR + graph_inputs, widths[0])
+        self.second = nn.Linear(*widths)
+        self.output = nn.Linear(widths[1], 1, bias=False)
+        self._optimiser = torch.optim.AdamW(
+            self.parameters(), weight_decay=weight_decay, fused=True
+        )
+
+    def forward(self, features: Tensor, present: Tensor) -> Tensor:
+        """Scores by message and candidate. `features` has a row for each True in `present`."""
+        counts = present.sum(dim=1)
+        own_traits = features[counts.cumsum(0) - counts, :_TRAITS]
+        sums = self.first(features) + self.child(own_traits).repeat_interleave(counts, dim=0)
+        scores = self.output(self.second(sums.relu()).relu()).squeeze(1)
+        return torch.full(present.shape, _NEVER).masked_scatter(present, scores)
+
+    def learn(self, examples: list[Example], epoch: int, epochs: int, random: Random) -> float:
+        """One pass over the examples. Returns the mean loss."""
+        random.shuffle(examples)
+        total = 0.0
+        for start in range(0, len(examples), _BATCH):
+            done = (epoch + (start + 1) / (len(examples) + 1)) / epochs
+            for group in self._optimiser.param_groups:
+                group["lr"] = _LEARNING_RATE * min(done / _WARM_UP, (1 - done) / (1 - _WARM_UP))
+            features, present, is_parent, in_thread = collate(examples[start : start + _BATCH])
+            losses = ranking_loss(self(features, present), is_parent, in_thread)
+            self._optimiser.zero_grad()
+            torch.autograd.backward(losses.sum() / _BATCH)
+            self._optimiser.step()
+            total += losses.sum().item()
+        return total / max(len(examples), 1)
+
+    def export(self) -> Network:
+        first = _inputs_first(self.first)
+        return Network(
+            child=_inputs_first(self.child),
+            candidate=first[:_TRAITS],
+            pair=first[_TRAITS : _TRAITS + _PAIR],
+            graph=first[_TRAITS + _PAIR :],
+            first_bias=self.first.bias.detach().numpy().copy(),
+            second=_inputs_first(self.second),
+            second_bias=self.second.bias.detach().numpy().copy(),
+            output=_inputs_first(self.output).ravel(),
+        )
+
+
+def ranking_loss(scores: Tensor, is_parent: Tensor, in_thread: Tensor) -> Tensor:
+    """DiHRL's hierarchical loss in two levels: pick the parent (Eq. 15), or at least its thread.
+
+    A message whose parent is not among its candidates has only the second.
+    """
+    log_probabilities = scores.log_softmax(dim=1)
+    parent = log_probabilities.masked_fill(~is_parent, _NEVER).logsumexp(dim=1)
+    thread = log_probabilities.masked_fill(~in_thread, _NEVER).logsumexp(dim=1)
+    return -(parent * is_parent.any(dim=1) + _THREAD_WEIGHT * thread)
+
+
+def collate(batch: Sequence[Example]) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """Features, and three masks by message and candidate: present, is_parent and in_thread."""
+    counts = torch.tensor([len(example.features) for example in batch])
+    present = torch.arange(int(counts.max())) < counts[:, None]
+    features, *labels = (
+        torch.from_numpy(np.concatenate(each)) for each in zip(*batch, strict=True)
+    )
+    is_parent, in_thread = (torch.zeros_like(present).masked_scatter(present, x) for x in labels)
+    return features.float(), present, is_parent, in_thread
+
+
+def _inputs_first(layer: nn.Linear) -> Records:
+    return layer.weight.detach().numpy().T.copy()

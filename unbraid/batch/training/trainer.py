@@ -1,0 +1,66 @@
+"""The recipe: idf, then the shortlister, then the ranker on its own decoding."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, replace
+from random import Random
+
+import torch
+
+from unbraid.batch.training.augmentation import MIX
+from unbraid.batch.training.chat import Chat, as_chat, fit_idf
+from unbraid.batch.training.examples import graph_examples, pair_examples
+from unbraid.batch.training.fit import Learner
+from unbraid.connectors.logs.annotations import LabelledLog
+from unbraid.core.deadline import Deadline
+from unbraid.scoring.default.compiled import names
+from unbraid.scoring.default.threads import GRAPH
+from unbraid.scoring.default.weights import Weights
+
+#: See docs/accuracy.md for the measurements that these follow from.
+DEADLINE = Deadline(lookahead=10, max_wait=300)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    seed: int = 0
+    shortlister_epochs: int = 4
+    shortlister_widths: tuple[int, int] = (64, 32)
+    shortlister_decay: float = 0.05
+    ranker_epochs: int = 8
+    ranker_widths: tuple[int, int] = (128, 64)
+    ranker_decay: float = 0.1
+
+
+def train(
+    logs: Sequence[LabelledLog], recipe: Recipe, after_epoch: Callable[[str, float], None]
+) -> Weights:
+    """`after_epoch` is told which network has had an epoch, and its loss."""
+    torch.set_num_threads(1)  # more gain nothing at this size, and make the sums vary
+    torch.manual_seed(recipe.seed)
+    random = Random(recipe.seed)
+    chats = [as_chat(log) for log in logs]
+    random.shuffle(chats)
+    idf = fit_idf(logs)
+
+    def editions(epoch: int) -> list[Chat]:
+        return [MIX[(epoch + turn) % len(MIX)](chat, random) for turn, chat in enumerate(chats)]
+
+    shortlister = Learner(0, recipe.shortlister_widths, recipe.shortlister_decay)
+    for epoch in range(recipe.shortlister_epochs):
+        examples = [each for chat in editions(epoch) for each in pair_examples(chat, idf)]
+        loss = shortlister.learn(examples, epoch, recipe.shortlister_epochs, random)
+        after_epoch("shortlister", loss)
+
+    ranker = Learner(len(names(GRAPH)), recipe.ranker_widths, recipe.ranker_decay)
+    labelled = sum(len({child for _, child in log.links}) for log in logs)
+    about = {"logs": len(logs), "labelled_messages": labelled, "recipe": asdict(recipe)}
+    weights = Weights(idf, shortlister.export(), ranker.export(), DEADLINE, about)
+    for epoch in range(recipe.ranker_epochs):
+        examples = [
+            each
+            for chat in editions(epoch)
+            for each in graph_examples(chat, weights, epoch > 0, random)
+        ]
+        after_epoch("ranker", ranker.learn(examples, epoch, recipe.ranker_epochs, random))
+        weights = replace(weights, ranker=ranker.export())
+    return weights

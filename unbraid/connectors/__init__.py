@@ -1,0 +1,1 @@
+"""Where messages come from. Each platform's quirks end here."""

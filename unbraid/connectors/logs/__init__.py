@@ -1,0 +1,1 @@
+"""Chat logs in files. Every reader streams: it holds a few lines, however long the file is."""

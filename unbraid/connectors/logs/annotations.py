@@ -1,0 +1,78 @@
+"""Reply links in the corpus's graph format: `PARENT CHILD -`, with zero-based line numbers."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from unbraid.connectors.logs.formats import read_file
+from unbraid.connectors.logs.source import Source
+from unbraid.core.errors import InputError
+from unbraid.core.message import Message
+
+#: (parent, child). They are equal for a message that starts a thread.
+Link = tuple[int, int]
+
+_SUFFIX = ".annotation.txt"
+_LINK = re.compile(r"(?:(?P<log>.+):)?\s*(?P<one>\d{1,9})\s+(?P<other>\d{1,9})(?:\s+-)?")
+
+
+@dataclass(frozen=True)
+class LabelledLog:
+    name: str
+    messages: list[Message]
+    links: set[Link]
+
+
+def read_gold(folder: Path) -> dict[str, set[Link]]:
+    """The links of every NAME.annotation.txt in a folder, by NAME."""
+    gold = {
+        path.name.removesuffix(_SUFFIX): {link for _, link in _read_links(path, named=False)}
+        for path in sorted(folder.iterdir())
+        if path.name.endswith(_SUFFIX)
+    }
+    if not any(gold.values()):
+        raise InputError(f"{folder}: no NAME{_SUFFIX} file with links in this folder")
+    return {name: links for name, links in gold.items() if links}
+
+
+def read_predictions(path: Path) -> dict[str, set[Link]]:
+    """Lines of `NAME:PARENT CHILD -`. The corpus authors' models write NAME as a path."""
+    links = defaultdict(set)
+    for log, link in _read_links(path, named=True):
+        links[Path(log).name.removesuffix(_SUFFIX)].add(link)
+    return dict(links)
+
+
+def read_labelled(folder: Path) -> list[LabelledLog]:
+    """Each annotation file with its log: the `ascii` copy, as in the papers, or else the `raw`."""
+    logs = []
+    for name, links in read_gold(folder).items():
+        copies = [folder / f"{name}.{copy}.txt" for copy in ("ascii", "raw")]
+        path = next((copy for copy in copies if copy.exists()), None)
+        if path is None:
+            raise InputError(f"{folder / name}{_SUFFIX}: no {name}.ascii.txt or .raw.txt beside it")
+        messages = read_file(path)
+        present = {message.id for message in messages}
+        if absent := [end for link in links for end in link if str(end) not in present]:
+            raise InputError(
+                f"{folder / name}{_SUFFIX}: it links message {min(absent)}, but that line of "
+                f"{path.name}, counting from 0, is blank or past the end"
+            )
+        logs.append(LabelledLog(name, messages, links))
+    return logs
+
+
+def _read_links(path: Path, named: bool) -> Iterator[tuple[str, Link]]:
+    with path.open("rb") as stream:
+        source = Source(path, stream)
+        for number, line in source.lines():
+            if line.startswith("#") and not _LINK.fullmatch(line):
+                continue  # a comment; a log's name can start with # too
+            match = _LINK.fullmatch(line)
+            if not match or named != bool(match["log"]):
+                form = "NAME:PARENT CHILD -" if named else "PARENT CHILD -"
+                raise source.error(number, f"expected '{form}', but found {line[:80]!r}")
+            one, other = int(match["one"]), int(match["other"])
+            yield match["log"] or "", (min(one, other), max(one, other))

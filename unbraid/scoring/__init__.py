@@ -1,0 +1,1 @@
+"""What tells the core how likely a link is."""

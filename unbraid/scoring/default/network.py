@@ -1,0 +1,86 @@
+"""A network that scores each candidate: features → two ReLU layers → a softmax over candidates.
+
+Plain loops, not BLAS. Most inputs are 0 and can be skipped, no threads are started, and a
+message's score is the same to the last bit whatever is scored beside it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from unbraid.core.tape import Records
+from unbraid.scoring.default.compiled import compiled
+
+
+class Network(NamedTuple):
+    """The first layer is cut by kind of input, so that only its `graph` part is ever redone."""
+
+    child: Records
+    candidate: Records
+    pair: Records
+    graph: Records
+    first_bias: Records
+    second: Records
+    second_bias: Records
+    output: Records
+
+
+def as_matrix(records: Records) -> Records:
+    """Named features, as a row of floats for each record."""
+    return records.view(np.float32).reshape(len(records), -1)
+
+
+@compiled
+def _accumulate(total: Records, inputs: Records, weights: Records) -> None:
+    """total += relu(inputs) @ weights. No feature is negative, so this serves every layer."""
+    for row in range(len(inputs)):
+        value = inputs[row]
+        if value > 0:
+            for column in range(len(total)):
+                total[column] += value * weights[row, column]
+
+
+@compiled
+def begin(
+    traits: Records,
+    at: int,
+    distances: Records,
+    pairs: Records,
+    child: Records,
+    candidate: Records,
+    pair: Records,
+    bias: Records,
+) -> Records:
+    """The first layer's sums, but for the graph's share."""
+    shared = bias.copy()
+    _accumulate(shared, traits[at], child)
+    sums = np.empty((len(distances), len(bias)), np.float32)
+    for slot in range(len(distances)):
+        for column in range(len(shared)):
+            sums[slot, column] = shared[column]
+        _accumulate(sums[slot], traits[at - distances[slot]], candidate)
+        _accumulate(sums[slot], pairs[slot], pair)
+    return sums
+
+
+@compiled
+def finish(
+    sums: Records, graph: Records, weights: Records, second: Records, bias: Records, output: Records
+) -> Records:
+    """Each candidate's probability."""
+    scores = np.zeros(len(sums))
+    best = -np.inf
+    for slot in range(len(sums)):
+        first, hidden = sums[slot].copy(), bias.copy()
+        _accumulate(first, graph[slot], weights)
+        _accumulate(hidden, first, second)
+        for unit in range(len(hidden)):
+            scores[slot] += max(hidden[unit], 0) * output[unit]
+        best = max(best, scores[slot])
+    total = 0.0
+    for slot in range(len(scores)):
+        scores[slot] = np.exp(scores[slot] - best)
+        total += scores[slot]
+    for slot in range(len(scores)):
+        scores[slot] /= total
+    return scores
