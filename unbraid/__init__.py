@@ -1,0 +1,23 @@
+"""Unbraid untangles live chat into threads.
+
+These names are the whole public interface. Every submodule is private.
+"""
+
+from typing import TYPE_CHECKING
+
+from unbraid.core.errors import InputError
+from unbraid.core.message import Assignment, Message
+
+if TYPE_CHECKING:
+    from unbraid.batch.disentangler import Disentangler
+
+__all__ = ["Assignment", "Disentangler", "InputError", "Message"]
+
+
+def __getattr__(name: str) -> object:
+    # Late, so that commands which score nothing do not wait for Numba to load.
+    if name == "Disentangler":
+        from unbraid.batch.disentangler import Disentangler
+
+        return Disentangler
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

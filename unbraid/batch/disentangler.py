@@ -1,0 +1,60 @@
+"""Unbraid as a library."""
+
+import math
+from collections.abc import Mapping
+from pathlib import Path
+
+from unbraid.connectors.payload import parse_message
+from unbraid.core.message import Assignment, ChannelKey, Message
+from unbraid.driver import Driver
+from unbraid.scoring.models import DEFAULT, load_model
+from unbraid.storage.scratch import Scratch
+
+_SAVE_EVERY = 256
+
+
+class Disentangler:
+    """Threads messages one at a time, from any number of channels.
+
+    Each call returns the assignments that it made or changed, oldest first. A message's first
+    assignment is provisional, and exactly one, its last, is `final`. Use it from one thread at
+    a time. What has left the window is kept in a temporary file, so memory stays flat.
+    """
+
+    def __init__(
+        self,
+        model: str | Path = DEFAULT,
+        *,
+        lookahead: int | None = None,
+        max_wait: float | None = None,
+    ) -> None:
+        scorer = load_model(model)
+        self._driver = Driver(scorer, scorer.deadline.override(lookahead, max_wait), Scratch())
+
+    def add(self, message: Message | Mapping[str, object]) -> list[Assignment]:
+        """Take the next message. Its own assignment comes last; a repeated id returns nothing."""
+        if not isinstance(message, Message):
+            message = parse_message(message)
+        if self._driver.find(message.key, message.id):
+            return []
+        return self._saving(self._driver.receive(message))
+
+    def expire(self, channel: str, silence: float, *, origin: str = "") -> list[Assignment]:
+        """Say that a channel's last message was `silence` seconds ago, so that waits can end."""
+        key = ChannelKey(origin, channel)
+        if key not in self._driver.patience:
+            return []
+        return self._saving(self._driver.expire(key, silence))
+
+    def finish(self) -> list[Assignment]:
+        """Say that the input has ended, which makes every link final."""
+        return [
+            assignment
+            for origin, channel in list(self._driver.patience)
+            for assignment in self.expire(channel, math.inf, origin=origin)
+        ]
+
+    def _saving(self, changes: list[Assignment]) -> list[Assignment]:
+        if self._driver.unsaved >= _SAVE_EVERY:
+            self._driver.save()
+        return changes

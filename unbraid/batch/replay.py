@@ -1,0 +1,91 @@
+"""Logs through the streaming core: each message once, final, in the order it was read."""
+
+import math
+import warnings
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+from unbraid.core.deadline import Deadline
+from unbraid.core.errors import InputError
+from unbraid.core.message import Assignment, Message
+from unbraid.core.scorer import Scorer
+from unbraid.driver import Driver
+from unbraid.storage.scratch import Scratch
+
+if TYPE_CHECKING:
+    from unbraid.storage.store import Store
+
+_BATCH = 500
+
+
+class Replay:
+    """With a `store`, what it gives is stored first, and what was stored before keeps its link."""
+
+    def __init__(
+        self, scorer: Scorer[Any], deadline: Deadline, store: "Store | None" = None
+    ) -> None:
+        # A channel that falls silent holds up the output of all the others until the input ends,
+        # so the queue for output has to be on disk.
+        self._scratch = Scratch()
+        self._driver = Driver(scorer, deadline, self._scratch)
+        self._store = store
+        self._stored_channels = set(store.channels() if store else ())
+
+    def play(
+        self, name: str, messages: Iterable[Message], promptly: bool = False
+    ) -> Iterator[list[Assignment]]:
+        """One log, in batches; or `promptly`, as each link becomes final.
+
+        A bad line ends the input: what came before it is given, and then the error is raised.
+        """
+        repeats, first_repeat = 0, ""
+        try:
+            for message in messages:
+                if self._driver.find(message.key, message.id):
+                    repeats, first_repeat = repeats + 1, first_repeat or message.id
+                    continue
+                self._take(name, message)
+                if promptly or self._driver.unsaved >= _BATCH:
+                    yield from self._flush()
+        except InputError:
+            yield from self._finish()
+            raise
+        yield from self._finish()
+        if repeats:
+            warnings.warn(
+                f"{name}: skipped {repeats} message(s) with an id that their channel already had; "
+                f"the first is {first_repeat!r}",
+                stacklevel=1,
+            )
+
+    def _take(self, name: str, message: Message) -> None:
+        stored = None
+        if self._store and message.key in self._stored_channels:
+            stored = self._store.find(message.key, message.id)
+        if stored and (stored.message.speaker, stored.message.text) != (
+            message.speaker,
+            message.text,
+        ):
+            raise InputError(
+                f"{name}: the database has another message {message.id!r} for {message.channel}, "
+                "from a log that starts the same way; use another database for this one"
+            )
+        if stored and stored.final:
+            self._driver.adopt(stored)
+        else:
+            self._driver.receive(message)
+
+    def _finish(self) -> Iterator[list[Assignment]]:
+        for key in list(self._driver.patience):
+            self._driver.expire(key, math.inf)
+            self._driver.save()
+        return self._flush()
+
+    def _flush(self) -> Iterator[list[Assignment]]:
+        self._driver.save()
+        final = self._scratch.take_final()
+        while batch := list(islice(final, _BATCH)):
+            if self._store:
+                self._store.add(batch)
+            yield batch

@@ -1,0 +1,52 @@
+"""The `unbraid` command. Each command imports what it needs as it runs, so all start quickly."""
+
+import os
+import sys
+import warnings
+
+import typer
+
+from unbraid.cli import corpus, evaluate, export, replay, run, train
+from unbraid.cli.terminal import say
+from unbraid.core.errors import InputError
+
+app = typer.Typer(
+    help="Untangle chat into threads: live from IRC, or from logs.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # they would print local variables, chat among them
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (replay.replay, run.run, export.export, evaluate.evaluate, train.train):
+    app.command()(command)
+app.add_typer(corpus.app, name="corpus")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"unbraid {version('unbraid')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: bool = typer.Option(
+        False, "--version", callback=_print_version, is_eager=True, help="Show the version."
+    ),
+) -> None:
+    pass
+
+
+def main() -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, and we use none
+    sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
+    warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
+    try:
+        app(prog_name="unbraid")
+    except (InputError, OSError) as error:
+        path = getattr(error, "filename", None)
+        say(f"error: {path}: {getattr(error, 'strerror', '')}" if path else f"error: {error}")
+        sys.exit(1)

@@ -1,0 +1,43 @@
+"""The forms that `--output` can take. Each turns an assignment into a line."""
+
+import json
+import sys
+from collections.abc import Callable, Iterable
+from enum import StrEnum
+
+from unbraid.cli.terminal import UNPRINTABLE, printable
+from unbraid.core.message import Assignment
+
+_JSON = json.JSONEncoder(ensure_ascii=False)
+
+
+class Output(StrEnum):
+    TEXT = "text"
+    JSONL = "jsonl"
+    LINKS = "links"
+
+
+def printer(output: Output) -> Callable[[Iterable[Assignment]], None]:
+    """A function that writes assignments to standard output, and flushes."""
+    render: Callable[[Assignment], str] = _as_json if output is Output.JSONL else _as_link
+    if output is Output.TEXT:
+        from unbraid.cli.transcript import Transcript
+
+        render = Transcript(sys.stdout)
+
+    def write(assignments: Iterable[Assignment]) -> None:
+        sys.stdout.writelines(render(assignment) + "\n" for assignment in assignments)
+        sys.stdout.flush()
+
+    return write
+
+
+def _as_json(assignment: Assignment) -> str:
+    line = _JSON.encode(assignment.to_dict())
+    return UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", line)
+
+
+def _as_link(assignment: Assignment) -> str:
+    """The corpus's graph format, in which a thread's first message is its own parent."""
+    message = assignment.message
+    return printable(f"{message.channel}:{assignment.parent or message.id} {message.id} -")

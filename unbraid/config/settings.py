@@ -1,0 +1,78 @@
+"""The daemon's settings. A flag beats the environment, which beats the file."""
+
+import tomllib
+from pathlib import Path
+from typing import Self
+
+from pydantic import Field, ValidationError, model_validator
+from pydantic_settings import (
+    BaseSettings,
+    PydanticBaseSettingsSource,
+    SettingsConfigDict,
+    SettingsError,
+)
+
+from unbraid.config.irc import IrcSettings
+from unbraid.config.table import Table, explain
+from unbraid.core.deadline import MAX_LOOKAHEAD
+from unbraid.core.errors import InputError
+
+
+class StorageSettings(Table):
+    url: str = Field("sqlite:///unbraid.db", repr=False)
+
+
+class DecodingSettings(Table):
+    """What is left unset comes from the model."""
+
+    model: str = "default"
+    lookahead: int | None = Field(None, ge=0, le=MAX_LOOKAHEAD)
+    max_wait: float | None = Field(None, ge=0)
+
+
+class Settings(BaseSettings):
+    """UNBRAID_STORAGE__URL, for one, overrides `url` in [storage]."""
+
+    model_config = SettingsConfigDict(env_prefix="UNBRAID_", env_nested_delimiter="__")
+
+    storage: StorageSettings = StorageSettings()
+    decoding: DecodingSettings = DecodingSettings()
+    irc: list[IrcSettings] = []
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return env_settings, init_settings
+
+    @model_validator(mode="after")
+    def _origins_differ(self) -> Self:
+        origins = [table.origin for table in self.irc]
+        for origin in origins:
+            if origins.count(origin) > 1:
+                raise ValueError(f"two connectors are called {origin}; give each its own name")
+        return self
+
+
+def load_settings(path: Path | None, urls: list[str]) -> Settings:
+    """Each URL adds an [[irc]] table to those in the file."""
+    from_urls = [IrcSettings.from_url(url) for url in urls]
+    place = path or "settings"
+    try:
+        tables = tomllib.loads(path.read_text("utf-8-sig")) if path else {}
+        if from_urls and isinstance(tables.setdefault("irc", []), list):
+            tables["irc"] += from_urls
+        if private := [key for key in tables if key.startswith("_")]:  # BaseSettings' own options
+            raise InputError(f"{place}: {private[0]}: unknown key")
+        return Settings(**tables)
+    except UnicodeDecodeError:
+        raise InputError(f"{place}: this is not UTF-8 text; save it as UTF-8") from None
+    except (tomllib.TOMLDecodeError, SettingsError, RecursionError) as error:
+        raise InputError(f"{place}: {error}") from None
+    except ValidationError as error:
+        raise InputError(f"{place}: {explain(error)}") from None

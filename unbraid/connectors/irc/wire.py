@@ -1,0 +1,75 @@
+"""One connection, as a stream of parsed lines. The `irc` library's quirks end here."""
+
+import asyncio
+import ssl
+from collections.abc import Callable
+from time import monotonic
+from typing import Any, NamedTuple
+
+from irc.client_aio import AioConnection, AioReactor
+from irc.connection import AioFactory
+from jaraco.stream.buffer import LenientDecodingLineBuffer
+
+#: IRCv3 allows 8,191 bytes of tags and 512 of message.
+MAX_LINE = 16_384
+
+
+class Line(NamedTuple):
+    #: In upper case, or three digits.
+    command: str
+    nick: str
+    arguments: list[str]
+    tags: dict[str, str]
+
+    def argument(self, index: int) -> str:
+        return self.arguments[index] if -len(self.arguments) <= index < len(self.arguments) else ""
+
+
+class Wire(AioConnection):  # type: ignore[misc]
+    """Gives each line to `on_line`. An exception from that ends the connection, as `failure`."""
+
+    buffer_class = LenientDecodingLineBuffer  # or one Latin-1 line would drop the connection
+
+    def __init__(self, on_line: Callable[[Line], None]) -> None:
+        # CAP must go before NICK and USER, which `connect` sends, or registration will not wait.
+        super().__init__(AioReactor(on_connect=lambda *_: self.send("CAP", "LS", "302")))
+        self.closed = asyncio.Event()
+        self.failure: Exception | None = None
+        self.last_heard = monotonic()
+        self._on_line = on_line
+
+    async def open(
+        self, address: tuple[str, int], tls: ssl.SSLContext | None, nick: str, password: str | None
+    ) -> None:
+        trailing = password and f":{password}"  # so that it may hold spaces
+        await self.connect(*address, nick, trailing, "unbraid", "Unbraid", AioFactory(ssl=tls))
+
+    def send(self, *words: str) -> None:
+        if not self.closed.is_set():
+            self.send_items(*words)
+
+    def disconnect(self, message: str = "") -> None:
+        self.closed.set()
+        if transport := getattr(self, "transport", None):
+            transport.abort()
+
+    def process_data(self, new_data: bytes) -> None:
+        self.last_heard = monotonic()
+        try:
+            super().process_data(new_data)
+            if len(self.buffer) > MAX_LINE:
+                raise ConnectionError(f"the server sent a line of over {MAX_LINE:,} bytes")
+        except Exception as error:
+            self.failure = self.failure or error
+            self.disconnect()
+
+    def _process_line(self, line: str) -> None:
+        if line.strip(" ") and not line.startswith(" "):  # the library's pattern needs a command
+            super()._process_line(line)
+
+    def _handle_other(self, arguments: list[str], command: Any, source: Any, tags: Any) -> None:
+        tags = {tag["key"]: tag["value"] or "" for tag in tags or ()}
+        self._on_line(Line(command.code.upper(), source.nick if source else "", arguments, tags))
+
+    # The library's own events split one message in several at \x01, and fire twice for ACTION.
+    _handle_message = _handle_other

@@ -1,0 +1,20 @@
+"""The daemon's own log: standard error, and never a word of chat."""
+
+import sys
+
+import structlog
+
+
+def configure_logging() -> None:
+    """For people on a terminal; otherwise one JSON object a line."""
+    renderer: structlog.typing.Processor = structlog.processors.JSONRenderer()
+    if sys.stderr.isatty():
+        renderer = structlog.dev.ConsoleRenderer(pad_event_to=14)
+    structlog.configure(
+        processors=[
+            structlog.processors.add_log_level,
+            structlog.processors.TimeStamper(fmt="iso"),
+            renderer,
+        ],
+        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+    )

@@ -1,0 +1,73 @@
+"""The daemon: its parts, and the order in which they stop."""
+
+import asyncio
+import signal
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import structlog
+
+from unbraid.connectors.contract import Connector
+from unbraid.core.deadline import Deadline
+from unbraid.core.errors import StorageError
+from unbraid.core.message import Assignment
+from unbraid.core.scorer import Scorer
+from unbraid.daemon.decider import Decider
+from unbraid.daemon.inbox import Inbox
+from unbraid.daemon.supervisor import supervise
+from unbraid.storage.store import Store
+
+#: At shutdown, how long storing may take; and then deciding, which the next start can finish.
+_GRACE = 10.0
+
+log = structlog.get_logger()
+
+
+async def serve(
+    connectors: Sequence[Connector],
+    scorer: Scorer[Any],
+    deadline: Deadline,
+    store: Store,
+    stop: asyncio.Event,
+    on_decided: Callable[[list[Assignment]], None] = lambda _: None,
+) -> None:
+    """Run until `stop` is set or a part fails. `on_decided` gets each message's first link."""
+    inbox = Inbox(store)
+    decider = Decider(
+        scorer, deadline, store, {each.origin: each for each in connectors}, on_decided
+    )
+    sources = [asyncio.create_task(supervise(each, inbox)) for each in connectors]
+    storing = asyncio.create_task(inbox.run())
+    deciding = asyncio.create_task(decider.run(inbox))
+    tasks = [*sources, storing, deciding, asyncio.create_task(stop.wait())]
+    log.info("started", lookahead=deadline.lookahead, max_wait=deadline.max_wait)
+    try:
+        await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        log.info("stopping")
+        await _cancel(sources)
+        tasks.append(drained := asyncio.create_task(inbox.drained()))
+        await asyncio.wait([drained, storing], timeout=_GRACE, return_when=asyncio.FIRST_COMPLETED)
+        decider.stop()
+        await asyncio.wait([deciding], timeout=0 if len(inbox) else _GRACE)
+    finally:
+        await _cancel(tasks)
+    for task in tasks:
+        if not task.cancelled():
+            task.result()
+    if len(inbox):
+        raise StorageError(f"storage is away, so {len(inbox)} message(s) were not stored")
+    log.info("stopped")
+
+
+def stop_on_signals() -> asyncio.Event:
+    stop, loop = asyncio.Event(), asyncio.get_running_loop()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
+    return stop
+
+
+async def _cancel(tasks: Iterable[asyncio.Task[Any]]) -> None:
+    tasks = list(tasks)
+    for task in tasks:
+        task.cancel()
+    await asyncio.gather(*tasks, return_exceptions=True)

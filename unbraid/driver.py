@@ -1,0 +1,100 @@
+"""Runs the core over many channels. Replay, the daemon and `Disentangler` all use this."""
+
+from collections import OrderedDict
+from collections.abc import Collection, Iterable
+from typing import Any, Protocol
+
+from unbraid.core.channel import Channel
+from unbraid.core.deadline import Deadline
+from unbraid.core.message import Assignment, ChannelKey, Message
+from unbraid.core.scorer import Scorer, Steps, decide
+
+#: A channel leaves memory once this many messages have gone to other channels.
+IDLE_AFTER = 50_000
+
+
+class Archive(Protocol):
+    """Where assignments outlast the window."""
+
+    def save(self, assignments: Collection[Assignment]) -> None:
+        """Keep all of these or none, each in place of the message's earlier one."""
+
+    def find(self, key: ChannelKey, message_id: str) -> Assignment | None:
+        """A message's latest assignment, if it has one."""
+
+    def recent(self, key: ChannelKey, history: int) -> Iterable[Assignment]:
+        """What `Channel.restore` needs, oldest first."""
+
+
+class Driver:
+    """If a call fails, the driver's state is in doubt: start another from the archive."""
+
+    def __init__(self, scorer: Scorer[Any], deadline: Deadline, archive: Archive) -> None:
+        #: For each channel with a message waiting, the silence after which it falls due.
+        self.patience: dict[ChannelKey, float] = {}
+        self._scorer = scorer
+        self._deadline = deadline
+        self._archive = archive
+        self._unsaved: dict[tuple[ChannelKey, str], Assignment] = {}
+        self._channels: OrderedDict[ChannelKey, tuple[Channel[Any], int]] = OrderedDict()
+        self._received = 0
+
+    @property
+    def unsaved(self) -> int:
+        return len(self._unsaved)
+
+    def find(self, key: ChannelKey, message_id: str) -> Assignment | None:
+        return self._unsaved.get((key, message_id)) or self._archive.find(key, message_id)
+
+    def receive(self, message: Message) -> list[Assignment]:
+        """Take a message that has not come before, and return what it changed."""
+        key = message.key
+        self._received += 1
+        parent = None if message.reply_to is None else self.find(key, message.reply_to)
+        channel = self._open(key)
+        return self._run(key, channel, channel.receive(message, parent.thread if parent else None))
+
+    def expire(self, key: ChannelKey, silence: float) -> list[Assignment]:
+        """Finalise what is due in a channel that has been silent for so many seconds."""
+        channel = self._open(key)
+        return self._run(key, channel, channel.expire(silence))
+
+    def adopt(self, final: Assignment) -> None:
+        """Take a message with the final link that it was given on another occasion."""
+        key = final.message.key
+        self._received += 1
+        channel = self._open(key)
+        self._run(key, channel, channel.finish())
+        channel.restore(final)
+        self._unsaved[key, final.message.id] = final
+
+    def save(self) -> None:
+        """Write the changes to the archive, after which idle channels can go."""
+        if self._unsaved:
+            self._archive.save(self._unsaved.values())
+            self._unsaved.clear()
+        while self._channels:
+            key, (_, last_used) = next(iter(self._channels.items()))
+            if self._received - last_used < IDLE_AFTER:
+                break
+            del self._channels[key]
+
+    def _open(self, key: ChannelKey) -> Channel[Any]:
+        if key in self._channels:
+            channel, _ = self._channels.pop(key)
+        else:
+            channel = Channel(self._scorer, self._deadline)
+            for stored in self._archive.recent(key, self._scorer.history):
+                channel.restore(stored)
+        self._channels[key] = channel, self._received
+        return channel
+
+    def _run(self, key: ChannelKey, channel: Channel[Any], steps: Steps[Any]) -> list[Assignment]:
+        changes = decide(steps, self._scorer)
+        for assignment in changes:
+            self._unsaved[key, assignment.message.id] = assignment
+        if (patience := channel.patience) is None:
+            self.patience.pop(key, None)
+        else:
+            self.patience[key] = patience
+        return changes

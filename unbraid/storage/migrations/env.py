@@ -1,0 +1,8 @@
+"""Alembic runs this on the connection, and in the transaction, that `database.py` hands it."""
+
+from alembic import context
+
+from unbraid.storage.database import VERSION_TABLE
+
+context.configure(connection=context.config.attributes["connection"], version_table=VERSION_TABLE)
+context.run_migrations()
