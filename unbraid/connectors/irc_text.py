@@ -6,6 +6,7 @@ import re
 _FORMATTING = re.compile(
     r"\x03(?:[0-9]{1,2}(?:,[0-9]{1,2})?)?"
     r"|\x04(?:[0-9a-fA-F]{6}(?:,[0-9a-fA-F]{6})?)?"
+    r"|\x1b\[[0-9;]*m"  # a terminal's colours, in what was copied from one
     r"|[\x02\x0f\x11\x16\x1d\x1e\x1f]"
 )
 

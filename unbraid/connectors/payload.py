@@ -44,6 +44,8 @@ class _Payload(BaseModel):
         for optional in ("kind", "reply_to", "in_thread"):
             if tidy.get(optional) in (None, ""):
                 tidy.pop(optional, None)
+        if tidy.get("text", "") is None:  # an upload with no words
+            tidy["text"] = ""
         if isinstance(tidy.get("kind"), str):
             tidy["kind"] = tidy["kind"].strip().lower()
         return tidy

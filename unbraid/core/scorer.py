@@ -51,7 +51,7 @@ class Scorer(Protocol[NotesT]):
 
     @property
     def history(self) -> int:
-        """How many messages before one can bear on its verdict, through the notes too."""
+        """How many messages before one can bear on its verdict, through notes and links too."""
 
     @property
     def sees_settling(self) -> bool:

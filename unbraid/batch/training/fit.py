@@ -23,10 +23,17 @@ _NEVER = -1e4
 
 
 class Learner(nn.Module):
-    def __init__(self, graph_inputs: int, widths: tuple[int, int], weight_decay: float) -> None:
+    """Learns on standardised features, and folds that into the first layer when exported."""
+
+    def __init__(
+        self, graph_inputs: int, widths: tuple[int, int], weight_decay: float, dropout: float
+    ) -> None:
         super().__init__()
+        inputs = _TRAITS + _PAIR + graph_inputs
+        self.mean, self.scale = torch.zeros(inputs), torch.ones(inputs)
+        self.dropout = nn.Dropout(dropout)
         self.child = nn.Linear(_TRAITS, widths[0], bias=False)
-        self.first = nn.Linear(_TRAITS + _PAIR + graph_inputs, widths[0])
+        self.first = nn.Linear(inputs, widths[0])
         self.second = nn.Linear(*widths)
         self.output = nn.Linear(widths[1], 1, bias=False)
         self._optimiser = torch.optim.AdamW(
@@ -35,15 +42,19 @@ class Learner(nn.Module):
 
     def forward(self, features: Tensor, present: Tensor) -> Tensor:
         """Scores by message and candidate. `features` has a row for each True in `present`."""
-        counts = present.sum(dim=1)
+        features, counts = (features - self.mean) * self.scale, present.sum(dim=1)
         own_traits = features[counts.cumsum(0) - counts, :_TRAITS]
         sums = self.first(features) + self.child(own_traits).repeat_interleave(counts, dim=0)
-        scores = self.output(self.second(sums.relu()).relu()).squeeze(1)
+        scores = self.output(self.second(self.dropout(sums.relu())).relu()).squeeze(1)
         return torch.full(present.shape, _NEVER).masked_scatter(present, scores)
 
     def learn(self, examples: list[Example], epoch: int, epochs: int, random: Random) -> float:
         """One pass over the examples. Returns the mean loss."""
         random.shuffle(examples)
+        if epoch == 0 and examples:
+            sample = collate(examples[:5000])[0]
+            self.mean, self.scale = sample.mean(0), 0.5 / (sample.std(0, correction=0) + 0.05)
+        self.train()
         total = 0.0
         for start in range(0, len(examples), _BATCH):
             done = (epoch + (start + 1) / (len(examples) + 1)) / epochs
@@ -55,16 +66,19 @@ class Learner(nn.Module):
             torch.autograd.backward(losses.sum() / _BATCH)
             self._optimiser.step()
             total += losses.sum().item()
+        self.eval()
         return total / max(len(examples), 1)
 
     def export(self) -> Network:
-        first = _inputs_first(self.first)
+        mean, scale = self.mean.numpy(), self.scale.numpy()[:, None]
+        first = _inputs_first(self.first) * scale
+        child = _inputs_first(self.child) * scale[:_TRAITS]
         return Network(
-            child=_inputs_first(self.child),
+            child=child,
             candidate=first[:_TRAITS],
             pair=first[_TRAITS : _TRAITS + _PAIR],
             graph=first[_TRAITS + _PAIR :],
-            first_bias=self.first.bias.detach().numpy().copy(),
+            first_bias=self.first.bias.detach().numpy() - mean @ first - mean[:_TRAITS] @ child,
             second=_inputs_first(self.second),
             second_bias=self.second.bias.detach().numpy().copy(),
             output=_inputs_first(self.output).ravel(),

@@ -17,7 +17,7 @@ from unbraid.scoring.default.threads import GRAPH
 from unbraid.scoring.default.weights import Weights
 
 #: See docs/accuracy.md for the measurements that these follow from.
-DEADLINE = Deadline(lookahead=10, max_wait=300)
+DEADLINE = Deadline(lookahead=5, max_wait=120)
 
 
 @dataclass(frozen=True)
@@ -25,10 +25,11 @@ class Recipe:
     seed: int = 0
     shortlister_epochs: int = 4
     shortlister_widths: tuple[int, int] = (64, 32)
-    shortlister_decay: float = 0.05
-    ranker_epochs: int = 8
-    ranker_widths: tuple[int, int] = (128, 64)
-    ranker_decay: float = 0.1
+    shortlister_decay: float = 0.1
+    ranker_epochs: int = 12
+    ranker_widths: tuple[int, int] = (256, 64)
+    ranker_decay: float = 0.3
+    ranker_dropout: float = 0.2
 
 
 def train(
@@ -45,13 +46,15 @@ def train(
     def editions(epoch: int) -> list[Chat]:
         return [MIX[(epoch + turn) % len(MIX)](chat, random) for turn, chat in enumerate(chats)]
 
-    shortlister = Learner(0, recipe.shortlister_widths, recipe.shortlister_decay)
+    shortlister = Learner(0, recipe.shortlister_widths, recipe.shortlister_decay, dropout=0)
     for epoch in range(recipe.shortlister_epochs):
         examples = [each for chat in editions(epoch) for each in pair_examples(chat, idf)]
         loss = shortlister.learn(examples, epoch, recipe.shortlister_epochs, random)
         after_epoch("shortlister", loss)
 
-    ranker = Learner(len(names(GRAPH)), recipe.ranker_widths, recipe.ranker_decay)
+    ranker = Learner(
+        len(names(GRAPH)), recipe.ranker_widths, recipe.ranker_decay, recipe.ranker_dropout
+    )
     labelled = sum(len({child for _, child in log.links}) for log in logs)
     about = {"logs": len(logs), "labelled_messages": labelled, "recipe": asdict(recipe)}
     weights = Weights(idf, shortlister.export(), ranker.export(), DEADLINE, about)

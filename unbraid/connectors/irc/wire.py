@@ -4,10 +4,12 @@ import asyncio
 import ssl
 from collections.abc import Callable
 from time import monotonic
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from irc.client import NickMask, _rfc_1459_command_regexp
 from irc.client_aio import AioConnection, AioReactor
 from irc.connection import AioFactory
+from irc.message import Arguments, Tag
 from jaraco.stream.buffer import LenientDecodingLineBuffer
 
 #: IRCv3 allows 8,191 bytes of tags and 512 of message.
@@ -64,12 +66,11 @@ class Wire(AioConnection):  # type: ignore[misc]
             self.disconnect()
 
     def _process_line(self, line: str) -> None:
-        if line.strip(" ") and not line.startswith(" "):  # the library's pattern needs a command
-            super()._process_line(line)
-
-    def _handle_other(self, arguments: list[str], command: Any, source: Any, tags: Any) -> None:
-        tags = {tag["key"]: tag["value"] or "" for tag in tags or ()}
-        self._on_line(Line(command.code.upper(), source.nick if source else "", arguments, tags))
-
-    # The library's own events split one message in several at \x01, and fire twice for ACTION.
-    _handle_message = _handle_other
+        # The library's parser, but not its events: they cut one message in several at \x01, fire
+        # twice for an ACTION, and raise on a line that lacks an argument.
+        if parts := _rfc_1459_command_regexp.match(line):
+            tags = {tag["key"]: tag["value"] or "" for tag in Tag.from_group(parts["tags"]) or ()}
+            nick, arguments = NickMask(parts["prefix"] or "").nick, parts["argument"]
+            self._on_line(
+                Line(parts["command"].upper(), nick, Arguments.from_group(arguments), tags)
+            )

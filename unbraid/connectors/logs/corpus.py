@@ -47,15 +47,13 @@ _TRIAL = 20
 
 def read_corpus_log(source: Source, lines: Iterable[Line]) -> Iterator[Message]:
     """A line that fits no pattern is kept as a system line, and counted in a warning."""
-    lines = iter(lines)
-    opening = list(islice(lines, _TRIAL))
-    _check_format(source, opening)
+    lines = ((number, plain(line)) for number, line in lines)
+    opening = _read_opening(source, lines)
     channel, origin = source.name, _identity(opening)
     clock = DayClock(_first_day(source))
     # System lines have no time. Each takes that of the line above; at the top, the one below.
-    stamps = ((number, stamp) for number, line in opening if (stamp := _STAMP.match(line)))
-    first = next(stamps, None)
-    time = _time(source, first[0], first[1], clock) if first else clock.read(timedelta())
+    times = (_time(source, n, match, clock) for n, line in opening if (match := _STAMP.match(line)))
+    time = next(times, None) or clock.read(timedelta())
 
     misfits, first_misfit = 0, 0
     for number, line in chain(opening, lines):
@@ -68,7 +66,7 @@ def read_corpus_log(source: Source, lines: Iterable[Line]) -> Iterator[Message]:
             misfits, first_misfit = misfits + 1, first_misfit if misfits else number
             body = "system", "", line[stamp.end() if stamp else 0 :]
         kind, speaker, text = body
-        yield Message(channel, str(number), plain(speaker), plain(text), time, kind, None, origin)
+        yield Message(channel, str(number), speaker, text, time, kind, None, origin)
     if misfits:
         warnings.warn(
             f"{source.path}: kept {misfits} line(s) of unknown form as system lines; "
@@ -86,15 +84,24 @@ def _split(line: str) -> tuple[re.Match[str] | None, tuple[Kind, str, str] | Non
     return stamp, None
 
 
-def _check_format(source: Source, opening: list[Line]) -> None:
-    misfits = [(number, line) for number, line in opening if _split(line)[1] is None]
+def _read_opening(source: Source, lines: Iterator[Line]) -> list[Line]:
+    """Just enough lines to be sure of the format and to have a time, as a pipe may be slow."""
+    opening, misfits = [], []
+    for number, line in islice(lines, _TRIAL):
+        opening.append((number, line))
+        stamp, body = _split(line)
+        if body is None:
+            misfits.append((number, line))
+        elif stamp and 2 * len(misfits) <= len(opening):
+            break
     if 2 * len(misfits) > len(opening):
         number, line = misfits[0]
-        if "\0" in line:
+        if line.count("\ufffd") > len(line) / 3:  # UTF-16 has a NUL beside each letter
             raise source.error(number, "this is not UTF-8 text; save the log as UTF-8")
         raise source.error(
             number, f"expected '[12:34] <nick> text' or a JSON object, but found {line[:80]!r}"
         )
+    return opening
 
 
 def _identity(opening: list[Line]) -> str:

@@ -28,15 +28,15 @@ class Source:
         return re.sub(r"(\.(ascii|raw))?\.(txt|log|jsonl)$", "", self.path.name, flags=re.I)
 
     def lines(self) -> Iterator[Line]:
-        """Blank lines are counted but not given."""
+        """Blank lines are counted but not given. The stream is closed at the end."""
         # Not str.splitlines(), which also cuts at control characters that real logs contain.
-        text = io.TextIOWrapper(self.stream, encoding="utf-8-sig", errors="replace")
-        for number, line in enumerate(iter(lambda: text.readline(MAX_LINE + 1), "")):
-            line = line.removesuffix("\n")
-            if len(line) > MAX_LINE:
-                raise self.error(number, f"the line is longer than {MAX_LINE:,} characters")
-            if line := line.strip(" \t\ufeff\xa0"):
-                yield number, line
+        with io.TextIOWrapper(self.stream, encoding="utf-8-sig", errors="replace") as text:
+            for number, line in enumerate(iter(lambda: text.readline(MAX_LINE + 1), "")):
+                line = line.removesuffix("\n")
+                if len(line) > MAX_LINE:
+                    raise self.error(number, f"the line is longer than {MAX_LINE:,} characters")
+                if line := line.strip(" \t\ufeff\xa0"):
+                    yield number, line
 
     def error(self, number: int, reason: str) -> InputError:
         return InputError(f"{self.path}, line {number + 1}: {reason}")

@@ -1,0 +1,97 @@
+"""Replay's rate, memory, start-up and latency on one core. Linux only.
+
+    python benchmarks/speed.py ubuntu-irc/train
+
+Rates differ from machine to machine, so the figure to compare is the ratio to a yardstick timed
+in the same run: a plain Python loop that counts the words which each message shares with each
+of the 50 before it.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from itertools import count, islice
+from pathlib import Path
+from statistics import median, quantiles
+from tempfile import TemporaryDirectory
+
+from unbraid.connectors.logs.formats import find_logs, read_file
+
+EXAMPLE = Path(__file__).parents[1] / "examples" / "pottery.log"
+SAMPLE = 20_000
+
+
+def chat(folder: Path) -> Iterator[dict[str, object]]:
+    """The folder's logs without end, each time round as new channels."""
+    for lap in count():
+        for path in find_logs(folder):
+            for each in read_file(path):
+                names = {"channel": f"{each.channel}/{lap}", "id": each.id, "speaker": each.speaker}
+                yield names | {"text": each.text, "time": each.time.timestamp(), "kind": each.kind}
+
+
+def yardstick(texts: list[str]) -> float:
+    started = time.process_time()
+    for end, text in enumerate(texts):
+        ours = set(text.lower().split())
+        before = texts[max(end - 50, 0) : end]
+        max((len(ours & set(theirs.lower().split())) for theirs in before), default=0)
+    return len(texts) / (time.process_time() - started)
+
+
+def replay(log: Path) -> tuple[float, float]:
+    """The whole command's seconds, and its peak memory in MB."""
+    command = [sys.executable, "-m", "unbraid", "replay", log]
+    started = time.perf_counter()
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        sys.exit("replay failed")
+    return time.perf_counter() - started, usage.ru_maxrss * 1024 / 1e6
+
+
+def latencies(messages: list[dict[str, object]]) -> list[float]:
+    """Milliseconds from a message's arrival to its provisional link, and all it made final."""
+    from unbraid import Disentangler  # only now, or each child's peak would start from ours
+
+    disentangler, taken = Disentangler(), []
+    for message in messages:
+        started = time.perf_counter()
+        disentangler.add(message)
+        taken.append(1000 * (time.perf_counter() - started))
+    return taken
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--messages", type=int, nargs="+", default=[100_000, 1_000_000])
+    arguments = parser.parse_args()
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})  # children inherit it
+
+    replay(EXAMPLE)  # the first run compiles
+    print(f"short replay: {median(replay(EXAMPLE)[0] for _ in range(5)):.2f} s")
+    sample = list(islice(chat(arguments.folder), SAMPLE))
+    texts = [str(message["text"]) for message in sample]
+    for size in arguments.messages:
+        with TemporaryDirectory() as folder:
+            log = Path(folder, "chat.jsonl")
+            with log.open("w") as file:
+                file.writelines(json.dumps(m) + "\n" for m in islice(chat(arguments.folder), size))
+            before, (seconds, memory), after = yardstick(texts), replay(log), yardstick(texts)
+        rate, baseline = size / seconds, (before + after) / 2
+        print(
+            f"{size:,} messages: {rate:,.0f} a second, {rate / baseline:.2f} of the yardstick's "
+            f"{baseline:,.0f}; {memory:.0f} MB"
+        )
+    percentiles = quantiles(latencies(sample), n=100)
+    print(f"provisional link: median {percentiles[49]:.2f} ms, 99th {percentiles[98]:.2f} ms")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,71 @@
+from dataclasses import replace
+
+import pytest
+
+from tests.chat import babble, payload, said
+from unbraid import Disentangler, InputError
+from unbraid.batch.replay import Replay
+
+
+def replay(model, messages, store=None):
+    player = Replay(model, model.deadline, store)
+    return [each for batch in player.play("log", messages) for each in batch]
+
+
+def test_each_message_comes_once_final_and_in_order_though_a_channel_falls_silent(model):
+    messages = [said(0, channel="#quiet"), *babble(1200), said(1, channel="#quiet")]
+    assignments = replay(model, messages)
+    assert [each.message for each in assignments] == messages
+    assert all(each.final for each in assignments)
+
+
+def test_channels_do_not_affect_each_other(model):
+    one, two = list(babble(200, 1, "#one")), list(babble(200, 2, "#two"))
+    mixed = replay(model, [message for pair in zip(one, two, strict=True) for message in pair])
+    assert (mixed[::2], mixed[1::2]) == (replay(model, one), replay(model, two))
+
+
+def test_a_repeated_id_is_skipped_with_a_warning(model):
+    messages = list(babble(700))
+    with pytest.warns(UserWarning, match="skipped 2 .* the first is '3'"):
+        assert replay(model, [*messages, messages[3], messages[-1]]) == replay(model, messages)
+
+
+def test_what_came_before_a_bad_line_is_not_lost(model, store):
+    def messages():
+        yield from babble(30)
+        raise InputError("line 31")
+
+    with pytest.raises(InputError, match="line 31"):
+        replay(model, messages(), store)
+    assert len(list(store.export())) == 30
+
+
+def test_a_log_that_has_grown_adds_only_its_new_messages(model, store):
+    messages = list(babble(120))
+    before = replay(model, messages[:80], store)
+    after = replay(model, messages, store)
+    assert after[:80] == before
+    assert list(store.export()) == after == replay(model, messages, store)
+
+
+def test_another_log_with_the_same_identity_is_refused_not_swallowed(model, store):
+    replay(model, [said(0), said(1)], store)
+    with pytest.raises(InputError, match="another message '1'"):
+        replay(model, [said(0), replace(said(1), text="something else")], store)
+
+
+def test_the_library_gives_the_links_that_replay_gives(model):
+    messages, disentangler = list(babble(600)), Disentangler()
+    changes = [each for message in messages for each in disentangler.add(payload(message))]
+    assert disentangler.add(messages[0]) == []
+    changes += disentangler.finish()
+    assert [each for each in changes if each.final] == replay(model, messages)
+
+
+def test_the_library_can_be_told_of_silence():
+    disentangler = Disentangler(max_wait=60)
+    (provisional,) = disentangler.add(said(0))
+    assert not provisional.final
+    assert disentangler.expire("#help", 59) == disentangler.expire("#other", 60) == []
+    assert [each.final for each in disentangler.expire("#help", 60)] == [True]

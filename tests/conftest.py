@@ -1,0 +1,57 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, Phase, settings
+
+from unbraid.scoring.models import load_model
+from unbraid.storage.store import Store
+from unbraid.storage.tables import metadata
+
+pytest_plugins = ["tests.servers.fixtures"]
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    max_examples=60,
+    phases=[Phase.generate],
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def model():
+    return load_model()
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    """The labelled corpus, which is not part of the repository."""
+    folder = os.environ.get("UNBRAID_CORPUS", Path(__file__).parents[1] / "ubuntu-irc")
+    if not Path(folder, "dev").is_dir():
+        pytest.skip("no corpus: run `unbraid corpus download`, or set UNBRAID_CORPUS")
+    return Path(folder)
+
+
+@pytest.fixture
+def database(tmp_path):
+    return f"sqlite:///{tmp_path / 'chat.db'}"
+
+
+@pytest.fixture
+def store(database):
+    with Store(database) as opened:
+        yield opened
+
+
+@pytest.fixture
+def rows(store):
+    """Reads a whole table, in order."""
+
+    def read(table="messages"):
+        return store._read(metadata.tables[table].select().order_by("seq"))
+
+    return read

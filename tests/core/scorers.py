@@ -1,0 +1,60 @@
+"""Scorers that make the core's behaviour plain to see."""
+
+from random import Random
+
+from unbraid.core.deadline import Deadline
+from unbraid.core.message import Stage
+from unbraid.core.scorer import Verdict
+
+
+class Fickle:
+    """Its verdict is a hash of all that it may see, so any difference in a window shows."""
+
+    deadline = Deadline(3, 60)
+    reach, history = 6, 12  # the oldest link that it sees can point a reach further back
+
+    def __init__(self, sees_settling=True):
+        self.sees_settling = sees_settling
+        self.questions = []  # (the ids asked about, the newest id in the window)
+
+    def new_notes(self, size):
+        return self
+
+    def read(self, message, clock):
+        pass
+
+    def score(self, questions):
+        answers = []
+        for question in questions:
+            window = question.window
+            ids = [window[position].message.id for position in question.positions]
+            self.questions.append((ids, window.nodes[-1].message.id))
+            answers.append([self.verdict(window, position) for position in question.positions])
+        return answers
+
+    def verdict(self, window, position):
+        first = max(position - self.reach, window.start)
+        seen = [
+            (node.message.id, node.clock, int(window.links[other - window.end]["distance"]))
+            + (node.thread,) * (other < position)
+            + (node.stage is Stage.PROVISIONAL,) * self.sees_settling
+            for other in range(first, window.end)
+            if other != position and (node := window[other])
+        ]
+        random = Random(repr((window[position].message.id, seen)))
+        weights = [random.random() ** 4 for _ in range(first, position + 1)]
+        return Verdict(range(len(weights)), [each / sum(weights) for each in weights], "fickle")
+
+
+class Scripted(Fickle):
+    """`script` gives, by message id, {distance: probability} or a function of the window."""
+
+    def __init__(self, script, threads=None, sees_settling=True):
+        super().__init__(sees_settling)
+        self.script, self.threads = script, threads or {}
+
+    def verdict(self, window, position):
+        message_id = window[position].message.id
+        odds = self.script.get(message_id, {0: 1.0})
+        odds = odds(window) if callable(odds) else odds
+        return Verdict(list(odds), list(odds.values()), "script", self.threads.get(message_id))

@@ -1,0 +1,117 @@
+import math
+
+import pytest
+
+from tests.chat import babble, said
+from tests.core.scorers import Scripted
+from unbraid import InputError
+from unbraid.core.channel import Channel
+from unbraid.core.deadline import Deadline
+from unbraid.core.message import Stage
+from unbraid.core.scorer import decide
+from unbraid.driver import Driver
+from unbraid.storage.scratch import Scratch
+
+
+def play(scorer, messages, lookahead=2, max_wait=math.inf):
+    """Each message's latest assignment, by id."""
+    driver = Driver(scorer, Deadline(lookahead, max_wait), Scratch())
+    return {each.message.id: each for message in messages for each in driver.receive(message)}
+
+
+def test_an_easy_later_message_is_settled_first_and_informs_a_hard_one():
+    def hard(window):
+        informed = window.end > 2 and window[2].stage is Stage.SETTLED
+        return {1: 0.7, 0: 0.3} if informed else {1: 0.45, 0: 0.55}
+
+    scorer = Scripted({"1": hard, "2": {1: 0.9, 0: 0.1}, "3": {0: 0.5, 1: 0.5}})
+    latest = play(scorer, map(said, range(4)))
+    assert (latest["1"].parent, latest["1"].final) == ("0", True)
+    assert (latest["2"].stage, latest["2"].thread) == (Stage.SETTLED, "0")
+    assert latest["3"].stage is Stage.PROVISIONAL
+
+
+def test_confirming_a_guess_costs_no_scoring_when_the_scorer_cannot_tell():
+    scorer = Scripted({"0": {0: 0.5}}, sees_settling=False)
+    play(scorer, map(said, range(3)))
+    assert [ids for ids, _ in scorer.questions] == [["0"], ["1"], ["2"], ["0", "1"]]
+
+
+def test_what_a_newcomers_time_makes_due_is_decided_without_it():
+    scorer = Scripted({})
+    latest = play(scorer, [said(0), said(1), said(2, seconds=500)], lookahead=9, max_wait=60)
+    assert [each.final for each in latest.values()] == [True, True, False]
+    assert [ids for ids, newest in scorer.questions if newest == "2"] == [["2"]]
+
+
+def test_the_likeliest_thread_beats_the_likeliest_parent():
+    scorer = Scripted({"1": {1: 1.0}, "3": {1: 0.4, 2: 0.35, 3: 0.25}})
+    link = play(scorer, map(said, range(4)))["3"]
+    assert (link.parent, link.thread, link.confidence) == ("1", "0", 0.35)
+
+
+@pytest.mark.parametrize(
+    ("odds", "thread", "parent"),
+    [
+        ({1: 0.7, 2: 0.1, 3: 0.2}, "0", "0"),
+        ({1: 0.7, 0: 0.3}, "0", "1"),  # no candidate is in it, so its latest message
+        ({1: 1.0}, "3", None),
+    ],
+)
+def test_a_scorer_can_answer_with_a_thread(odds, thread, parent):
+    link = play(Scripted({"1": {1: 1.0}, "3": odds}, {"3": thread}), map(said, range(4)))["3"]
+    assert (link.thread, link.parent) == (thread, parent)
+
+
+def test_a_stated_reply_is_fixed_however_far_back_it_points():
+    messages = [*map(said, range(50)), said(50, reply_to="1")]
+    link = play(Scripted({"1": {1: 1.0}}), messages)["50"]
+    assert (link.parent, link.thread, link.confidence, link.decided_by) == ("1", "0", 1, "platform")
+
+
+def test_replies_to_an_unknown_parent_share_its_id_as_their_thread():
+    latest = play(Scripted({}), [said(0, reply_to="gone"), said(1, reply_to="gone")])
+    assert [(each.parent, each.thread) for each in latest.values()] == [("gone", "gone")] * 2
+
+
+def test_a_message_cannot_answer_itself():
+    assert play(Scripted({}), [said(0, reply_to="0")])["0"].parent is None
+
+
+def test_talk_inside_a_native_thread_does_not_crowd_the_window():
+    inside = [said(number, reply_to="0", in_thread=True) for number in range(2, 40)]
+    latest = play(Scripted({"40": {1: 1.0}}), [said(0), said(1), *inside, said(40)])
+    assert latest["40"].parent == "1"
+    assert {latest[message.id].thread for message in inside} == {"0"}
+
+
+def test_patience_is_the_silence_that_makes_the_oldest_message_due():
+    scorer = Scripted({})
+    channel = Channel(scorer, Deadline(9, 60))
+    for message in (said(0), said(1, seconds=20)):
+        decide(channel.receive(message), scorer)
+    assert channel.patience == 40
+    assert decide(channel.expire(39.9), scorer) == []
+    assert [each.final for each in decide(channel.expire(40), scorer)] == [True]
+    decide(channel.finish(), scorer)
+    assert channel.patience is None
+
+
+def test_an_idle_channel_leaves_memory_and_comes_back_the_same(model, monkeypatch):
+    first, second = list(babble(300, 1, "#one")), list(babble(50, 2, "#two"))
+    expected = play(model, first)
+    monkeypatch.setattr("unbraid.driver.IDLE_AFTER", 10)
+    driver, latest = Driver(model, Deadline(2, math.inf), Scratch()), {}
+    for message in first[:200] + second + first[200:]:
+        changes = driver.receive(message)
+        driver.save()
+        if message.channel == "#one":
+            latest |= {each.message.id: each for each in changes}
+    assert latest == expected
+    assert [key.channel for key in driver._channels] == ["#one"]
+
+
+@pytest.mark.parametrize("deadline", [(-1, 1), (101, 1), (1, -1), (1, math.nan)])
+def test_a_senseless_deadline_is_refused(deadline):
+    with pytest.raises(InputError, match="must be"):
+        Deadline(*deadline)

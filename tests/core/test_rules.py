@@ -1,0 +1,169 @@
+"""The rules of the stream, over random streams, for a hostile scorer and for the shipped model."""
+
+import math
+from collections import Counter
+from dataclasses import replace
+from itertools import accumulate
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.chat import babble
+from tests.core.scorers import Fickle
+from unbraid.core.channel import Channel
+from unbraid.core.deadline import Deadline
+from unbraid.core.message import Stage
+from unbraid.core.scorer import decide
+from unbraid.driver import Driver
+from unbraid.storage.scratch import Scratch
+from unbraid.storage.store import Store
+
+KEY = ("", "#help")
+streams = st.builds(lambda *args: list(babble(*args)), st.integers(1, 60), st.integers(0, 10**6))
+deadlines = st.builds(Deadline, st.integers(0, 8), st.sampled_from([0, 5, 60, 600, math.inf]))
+
+
+@pytest.fixture(scope="module", params=["fickle", "blind to settling", "default"])
+def scorer(request, model):
+    return model if request.param == "default" else Fickle(request.param == "fickle")
+
+
+def steps(messages, scorer, deadline):
+    """The changes after each message, and then those at the end of input."""
+    driver = Driver(scorer, deadline, Scratch())
+    return [*map(driver.receive, messages), driver.expire(KEY, math.inf)]
+
+
+def finals(changes):
+    return [assignment for step in changes for assignment in step if assignment.final]
+
+
+def clocks(messages):
+    return list(accumulate((message.time.timestamp() for message in messages), max))
+
+
+def due_step(messages, deadline, number):
+    """The step at which a message falls due, and whether that step's time alone makes it so."""
+    times = clocks(messages)
+    for step in range(number, len(messages)):
+        if times[step] - times[number] >= deadline.max_wait:
+            return step, step > number
+        if step - number >= deadline.lookahead:
+            return step, False
+    return len(messages), False
+
+
+@given(streams, deadlines)
+def test_each_message_is_linked_at_once_and_final_exactly_when_due(scorer, messages, deadline):
+    changes = steps(messages, scorer, deadline)
+    assert [each.message for each in finals(changes)] == messages
+    for number, message in enumerate(messages):
+        assert changes[number][-1].message == message
+        step, _ = due_step(messages, deadline, number)
+        assert message in [each.message for each in finals([changes[step]])]
+
+
+@given(streams, deadlines)
+def test_a_settled_parent_and_a_final_link_never_change(scorer, messages, deadline):
+    latest = {}
+    for step in steps(messages, scorer, deadline):
+        for new in step:
+            old = latest.get(new.message.id)
+            assert old is None or not old.final
+            if old and old.stage is Stage.SETTLED:
+                assert new.stage is not Stage.PROVISIONAL
+                assert replace(new, thread=old.thread, stage=old.stage) == old
+            latest[new.message.id] = new
+
+
+@given(streams, deadlines)
+def test_after_every_step_each_message_is_in_its_parents_thread(scorer, messages, deadline):
+    latest = {}
+    for step in steps(messages, scorer, deadline):
+        latest |= {each.message.id: each for each in step}
+        threads = {}
+        for message_id, each in latest.items():
+            assert each.parent in threads or each.parent in (None, each.message.reply_to)
+            assert each.thread == threads.get(each.parent, each.parent or message_id)
+            threads[message_id] = each.thread
+
+
+@given(streams, deadlines, st.data())
+def test_nothing_past_its_deadline_informs_a_link(scorer, messages, deadline, data):
+    number = data.draw(st.integers(0, len(messages) - 1))
+    step, by_time = due_step(messages, deadline, number)
+    hidden = step if by_time else step + 1
+    other_future = messages[:hidden] + [
+        replace(message, id=f"x{message.id}", speaker=messages[number].speaker, text="quilloa: ok")
+        for message in messages[hidden:]
+    ]
+    expected = finals(steps(messages, scorer, deadline))[number]
+    assert finals(steps(other_future, scorer, deadline))[number] == expected
+
+
+@given(streams, deadlines, st.floats(0, 1))
+def test_a_live_channel_decides_as_its_replay_does(scorer, messages, deadline, share):
+    driver, times, live = Driver(scorer, deadline, Scratch()), clocks(messages), []
+    for message, now, following in zip(messages, times, [*times[1:], None], strict=True):
+        live.append(driver.receive(message))
+        live.append(
+            driver.expire(KEY, math.inf if following is None else share * (following - now))
+        )
+    assert finals(live) == finals(steps(messages, scorer, deadline))
+
+
+@given(streams, deadlines, st.sets(st.integers(0, 60)))
+def test_a_channel_rebuilt_from_its_rows_decides_the_same(scorer, messages, deadline, restarts):
+    archive, changes = Scratch(), []
+    driver = Driver(scorer, deadline, archive)
+    for number, message in enumerate(messages):
+        if number in restarts:
+            driver.save()
+            driver = Driver(scorer, deadline, archive)
+        changes.append(driver.receive(message))
+    assert [*changes, driver.expire(KEY, math.inf)] == steps(messages, scorer, deadline)
+
+
+@settings(max_examples=3)
+@given(st.integers(0, 10**6), deadlines)
+def test_a_long_channel_rebuilt_from_sql_decides_the_same(tmp_path_factory, scorer, seed, deadline):
+    messages, changes = list(babble(1500, seed)), []
+    with Store(str(tmp_path_factory.mktemp("rules") / "chat.db")) as store:
+        store.receive(messages)
+        for start in range(0, len(messages), 97):
+            driver = Driver(scorer, deadline, store)
+            changes += map(driver.receive, messages[start : start + 97])
+            driver.save()
+        assert len(store.recent(messages[0].key, scorer.history)) <= scorer.history + 9
+    assert changes == steps(messages, scorer, deadline)[:-1]
+
+
+@given(streams, deadlines)
+def test_skipping_unaffected_messages_changes_no_link(model, messages, deadline):
+    thorough = type(model)(model.weights, model.name)
+    thorough.sees_settling = True
+    assert steps(messages, thorough, deadline) == steps(messages, model, deadline)
+
+
+@given(st.integers(0, 10**6), deadlines)
+def test_channels_can_be_scored_in_one_batch(scorer, seed, deadline):
+    chats = [list(babble(20, seed + number, f"#{number}")) for number in range(3)]
+    channels = [Channel(scorer, deadline) for _ in chats]
+    batched, sizes = [[] for _ in chats], Counter()
+    for arrivals in zip(*chats, strict=True):
+        running = dict(enumerate(map(Channel.receive, channels, arrivals)))
+        answers = dict.fromkeys(running)
+        while answers:
+            questions = {}
+            for number, answer in answers.items():
+                try:
+                    questions[number] = running[number].send(answer)
+                except StopIteration as end:
+                    batched[number].append(end.value)
+            sizes[len(questions)] += 1
+            answers = dict(zip(questions, scorer.score(list(questions.values())), strict=True))
+    assert sizes[3]
+    for chat, changes in zip(chats, batched, strict=True):
+        alone = Channel(scorer, deadline)
+        assert changes == [decide(alone.receive(message), scorer) for message in chat]

@@ -1,0 +1,51 @@
+"""`unbraid run`, as a process of its own."""
+
+import json
+import os
+import subprocess
+
+from tests.cli.command import COMMAND
+from tests.servers.process import eventually
+
+
+class Daemon:
+    def __init__(self, folder, arguments, env):
+        self.log, self.out = folder / "stderr", folder / "stdout"
+        with self.log.open("w") as log, self.out.open("w") as out:
+            self.process = subprocess.Popen(
+                [*COMMAND, "run", *map(str, arguments)],
+                stdout=out,
+                stderr=log,
+                cwd=folder,
+                env=os.environ | env,
+            )
+
+    def events(self, name):
+        lines = self.log.read_text().split("\n")[:-1]
+        events = (json.loads(line) for line in lines if line.startswith("{"))
+        return [event for event in events if event["event"] == name]
+
+    def logged(self, name, times=1):
+        """Waits for an event to be logged so many times, and returns the last of them."""
+
+        def check():
+            alive = self.process.poll() is None
+            events = self.events(name)
+            assert alive or len(events) >= times, self.log.read_text()
+            return events[times - 1 : times]
+
+        return eventually(check, f"{name!r} in {self.log}")[0]
+
+    def stop(self):
+        self.process.terminate()
+        assert self.process.wait(90) == 0, self.log.read_text()
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def complaint(self):
+        """The last words of a daemon that gives up."""
+        assert self.process.wait(90) == 1
+        assert "Traceback" not in self.log.read_text()
+        return self.log.read_text().splitlines()[-1]

@@ -1,0 +1,109 @@
+"""IRC servers, and people to talk on them."""
+
+import os
+import socket
+
+import trustme
+
+from tests.servers.process import Server, free_port, program
+
+_MODULES = "cap ircv3 ircv3_ctctags ircv3_msgid ircv3_servertime ssl_gnutls services_account"
+
+
+class InspIRCd(Server):
+    """With `services`, it has a port for Atheme, and offers SASL once that has linked."""
+
+    def __init__(self, folder, services=False, password=""):
+        self.tls_port, self.link_port, port = free_port(), free_port(), free_port()
+        self.ca_file = folder / "ca.pem"
+        authority = trustme.CA()
+        authority.cert_pem.write_to_path(self.ca_file)
+        certificate = authority.issue_cert("127.0.0.1")
+        certificate.cert_chain_pems[0].write_to_path(folder / "cert.pem")
+        certificate.private_key_pem.write_to_path(folder / "key.pem")
+        modules = _MODULES.split() + ["spanningtree", "sasl"] * services
+        (folder / "inspircd.conf").write_text(f"""
+            <server name="irc.test" description="Tests" network="Test" id="001">
+            <path datadir="{folder}" logdir="{folder}" runtimedir="{folder}">
+            <dns server="127.0.0.1">
+            <bind address="127.0.0.1" port="{port}" type="clients">
+            <bind address="127.0.0.1" port="{self.tls_port}" type="clients" sslprofile="tls">
+            <bind address="127.0.0.1" port="{self.link_port}" type="servers">
+            <sslprofile name="tls" provider="gnutls" requestclientcert="no"
+                        certfile="{folder}/cert.pem" keyfile="{folder}/key.pem">
+            <connect allow="*" password="{password}" resolvehostnames="no" fakelag="no"
+                     localmax="999" globalmax="999" threshold="99999" commandrate="9999999"
+                     recvq="1M" hardsendq="8M">
+            <link name="services.test" ipaddr="127.0.0.1" port="{self.link_port}"
+                  allowmask="127.0.0.1" sendpass="link" recvpass="link">
+            <uline server="services.test">
+            <sasl target="services.test" requiressl="no">
+            {"".join(f'<module name="{name}">' for name in modules)}
+        """)
+        command = [program("inspircd"), "--nofork", "--nopid", "--config", folder / "inspircd.conf"]
+        super().__init__(command + ["--runasroot"] * (os.geteuid() == 0), folder / "irc.log", port)
+
+
+class Atheme(Server):
+    def __init__(self, folder, ircd):
+        modules = "protocol/inspircd backend/opensex nickserv/main nickserv/register saslserv/main"
+        (folder / "atheme.conf").write_text(f"""
+            {"".join(f'loadmodule "modules/{name}";' for name in modules.split())}
+            loadmodule "modules/saslserv/plain";
+            serverinfo {{
+                name = "services.test"; desc = "Tests"; numeric = "00A"; recontime = 1;
+                netname = "Test"; adminname = "Nobody"; adminemail = "nobody@example.org";
+                auth = none; casemapping = rfc1459; maxlogins = 5; maxusers = 5; mdlimit = 30;
+            }};
+            uplink "irc.test" {{ host = "127.0.0.1"; port = {ircd.link_port}; password = "link"; }};
+            nickserv {{ nick = "NickServ"; user = "n"; host = "services.test"; real = "n"; }};
+            saslserv {{ nick = "SaslServ"; user = "s"; host = "services.test"; real = "s"; }};
+            general {{ commit_interval = 5; }};
+        """)
+        files = ["-c", folder / "atheme.conf", "-l", folder / "a.log", "-p", folder / "a.pid"]
+        command = [program("atheme-services"), "-n", "-D", folder, *files]
+        super().__init__(command, folder / "atheme.log")
+
+
+class NgIRCd(Server):
+    """Plain old IRC: no tags, no ids and no times."""
+
+    def __init__(self, folder):
+        port = free_port()
+        (folder / "ngircd.conf").write_text(
+            f"[Global]\nName = old.test\nInfo = Tests\nListen = 127.0.0.1\nPorts = {port}\n"
+            "MotdPhrase = Hello\n[Limits]\nMaxConnectionsIP = 0\nMaxPenaltyTime = 0\n"
+            "[Options]\nDNS = no\nIdent = no\nPAM = no\n"
+        )
+        command = [program("ngircd"), "--nodaemon", "--config", folder / "ngircd.conf"]
+        super().__init__(command, folder / "ngircd.log", port)
+
+
+class Person:
+    """A bare client, which shares no code with ours."""
+
+    def __init__(self, port, nick):
+        self.socket = socket.create_connection(("127.0.0.1", port), timeout=60)
+        self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+        self.lines = self.socket.makefile(encoding="utf-8", errors="replace", newline="\r\n")
+        self.send(f"CAP REQ :message-tags\r\nNICK {nick}\r\nUSER test 0 * :Test\r\nCAP END")
+
+    def send(self, line):
+        self.socket.sendall((line if isinstance(line, bytes) else line.encode()) + b"\r\n")
+
+    def expect(self, text):
+        for line in self.lines:
+            if text in line:
+                return line
+        raise AssertionError(f"the server hung up before it sent {text!r}")
+
+    def do(self, *lines):
+        """Returns once the server has acted on the lines."""
+        for line in lines:
+            self.send(line)
+        self.send("PING :done")
+        self.expect("PONG")
+
+    def close(self):
+        self.lines.close()
+        self.socket.close()

@@ -1,0 +1,66 @@
+"""Real servers on loopback, started for a test and stopped after it."""
+
+import os
+import shutil
+import socket
+import subprocess
+import time
+
+import pytest
+
+
+def missing(reason):
+    """A skip on a developer's machine, but CI has no excuse."""
+    (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
+
+
+def program(name, package=None):
+    path = shutil.which(name, path=os.environ["PATH"] + os.pathsep + "/usr/sbin")
+    return path or missing(f"{name} is not installed; it is Debian's package {package or name}")
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def eventually(check, what="the condition", seconds=90):
+    """The first true result. The limit only ends a test that hangs."""
+    limit = time.monotonic() + seconds
+    while not (result := check()):
+        assert time.monotonic() < limit, f"gave up waiting for {what}"
+        time.sleep(0.03)
+    return result
+
+
+def is_open(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+class Server:
+    def __init__(self, command, log, port=None):
+        self.command, self.log, self.port = [str(word) for word in command], log, port
+        self.process = None
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.kill()
+
+    def start(self):
+        with self.log.open("a") as log:
+            self.process = subprocess.Popen(
+                self.command, stdout=log, stderr=log, cwd=self.log.parent
+            )
+        eventually(self._is_ready, self.command[0])
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def _is_ready(self):
+        assert self.process.poll() is None, self.log.read_text()
+        return self.port is None or is_open(self.port)
