@@ -55,6 +55,24 @@ def test_another_log_with_the_same_identity_is_refused_not_swallowed(model, stor
         replay(model, [said(0), replace(said(1), text="something else")], store)
 
 
+def test_two_logs_with_one_identity_do_not_swallow_each_other_in_one_replay(model):
+    player = Replay(model, model.deadline)
+    list(player.play("monday", [said(0), said(1)]))
+    with pytest.raises(InputError, match=r"tuesday: .* another message '1'"):
+        list(player.play("tuesday", [said(0), said(1, "bo")]))
+
+
+def test_a_log_that_ended_in_half_a_line_can_still_grow(model, store):
+    replay(model, [said(0, text="hel")], store)
+    assert len(replay(model, [said(0, text="hello"), said(1)], store)) == 2
+
+
+def test_a_message_that_a_daemon_is_deciding_is_left_to_it(model, store):
+    store.add(Disentangler().add(said(0)))
+    with pytest.raises(InputError, match="a daemon's to decide"):
+        replay(model, [said(0)], store)
+
+
 def test_the_library_gives_the_links_that_replay_gives(model):
     messages, disentangler = list(babble(600)), Disentangler()
     changes = [each for message in messages for each in disentangler.add(payload(message))]

@@ -1,9 +1,11 @@
 """The daemon's process against real IRC servers."""
 
 import signal
+import subprocess
 
 import pytest
 
+from tests.cli.command import COMMAND
 from tests.servers.irc import Atheme, InspIRCd, NgIRCd
 from tests.servers.process import eventually, free_port
 
@@ -22,6 +24,7 @@ def test_a_url_is_enough_to_thread_a_channel(ircd, people, run, rows):
     heard = bo.expect("PRIVMSG")
     bo.do("PRIVMSG #help :anastasia: let it cool first")
     eventually(lambda: [row.stage for row in rows()] == ["final"] * 2, "silence to end the wait")
+    eventually(lambda: "let it cool first" in daemon.out.read_text())
     daemon.stop()
 
     question, answer = rows()
@@ -37,7 +40,6 @@ def test_a_url_is_enough_to_thread_a_channel(ircd, people, run, rows):
         question.id,
         "default",
     )
-    assert "let it cool first" in daemon.out.read_text()
     assert "kiln" not in daemon.log.read_text()
 
 
@@ -65,7 +67,7 @@ def test_actions_joins_nick_changes_and_odd_bytes_are_each_stored_once(
         ("action", "ana", "waves"),
         ("system", "ana", "is now known as di"),
         ("message", "di", "red :-)"),
-        ("message", "di", "café"),
+        ("message", "di", "caf\ufffd"),
         ("message", "cy", "ding"),
         ("system", "cy", "has left #help (bye)"),
         ("system", "bo", "was kicked by di (shoo)"),
@@ -169,3 +171,19 @@ def test_a_server_that_is_down_is_retried_with_backoff_while_another_is_heard(ir
     assert "cannot reach 127.0.0.1" in first["reason"]
     assert third["retry_in"] >= 2 * first["retry_in"]
     daemon.stop()
+
+
+@pytest.mark.parametrize("reader", ["stalls", "leaves"])
+def test_whoever_reads_the_shown_chat_cannot_stop_the_daemon(reader, ircd, people, database, rows):
+    (ana,) = people(ircd, "ana")
+    command = [*COMMAND, "run", f"irc://127.0.0.1:{ircd.port}/#help", "--show", "--db", database]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as daemon:
+        try:
+            if reader == "leaves":
+                daemon.stdout.close()
+            ana.expect(":unbraid!")
+            ana.do(*[f"PRIVMSG #help :{'clay ' * 80}"] * 600)
+            eventually(lambda: sum(row.stage != "received" for row in rows()) == 600)
+        finally:
+            daemon.terminate()
+        assert daemon.wait() == 0

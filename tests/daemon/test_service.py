@@ -85,6 +85,18 @@ async def test_the_wall_clock_counts_only_while_the_connector_listens(model, sto
         await until(lambda: rows()[0].stage == "final")
 
 
+async def test_traffic_in_one_channel_does_not_stop_the_wait_in_another(model, store):
+    async with serving(Source(), model, store, Deadline(9, 0.3)) as sink:
+        quiet = said(0, channel="#quiet")
+        sink.offer(quiet)
+        for number in range(10_000):
+            sink.offer(said(number))
+            await asyncio.sleep(0.001)
+            if (link := store.find(quiet.key, "0")) and link.final:
+                break
+        assert link.final
+
+
 async def test_a_time_in_the_future_counts_as_the_time_of_receipt(model, store, rows):
     before = datetime.now(UTC)
     async with serving(Source(), model, store) as sink:

@@ -79,6 +79,11 @@ def test_a_log_saved_another_way_reads_the_same(saved):
     assert read(saved) == read(LOG)
 
 
+def test_an_odd_path_does_no_harm():
+    last = read(LOG, "9999-12-31/caf\udce9.log")[-1]
+    assert (last.channel, last.time.year) == ("caf\ufffd", 1970)
+
+
 def test_blank_lines_keep_their_numbers():
     assert [message.id for message in read(LOG.replace("\n", "\n\n"))] == ["0", "2", "4"]
 
@@ -96,7 +101,8 @@ def test_a_title_is_kept_as_a_system_line_with_a_warning():
 
 def test_a_log_keeps_its_identity_as_it_grows_and_shares_it_with_no_other():
     origin = read(LOG)[0].origin
-    assert read(LOG + "[00:02] <ana> ok\n", "moved/log.txt")[0].origin == origin
+    assert read(LOG + "[00:02] <ana> ok\n", "moved/2016-12-19.txt")[0].origin == origin
+    assert read(LOG, "2016-12-20.txt")[0].origin != origin
     assert read(LOG.replace("kiln", "wheel"))[0].origin != origin
 
 
@@ -106,9 +112,10 @@ def test_a_log_keeps_its_identity_as_it_grows_and_shares_it_with_no_other():
         ("Dear diary\nit rained\n", "line 1: expected .* 'Dear diary'"),
         (LOG.encode("utf-16"), "line 1: this is not UTF-8"),
         (LOG + "shed 2018-02-30 [10:00] <ana> hi\n", "line 4: 2018-02-30 is not a date"),
+        (LOG + "shed 9999-12-31 [10:00] <ana> hi\n", "line 4: the year must be"),
         (LOG + "x" * (MAX_LINE + 1), "line 4: the line is longer"),
     ],
-    ids=["prose", "utf-16", "date", "long"],
+    ids=["prose", "utf-16", "date", "year", "long"],
 )
 def test_what_is_not_a_log_is_refused_with_the_place(content, complaint):
     with pytest.raises(InputError, match=complaint):

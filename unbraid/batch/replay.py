@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from unbraid.core.deadline import Deadline
 from unbraid.core.errors import InputError
-from unbraid.core.message import Assignment, Message
+from unbraid.core.message import Assignment, ChannelKey, Message
 from unbraid.core.scorer import Scorer
 from unbraid.driver import Driver
 from unbraid.storage.scratch import Scratch
@@ -30,6 +30,7 @@ class Replay:
         self._scratch = Scratch()
         self._driver = Driver(scorer, deadline, self._scratch)
         self._store = store
+        self._first_log: dict[ChannelKey, str] = {}
         self._stored_channels = set(store.channels() if store else ())
 
     def play(
@@ -42,9 +43,12 @@ class Replay:
         repeats, first_repeat = 0, ""
         try:
             for message in messages:
-                if self._driver.find(message.key, message.id):
+                if earlier := self._driver.find(message.key, message.id):
+                    if self._first_log.get(message.key) != name:
+                        _check_same(name, message, earlier.message, "this replay")
                     repeats, first_repeat = repeats + 1, first_repeat or message.id
                     continue
+                self._first_log.setdefault(message.key, name)
                 self._take(name, message)
                 if promptly or self._driver.unsaved >= _BATCH:
                     yield from self._flush()
@@ -63,18 +67,16 @@ class Replay:
         stored = None
         if self._store and message.key in self._stored_channels:
             stored = self._store.find(message.key, message.id)
-        if stored and (stored.message.speaker, stored.message.text) != (
-            message.speaker,
-            message.text,
-        ):
-            raise InputError(
-                f"{name}: the database has another message {message.id!r} for {message.channel}, "
-                "from a log that starts the same way; use another database for this one"
-            )
-        if stored and stored.final:
+        if stored is None:
+            self._driver.receive(message)
+        elif stored.final:
+            _check_same(name, message, stored.message, "the database")
             self._driver.adopt(stored)
         else:
-            self._driver.receive(message)
+            raise InputError(
+                f"{name}: in the database, message {message.id!r} of {message.channel} is still "
+                "a daemon's to decide; use another database"
+            )
 
     def _finish(self) -> Iterator[list[Assignment]]:
         for key in list(self._driver.patience):
@@ -89,3 +91,13 @@ class Replay:
             if self._store:
                 self._store.add(batch)
             yield batch
+
+
+def _check_same(name: str, message: Message, earlier: Message, holder: str) -> None:
+    """Two logs with one identity must not swallow each other's messages."""
+    # A log that is still being written can end in half a line.
+    if message.speaker != earlier.speaker or not message.text.startswith(earlier.text):
+        raise InputError(
+            f"{name}: {holder} has another message {message.id!r} for {message.channel}, from a "
+            "log that starts the same way; give this one another name, or replay it apart"
+        )

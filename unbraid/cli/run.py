@@ -7,7 +7,6 @@ from typing import Annotated
 import typer
 
 from unbraid.cli.options import Lookahead, MaxWait, Model, open_model
-from unbraid.cli.output import Output, printer
 from unbraid.core.errors import InputError
 
 _DEFAULT_CONFIG = Path("unbraid.toml")
@@ -36,6 +35,7 @@ def run(
     """Thread live channels into a database, until stopped."""
     import asyncio
 
+    from unbraid.cli.live_view import LiveView
     from unbraid.config.settings import load_settings
     from unbraid.connectors.irc.connector import IrcConnector
     from unbraid.daemon.logs import configure_logging
@@ -56,7 +56,7 @@ def run(
     scorer, deadline = open_model(model or decoding.model, decoding.lookahead, decoding.max_wait)
     deadline = deadline.override(lookahead, max_wait)
     showing = sys.stdout.isatty() if show is None else show
-    write = printer(Output.TEXT) if showing else lambda _: None
+    write = LiveView() if showing else lambda _: None
 
     async def serve_until_signalled(store: Store) -> None:
         await serve(connectors, scorer, deadline, store, stop_on_signals(), write)

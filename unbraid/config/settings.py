@@ -55,7 +55,10 @@ class Settings(BaseSettings):
         origins = [table.origin for table in self.irc]
         for origin in origins:
             if origins.count(origin) > 1:
-                raise ValueError(f"two connectors are called {origin}; give each its own name")
+                raise ValueError(
+                    f"two connectors are called {origin}; list all the channels in one "
+                    "(/#one,#two in a URL), or give each its own name"
+                )
         return self
 
 

@@ -41,14 +41,14 @@ class Decider:
 
     async def run(self, inbox: Inbox) -> None:
         """Ends after `stop`, once no stored message is without a link."""
-        last_round, busy = monotonic(), True
+        last_tick, busy = monotonic(), True
         while True:
             last_chance = self._stopping
             inbox.stored.clear()
             now = monotonic()
-            if not (busy or len(inbox) or last_chance):  # shutdown makes nothing due
-                self._count_silence(min(now - last_round, 4 * _TICK))
-            last_round = now
+            if now - last_tick >= _TICK and not busy and not last_chance:
+                self._count_silence(min(now - last_tick, 4 * _TICK), inbox)
+                last_tick = now
             busy = await self._round() == _BATCH
             if last_chance and not busy:
                 return
@@ -60,11 +60,12 @@ class Decider:
     def stop(self) -> None:
         self._stopping = True
 
-    def _count_silence(self, seconds: float) -> None:
+    def _count_silence(self, seconds: float, inbox: Inbox) -> None:
         """The wall clock counts only where we would have heard anything that was said."""
         for key in self._driver.patience if self._driver else ():
-            if self._connectors[key.origin].is_listening(key.channel):
-                self._silence[key] = self._silence.get(key, 0.0) + seconds
+            if self._connectors[key.origin].is_listening(key.channel) and not inbox.holds(key):
+                # From 0, as some of this tick passed before the channel's last message.
+                self._silence[key] = self._silence.get(key, -seconds) + seconds
 
     @until_stored
     async def _round(self) -> int:
@@ -77,7 +78,7 @@ class Decider:
         for message in self._store.undecided(self._connectors.keys(), _BATCH):
             self._silence.pop(message.key, None)
             newcomers.append(driver.receive(message)[-1])
-        for key, silence in list(self._silence.items()):
+        for key, silence in list(self._silence.items()) if len(newcomers) < _BATCH else ():
             if key not in driver.patience:
                 del self._silence[key]
             elif silence >= driver.patience[key]:

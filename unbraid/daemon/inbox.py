@@ -1,7 +1,7 @@
 """From the connectors to a commit."""
 
 import asyncio
-from collections import deque
+from collections import Counter, deque
 from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import islice
@@ -29,6 +29,7 @@ class Inbox:
         self._store = store
         self._capacity = capacity
         self._messages: deque[Message] = deque()  # each stays until it is committed
+        self._held: Counter[ChannelKey] = Counter()
         self._gaps: dict[tuple[ChannelKey, str], Gap] = {}
         self._arrived = asyncio.Event()
         self._empty = asyncio.Event()
@@ -37,12 +38,16 @@ class Inbox:
     def __len__(self) -> int:
         return len(self._messages)
 
+    def holds(self, key: ChannelKey) -> bool:
+        return key in self._held
+
     def offer(self, message: Message) -> None:
         now = datetime.now(UTC)
         if message.time > now:  # or one wrong clock would stop the channel's for good
             message = replace(message, time=now)
         if len(self._messages) < self._capacity:
             self._messages.append(message)
+            self._held[message.key] += 1
             self._wake()
         else:
             self.note_gap(Gap(message.key, message.time, message.time, "the buffer was full"))
@@ -73,6 +78,7 @@ class Inbox:
         await asyncio.to_thread(self._store.receive, batch, list(gaps.values()))
         for _ in batch:
             self._messages.popleft()
+        self._held -= Counter(message.key for message in batch)
         for name, gap in gaps.items():
             latest = self._gaps.pop(name)
             if latest is not gap:  # it grew meanwhile

@@ -69,7 +69,8 @@ class IrcConnector:
                 f"the certificate of {host} is not trusted ({error.verify_message}); see ca_file"
             ) from None
         except OSError as error:
-            hint = "; is it a TLS port?" if isinstance(error, ssl.SSLError) else ""
+            stalled = self._tls and isinstance(error, ssl.SSLError | TimeoutError)
+            hint = "; is it a TLS port?" if stalled else ""
             reason = str(error) or "no answer"
             raise ConnectionError(f"cannot reach {host}:{port}: {reason}{hint}") from None
 

@@ -10,7 +10,7 @@ from irc.client import NickMask, _rfc_1459_command_regexp
 from irc.client_aio import AioConnection, AioReactor
 from irc.connection import AioFactory
 from irc.message import Arguments, Tag
-from jaraco.stream.buffer import LenientDecodingLineBuffer
+from jaraco.stream.buffer import DecodingLineBuffer
 
 #: IRCv3 allows 8,191 bytes of tags and 512 of message.
 MAX_LINE = 16_384
@@ -27,10 +27,14 @@ class Line(NamedTuple):
         return self.arguments[index] if -len(self.arguments) <= index < len(self.arguments) else ""
 
 
+class _Buffer(DecodingLineBuffer):  # type: ignore[misc]
+    errors = "replace"  # servers cut long lines in mid-character, and some clients send Latin-1
+
+
 class Wire(AioConnection):  # type: ignore[misc]
     """Gives each line to `on_line`. An exception from that ends the connection, as `failure`."""
 
-    buffer_class = LenientDecodingLineBuffer  # or one Latin-1 line would drop the connection
+    buffer_class = _Buffer
 
     def __init__(self, on_line: Callable[[Line], None]) -> None:
         # CAP must go before NICK and USER, which `connect` sends, or registration will not wait.

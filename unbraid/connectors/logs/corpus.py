@@ -49,8 +49,8 @@ def read_corpus_log(source: Source, lines: Iterable[Line]) -> Iterator[Message]:
     """A line that fits no pattern is kept as a system line, and counted in a warning."""
     lines = ((number, plain(line)) for number, line in lines)
     opening = _read_opening(source, lines)
-    channel, origin = source.name, _identity(opening)
-    clock = DayClock(_first_day(source))
+    day = _first_day(source)
+    channel, origin, clock = source.name, _identity(day, opening), DayClock(day)
     # System lines have no time. Each takes that of the line above; at the top, the one below.
     times = (_time(source, n, match, clock) for n, line in opening if (match := _STAMP.match(line)))
     time = next(times, None) or clock.read(timedelta())
@@ -104,15 +104,16 @@ def _read_opening(source: Source, lines: Iterator[Line]) -> list[Line]:
     return opening
 
 
-def _identity(opening: list[Line]) -> str:
-    return identity(next((line for _, line in opening if _STAMP.match(line)), opening[:1]))
+def _identity(day: datetime, opening: list[Line]) -> str:
+    first = next((line for _, line in opening if _STAMP.match(line)), opening[:1])
+    return identity(day.timestamp(), first)
 
 
 def _first_day(source: Source) -> datetime:
     """The last date in the path (2016-12-19_20.raw.txt, 2016/12/19/#ubuntu.txt), or the epoch."""
-    for year, month, day in re.findall(r"(\d{4})[-/](\d\d)[-/](\d\d)", source.path.as_posix())[
-        ::-1
-    ]:
+    for year, month, day in re.findall(
+        r"(19[7-9]\d|2\d{3})[-/](\d\d)[-/](\d\d)", source.path.as_posix()
+    )[::-1]:
         try:
             return datetime(int(year), int(month), int(day), tzinfo=UTC)
         except ValueError:
@@ -127,6 +128,8 @@ def _time(source: Source, number: int, stamp: re.Match[str], clock: DayClock) ->
     shown = timedelta(seconds=3600 * hour + 60 * int(stamp["minute"]) + int(stamp["second"] or 0))
     if not stamp["date"]:
         return clock.read(shown)
+    if not "1970" <= stamp["date"] < "3000":
+        raise source.error(number, "the year must be from 1970 to 2999")
     try:
         return datetime.fromisoformat(stamp["date"]).replace(tzinfo=UTC) + shown
     except ValueError:

@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -25,7 +26,8 @@ class Source:
 
     @property
     def name(self) -> str:
-        return re.sub(r"(\.(ascii|raw))?\.(txt|log|jsonl)$", "", self.path.name, flags=re.I)
+        name = os.fsencode(self.path.name).decode(errors="replace")
+        return re.sub(r"(\.(ascii|raw))?\.(txt|log|jsonl)$", "", name, flags=re.I)
 
     def lines(self) -> Iterator[Line]:
         """Blank lines are counted but not given. The stream is closed at the end."""
@@ -43,5 +45,5 @@ class Source:
 
 
 def identity(*opening: object) -> str:
-    """A log's origin, from how it opens: the same when it has grown, or moved to another folder."""
+    """A log's origin, from how it opens: the same when it has grown."""
     return "log-" + hashlib.sha256(repr(opening).encode()).hexdigest()[:12]
