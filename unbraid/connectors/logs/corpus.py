@@ -64,8 +64,7 @@ def read_corpus_log(source: Source, lines: Iterable[Line]) -> Iterator[Message]:
             time = _time(source, number, stamp, clock)
         if body is None:
             misfits, first_misfit = misfits + 1, first_misfit if misfits else number
-            body = "system", "", line[stamp.end() if stamp else 0 :]
-        kind, speaker, text = body
+        kind, speaker, text = body or ("system", "", line[stamp.end() if stamp else 0 :])
         yield Message(channel, str(number), speaker, text, time, kind, None, origin)
     if misfits:
         warnings.warn(
