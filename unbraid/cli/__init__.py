@@ -1,5 +1,7 @@
 """The `unbraid` command. Each command imports what it needs as it runs, so all start quickly."""
 
+import atexit
+import gc
 import os
 import sys
 import warnings
@@ -42,6 +44,10 @@ def _options(
 
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, and we use none
+    # Numba makes a great many objects that last. Collecting among them, as it loads and again as
+    # Python exits, is a third of a short run.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
     warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
     try:

@@ -7,10 +7,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from unbraid.core.errors import InputError
-from unbraid.core.message import Kind, Message
-
-MAX_NAME = 200
-MAX_TEXT = 100_000
+from unbraid.core.message import MAX_NAME, MAX_TEXT, Kind, Message
 
 _Name = Annotated[str, Field(max_length=MAX_NAME, pattern=r"^[^\x00]*$")]
 _Id = Annotated[_Name, Field(min_length=1)]

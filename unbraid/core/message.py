@@ -7,6 +7,10 @@ from typing import Literal, NamedTuple
 
 Kind = Literal["message", "action", "system"]
 
+#: In characters: a channel, an id, a speaker or an origin; and a text.
+MAX_NAME = 200
+MAX_TEXT = 100_000
+
 
 class ChannelKey(NamedTuple):
     """Two sources can both have a #help, so a channel is known by its origin too."""

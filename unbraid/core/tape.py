@@ -17,11 +17,8 @@ class Tape:
         self._size = size
         self._buffer = np.zeros(8, dtype)  # most channels are quiet, so start small
         self._end = 0
-
-    @property
-    def records(self) -> Records:
-        """A view, good until the next `extend`."""
-        return self._buffer[max(self._end - self._size, 0) : self._end]
+        #: A view, good until the next `extend`.
+        self.records: Records = self._buffer[:0]
 
     def extend(self) -> Records:
         """Add one record, all zeros, and return `records`."""
@@ -32,4 +29,5 @@ class Tape:
             # As bytes, since NumPy copies records a field at a time.
             self._buffer[: self._end].view(np.uint8)[:] = kept.view(np.uint8)
         self._end += 1
+        self.records = self._buffer[max(self._end - self._size, 0) : self._end]
         return self.records

@@ -15,8 +15,7 @@ from itertools import chain, islice
 from unbraid.connectors.irc_text import plain
 from unbraid.connectors.logs.clock import DayClock
 from unbraid.connectors.logs.source import Line, Source, identity
-from unbraid.connectors.payload import MAX_TEXT
-from unbraid.core.message import Kind, Message
+from unbraid.core.message import MAX_TEXT, Kind, Message
 
 _STAMP = re.compile(
     r"(?:(?:\S+\s+)?(?P<date>\d{4}-\d\d-\d\d)\s+)?"

@@ -4,12 +4,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from unbraid.connectors.logs.source import Line, Source, identity
-from unbraid.connectors.payload import parse_message
 from unbraid.core.errors import InputError
 from unbraid.core.message import Message
 
 
 def read_jsonl(source: Source, lines: Iterable[Line]) -> Iterator[Message]:
+    from unbraid.connectors.payload import parse_message  # pydantic is slow to import
+
     origin = ""
     for number, line in lines:
         try:

@@ -31,13 +31,27 @@ def as_matrix(records: Records) -> Records:
 
 
 @compiled
-def _accumulate(total: Records, inputs: Records, weights: Records) -> None:
+def _accumulate(total: Records, inputs: Records, weights: Records, live: Records) -> None:
     """total += relu(inputs) @ weights. No feature is negative, so this serves every layer."""
-    for row in range(len(inputs)):
-        value = inputs[row]
-        if value > 0:
-            for column in range(len(total)):
-                total[column] += value * weights[row, column]
+    count = 0
+    for row in range(len(inputs)):  # list the rows that matter, with no branch to mispredict
+        live[count] = row
+        count += inputs[row] > 0
+    for start in range(0, count - 3, 4):  # four at a time, so `total` is written less often
+        a, b, c, d = live[start], live[start + 1], live[start + 2], live[start + 3]
+        x, y, z, w = inputs[a], inputs[b], inputs[c], inputs[d]
+        for n in range(len(total)):
+            total[n] = (
+                total[n]
+                + x * weights[a, n]
+                + y * weights[b, n]
+                + z * weights[c, n]
+                + w * weights[d, n]
+            )
+    for start in range(count - count % 4, count):
+        a, x = live[start], inputs[live[start]]
+        for n in range(len(total)):
+            total[n] += x * weights[a, n]
 
 
 @compiled
@@ -52,14 +66,14 @@ def begin(
     bias: Records,
 ) -> Records:
     """The first layer's sums, but for the graph's share."""
-    shared = bias.copy()
-    _accumulate(shared, traits[at], child)
+    shared, live = bias.copy(), np.empty(len(candidate) + len(pair), np.uint32)
+    _accumulate(shared, traits[at], child, live)
     sums = np.empty((len(distances), len(bias)), np.float32)
     for slot in range(len(distances)):
         for column in range(len(shared)):
             sums[slot, column] = shared[column]
-        _accumulate(sums[slot], traits[at - distances[slot]], candidate)
-        _accumulate(sums[slot], pairs[slot], pair)
+        _accumulate(sums[slot], traits[at - distances[slot]], candidate, live)
+        _accumulate(sums[slot], pairs[slot], pair, live)
     return sums
 
 
@@ -68,12 +82,12 @@ def finish(
     sums: Records, graph: Records, weights: Records, second: Records, bias: Records, output: Records
 ) -> Records:
     """Each candidate's probability."""
-    scores = np.zeros(len(sums))
+    scores, live = np.zeros(len(sums)), np.empty(len(weights) + len(second), np.uint32)
     best = -np.inf
     for slot in range(len(sums)):
         first, hidden = sums[slot].copy(), bias.copy()
-        _accumulate(first, graph[slot], weights)
-        _accumulate(hidden, first, second)
+        _accumulate(first, graph[slot], weights, live)
+        _accumulate(hidden, first, second, live)
         for unit in range(len(hidden)):
             scores[slot] += max(hidden[unit], 0) * output[unit]
         best = max(best, scores[slot])
