@@ -1,7 +1,8 @@
 """Runs the core over many channels. Replay, the daemon and `Disentangler` all use this."""
 
+import math
 from collections import OrderedDict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any, Protocol
 
 from unbraid.core.channel import Channel
@@ -58,6 +59,14 @@ class Driver:
         """Finalise what is due in a channel that has been silent for so many seconds."""
         channel = self._open(key)
         return self._run(key, channel, channel.expire(silence))
+
+    def finish(self) -> Iterator[Assignment]:
+        """Make everything due. Each channel is saved and let go in turn, as there may be many."""
+        for key in list(self.patience):
+            changes = self.expire(key, math.inf)
+            self.save()
+            self._channels.pop(key, None)
+            yield from changes
 
     def adopt(self, final: Assignment) -> None:
         """Take a message with the final link that it was given on another occasion."""

@@ -111,6 +111,13 @@ def test_an_idle_channel_leaves_memory_and_comes_back_the_same(model, monkeypatc
     assert [key.channel for key in driver._channels] == ["#one"]
 
 
+def test_the_end_of_input_does_not_gather_every_channel_in_memory():
+    driver = Driver(Scripted({}), Deadline(2, math.inf), Scratch())
+    for number in range(5):
+        driver.receive(said(0, channel=f"#{number}"))
+    assert [len(driver._channels) for _ in driver.finish()] == [4, 3, 2, 1, 0]
+
+
 @pytest.mark.parametrize("deadline", [(-1, 1), (101, 1), (1, -1), (1, math.nan)])
 def test_a_senseless_deadline_is_refused(deadline):
     with pytest.raises(InputError, match="must be"):

@@ -1,6 +1,5 @@
 """Unbraid as a library."""
 
-import math
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -48,11 +47,7 @@ class Disentangler:
 
     def finish(self) -> list[Assignment]:
         """Say that the input has ended, which makes every link final."""
-        return [
-            assignment
-            for origin, channel in list(self._driver.patience)
-            for assignment in self.expire(channel, math.inf, origin=origin)
-        ]
+        return list(self._driver.finish())
 
     def _saving(self, changes: list[Assignment]) -> list[Assignment]:
         if self._driver.unsaved >= _SAVE_EVERY:

@@ -1,7 +1,7 @@
 """Logs through the streaming core: each message once, final, in the order it was read."""
 
-import math
 import warnings
+from collections import deque
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import TYPE_CHECKING, Any
@@ -79,9 +79,7 @@ class Replay:
             )
 
     def _finish(self) -> Iterator[list[Assignment]]:
-        for key in list(self._driver.patience):
-            self._driver.expire(key, math.inf)
-            self._driver.save()
+        deque(self._driver.finish(), maxlen=0)
         return self._flush()
 
     def _flush(self) -> Iterator[list[Assignment]]:
