@@ -37,7 +37,10 @@ def corpus():
 
 
 @pytest.fixture
-def database(tmp_path):
+def database(request, tmp_path):
+    """SQLite, unless the test is marked with one of those in tests/databases.py."""
+    if getattr(request, "param", None) == "postgresql":
+        return request.getfixturevalue("postgres").new_database()
     return f"sqlite:///{tmp_path / 'chat.db'}"
 
 
@@ -52,6 +55,6 @@ def rows(store):
     """Reads a whole table, in order."""
 
     def read(table="messages"):
-        return store._read(metadata.tables[table].select().order_by("seq"))
+        return store.database.read(metadata.tables[table].select().order_by("seq"))
 
     return read

@@ -38,7 +38,7 @@ class Driver:
         self._archive = archive
         self._unsaved: dict[tuple[ChannelKey, str], Assignment] = {}
         self._channels: OrderedDict[ChannelKey, tuple[Channel[Any], int]] = OrderedDict()
-        self._received = 0
+        self._received = self._swept_at = 0
 
     @property
     def unsaved(self) -> int:
@@ -87,6 +87,17 @@ class Driver:
             if self._received - last_used < IDLE_AFTER:
                 break
             del self._channels[key]
+
+    def evict(self, key: ChannelKey) -> None:
+        """Have a saved channel rebuilt from the archive when it is next needed."""
+        self._channels.pop(key, None)
+
+    def evict_unused(self) -> None:
+        """Evict the saved channels that have had no message since the last call."""
+        for key, (_, last_used) in list(self._channels.items()):
+            if last_used <= self._swept_at:
+                self.evict(key)
+        self._swept_at = self._received
 
     def _open(self, key: ChannelKey) -> Channel[Any]:
         if key in self._channels:

@@ -13,11 +13,14 @@ from tests.chat import babble
 from tests.core.scorers import Fickle
 from unbraid.core.channel import Channel
 from unbraid.core.deadline import Deadline
+from unbraid.core.delivery import Claim, Delivery
 from unbraid.core.message import Stage
 from unbraid.core.scorer import decide
 from unbraid.driver import Driver
+from unbraid.storage.intake import receive
 from unbraid.storage.scratch import Scratch
 from unbraid.storage.store import Store
+from unbraid.storage.tenure import Tenure
 
 KEY = ("", "#help")
 streams = st.builds(lambda *args: list(babble(*args)), st.integers(1, 60), st.integers(0, 10**6))
@@ -130,12 +133,14 @@ def test_a_channel_rebuilt_from_its_rows_decides_the_same(scorer, messages, dead
 def test_a_long_channel_rebuilt_from_sql_decides_the_same(tmp_path_factory, scorer, seed, deadline):
     messages, changes = list(babble(1500, seed)), []
     with Store(str(tmp_path_factory.mktemp("rules") / "chat.db")) as store:
-        store.receive(messages)
-        for start in range(0, len(messages), 97):
-            driver = Driver(scorer, deadline, store)
-            changes += map(driver.receive, messages[start : start + 97])
+        receive(store.database, [Delivery("", messages=messages)])
+        for _ in range(0, len(messages), 97):
+            tenure = Tenure(store)
+            tenure.claim(Claim(""))
+            driver = Driver(scorer, deadline, tenure)
+            changes += map(driver.receive, tenure.undecided(97))
             driver.save()
-        assert len(store.recent(messages[0].key, scorer.history)) <= scorer.history + 9
+        assert len(tenure.recent(messages[0].key, scorer.history)) <= scorer.history + 9
     assert changes == steps(messages, scorer, deadline)[:-1]
 
 

@@ -2,21 +2,28 @@
 
 import asyncio
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
+from structlog.testing import capture_logs
 
 from tests.batch.test_replay import replay
 from tests.chat import babble, said
+from unbraid import InputError
 from unbraid.connectors.contract import RefusedError
 from unbraid.core.deadline import Deadline
+from unbraid.core.delivery import Claim, Delivery, Edit
 from unbraid.core.errors import StorageError
+from unbraid.daemon import inbox as inbox_module
 from unbraid.daemon.inbox import Inbox
 from unbraid.daemon.service import serve
+from unbraid.storage.intake import receive
+from unbraid.storage.tenure import Tenure
 
 
 class Source:
-    origin = ""
+    origin, is_shared = "", False
 
     def __init__(self, *failures):
         self.failures, self.was_accepted = list(failures), True
@@ -51,21 +58,21 @@ async def serving(source, model, store, deadline=None):
         await task
 
 
-def fail(monkeypatch, store, method, times):
-    real, left = getattr(store, method), iter(range(times))
+def fail(monkeypatch, holder, method, times):
+    real, left = getattr(holder, method), iter(range(times))
 
     def flaky(*arguments):
         if next(left, None) is not None:
             raise StorageError("away")
         return real(*arguments)
 
-    monkeypatch.setattr(store, method, flaky)
+    monkeypatch.setattr(holder, method, flaky)
 
 
 async def test_storage_that_comes_and_goes_changes_no_link(model, store, monkeypatch):
     messages = list(babble(1300))
-    fail(monkeypatch, store, "receive", 2)
-    fail(monkeypatch, store, "save", 2)
+    fail(monkeypatch, inbox_module, "receive", 2)
+    fail(monkeypatch, Tenure, "save", 2)
     async with serving(Source(), model, store) as sink:
         for message in messages + messages[:50]:
             sink.offer(message)
@@ -105,7 +112,9 @@ async def test_a_time_in_the_future_counts_as_the_time_of_receipt(model, store, 
 
 
 async def test_messages_stored_but_not_decided_are_decided_at_the_next_start(model, store, rows):
-    store.receive([said(0), said(1, origin="another daemon's")])
+    receive(
+        store.database, [Delivery(name, messages=[said(0, origin=name)]) for name in ("", "theirs")]
+    )
     async with serving(Source(), model, store):
         pass
     assert [row.stage for row in rows()] == ["provisional", "received"]
@@ -130,7 +139,67 @@ async def test_a_full_buffer_records_the_gap(store, rows):
 
 async def test_stopping_while_storage_is_away_says_what_was_lost(model, store, monkeypatch):
     monkeypatch.setattr("unbraid.daemon.service._GRACE", 0.1)
-    fail(monkeypatch, store, "receive", 999)
+    fail(monkeypatch, inbox_module, "receive", 999)
     with pytest.raises(StorageError, match=r"1 message\(s\) were not stored"):
         async with serving(Source(), model, store) as sink:
             sink.offer(said(0))
+
+
+async def test_a_bug_in_a_connector_is_retried_and_its_text_is_not_logged(model, store):
+    with capture_logs() as logs:
+        async with serving(Source(KeyError("some chat"), asyncio.CancelledError()), model, store):
+            pass
+    assert "unexpected KeyError" in str(logs)
+    assert "some chat" not in str(logs)
+
+
+async def test_a_source_pauses_while_the_decider_is_far_behind(store, monkeypatch):
+    monkeypatch.setattr(inbox_module, "MAX_BACKLOG", 3)
+    inbox = Inbox(store)
+    storing = asyncio.create_task(inbox.run())
+    putting = asyncio.create_task(inbox.put(Delivery("", messages=list(map(said, range(5))))))
+    await inbox.stored.wait()
+    inbox.decided(1, more=True)
+    assert not (await asyncio.wait([putting], timeout=0.1))[0]
+    inbox.decided(2, more=True)
+    await putting
+    storing.cancel()
+
+
+async def test_after_an_edit_a_channel_decides_as_a_restarted_one_would(model, store, rows):
+    messages = [said(0, "quillfen", "hello"), said(1, "osmund", "hello")]
+    edited = replace(messages[0], text="my kiln controller shows error E4, why?")
+    last = said(2, "tarvik", "E4 on that controller is the thermocouple")
+    async with serving(Source(), model, store, Deadline(0, 0)) as sink:
+        await sink.put(Delivery("", messages=messages))
+        await until(lambda: rows()[-1].stage == "final")
+        await sink.put(Delivery("", edits=[Edit("#help", "0", edited.text, 1)]))
+        await sink.put(Delivery("", messages=[last]))
+    assert rows()[-1].parent == "0"
+
+
+async def test_a_silent_channel_leaves_memory_and_is_rebuilt_when_it_speaks(
+    model, store, rows, monkeypatch
+):
+    monkeypatch.setattr("unbraid.daemon.decider.IDLE", 0)
+    rebuilt, recent = [], Tenure.recent
+    monkeypatch.setattr(Tenure, "recent", lambda *args: rebuilt.append(args[1]) or recent(*args))
+    source = Source()
+    async with serving(source, model, store) as sink:
+        sink.offer(said(0, "quillfen"))
+        await until(lambda: source.asked > 3)
+        sink.offer(said(1, text="quillfen: hello"))
+    assert len(rebuilt) == 2
+    assert rows()[1].parent == "0"
+
+
+async def test_a_daemon_whose_origin_is_taken_over_stops_and_writes_no_link(model, store, rows):
+    async def be_deposed():
+        async with serving(Source(), model, store) as sink:
+            await until(sink.has_claim)
+            Tenure(store).claim(Claim(""))
+            sink.offer(said(0))
+
+    with pytest.raises(InputError, match="another daemon has taken it over"):
+        await be_deposed()
+    assert [row.stage for row in rows()] == ["received"]

@@ -40,6 +40,7 @@ def pairs_of_last(model, messages):
         ("Quillfen_", "QUILLFEN, try again", "leading"),
         ("quillfen", "@quillfen try again", "leading"),
         ("quillfen", "!paste | quillfen", "leading"),
+        ("Ana Lopez", "@Ana Lopez try again", "leading"),
         ("ёжик", "Ёжик: привет", "leading"),
         ("quillfen", "I think quillfen is right", "inline"),
         ("quillfen", "quillf: try again", "fuzzy"),
@@ -50,7 +51,7 @@ def pairs_of_last(model, messages):
     ],
 )
 def test_each_kind_of_mention_is_told_apart(model, author, text, kind):
-    pair = pairs_of_last(model, lines(f"{author} hello", f"bo {text}"))[1]
+    pair = pairs_of_last(model, [said(0, author), said(1, "bo", text)])[1]
     kinds = [k for k in ("leading", "inline", "fuzzy", "common") if pair[f"names_author_{k}"]]
     assert kinds == ([kind] if kind else [])
 

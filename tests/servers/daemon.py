@@ -3,13 +3,30 @@
 import json
 import os
 import subprocess
+from pathlib import Path
+from tempfile import mkdtemp
 
 from tests.cli.command import COMMAND
 from tests.servers.process import eventually
 
 
+def configure(folder, tables):
+    lines = (f"{name} = {_toml(table)}\n" for name, table in tables.items())
+    (folder / "unbraid.toml").write_text("".join(lines))
+
+
+def _toml(value):
+    if isinstance(value, dict):
+        return "{" + ", ".join(f'"{key}" = {_toml(each)}' for key, each in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(_toml, value)) + "]"
+    return json.dumps(value, default=str)
+
+
 class Daemon:
-    def __init__(self, folder, arguments, env):
+    def __init__(self, parent, arguments, env, tables):
+        folder = Path(mkdtemp(dir=parent))
+        configure(folder, tables)
         self.log, self.out = folder / "stderr", folder / "stdout"
         with self.log.open("w") as log, self.out.open("w") as out:
             self.process = subprocess.Popen(

@@ -1,12 +1,14 @@
-import json
+import os
 from contextlib import ExitStack, closing
-from pathlib import Path
-from tempfile import mkdtemp
 
 import pytest
 
 from tests.servers.daemon import Daemon
 from tests.servers.irc import InspIRCd, Person
+from tests.servers.kafka import Noida, Topics
+from tests.servers.mqtt import Mosquitto
+from tests.servers.postgres import Postgres
+from tests.servers.slack import Slack
 
 
 @pytest.fixture
@@ -18,6 +20,29 @@ def cleanup():
 @pytest.fixture
 def ircd(tmp_path, cleanup):
     return cleanup.enter_context(InspIRCd(tmp_path))
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture
+def kafka(tmp_path, cleanup):
+    """A broker of our own, unless UNBRAID_TEST_KAFKA gives the HOST:PORT of one to use."""
+    theirs = os.environ.get("UNBRAID_TEST_KAFKA")
+    return Topics(theirs or cleanup.enter_context(Noida(tmp_path)).address)
+
+
+@pytest.fixture
+def mosquitto(tmp_path, cleanup):
+    return cleanup.enter_context(Mosquitto(tmp_path))
+
+
+@pytest.fixture
+def slack(cleanup):
+    return cleanup.enter_context(Slack())
 
 
 @pytest.fixture
@@ -39,21 +64,8 @@ def run(tmp_path, database, cleanup):
     """Starts a daemon. Keyword arguments are tables of its configuration, a list for [[table]]."""
 
     def start(*arguments, env=None, **tables):
-        folder = Path(mkdtemp(dir=tmp_path))
-        if tables:
-            (folder / "unbraid.toml").write_text(
-                "".join(f"{name} = {_toml(table)}\n" for name, table in tables.items())
-            )
-        daemon = Daemon(folder, [*arguments, "--db", database], env or {})
+        daemon = Daemon(tmp_path, [*arguments, "--db", database], env or {}, tables)
         cleanup.callback(daemon.kill)
         return daemon
 
     return start
-
-
-def _toml(value):
-    if isinstance(value, dict):
-        return "{" + ", ".join(f'"{key}" = {_toml(each)}' for key, each in value.items()) + "}"
-    if isinstance(value, list):
-        return "[" + ", ".join(map(_toml, value)) + "]"
-    return json.dumps(value, default=str)

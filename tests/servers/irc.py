@@ -3,9 +3,7 @@
 import os
 import socket
 
-import trustme
-
-from tests.servers.process import Server, free_port, program
+from tests.servers.process import Server, certify, free_port, program
 
 _MODULES = "cap ircv3 ircv3_ctctags ircv3_msgid ircv3_servertime ssl_gnutls services_account"
 
@@ -15,12 +13,7 @@ class InspIRCd(Server):
 
     def __init__(self, folder, services=False, password=""):
         self.tls_port, self.link_port, port = free_port(), free_port(), free_port()
-        self.ca_file = folder / "ca.pem"
-        authority = trustme.CA()
-        authority.cert_pem.write_to_path(self.ca_file)
-        certificate = authority.issue_cert("127.0.0.1")
-        certificate.cert_chain_pems[0].write_to_path(folder / "cert.pem")
-        certificate.private_key_pem.write_to_path(folder / "key.pem")
+        self.ca_file = certify(folder)
         modules = _MODULES.split() + ["spanningtree", "sasl"] * services
         (folder / "inspircd.conf").write_text(f"""
             <server name="irc.test" description="Tests" network="Test" id="001">

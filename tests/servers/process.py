@@ -5,8 +5,12 @@ import shutil
 import socket
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
+import trustme
+
+_ELSEWHERE = ["/usr/sbin", *map(str, Path("/usr/lib/postgresql").glob("*/bin"))]
 
 
 def missing(reason):
@@ -15,7 +19,7 @@ def missing(reason):
 
 
 def program(name, package=None):
-    path = shutil.which(name, path=os.environ["PATH"] + os.pathsep + "/usr/sbin")
+    path = shutil.which(name, path=os.environ["PATH"] + os.pathsep + os.pathsep.join(_ELSEWHERE))
     return path or missing(f"{name} is not installed; it is Debian's package {package or name}")
 
 
@@ -38,7 +42,19 @@ def is_open(port):
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
+def certify(folder):
+    """Writes a new authority's ca.pem, and its cert.pem and key.pem for 127.0.0.1."""
+    authority = trustme.CA()
+    authority.cert_pem.write_to_path(folder / "ca.pem")
+    certificate = authority.issue_cert("127.0.0.1")
+    certificate.cert_chain_pems[0].write_to_path(folder / "cert.pem")
+    certificate.private_key_pem.write_to_path(folder / "key.pem")
+    return folder / "ca.pem"
+
+
 class Server:
+    user = None
+
     def __init__(self, command, log, port=None):
         self.command, self.log, self.port = [str(word) for word in command], log, port
         self.process = None
@@ -53,12 +69,16 @@ class Server:
     def start(self):
         with self.log.open("a") as log:
             self.process = subprocess.Popen(
-                self.command, stdout=log, stderr=log, cwd=self.log.parent
+                self.command, stdout=log, stderr=log, cwd=self.log.parent, user=self.user
             )
         eventually(self._is_ready, self.command[0])
 
     def kill(self):
         self.process.kill()
+        self.process.wait()
+
+    def stop(self):
+        self.process.terminate()
         self.process.wait()
 
     def _is_ready(self):

@@ -1,20 +1,16 @@
-import sqlite3
-from contextlib import closing
+"""Storing and reading, on SQLite and PostgreSQL alike."""
+
 from dataclasses import replace
 from datetime import timedelta, timezone
 
-import pytest
-from alembic.autogenerate import compare_metadata
-from alembic.runtime.migration import MigrationContext
-
 from tests.chat import START, said
-from unbraid import Assignment, InputError
-from unbraid.core.errors import StorageError
-from unbraid.core.gap import Gap
+from tests.databases import on_both
+from unbraid import Assignment
+from unbraid.core.delivery import DELETED, Delivery, Edit, Gap, Listing, Reject
 from unbraid.core.message import ChannelKey, Stage
-from unbraid.storage.database import VERSION_TABLE, open_database
-from unbraid.storage.store import Store
-from unbraid.storage.tables import metadata
+from unbraid.storage.intake import receive
+
+pytestmark = on_both
 
 KEY = ChannelKey("", "#help")
 
@@ -23,17 +19,8 @@ def linked(message, stage=Stage.FINAL, thread="0"):
     return Assignment(message, None, thread, 0.5, "test", stage, message.time.timestamp())
 
 
-def sql(path, query):
-    with closing(sqlite3.connect(path)) as connection, connection:
-        return connection.execute(query).fetchall()
-
-
-def test_the_migrations_build_the_schema_that_the_code_uses(tmp_path):
-    engine = open_database(str(tmp_path / "chat.db"), create=True)
-    with engine.connect() as connection:
-        context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
-        assert compare_metadata(context, metadata) == []
-    engine.dispose()
+def deliver(store, *messages, origin="", shard="", **more):
+    return receive(store.database, [Delivery(origin, shard, list(messages), **more)])
 
 
 def test_a_message_comes_back_as_it_went_in(store):
@@ -44,67 +31,49 @@ def test_a_message_comes_back_as_it_went_in(store):
     assert list(store.export()) == [assignment]
 
 
-def test_a_message_delivered_twice_is_stored_once(store):
-    store.receive([said(1), said(1, text="again"), said(1, origin="other"), said(0)])
-    store.receive([said(1)])
-    assert store.undecided([""], 10) == [said(1), said(0)]
-    assert store.undecided(["other"], 10) == [said(1, origin="other")]
+def test_the_longest_names_fit_the_indexes(store):
+    name = "".join(chr(0x10000 + number * 7919 % 60_000) for number in range(200))
+    message = replace(said(0), id=name, channel=name[::-1], origin=name[1:] + "x")
+    deliver(store, message, origin=message.origin)
+    assert [each.message for each in store.export()] == [message]
 
 
-def test_a_final_link_is_never_overwritten(store):
-    store.receive([said(1)])
-    assert store.find(KEY, "1") is None
-    for stage, thread in ((Stage.PROVISIONAL, "a"), (Stage.FINAL, "b"), (Stage.FINAL, "c")):
-        store.save([linked(said(1), stage, thread)])
-    assert store.find(KEY, "1").thread == "b"
-    assert store.waiting_channels([""]) == []
-
-
-def test_recent_rows_are_the_history_and_all_that_wait(store):
-    store.add([linked(said(number, in_thread=number in (3, 5))) for number in range(6)])
-    store.add([linked(said(6), Stage.SETTLED), linked(said(7, channel="#other"))])
-    store.receive([said(8)])
-    assert [each.message.id for each in store.recent(KEY, 2)] == ["2", "4", "5", "6"]
-    assert store.waiting_channels([""]) == [KEY]
+def test_a_message_delivered_twice_is_stored_once_and_origins_do_not_mix(store):
+    deliver(store, said(1), said(1, text="again"), said(0))
+    deliver(store, said(1))
+    deliver(store, said(1, origin="other"), origin="other")
+    assert [each.message for each in store.export()] == [said(1), said(0), said(1, origin="other")]
+    assert store.find(KEY, "1") is None  # it has no link yet
 
 
 def test_export_pages_through_everything_in_order(store):
-    store.receive([said(number, channel=f"#{number % 2}") for number in range(4500)])
+    deliver(store, *(said(number, channel=f"#{number % 2}") for number in range(4500)))
     assert [int(each.message.id) for each in store.export(["#1"])] == list(range(1, 4500, 2))
 
 
 def test_a_gap_with_no_start_runs_from_the_last_message(store, rows):
     gap = Gap(KEY, None, START + timedelta(hours=1), "away")
-    store.receive([said(5)], [gap])
+    receive(store.database, [Delivery("", messages=[said(5)])], [gap])
     assert rows("gaps") == []
-    store.receive([], [gap])
+    receive(store.database, [], [gap])
     assert [(row.started, row.ended) for row in rows("gaps")] == [(said(5).time, gap.end)]
 
 
-def test_a_database_from_a_newer_version_is_left_alone(tmp_path):
-    with Store(str(tmp_path / "chat.db")):
-        sql(tmp_path / "chat.db", f"UPDATE {VERSION_TABLE} SET version_num = '9999'")
-    with pytest.raises(InputError, match="newer Unbraid"):
-        Store(str(tmp_path / "chat.db"))
+def test_the_latest_edit_wins_and_none_follows_a_deletion(store, rows):
+    store.add([linked(said(1), thread="kept")])
+    for text, stamp, result in (("b", 2, "b"), ("a", 1, "b"), ("", DELETED, ""), ("c", 3, "")):
+        receipt = deliver(store, edits=[Edit("#help", "1", text, stamp)])
+        assert (rows()[0].text, rows()[0].thread) == (result, "kept")
+        assert receipt.edited == ({KEY} if text == result else set())
 
 
-def test_a_migration_that_fails_leaves_nothing_behind(tmp_path):
-    sql(tmp_path / "theirs.db", "CREATE TABLE gaps (width)")
-    with pytest.raises(StorageError, match="already exists"):
-        Store(str(tmp_path / "theirs.db"))
-    assert sql(tmp_path / "theirs.db", "SELECT name FROM sqlite_master") == [("gaps",)]
+def test_a_reject_is_kept_whole_and_once(store, rows):
+    for _ in range(2):
+        deliver(store, rejects=[Reject("here", "why", b"\0\xff")])
+    assert [(row.reason, row.payload) for row in rows("rejects")] == [("why", b"\0\xff")]
 
 
-@pytest.mark.parametrize(
-    ("url", "complaint"),
-    [
-        ("sqlite://chat.db", "three slashes"),
-        ("mysql://ana:hunter2@localhost/chat", "not supported"),
-        ("://", "malformed"),
-        ("sqlite:///absent.db", "no such database"),
-    ],
-)
-def test_a_bad_url_is_explained(url, complaint):
-    with pytest.raises(InputError, match=complaint) as caught:
-        Store(url, create=False)
-    assert "hunter2" not in str(caught.value)
+def test_a_listing_gives_a_channel_its_title_and_bookmark(store):
+    deliver(store, said(10), said(11), said(20), listings=[Listing("#help", "Help", "5")])
+    assert (store.titles(), store.listings("")) == ({KEY: "Help"}, [("#help", "Help", "5")])
+    assert {each.id for each in store.between(KEY, "10", "19")} == {"10", "11"}

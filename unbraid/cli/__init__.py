@@ -8,19 +8,19 @@ import warnings
 
 import typer
 
-from unbraid.cli import corpus, evaluate, export, replay, run, train
+from unbraid.cli import check, corpus, evaluate, export, replay, run, train
 from unbraid.cli.terminal import say
 from unbraid.core.errors import InputError
 
 app = typer.Typer(
-    help="Untangle chat into threads: live from IRC, or from logs.",
+    help="Untangle chat into threads: live from IRC, Slack, Kafka and MQTT, or from logs.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,  # they would print local variables, chat among them
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (replay.replay, run.run, export.export, evaluate.evaluate, train.train):
+for command in (replay.replay, run.run, check.check, export.export, evaluate.evaluate, train.train):
     app.command()(command)
 app.add_typer(corpus.app, name="corpus")
 

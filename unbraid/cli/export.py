@@ -1,11 +1,14 @@
 """`unbraid export`"""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from unbraid.cli.output import Output, printer
 from unbraid.core.errors import InputError
+
+if TYPE_CHECKING:
+    from unbraid.storage.store import Store
 
 
 def export(
@@ -17,12 +20,17 @@ def export(
     from unbraid.storage.store import Store
 
     with Store(db, create=False) as store:
-        wanted = None
-        if channel is not None:
-            names = sorted({key.channel for key in store.channels()})
-            alike = [name for name in names if name.lower() == channel.lower()]
-            wanted = [channel] if channel in names else alike
-            if not wanted:
-                listed = ", ".join(names[:10]) + ", …" * (len(names) > 10)
-                raise InputError(f"no channel {channel} in the database; it has {listed or 'none'}")
-        printer(output)(store.export(wanted))
+        printer(output)(store.export(None if channel is None else _resolve(channel, store)))
+
+
+def _resolve(wanted: str, store: "Store") -> set[str]:
+    """The channels of that name; or failing that, of that name or title in any case."""
+    titles = store.titles()
+    known = {(key.channel, titles.get(key, key.channel)) for key in store.channels()}
+    exact = {name for name, _ in known if name == wanted}
+    alike = {name for name, title in known if wanted.lower() in (name.lower(), title.lower())}
+    if not alike:
+        names = sorted({title for _, title in known})
+        listed = ", ".join(names[:10]) + ", …" * (len(names) > 10)
+        raise InputError(f"no channel {wanted} in the database; it has {listed or 'none'}")
+    return exact or alike

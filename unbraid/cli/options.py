@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -10,6 +11,14 @@ if TYPE_CHECKING:
     from unbraid.core.deadline import Deadline
     from unbraid.core.scorer import Scorer
 
+Urls = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="[URL]...", help="ircs://[NICK@]HOST[:PORT]/#CHANNEL[,#CHANNEL]"),
+]
+Config = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="[default: unbraid.toml, if no URL is given]")
+]
+Db = Annotated[str | None, typer.Option(metavar="URL", help="[default: sqlite:///unbraid.db]")]
 Model = Annotated[
     str | None,
     typer.Option("--model", metavar="MODEL", help="'default', or a folder from 'unbraid train'."),

@@ -47,6 +47,7 @@ class Transcript:
         self._threads: OrderedDict[tuple[ChannelKey, str], _Thread] = OrderedDict()
         self._lanes: list[_Thread | None] = [None] * _LANES
         self._heading: tuple[ChannelKey, date] | None = None
+        self._origins: dict[str, str] = {}  # of the first channel with each name
         self._count = self._line = 0
 
     def __call__(self, assignment: Assignment) -> str:
@@ -76,7 +77,9 @@ class Transcript:
         if previous == self._heading:
             return ""
         dated = f" · {day:%a} {day.day} {day:%b %Y}" if day.year > 1970 else ""
-        return "\n" * bool(previous) + self._paint("1", printable(key.channel) + dated) + "\n"
+        shared = self._origins.setdefault(key.channel, key.origin) != key.origin
+        name = printable(f"{key.channel} ({key.origin})" if shared else key.channel)
+        return "\n" * bool(previous) + self._paint("1", name + dated) + "\n"
 
     def _speak(self, key: ChannelKey, thread_id: str) -> _Thread:
         thread = self._threads.pop((key, thread_id), None)

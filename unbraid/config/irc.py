@@ -1,45 +1,24 @@
 """The [[irc]] table, and the URL that stands for one."""
 
-import re
-from pathlib import Path
 from typing import Annotated, Self
 from urllib.parse import unquote, urlsplit
 
-from pydantic import AfterValidator, Field, ValidationError, model_validator
+from pydantic import Field, ValidationError, model_validator
 
-from unbraid.config.table import Table, explain
+from unbraid.config.table import Host, TlsTable, explain, like
 from unbraid.core.errors import InputError
-
-
-def _like(pattern: str, complaint: str) -> AfterValidator:
-    def check(value: str) -> str:
-        if not re.fullmatch(pattern, value):
-            raise ValueError(f"{value!r} {complaint}")
-        return value
-
-    return AfterValidator(check)
-
 
 _Channel = Annotated[
     str,
-    _like(r"[#&+!][^\x00-\x20,]{0,63}", "is not a channel: # and a name, with no space or comma"),
+    like(r"[#&+!][^\x00-\x20,]{0,63}", "is not a channel: # and a name, with no space or comma"),
 ]
-_Nick = Annotated[str, _like(r"[^\W\d][\w\[\]\\`^{|}-]{0,49}", "is not a valid nick")]
-_Host = Annotated[
-    str,
-    _like(
-        r"(?:[\w-]{1,63}\.)*[\w-]{1,63}\.?|[0-9a-fA-F]*:[0-9a-fA-F]*:[0-9a-fA-F:.]*",
-        "is not a host",
-    ),
-]
+_Nick = Annotated[str, like(r"[^\W\d][\w\[\]\\`^{|}-]{0,49}", "is not a valid nick")]
 
 
-class IrcSettings(Table):
-    name: str | None = Field(None, min_length=1, max_length=200)
-    host: _Host
+class IrcSettings(TlsTable):
+    host: Host
     port: int | None = Field(None, ge=1, le=65535)
     tls: bool = True
-    ca_file: Path | None = None
     nick: _Nick = "unbraid"
     channels: list[_Channel] = Field(min_length=1)
     sasl_user: str | None = None

@@ -13,9 +13,16 @@ from pydantic_settings import (
 )
 
 from unbraid.config.irc import IrcSettings
+from unbraid.config.kafka import KafkaSettings
+from unbraid.config.mqtt import MqttSettings
+from unbraid.config.slack import SlackSettings
 from unbraid.config.table import Table, explain
 from unbraid.core.deadline import MAX_LOOKAHEAD
 from unbraid.core.errors import InputError
+
+ConnectorSettings = IrcSettings | SlackSettings | KafkaSettings | MqttSettings
+
+_DEFAULT_FILE = Path("unbraid.toml")
 
 
 class StorageSettings(Table):
@@ -38,6 +45,13 @@ class Settings(BaseSettings):
     storage: StorageSettings = StorageSettings()
     decoding: DecodingSettings = DecodingSettings()
     irc: list[IrcSettings] = []
+    slack: list[SlackSettings] = []
+    kafka: list[KafkaSettings] = []
+    mqtt: list[MqttSettings] = []
+
+    @property
+    def connectors(self) -> list[ConnectorSettings]:
+        return [*self.irc, *self.slack, *self.kafka, *self.mqtt]
 
     @classmethod
     def settings_customise_sources(
@@ -52,7 +66,7 @@ class Settings(BaseSettings):
 
     @model_validator(mode="after")
     def _origins_differ(self) -> Self:
-        origins = [table.origin for table in self.irc]
+        origins = [table.origin for table in self.connectors]
         for origin in origins:
             if origins.count(origin) > 1:
                 raise ValueError(
@@ -63,7 +77,9 @@ class Settings(BaseSettings):
 
 
 def load_settings(path: Path | None, urls: list[str]) -> Settings:
-    """Each URL adds an [[irc]] table to those in the file."""
+    """Each URL adds an [[irc]] table to those in the file. With neither, unbraid.toml is read."""
+    if path is None and not urls and _DEFAULT_FILE.exists():
+        path = _DEFAULT_FILE
     from_urls = [IrcSettings.from_url(url) for url in urls]
     place = path or "settings"
     try:

@@ -1,14 +1,53 @@
 """What every table of the configuration shares."""
 
 import os
+import re
+from pathlib import Path
+from typing import Annotated, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from unbraid.core.errors import InputError
 
 
 class Table(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+_File = Annotated[Path, AfterValidator(Path.expanduser)]
+
+
+class ConnectorTable(Table):
+    name: str | None = Field(None, min_length=1, max_length=200)
+
+
+class TlsTable(ConnectorTable):
+    tls: bool = False
+    ca_file: _File | None = None
+    cert_file: _File | None = None
+    key_file: _File | None = None
+
+    @model_validator(mode="after")
+    def _files_are_used(self) -> Self:
+        if (self.ca_file or self.cert_file) and not self.tls:
+            raise ValueError("ca_file and cert_file need tls = true")
+        if self.key_file and not self.cert_file:
+            raise ValueError("key_file needs cert_file")
+        return self
+
+
+def like(pattern: str, complaint: str) -> AfterValidator:
+    def check(value: str) -> str:
+        if not re.fullmatch(pattern, value):
+            raise ValueError(f"{value!r} {complaint}")
+        return value
+
+    return AfterValidator(check)
+
+
+HOST = r"(?:[\w-]{1,63}\.)*[\w-]{1,63}\.?"
+IPV6 = r"[0-9a-fA-F]*:[0-9a-fA-F]*:[0-9a-fA-F:.]*"
+Host = Annotated[str, like(f"{HOST}|{IPV6}", "is not a host")]
 
 
 def secret(variable: str) -> str:

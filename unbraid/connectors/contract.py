@@ -1,9 +1,10 @@
 """What the daemon and a live source expect of each other."""
 
+from collections.abc import Collection
 from typing import Protocol
 
-from unbraid.core.gap import Gap
-from unbraid.core.message import Message
+from unbraid.core.delivery import Claim, Delivery, Gap, Listing
+from unbraid.core.message import Assignment, Message
 
 
 class RefusedError(ConnectionError):
@@ -11,28 +12,55 @@ class RefusedError(ConnectionError):
 
 
 class Sink(Protocol):
-    """Where a connector puts what it hears."""
+    """The daemon, as one connector sees it. While storage is away, each coroutine waits."""
+
+    async def put(self, *deliveries: Delivery) -> None:
+        """Returns once they are committed: acknowledge then, and take in no more until then."""
 
     def offer(self, message: Message) -> None:
-        """From a source that cannot pause. With no room, the message is recorded as a gap."""
+        """For a source that cannot pause. With no room, the message is recorded as a gap."""
 
     def note_gap(self, gap: Gap) -> None: ...
 
+    # For a source that catches up from history.
+
+    async def listings(self) -> list[Listing]: ...
+
+    async def between(self, channel: str, lowest: str, highest: str) -> list[Message]:
+        """The stored messages whose ids sort from one to the other."""
+
+    # For a source that daemons share.
+
+    async def claim(self, claim: Claim) -> None: ...
+
+    async def release(self) -> None: ...
+
+    def has_claim(self) -> bool:
+        """False once another daemon turns out to have claimed one of our shards."""
+
+    async def unsent(self, limit: int) -> dict[int, Assignment]:
+        """Our oldest final assignments that have not been marked as sent, by ticket."""
+
+    async def mark_sent(self, tickets: Collection[int]) -> None: ...
+
 
 class Connector(Protocol):
-    @property
-    def origin(self) -> str:
-        """Its name, which is part of the identity of every message that it brings."""
-
-    @property
-    def was_accepted(self) -> bool:
-        """Whether the other end has ever let it in, which shows that its settings are right."""
+    #: Its name, which is part of the identity of every message that it brings.
+    origin: str
+    #: Whether it claims shards for itself. If not, the daemon claims the whole origin for it.
+    is_shared: bool
+    #: Whether the other end has ever let it in, which shows that its settings are right.
+    was_accepted: bool
 
     async def run(self, sink: Sink) -> None:
         """Serve one connection, and raise OSError when it is lost; the daemon then tries again.
 
-        When cancelled, it hands over whatever is still on its way before it returns.
+        It resumes from what was acknowledged, and may deliver anything twice. When cancelled, it
+        hands over whatever would otherwise be lost before it returns.
         """
+
+    async def check(self) -> str:
+        """Connect and leave, taking nothing and disturbing no daemon. Says what it found."""
 
     def is_listening(self, channel: str) -> bool:
         """Whether silence here is real: it is connected, caught up and not paused."""

@@ -1,14 +1,25 @@
 """A message as JSON: a line of a JSON Lines file, or what a program hands to `Disentangler`."""
 
+import json
+import re
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from unbraid.core.errors import InputError
 from unbraid.core.message import MAX_NAME, MAX_TEXT, Kind, Message
 
+_UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")
 _Name = Annotated[str, Field(max_length=MAX_NAME, pattern=r"^[^\x00]*$")]
 _Id = Annotated[_Name, Field(min_length=1)]
 
@@ -43,32 +54,60 @@ class _Payload(BaseModel):
                 tidy.pop(optional, None)
         if tidy.get("text", "") is None:  # an upload with no words
             tidy["text"] = ""
+        for free in ("speaker", "text"):
+            if isinstance(tidy.get(free), str):
+                tidy[free] = storable(tidy[free])
         if isinstance(tidy.get("kind"), str):
             tidy["kind"] = tidy["kind"].strip().lower()
         return tidy
 
     @field_validator("time")
     @classmethod
-    def _in_utc(cls, time: datetime) -> datetime:
+    def _in_utc(cls, time: datetime, info: ValidationInfo) -> datetime:
+        time = time if time.tzinfo else time.replace(tzinfo=UTC)
+        time = min(time, info.context) if info.context else time
         if not 1970 <= time.year < 3000:
             raise ValueError("the year must be from 1970 to 2999")
-        return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
+        return time.astimezone(UTC)
 
 
-def parse_message(payload: str | bytes | Mapping[str, object], origin: str = "") -> Message:
-    """Check a payload. `origin` applies unless it states its own."""
+def storable(text: str) -> str:
+    """With U+FFFD for NUL and lone surrogates, which JSON allows and databases refuse."""
+    return _UNSTORABLE.sub("\ufffd", text)
+
+
+def load_json(text: str) -> dict[str, Any]:
     try:
-        if isinstance(payload, str | bytes):
-            fields = _Payload.model_validate_json(payload)
-        else:
-            fields = _Payload.model_validate(payload)
+        fields = json.loads(text)
+    except json.JSONDecodeError as error:
+        raise InputError(f"not a JSON object ({error.msg}: column {error.colno})") from None
+    except (RecursionError, ValueError):
+        raise InputError("not a JSON object (too deeply nested, or too long a number)") from None
+    if not isinstance(fields, dict):
+        raise InputError("not a JSON object (it has no braces around it)")
+    return fields
+
+
+def parse_message(
+    payload: str | Mapping[str, object],
+    origin: str = "",
+    latest: datetime | None = None,
+    names: Mapping[str, str] | None = None,
+) -> Message:
+    """Check a payload. `origin` applies unless it states its own.
+
+    A time after `latest` counts as that. `names` says what the user calls each field.
+    """
+    try:
+        loaded = load_json(payload) if isinstance(payload, str) else payload
+        fields = _Payload.model_validate(loaded, context=latest)
     except ValidationError as error:
-        raise InputError(_reason(error)) from None
+        raise InputError(_reason(error, names or {})) from None
     return Message(
         fields.channel,
         fields.id,
         fields.speaker,
-        fields.text.replace("\0", "\ufffd"),
+        fields.text,
         fields.time,
         fields.kind,
         fields.reply_to,
@@ -77,16 +116,16 @@ def parse_message(payload: str | bytes | Mapping[str, object], origin: str = "")
     )
 
 
-def _reason(error: ValidationError) -> str:
+def _reason(error: ValidationError, names: Mapping[str, str]) -> str:
     first = error.errors()[0]
     if not first["loc"]:
-        return f"not a JSON object ({first['msg'].replace('at line 1 column', 'at column')})"
-    field = first["loc"][0]
+        return "not a Message or a mapping"
+    field = names.get(str(first["loc"][0]), first["loc"][0])
     if first["type"] == "missing":
         return f'"{field}" is missing'
-    if field == "time" and first["type"] != "value_error":
+    if first["loc"][0] == "time" and first["type"] != "value_error":
         return (
-            f'"time" is {first["input"]!r:.60}, which is neither ISO 8601 '
+            f'"{field}" is {first["input"]!r:.60}, which is neither ISO 8601 '
             "(2026-03-01T10:00:00Z) nor seconds since the epoch"
         )
     return f'"{field}": {first["msg"].removeprefix("Value error, ")}'

@@ -7,3 +7,7 @@ class InputError(ValueError):
 
 class StorageError(OSError):
     """The database cannot be used just now. Its text is one line, and quotes no chat."""
+
+
+class UnreachableError(StorageError):
+    """The database's server does not answer, so that waiting may well help."""

@@ -6,17 +6,25 @@ from contextlib import suppress
 from time import monotonic
 from typing import Any
 
+import structlog
+
 from unbraid.connectors.contract import Connector
 from unbraid.core.deadline import Deadline
+from unbraid.core.delivery import Claim
+from unbraid.core.errors import InputError
 from unbraid.core.message import Assignment, ChannelKey
 from unbraid.core.scorer import Scorer
 from unbraid.daemon.inbox import Inbox
 from unbraid.daemon.retrying import until_stored
 from unbraid.driver import Driver
-from unbraid.storage.store import Store
+from unbraid.storage.tenure import DeposedError, Tenure
 
 _BATCH = 500
 _TICK = 0.25
+#: A channel leaves memory after between one and two of these, in seconds, with no message.
+IDLE = 600.0
+
+log = structlog.get_logger()
 
 
 class Decider:
@@ -26,22 +34,24 @@ class Decider:
         self,
         scorer: Scorer[Any],
         deadline: Deadline,
-        store: Store,
+        tenure: Tenure,
         connectors: Mapping[str, Connector],
         on_decided: Callable[[list[Assignment]], None],
     ) -> None:
         self._scorer = scorer
         self._deadline = deadline
-        self._store = store
+        self._tenure = tenure
         self._connectors = connectors
         self._on_decided = on_decided
         self._driver: Driver | None = None
         self._silence: dict[ChannelKey, float] = {}
+        self._between_rounds = asyncio.Lock()
         self._stopping = False
 
     async def run(self, inbox: Inbox) -> None:
         """Ends after `stop`, once no stored message is without a link."""
-        last_tick, busy = monotonic(), True
+        last_tick = last_sweep = monotonic()
+        busy = True
         while True:
             last_chance = self._stopping
             inbox.stored.clear()
@@ -49,7 +59,13 @@ class Decider:
             if now - last_tick >= _TICK and not busy and not last_chance:
                 self._count_silence(min(now - last_tick, 4 * _TICK), inbox)
                 last_tick = now
-            busy = await self._round() == _BATCH
+            if now - last_sweep >= IDLE and self._driver:
+                self._driver.evict_unused()
+                last_sweep = now
+            while inbox.edited and self._driver:  # to be read again, as after a restart
+                self._driver.evict(inbox.edited.pop())
+            count = await self._round()
+            inbox.decided(count, busy := count == _BATCH)
             if last_chance and not busy:
                 return
             if not busy and not self._stopping:
@@ -60,6 +76,27 @@ class Decider:
     def stop(self) -> None:
         self._stopping = True
 
+    @until_stored
+    async def claim(self, claim: Claim) -> None:
+        async with self._between_rounds:
+            self._forget(claim.origin)
+            # If we are cancelled, the thread goes on, and no round may start under it.
+            claiming = asyncio.ensure_future(asyncio.to_thread(self._tenure.claim, claim))
+            try:
+                await asyncio.shield(claiming)
+            finally:
+                await asyncio.wait([claiming])
+
+    async def release(self, origin: str) -> None:
+        async with self._between_rounds:
+            self._forget(origin)
+
+    def _forget(self, origin: str) -> None:
+        """Another daemon may write to its channels from now on, so what we know of them is void."""
+        self._tenure.release(origin)
+        self._driver = None
+        self._silence = {key: s for key, s in self._silence.items() if key.origin != origin}
+
     def _count_silence(self, seconds: float, inbox: Inbox) -> None:
         """The wall clock counts only where we would have heard anything that was said."""
         for key in self._driver.patience if self._driver else ():
@@ -69,13 +106,24 @@ class Decider:
 
     @until_stored
     async def _round(self) -> int:
-        return await asyncio.to_thread(self._decide)
+        async with self._between_rounds:
+            try:
+                newcomers = await asyncio.to_thread(self._decide)
+            except DeposedError as deposed:
+                for origin in deposed.origins:
+                    if not self._connectors[origin].is_shared:
+                        raise InputError(f"{origin}: another daemon has taken it over") from None
+                    log.warning("deposed", origin=origin)
+                    self._forget(origin)
+                return 0
+        self._on_decided(newcomers)
+        return len(newcomers)
 
-    def _decide(self) -> int:
+    def _decide(self) -> list[Assignment]:
         # If this round fails, the next one starts again from what is stored.
         driver, self._driver = self._driver or self._restart(), None
         newcomers = []
-        for message in self._store.undecided(self._connectors.keys(), _BATCH):
+        for message in self._tenure.undecided(_BATCH):
             self._silence.pop(message.key, None)
             newcomers.append(driver.receive(message)[-1])
         for key, silence in list(self._silence.items()) if len(newcomers) < _BATCH else ():
@@ -85,11 +133,10 @@ class Decider:
                 driver.expire(key, silence)
         driver.save()
         self._driver = driver
-        self._on_decided(newcomers)
-        return len(newcomers)
+        return newcomers
 
     def _restart(self) -> Driver:
-        driver = Driver(self._scorer, self._deadline, self._store)
-        for key in self._store.waiting_channels(self._connectors.keys()):
-            driver.expire(key, 0.0)  # so that its wait can end even if nobody speaks again
+        driver = Driver(self._scorer, self._deadline, self._tenure)
+        for key, waited in self._tenure.start_afresh().items():
+            driver.patience[key] = self._deadline.max_wait - waited  # even if nobody speaks again
         return driver

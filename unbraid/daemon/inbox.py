@@ -4,17 +4,19 @@ import asyncio
 from collections import Counter, deque
 from dataclasses import replace
 from datetime import UTC, datetime
-from itertools import islice
 
 import structlog
 
-from unbraid.core.gap import Gap
+from unbraid.core.delivery import Delivery, Gap
 from unbraid.core.message import ChannelKey, Message
 from unbraid.daemon.retrying import until_stored
+from unbraid.storage.intake import receive
 from unbraid.storage.store import Store
 
-#: How many messages are held while storage is away. Past this, they are recorded as a gap.
+#: How many messages are held for sources that cannot pause. Past this, they become a gap.
 CAPACITY = 100_000
+#: The other sources pause while so many stored messages have no link yet.
+MAX_BACKLOG = 5_000
 _BATCH = 1000
 
 log = structlog.get_logger()
@@ -26,29 +28,37 @@ class Inbox:
     def __init__(self, store: Store, capacity: int = CAPACITY) -> None:
         #: Set after each commit, for the decider.
         self.stored = asyncio.Event()
+        #: Channels whose stored text has changed, for the decider to take.
+        self.edited: set[ChannelKey] = set()
         self._store = store
         self._capacity = capacity
-        self._messages: deque[Message] = deque()  # each stays until it is committed
+        # Each stays until it is committed. One with no future is from a source that cannot resend.
+        self._queue: deque[tuple[Delivery, asyncio.Future[None] | None]] = deque()
         self._held: Counter[ChannelKey] = Counter()
         self._gaps: dict[tuple[ChannelKey, str], Gap] = {}
-        self._arrived = asyncio.Event()
-        self._empty = asyncio.Event()
+        self._backlog = 0
+        self._arrived, self._empty, self._room = asyncio.Event(), asyncio.Event(), asyncio.Event()
         self._empty.set()
+        self._room.set()
 
-    def __len__(self) -> int:
-        return len(self._messages)
+    @property
+    def irreplaceable(self) -> int:
+        """How many of the messages that it holds would be lost if the daemon stopped now."""
+        return sum(committed is None for _, committed in self._queue)
 
     def holds(self, key: ChannelKey) -> bool:
         return key in self._held
 
+    async def put(self, *deliveries: Delivery) -> None:
+        futures = [asyncio.get_running_loop().create_future() for _ in deliveries]
+        for delivery, future in zip(deliveries, futures, strict=True):
+            self._enqueue(delivery, future)
+        await asyncio.gather(*futures)
+        await self._room.wait()
+
     def offer(self, message: Message) -> None:
-        now = datetime.now(UTC)
-        if message.time > now:  # or one wrong clock would stop the channel's for good
-            message = replace(message, time=now)
-        if len(self._messages) < self._capacity:
-            self._messages.append(message)
-            self._held[message.key] += 1
-            self._wake()
+        if len(self._queue) < self._capacity:
+            self._enqueue(Delivery(message.origin, messages=[message]), None)
         else:
             self.note_gap(Gap(message.key, message.time, message.time, "the buffer was full"))
 
@@ -60,29 +70,61 @@ class Inbox:
         self._gaps[gap.key, gap.reason] = replace(earlier, end=gap.end) if earlier else gap
         self._wake()
 
+    def decided(self, count: int, more: bool) -> None:
+        """The decider's report of a round, and whether it left any behind."""
+        self._set_backlog(max(self._backlog - count, 0) if more else 0)
+
     async def run(self) -> None:
         while True:
             await self._arrived.wait()
             await self._commit()
             self.stored.set()
-            if not self._messages and not self._gaps:
+            if not self._queue and not self._gaps:
                 self._arrived.clear()
                 self._empty.set()
 
     async def drained(self) -> None:
         await self._empty.wait()
 
+    def _enqueue(self, delivery: Delivery, committed: asyncio.Future[None] | None) -> None:
+        now = datetime.now(UTC)
+        # A time in the future counts as now, or one wrong clock would stop the channel's for good.
+        delivery.messages = [
+            m if m.time <= now else replace(m, time=now) for m in delivery.messages
+        ]
+        self._held.update(message.key for message in delivery.messages)
+        self._queue.append((delivery, committed))
+        self._wake()
+
     @until_stored
     async def _commit(self) -> None:
-        batch, gaps = list(islice(self._messages, _BATCH)), dict(self._gaps)
-        await asyncio.to_thread(self._store.receive, batch, list(gaps.values()))
+        batch, size, gaps = [], 0, dict(self._gaps)
+        for delivery, _ in self._queue:
+            batch.append(delivery)
+            if (size := size + len(delivery)) >= _BATCH:
+                break
+        receipt = await asyncio.to_thread(receive, self._store.database, batch, list(gaps.values()))
+
+        self.edited |= receipt.edited
+        self._held -= Counter(message.key for delivery in batch for message in delivery.messages)
+        self._set_backlog(self._backlog + size)
         for _ in batch:
-            self._messages.popleft()
-        self._held -= Counter(message.key for message in batch)
+            delivery, committed = self._queue.popleft()
+            if committed and not committed.cancelled():
+                committed.set_result(None)
+            if delivery.rejects:  # their reasons can quote chat, so those are only in the table
+                count, first = len(delivery.rejects), delivery.rejects[0].place
+                log.warning("rejected", origin=delivery.origin, payloads=count, first=first)
+        for key, shards in receipt.spanning.items():
+            log.warning("a channel spans partitions", **key._asdict(), partitions=shards)
         for name, gap in gaps.items():
             latest = self._gaps.pop(name)
             if latest is not gap:  # it grew meanwhile
                 self._gaps[name] = replace(latest, start=gap.end)
+
+    def _set_backlog(self, backlog: int) -> None:
+        self._backlog = backlog
+        (self._room.set if backlog < MAX_BACKLOG else self._room.clear)()
 
     def _wake(self) -> None:
         self._empty.clear()

@@ -1,5 +1,6 @@
 """The daemon's own log: standard error, and never a word of chat."""
 
+import logging
 import sys
 
 import structlog
@@ -10,6 +11,8 @@ def configure_logging() -> None:
     renderer: structlog.typing.Processor = structlog.processors.JSONRenderer()
     if sys.stderr.isatty():
         renderer = structlog.dev.ConsoleRenderer(pad_event_to=14)
+    # Libraries quote payloads and tokens in their logs. Connectors report their failures for them.
+    logging.getLogger().addHandler(logging.NullHandler())
     structlog.configure(
         processors=[
             structlog.processors.add_log_level,

@@ -3,22 +3,26 @@
 import asyncio
 import signal
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import structlog
 
 from unbraid.connectors.contract import Connector
 from unbraid.core.deadline import Deadline
-from unbraid.core.errors import StorageError
+from unbraid.core.errors import StorageError, UnreachableError
 from unbraid.core.message import Assignment
 from unbraid.core.scorer import Scorer
 from unbraid.daemon.decider import Decider
 from unbraid.daemon.inbox import Inbox
+from unbraid.daemon.port import Port
 from unbraid.daemon.supervisor import supervise
 from unbraid.storage.store import Store
+from unbraid.storage.tenure import Tenure
 
 #: At shutdown, how long storing may take; and then deciding, which the next start can finish.
 _GRACE = 10.0
+_REOPEN = 2.0
 
 log = structlog.get_logger()
 
@@ -32,11 +36,14 @@ async def serve(
     on_decided: Callable[[list[Assignment]], None] = lambda _: None,
 ) -> None:
     """Run until `stop` is set or a part fails. `on_decided` gets each message's first link."""
-    inbox = Inbox(store)
+    inbox, tenure = Inbox(store), Tenure(store)
     decider = Decider(
-        scorer, deadline, store, {each.origin: each for each in connectors}, on_decided
+        scorer, deadline, tenure, {each.origin: each for each in connectors}, on_decided
     )
-    sources = [asyncio.create_task(supervise(each, inbox)) for each in connectors]
+    sources = [
+        asyncio.create_task(supervise(each, Port(each.origin, inbox, decider, store, tenure)))
+        for each in connectors
+    ]
     storing = asyncio.create_task(inbox.run())
     deciding = asyncio.create_task(decider.run(inbox))
     tasks = [*sources, storing, deciding, asyncio.create_task(stop.wait())]
@@ -48,15 +55,27 @@ async def serve(
         tasks.append(drained := asyncio.create_task(inbox.drained()))
         await asyncio.wait([drained, storing], timeout=_GRACE, return_when=asyncio.FIRST_COMPLETED)
         decider.stop()
-        await asyncio.wait([deciding], timeout=0 if len(inbox) else _GRACE)
+        await asyncio.wait([deciding], timeout=_GRACE if drained.done() else 0)
     finally:
         await _cancel(tasks)
     for task in tasks:
         if not task.cancelled():
             task.result()
-    if len(inbox):
-        raise StorageError(f"storage is away, so {len(inbox)} message(s) were not stored")
+    if lost := inbox.irreplaceable:
+        raise StorageError(f"storage is away, so {lost} message(s) were not stored")
     log.info("stopped")
+
+
+async def open_store(location: str, stop: asyncio.Event) -> Store | None:
+    """Waits for a server that is down, as when a machine starts. None if told to stop first."""
+    while not stop.is_set():
+        try:
+            return await asyncio.to_thread(Store, location)
+        except UnreachableError as error:
+            log.warning("storage is away", reason=str(error), retry_in=_REOPEN)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(stop.wait(), _REOPEN)
+    return None
 
 
 def stop_on_signals() -> asyncio.Event:

@@ -2,17 +2,21 @@
 
 import asyncio
 import random
+import traceback
 from time import monotonic
 
 import structlog
 
 from unbraid.connectors.contract import Connector, RefusedError, Sink
+from unbraid.core.delivery import Claim
 from unbraid.core.errors import InputError
 
 _FIRST_WAIT = 1.0
 _LONGEST_WAIT = 60.0
 #: A connection that lasted this long was a good one, so the backoff starts again.
 _STEADY = 60.0
+#: How long a connector that is told to stop may take before it is told again.
+_LEAVING = 15.0
 
 log = structlog.get_logger()
 
@@ -22,17 +26,53 @@ async def supervise(connector: Connector, sink: Sink) -> None:
 
     A later refusal is more likely the other end's own trouble, such as its services being down.
     """
+    claiming = None
+    if not connector.is_shared:  # beside the connection, since IRC need not wait for storage
+        claiming = asyncio.create_task(sink.claim(Claim(connector.origin)))
+    try:
+        await _keep_trying(connector, sink)
+    finally:
+        if claiming:
+            await asyncio.wait([claiming], timeout=1)
+            claiming.cancel()
+
+
+async def _keep_trying(connector: Connector, sink: Sink) -> None:
     wait = _FIRST_WAIT
     while True:
         started = monotonic()
         try:
-            await connector.run(sink)
-        except OSError as error:
+            await _run_once(connector, sink)
+        except Exception as error:  # even a bug in one connector must not end the others
             if isinstance(error, RefusedError) and not connector.was_accepted:
                 raise InputError(f"{connector.origin}: {error}") from None
             if monotonic() - started > _STEADY:
                 wait = _FIRST_WAIT
             pause = round(wait * random.uniform(0.5, 1), 1)
-            log.warning("disconnected", origin=connector.origin, reason=str(error), retry_in=pause)
+            log.warning(
+                "disconnected", origin=connector.origin, reason=describe(error), retry_in=pause
+            )
             await asyncio.sleep(pause)
             wait = min(2 * wait, _LONGEST_WAIT)
+
+
+async def _run_once(connector: Connector, sink: Sink) -> None:
+    """Libraries swallow cancellations, and leak their own. Only ours ends the supervision."""
+    running = asyncio.create_task(connector.run(sink))
+    try:
+        await asyncio.wait([running])
+    except asyncio.CancelledError:
+        while not running.done():
+            running.cancel()
+            await asyncio.wait([running], timeout=_LEAVING)
+        await asyncio.gather(running, return_exceptions=True)
+        raise
+    raise (not running.cancelled() and running.exception()) or ConnectionError("interrupted")
+
+
+def describe(error: Exception) -> str:
+    """An error that no connector foresaw might quote chat, so it gets only its type and place."""
+    if isinstance(error, OSError | InputError):
+        return str(error) or type(error).__name__
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    return f"unexpected {type(error).__name__} at {frame.filename}:{frame.lineno}"

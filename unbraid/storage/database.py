@@ -1,48 +1,85 @@
-"""Opening a database, and bringing its schema up to date."""
+"""A connection pool and its transactions. The differences of SQLite and PostgreSQL end here."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import re
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from alembic import command
-from alembic.config import Config
-from alembic.runtime.migration import MigrationContext
-from alembic.script import ScriptDirectory
-from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
-from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlalchemy import (
+    URL,
+    Connection,
+    Executable,
+    Insert,
+    Row,
+    Table,
+    create_engine,
+    event,
+    make_url,
+)
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.exc import ArgumentError, DBAPIError, TimeoutError
 
-from unbraid.core.errors import InputError, StorageError
+from unbraid.core.errors import InputError, StorageError, UnreachableError
 
-VERSION_TABLE = "unbraid_version"
+AnyRow = Row[*tuple[Any, ...]]
 
-
-def open_database(location: str, create: bool) -> Engine:
-    """`location` is a URL, or the path of an SQLite file."""
-    url = _parse(location)
-    if not create and not Path(url.database or "").is_file():
-        raise InputError(f"{url.database}: no such database")
-    engine = create_engine(url, hide_parameters=True)  # or errors would quote chat
-    event.listen(engine, "connect", _tune_sqlite)
-    try:
-        with transaction(engine) as connection:
-            _migrate(connection, create)
-        with transaction(engine) as connection:  # only now that it is known to be ours
-            connection.exec_driver_sql("PRAGMA journal_mode = WAL")  # readers never block us
-    except BaseException:
-        engine.dispose()
-        raise
-    return engine
+# libpq gives no error code when it fails to connect, only the server's words.
+_REFUSED = re.compile(
+    r"authentication failed|no password supplied|does not exist|pg_hba\.conf|certificate|invalid"
+)
+# Without these, a server that vanishes holds a query for a quarter of an hour.
+_LIBPQ = {"connect_timeout": 10, "keepalives_idle": 20, "tcp_user_timeout": 30_000}
 
 
-@contextmanager
-def transaction(engine: Engine) -> Iterator[Connection]:
-    try:
-        with engine.begin() as connection:
+class Database:
+    """`location` is a URL, or the path of an SQLite file. Nothing is opened until it is used."""
+
+    def __init__(self, location: str) -> None:
+        url = _parse(location)
+        #: For messages: without a password, or options that might hold one.
+        self.name = str(url.set(drivername=url.get_backend_name(), query={}))
+        self.file = Path(url.database or "") if url.get_backend_name() == "sqlite" else None
+        options = {} if self.file else {k: v for k, v in _LIBPQ.items() if k not in url.query}
+        # Errors must not quote parameters, which are chat.
+        self._engine = create_engine(url, hide_parameters=True, connect_args=options)
+        event.listen(self._engine, "connect", _tune_sqlite if self.file else _tune_postgresql)
+        # SQLite would have a second writer sleep and poll.
+        self._one_writer = threading.Lock() if self.file else nullcontext()
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    def read(self, query: Executable, values: dict[str, Any] | None = None) -> Sequence[AnyRow]:
+        with self.reading() as connection:
+            return connection.execute(query, values).all()
+
+    @contextmanager
+    def reading(self) -> Iterator[Connection]:
+        connected = False
+        try:
+            with self._engine.begin() as connection:
+                connected = True
+                yield connection
+        except TimeoutError:
+            raise StorageError(f"{self.name}: every connection is busy") from None
+        except DBAPIError as error:
+            reason = str(error.orig).partition("\n")[0]  # later lines can quote a row
+            down = not (connected or self.file or _REFUSED.search(reason))
+            raise (UnreachableError if down else StorageError)(f"{self.name}: {reason}") from None
+
+    @contextmanager
+    def writing(self) -> Iterator[Connection]:
+        with self._one_writer, self.reading() as connection:
             yield connection
-    except DBAPIError as error:
-        reason = str(error.orig).partition("\n")[0]  # later lines can quote a row
-        raise StorageError(f"{engine.url}: {reason}") from None
+
+    def insert_new(self, table: Table) -> Insert:
+        """An INSERT that leaves alone any row that is there already."""
+        if self.file:
+            return sqlite.insert(table).on_conflict_do_nothing()
+        return postgresql.insert(table).on_conflict_do_nothing()
 
 
 def _parse(location: str) -> URL:
@@ -50,28 +87,31 @@ def _parse(location: str) -> URL:
         url = make_url(location) if "://" in location else URL.create("sqlite", database=location)
     except (ArgumentError, ValueError):
         raise InputError("the database URL is malformed; try sqlite:///unbraid.db") from None
-    if url.drivername not in ("sqlite", "sqlite+pysqlite"):
-        raise InputError(f"{url.drivername} databases are not supported; try sqlite:///unbraid.db")
+    if "@" in (url.host or ""):  # the rest of a password, which must not be shown
+        raise InputError("in the database URL, write a password's @ as %40; or use PGPASSWORD")
+    if url.get_backend_name() in ("postgresql", "postgres"):
+        if find_spec("psycopg") is None:
+            raise InputError(
+                "PostgreSQL needs the 'postgres' extra: in Unbraid's folder, run "
+                "pip install '.[postgres]'"
+            )
+        return url.set(drivername="postgresql+psycopg")
+    if url.get_backend_name() != "sqlite":
+        raise InputError(f"{url.drivername} is not supported; use sqlite:/// or postgresql://")
     if url.host or url.database in (None, "", ":memory:"):
         raise InputError(f"{url}: name a file after three slashes, as in sqlite:///unbraid.db")
-    return url.set(database=str(Path(url.database or "").expanduser()))
+    return url.set(drivername="sqlite", database=str(Path(url.database or "").expanduser()))
 
 
 def _tune_sqlite(connection: Any, _: object) -> None:
     connection.execute("PRAGMA synchronous = FULL")  # what is acknowledged outlasts a power cut
 
 
-def _migrate(connection: Connection, create: bool) -> None:
-    config = Config(attributes={"connection": connection})
-    config.set_main_option("script_location", "unbraid.storage:migrations")
-    known = [script.revision for script in ScriptDirectory.from_config(config).walk_revisions()]
-    context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
-    current, url = context.get_current_revision(), connection.engine.url
-    if current is None and not create:
-        raise InputError(f"{url}: not an Unbraid database")
-    if current not in (None, *known):
-        raise InputError(f"{url}: written by a newer Unbraid (schema {current}); upgrade this one")
-    if current != known[0]:
-        # Python's sqlite3 begins no transaction for DDL, and half a migration must not survive.
-        connection.exec_driver_sql("BEGIN IMMEDIATE")
-        command.upgrade(config, "head")
+def _tune_postgresql(connection: Any, _: object) -> None:
+    # A daemon that freezes while it holds a lock must not keep its successor out.
+    connection.execute("SET idle_in_transaction_session_timeout = '30s'")
+    encoding = connection.info.parameter_status("server_encoding")
+    if encoding != "UTF8":  # or one emoji would stall its channel for good
+        connection.close()
+        raise InputError(f"the database's encoding is {encoding}; create it with ENCODING 'UTF8'")
+    connection.commit()

@@ -1,151 +1,105 @@
-"""Every read and write of messages. Each method is one transaction, and blocks."""
+"""An open, migrated database, and what anybody may ask of it. Every method blocks."""
 
-import threading
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
-from typing import Any, Self
+from typing import Self
 
-from sqlalchemy import ColumnElement, Connection, Executable, Row, bindparam, insert, select, update
-from sqlalchemy.dialects import sqlite
+from sqlalchemy import bindparam, select
 
-from unbraid.core.gap import Gap
+from unbraid.core.delivery import Listing
+from unbraid.core.errors import InputError
 from unbraid.core.message import Assignment, ChannelKey, Message, Stage
-from unbraid.storage.database import open_database, transaction
-from unbraid.storage.tables import NOT_FINAL, gaps, messages
+from unbraid.storage import schema
+from unbraid.storage.database import Database
+from unbraid.storage.rows import ASSIGNMENTS, in_channel, to_assignment, to_message, to_row
+from unbraid.storage.tables import channels, messages
 
 _c = messages.c
-_MESSAGE, _LINK = Message.__match_args__, Assignment.__match_args__[1:]
-_SELECT = select(*(_c[name] for name in (*_MESSAGE, *_LINK)), _c.seq)
-_IS_THIS = [_c[name] == bindparam(f"this_{name}") for name in ("origin", "channel", "id")]
-_FIND = _SELECT.where(*_IS_THIS, _c.stage != Stage.RECEIVED.value)
-_RELINK = update(messages).where(*_IS_THIS, NOT_FINAL)
+_FIND = ASSIGNMENTS.where(*(_c[name] == bindparam(name) for name in ("origin", "channel", "id")))
 _PAGE = 2000
-_Row = Row[*tuple[Any, ...]]
 
 
 class Store:
     def __init__(self, location: str, create: bool = True) -> None:
-        self._engine = open_database(location, create)
-        self._insert = sqlite.insert(messages).on_conflict_do_nothing()
-        self._one_writer = threading.Lock()  # SQLite would have the second one sleep and poll
+        self.database = database = Database(location)
+        if not create and database.file and not database.file.is_file():
+            raise InputError(f"{database.file}: no such database")
+        try:
+            with database.writing() as connection:
+                if not create and schema.version(connection) is None:
+                    raise InputError(f"{database.name}: not an Unbraid database")
+                schema.migrate(connection)
+            if database.file:  # only now that it is known to be ours
+                with database.writing() as connection:
+                    connection.exec_driver_sql("PRAGMA journal_mode = WAL")  # readers never block
+        except BaseException:
+            database.close()
+            raise
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._engine.dispose()
-
-    def receive(self, arrived: Sequence[Message], unheard: Sequence[Gap] = ()) -> None:
-        """Store messages that have no link yet, and gaps. A message already here is left alone."""
-        with self._writing() as connection:
-            for gap in unheard:
-                _insert_gap(connection, gap)
-            if arrived:
-                connection.execute(self._insert, [_to_row(_undecided(each)) for each in arrived])
+        self.database.close()
 
     def add(self, assignments: Sequence[Assignment]) -> None:
         """Store messages with their links. A message already here is left alone."""
-        with self._writing() as connection:
-            connection.execute(self._insert, [_to_row(each) for each in assignments])
-
-    def save(self, assignments: Collection[Assignment]) -> None:
-        """Give stored messages their latest links. A final link is left alone."""
-        rows = [
-            _this(each.message.key, each.message.id) | _link_columns(each) for each in assignments
-        ]
-        with self._writing() as connection:
-            connection.execute(_RELINK, rows)
-
-    def undecided(self, origins: Collection[str], limit: int) -> list[Message]:
-        """The oldest messages that have no link yet."""
-        query = _SELECT.where(NOT_FINAL, _c.stage == Stage.RECEIVED.value, _from(origins))
-        return [_to_message(row) for row in self._read(query.order_by(_c.seq).limit(limit))]
-
-    def waiting_channels(self, origins: Collection[str]) -> list[ChannelKey]:
-        query = select(_c.origin, _c.channel).where(NOT_FINAL, _from(origins)).order_by(_c.seq)
-        with transaction(self._engine) as connection:
-            return list(dict.fromkeys(ChannelKey(*row) for row in connection.execute(query)))
+        with self.database.writing() as connection:
+            connection.execute(self.database.insert_new(messages), list(map(to_row, assignments)))
 
     def find(self, key: ChannelKey, message_id: str) -> Assignment | None:
         """A message's link. One that has none yet is as good as not here."""
-        rows = self._read(_FIND, _this(key, message_id))
-        return _to_assignment(rows[0]) if rows else None
-
-    def recent(self, key: ChannelKey, history: int) -> list[Assignment]:
-        """The last final assignment, those after it, and `history` before it; oldest first."""
-        newest_first = _SELECT.where(*_in(key)).order_by(_c.seq.desc())
-        last_final = self._read(newest_first.where(_c.stage == Stage.FINAL.value).limit(1))
-        seq = last_final[0].seq if last_final else 0
-        rows = [
-            *self._read(newest_first.where(_c.seq >= seq, _c.stage != Stage.RECEIVED.value)),
-            *self._read(newest_first.where(_c.seq < seq, ~_c.in_thread).limit(history)),
-        ]
-        return [_to_assignment(row) for row in reversed(rows)]
+        rows = self.database.read(_FIND, key._asdict() | {"id": message_id})
+        return to_assignment(rows[0]) if rows and rows[0].stage != Stage.RECEIVED else None
 
     def channels(self) -> list[ChannelKey]:
-        query = select(_c.origin, _c.channel).distinct().order_by(_c.origin, _c.channel)
-        return [ChannelKey(*row) for row in self._read(query)]
+        """Those that have a message."""
+        return [
+            ChannelKey(*row) for row in self.database.read(select(_c.origin, _c.channel).distinct())
+        ]
 
-    def export(self, channels: Collection[str] | None = None) -> Iterator[Assignment]:
+    def titles(self) -> dict[ChannelKey, str]:
+        """For channels that go by an id, what people call them."""
+        query = select(channels.c.origin, channels.c.channel, channels.c.title)
+        rows = self.database.read(query.where(channels.c.title.is_not(None)))
+        return {ChannelKey(origin, channel): title for origin, channel, title in rows}
+
+    def listings(self, origin: str) -> list[Listing]:
+        query = select(channels.c.channel, channels.c.title, channels.c.bookmark)
+        query = query.where(channels.c.origin == origin, channels.c.bookmark.is_not(None))
+        return [Listing(*row) for row in self.database.read(query)]
+
+    def between(self, key: ChannelKey, lowest: str, highest: str) -> list[Message]:
+        """A channel's messages by a range of ids, for platforms whose ids sort by time."""
+        query = ASSIGNMENTS.where(in_channel(key), _c.id.between(lowest, highest))
+        return list(map(to_message, self.database.read(query)))
+
+    def export(self, names: Collection[str] | None = None) -> Iterator[Assignment]:
         """In order of arrival, a page a transaction, so that a slow reader holds nothing up."""
-        query = _SELECT.where(_c.seq > bindparam("after")).order_by(_c.seq).limit(_PAGE)
-        if channels is not None:
-            query = query.where(_c.channel.in_(channels))
+        query = ASSIGNMENTS.where(_c.seq > bindparam("after")).order_by(_c.seq).limit(_PAGE)
+        if names is not None:
+            query = query.where(_c.channel.in_(names))
         after = 0
-        while rows := self._read(query, {"after": after}):
-            yield from map(_to_assignment, rows)
+        while rows := self.database.read(query, {"after": after}):
+            yield from map(to_assignment, rows)
             after = rows[-1].seq
 
-    def _read(self, query: Executable, values: dict[str, Any] | None = None) -> Sequence[_Row]:
-        with transaction(self._engine) as connection:
-            return connection.execute(query, values).all()
 
-    @contextmanager
-    def _writing(self) -> Iterator[Connection]:
-        with self._one_writer, transaction(self._engine) as connection:
-            yield connection
-
-
-def _in(key: ChannelKey) -> tuple[ColumnElement[bool], ...]:
-    return _c.origin == key.origin, _c.channel == key.channel
-
-
-def _from(origins: Collection[str]) -> ColumnElement[bool]:
-    # An expression, lest the planner walk an origin's whole history instead of the partial index.
-    return (_c.origin + "").in_(origins)
-
-
-def _this(key: ChannelKey, message_id: str) -> dict[str, Any]:
-    return {"this_origin": key.origin, "this_channel": key.channel, "this_id": message_id}
-
-
-def _insert_gap(connection: Connection, gap: Gap) -> None:
-    last_heard = select(_c.time).where(*_in(gap.key)).order_by(_c.seq.desc()).limit(1)
-    if started := gap.start or connection.scalar(last_heard):  # a new channel has no gap
-        row = {"started": started, "ended": gap.end, "reason": gap.reason}
-        connection.execute(insert(gaps), gap.key._asdict() | row)
-
-
-def _undecided(message: Message) -> Assignment:
-    return Assignment(message, None, message.id, 0.0, "pending", Stage.RECEIVED, 0.0)
-
-
-def _link_columns(assignment: Assignment) -> dict[str, Any]:
-    return {name: getattr(assignment, name) for name in _LINK} | {"stage": assignment.stage.value}
-
-
-def _to_row(assignment: Assignment) -> dict[str, Any]:
-    return {name: getattr(assignment.message, name) for name in _MESSAGE} | _link_columns(
-        assignment
-    )
-
-
-def _to_message(row: _Row) -> Message:
-    return Message(*row[: len(_MESSAGE)])
-
-
-def _to_assignment(row: _Row) -> Assignment:
-    parent, thread, confidence, decided_by, stage, clock, revision = row[len(_MESSAGE) : -1]
-    return Assignment(
-        _to_message(row), parent, thread, confidence, decided_by, Stage(stage), clock, revision
-    )
+def inspect(location: str) -> tuple[str, list[str]]:
+    """A database's state, and any warnings about it, without creating or migrating anything."""
+    database = Database(location)
+    if database.file and not database.file.exists():
+        if not database.file.parent.is_dir():
+            raise InputError(f"{database.file.parent}: no such folder")
+        return f"{database.name} will be created", []
+    try:
+        with database.reading() as connection:
+            version = schema.version(connection)
+        if version in (None, "0001"):
+            return f"{database.name} will be {'migrated' if version else 'set up'}", []
+        strays = database.read(select(channels).where(channels.c.stray_shard.is_not(None)))
+        return database.name, [
+            f"{row.channel} of {row.origin} spans partitions {row.shard} and {row.stray_shard}"
+            for row in strays
+        ]
+    finally:
+        database.close()

@@ -11,6 +11,7 @@ from sqlalchemy import (
     Double,
     Index,
     Integer,
+    LargeBinary,
     MetaData,
     Table,
     Text,
@@ -59,10 +60,12 @@ messages = Table(
     Column("stage", Text, nullable=False),
     Column("clock", Double, nullable=False),
     Column("revision", Integer, nullable=False),
+    Column("shard", Text, nullable=False, server_default=""),  # always its channel's
+    Column("edited", Double),  # the stamp of the edit that `text` comes from
     UniqueConstraint("origin", "channel", "id", name="messages_identity"),
     Index("messages_by_channel", "origin", "channel", "seq"),
     Index("messages_by_thread", "origin", "channel", "thread"),
-    Index("messages_not_final", "seq", sqlite_where=NOT_FINAL, postgresql_where=NOT_FINAL),
+    Index("messages_not_final", "stage", "seq", sqlite_where=NOT_FINAL, postgresql_where=NOT_FINAL),
     sqlite_autoincrement=True,
 )
 
@@ -75,4 +78,46 @@ gaps = Table(
     Column("started", UtcTime, nullable=False),
     Column("ended", UtcTime, nullable=False),
     Column("reason", Text, nullable=False),
+)
+
+# Live channels. Each belongs to the shard that first brought it.
+channels = Table(
+    "channels",
+    metadata,
+    Column("origin", Text, primary_key=True),
+    Column("channel", Text, primary_key=True),
+    Column("shard", Text, nullable=False),
+    Column("stray_shard", Text),  # another that has brought it, which a well-keyed topic never has
+    Column("title", Text),
+    Column("bookmark", Text),
+)
+
+# Which daemon may write links for each shard: a Kafka partition, or the whole of another origin.
+shards = Table(
+    "shards",
+    metadata,
+    Column("origin", Text, primary_key=True),
+    Column("shard", Text, primary_key=True),
+    Column("owner", Text, nullable=False),
+)
+
+# Final assignments that have yet to reach an output topic.
+outbox = Table(
+    "outbox",
+    metadata,
+    Column("seq", _SERIAL, primary_key=True),
+    Column("message", BigInteger, nullable=False),  # its `seq`
+    sqlite_autoincrement=True,
+)
+
+rejects = Table(
+    "rejects",
+    metadata,
+    Column("seq", _SERIAL, primary_key=True),
+    Column("origin", Text, nullable=False),
+    Column("place", Text, nullable=False),
+    Column("reason", Text, nullable=False),
+    Column("payload", LargeBinary, nullable=False),
+    Column("time", UtcTime, nullable=False),
+    UniqueConstraint("origin", "place", name="rejects_identity"),
 )

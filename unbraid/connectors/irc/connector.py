@@ -10,11 +10,12 @@ import structlog
 
 from unbraid.config.irc import IrcSettings
 from unbraid.config.table import secret
-from unbraid.connectors.contract import RefusedError, Sink
+from unbraid.connectors.contract import Sink
 from unbraid.connectors.irc.listener import Listener
 from unbraid.connectors.irc.registration import Registration
 from unbraid.connectors.irc.rooms import Rooms
 from unbraid.connectors.irc.wire import Line, Wire
+from unbraid.connectors.tls import tls_context, untrusted
 from unbraid.core.errors import InputError
 
 _CONNECT_TIMEOUT = 30.0
@@ -29,9 +30,9 @@ log = structlog.get_logger()
 class IrcConnector:
     def __init__(self, settings: IrcSettings) -> None:
         self.origin = settings.origin
-        self.was_accepted = False
+        self.is_shared = self.was_accepted = False
         self._settings = settings
-        self._tls = _tls_context(settings)
+        self._tls = tls_context(settings)
         password, user = settings.server_password_env, settings.sasl_user
         self._password = _one_line_secret(password, 400) if password else None
         self._account = (user, secret(settings.sasl_password_env)) if user else None
@@ -59,15 +60,23 @@ class IrcConnector:
             silence = timedelta(seconds=monotonic() - session.wire.last_heard)
             self._rooms.disconnected(datetime.now(UTC) - silence)
 
+    async def check(self) -> str:
+        session = _Session(self._settings, self._account, Rooms({}), None)
+        try:
+            await self._open(session.wire)
+            await session.keep_up()
+            await session.quit()
+        finally:
+            session.wire.disconnect()
+        return f"registered as {session.registration.nick}"
+
     async def _open(self, wire: Wire) -> None:
         host, port = address = self._settings.address
         try:
             async with asyncio.timeout(_CONNECT_TIMEOUT):
                 await wire.open(address, self._tls, self._settings.nick, self._password)
         except ssl.SSLCertVerificationError as error:
-            raise RefusedError(
-                f"the certificate of {host} is not trusted ({error.verify_message}); see ca_file"
-            ) from None
+            raise untrusted(host, error) from None
         except OSError as error:
             stalled = self._tls and isinstance(error, ssl.SSLError | TimeoutError)
             hint = "; is it a TLS port?" if stalled else ""
@@ -76,8 +85,14 @@ class IrcConnector:
 
 
 class _Session:
+    """With no sink, it goes no further than the welcome."""
+
     def __init__(
-        self, settings: IrcSettings, account: tuple[str, str] | None, rooms: Rooms, sink: Sink
+        self,
+        settings: IrcSettings,
+        account: tuple[str, str] | None,
+        rooms: Rooms,
+        sink: Sink | None,
     ) -> None:
         self.wire = Wire(self._take)
         self._settings = settings
@@ -93,6 +108,8 @@ class _Session:
         last_join = opened - _JOIN_PACE
         while not wire.closed.is_set():
             now = monotonic()
+            if self._sink is None and self.registration.done:
+                return
             if self._listener is None:
                 if now - opened > _REGISTER_TIMEOUT:
                     raise ConnectionError("the server did not welcome us")
@@ -111,7 +128,7 @@ class _Session:
 
     async def quit(self) -> None:
         """Read on until the server hangs up, as all that it sent before was said in our hearing."""
-        if self._listener:
+        if self.registration.done:
             self.wire.send("QUIT")
             await self._wait_for_close(_QUIT_TIMEOUT)
 
@@ -127,20 +144,12 @@ class _Session:
             self._farewell = f"the server closed the connection: {line.argument(0)!r}"
         elif self._listener:
             self._listener.take(line)
-        else:
+        elif not self.registration.done:
             self.registration.take(line)
-            if self.registration.done:
+            if self.registration.done and self._sink is not None:
                 origin, nick = self._settings.origin, self.registration.nick
                 self._listener = Listener(origin, nick, self._rooms, self._sink)
                 log.info("connected", origin=origin, nick=nick)
-
-
-def _tls_context(settings: IrcSettings) -> ssl.SSLContext | None:
-    try:
-        authority = settings.ca_file and settings.ca_file.expanduser()
-        return ssl.create_default_context(cafile=authority) if settings.tls else None
-    except OSError as error:
-        raise InputError(f"ca_file {settings.ca_file}: {error.strerror}") from None
 
 
 def _one_line_secret(variable: str, longest: int) -> str:

@@ -9,7 +9,7 @@ from unbraid.connectors.contract import Sink
 from unbraid.connectors.irc.rooms import Room, Rooms
 from unbraid.connectors.irc.wire import Line
 from unbraid.connectors.irc_text import plain
-from unbraid.core.gap import Gap
+from unbraid.core.delivery import Gap
 from unbraid.core.message import MAX_NAME, ChannelKey, Kind, Message
 
 _SUPPORTS, _NAMES = "005", "353"

@@ -76,7 +76,7 @@ class Roster:
 
     def mentions(self, text: str, speaker: int, idf: Callable[[str], float]) -> Mentions:
         lowered = text.lower()
-        tokens = _NICK.findall(lowered)
+        tokens = (self._with_full_names(lowered) if "@" in text else _NICK).findall(lowered)
         if not tokens:
             return Mentions({}, [], text, False)
         is_command = text.startswith("!")
@@ -109,6 +109,12 @@ class Roster:
             text[end:].lstrip(_AFTER_NICK) if leading else text,
             marked and not leading and idf(tokens[0]) >= _RARE,
         )
+
+    def _with_full_names(self, lowered: str) -> re.Pattern[str]:
+        """On Slack a name can hold spaces, and "@Ana Lopez" is then one token."""
+        names = [key for key in self._entries if " " in key and f"@{key}" in lowered]
+        longest_first = sorted(names, key=len, reverse=True)
+        return re.compile("|".join([*map(re.escape, longest_first), _NICK.pattern]))
 
     def _like(self, token: str, speaker: int) -> list[int]:
         """The latest speaker, if any, whose nick starts with `token` or is one edit from it."""

@@ -1,8 +1,8 @@
-"""Alembic runs this on the connection, and in the transaction, that `database.py` hands it."""
+"""Alembic runs this on the connection, and in the transaction, that `schema.py` hands it."""
 
 from alembic import context
 
-from unbraid.storage.database import VERSION_TABLE
+from unbraid.storage.schema import VERSION_TABLE
 
 context.configure(connection=context.config.attributes["connection"], version_table=VERSION_TABLE)
 context.run_migrations()

@@ -1,0 +1,64 @@
+from tests.chat import babble, payload, said
+from tests.daemon.payloads import PAYLOADS, check_results
+from tests.databases import on_postgresql
+from tests.servers.process import eventually
+
+
+def test_no_bad_payload_stalls_a_topic(mosquitto, run, rows):
+    run(mqtt=mosquitto.table()).logged("connected")
+    mosquitto.send(PAYLOADS)
+    eventually(lambda: any(row.id == "8" for row in rows()))
+    check_results(rows, "mqtt")
+
+
+def test_a_topic_can_have_its_own_shape(mosquitto, run, rows):
+    fields = {"channel": "$topic", "id": "$random", "time": "$timestamp", "speaker": "by.name"}
+    mosquitto.send([{"by": {"name": "bo"}, "text": "stale"}], retain=True)
+    run("--max-wait", 1, mqtt=mosquitto.table(fields=fields)).logged("connected")
+    mosquitto.send([{"by": {"name": "ana"}, "text": "hi"}] * 2)
+    eventually(lambda: [row.stage for row in rows()] == ["final"] * 2)
+    assert {(row.channel, row.speaker, row.text) for row in rows()} == {("chat/help", "ana", "hi")}
+
+
+def test_the_session_outlasts_the_daemon_and_the_broker(mosquitto, run, rows):
+    messages = list(map(payload, babble(90)))
+    daemon = run(mqtt=mosquitto.table())
+    daemon.logged("connected")
+    mosquitto.send(messages[:30])
+    daemon.stop()
+    mosquitto.send(messages[30:60])
+    run(mqtt=mosquitto.table()).logged("connected")
+    mosquitto.stop()
+    mosquitto.start()
+    mosquitto.send(messages[60:])
+    eventually(lambda: len(rows()) == 90)
+    assert [row.id for row in rows()] == [each["id"] for each in messages]
+
+
+@on_postgresql
+def test_what_arrives_while_the_database_is_away_is_not_acknowledged(
+    mosquitto, run, rows, postgres, store
+):
+    daemon = run(mqtt=mosquitto.table())
+    daemon.logged("connected")
+    postgres.kill()
+    try:
+        mosquitto.send(map(payload, babble(50)))
+        daemon.logged("storage is away", 6)
+        daemon.kill()
+        run(mqtt=mosquitto.table()).logged("storage is away")  # a new one waits for it too
+    finally:
+        postgres.start()
+        store.database.close()
+    eventually(lambda: len(rows()) == 50)
+
+
+def test_tls_lets_in_only_the_right_password(mosquitto, run, rows):
+    secure = {"port": mosquitto.tls_port, "tls": True, "user": "unbraid"}
+    right, wrong = ({"MQTT_PASSWORD": word} for word in ("opensesame", "hunter2"))
+    assert "is not trusted" in run(mqtt=mosquitto.table(**secure), env=right).complaint()
+    table = mosquitto.table(**secure, ca_file=mosquitto.ca_file)
+    assert "not authorised" in run(mqtt=table, env=wrong).complaint()
+    run(mqtt=table, env=right).logged("connected")
+    mosquitto.send([payload(said(0))])
+    eventually(rows)

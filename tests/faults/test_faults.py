@@ -1,0 +1,13 @@
+import pytest
+
+from tests.faults.feeds import FEEDS
+from tests.faults.run import fault_run, make_chat
+
+
+@pytest.mark.parametrize("platform", FEEDS)
+def test_nothing_is_lost_doubled_or_changed_when_everything_dies(platform, tmp_path):
+    findings = []
+    chat = make_chat(3000, channels=10)
+    fault_run(platform, chat, kills=4, seed=1, folder=tmp_path, report=findings.append)
+    assert sum(finding.startswith("SIGKILL") for finding in findings) == 4
+    assert any(finding.startswith("3,000 messages are each stored once") for finding in findings)

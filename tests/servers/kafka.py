@@ -1,0 +1,98 @@
+"""A broker that speaks Kafka's protocol, and a client for tests."""
+
+import asyncio
+import json
+import zlib
+from importlib.util import find_spec
+from pathlib import Path
+from uuid import uuid4
+
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
+from aiokafka.admin import AIOKafkaAdminClient, NewTopic
+
+from tests.servers.process import Server, free_port, missing
+
+
+class Noida(Server):
+    """Unlike Kafka, it never evicts a member that died without leaving. Kill only static ones."""
+
+    def __init__(self, folder):
+        package = find_spec("noida_db") or missing("noida-db is not installed; it is on PyPI")
+        binary, port = Path(package.origin).with_name("noida-db"), free_port()
+        binary.chmod(0o755)
+        self.address = f"127.0.0.1:{port}"
+        command = [binary, "start", "--only", "kafka", "--host", "127.0.0.1", "--kafka-port", port]
+        super().__init__([*command, "--data-dir", folder / "kafka"], folder / "kafka.log", port)
+
+
+class Topics:
+    """A new topic for chat and one for assignments, and a new group."""
+
+    def __init__(self, address, partitions=4):
+        self.address, self.partitions = address, partitions
+        self.chat, self.out, self.group = (f"unbraid-test-{uuid4().hex[:12]}" for _ in range(3))
+        topics = [NewTopic(name, partitions, 1) for name in (self.chat, self.out)]
+        self._admin(lambda admin: admin.create_topics(topics))
+
+    def table(self, **settings):
+        plain = {"name": "kafka", "servers": [self.address], "topics": [self.chat]}
+        return [plain | {"group": self.group} | settings]
+
+    def send(self, payloads, partition=None, **options):
+        """Dicts go by their channel; bytes, or None, go to partition 0."""
+
+        async def send_all():
+            async with AIOKafkaProducer(bootstrap_servers=self.address, **options) as producer:
+                sent = []
+                for payload in payloads:
+                    key, place = None, partition or 0
+                    if isinstance(payload, dict):
+                        key, payload = (
+                            payload.get("channel", "#key").encode(),
+                            json.dumps(payload).encode(),
+                        )
+                        place = (
+                            zlib.crc32(key) % self.partitions if partition is None else partition
+                        )
+                    sent.append(await producer.send(self.chat, payload, key or b"", place))
+                await asyncio.gather(*sent)
+
+        asyncio.run(send_all())
+
+    def committed(self):
+        """How many records the group has acknowledged."""
+        places = [TopicPartition(self.chat, number) for number in range(self.partitions)]
+
+        async def read():
+            options = {"group_id": self.group, "enable_auto_commit": False}
+            async with AIOKafkaConsumer(bootstrap_servers=self.address, **options) as consumer:
+                return sum([await consumer.committed(place) or 0 for place in places])
+
+        return asyncio.run(read())
+
+    def assignments(self):
+        """All that is in the output topic."""
+
+        async def read():
+            options = {"bootstrap_servers": self.address, "auto_offset_reset": "earliest"}
+            async with AIOKafkaConsumer(**options) as consumer:
+                places = [TopicPartition(self.out, number) for number in range(self.partitions)]
+                consumer.assign(places)
+                count, records = sum((await consumer.end_offsets(places)).values()), []
+                while len(records) < count:
+                    for batch in (await consumer.getmany(timeout_ms=500)).values():
+                        records += batch
+                return [json.loads(record.value) for record in records]
+
+        return asyncio.run(read())
+
+    def _admin(self, request):
+        async def ask():
+            admin = AIOKafkaAdminClient(bootstrap_servers=self.address)
+            await admin.start()
+            try:
+                return await request(admin)
+            finally:
+                await admin.close()
+
+        return asyncio.run(ask())

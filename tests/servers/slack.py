@@ -1,0 +1,157 @@
+"""A stand-in for Slack, written from its documentation: the Web API and Socket Mode."""
+
+import asyncio
+import itertools
+import time
+from collections import Counter
+from contextlib import suppress
+
+from aiohttp import web
+
+from tests.servers.background import Background
+from tests.servers.process import free_port
+
+TOKENS = {"SLACK_BOT_TOKEN": "xoxb-good", "SLACK_APP_TOKEN": "xapp-good"}
+
+
+class Slack(Background):
+    """It never sends an event twice unless told to, so only history can make up for a lost one."""
+
+    def __init__(self):
+        self.port, self.page_size = free_port(), 7
+        self.titles = {"C1": "help"}
+        self.users = {"U1": "Ana Lopez", "U2": "bodhran"}
+        self.posts = {}  # by channel, then by ts
+        self.unacknowledged = set()
+        self.calls = Counter()
+        #: How many calls of each method to turn away, and the time before which none may come.
+        self.limited, self.retry_at, self.too_soon = Counter(), {}, 0
+        #: For each method, the errors that its next calls are to give.
+        self.errors = {}
+        self.socket = None
+        self._start = int(time.time()) - 86_400
+        self._numbers = itertools.count(1)
+
+    def table(self, **settings):
+        return [{"api_url": f"http://127.0.0.1:{self.port}/api"} | settings]
+
+    def say(self, text, user="U1", channel="C1", **fields):
+        post = {"type": "message", "user": user, "text": text, "ts": self._ts()} | fields
+        self.do(self._change(channel, post["ts"], post, post))
+        return post["ts"]
+
+    def edit(self, ts, text, channel="C1"):
+        old = self.posts[channel][ts]
+        new = old | {"text": text, "edited": {"ts": self._ts()}}
+        event = {"subtype": "message_changed", "message": new, "previous_message": old}
+        self.do(self._change(channel, ts, new, event))
+        return event
+
+    def delete(self, ts, channel="C1"):
+        self.do(self._change(channel, ts, None, {"subtype": "message_deleted", "deleted_ts": ts}))
+
+    def send(self, event, channel="C1"):
+        self.do(self._send(event, channel))
+
+    def refresh(self):
+        self.do(self.socket.send_json({"type": "disconnect", "reason": "refresh_requested"}))
+
+    async def open(self):
+        app = web.Application()
+        app.add_routes([web.route("*", "/api/{method}", self._api), web.get("/link", self._link)])
+        self._runner = web.AppRunner(app, shutdown_timeout=0.1)
+        await self._runner.setup()
+        await web.TCPSite(self._runner, "127.0.0.1", self.port).start()
+
+    async def close(self):
+        await self._runner.cleanup()
+
+    def _ts(self):
+        return f"{self._start + next(self._numbers)}.000100"
+
+    async def _change(self, channel, ts, post, event):
+        posts = self.posts.setdefault(channel, {})
+        posts[ts] = post
+        if post is None:
+            del posts[ts]
+        await self._send(event, channel)
+
+    async def _send(self, event, channel):
+        if self.socket is None:
+            return
+        envelope = f"envelope-{next(self._numbers)}"
+        event = {"type": "message", "channel": channel, "ts": self._ts()} | event
+        payload = {"type": "event_callback", "team_id": "T1", "event": event}
+        self.unacknowledged.add(envelope)
+        with suppress(ConnectionError):
+            frame = {"type": "events_api", "envelope_id": envelope, "payload": payload}
+            await self.socket.send_json(frame)
+
+    async def _link(self, request):
+        socket = web.WebSocketResponse()
+        await socket.prepare(request)
+        await socket.send_json({"type": "hello"})
+        self.socket = socket
+        with suppress(ConnectionError):
+            async for frame in socket:
+                if frame.type == web.WSMsgType.TEXT:
+                    self.unacknowledged.discard(frame.json()["envelope_id"])
+        if self.socket is socket:
+            self.socket = None
+        return socket
+
+    async def _api(self, request):
+        method, arguments = request.match_info["method"], {**request.query, **await request.post()}
+        self.calls[method] += 1
+        self.too_soon += time.monotonic() < self.retry_at.get(method, 0)
+        if self.limited[method]:
+            self.limited[method] -= 1
+            self.retry_at[method] = time.monotonic() + 1
+            body = {"ok": False, "error": "ratelimited"}
+            return web.json_response(body, status=429, headers={"Retry-After": "1"})
+        if self.errors.get(method):
+            await asyncio.sleep(0.2)
+            return web.json_response({"ok": False, "error": self.errors[method].pop()})
+        token = TOKENS["SLACK_APP_TOKEN" if method.startswith("apps.") else "SLACK_BOT_TOKEN"]
+        if request.headers.get("Authorization") != f"Bearer {token}":
+            return web.json_response({"ok": False, "error": "invalid_auth"})
+        return web.json_response({"ok": True} | self._answer(method, arguments))
+
+    def _answer(self, method, arguments):
+        posts = [post for _, post in sorted(self.posts.get(arguments.get("channel"), {}).items())]
+        match method:
+            case "auth.test":
+                return {"team": "Pottery", "team_id": "T1", "user_id": "U0", "bot_id": "B0"}
+            case "apps.connections.open":
+                return {"url": f"ws://127.0.0.1:{self.port}/link"}
+            case "users.info" if arguments["user"] in self.users:
+                return {"user": {"profile": {"display_name": self.users[arguments["user"]]}}}
+            case "users.conversations":
+                listed = [{"id": key, "name": name} for key, name in self.titles.items()]
+                return self._page("channels", listed, arguments)
+            case "conversations.history":
+                return self._page("messages", _history(posts), arguments)
+            case "conversations.replies":
+                thread = [p for p in posts if arguments["ts"] in (p["ts"], p.get("thread_ts"))]
+                return self._page("messages", thread, arguments)
+        return {"ok": False, "error": "user_not_found" if "user" in arguments else "unknown_method"}
+
+    def _page(self, key, items, arguments):
+        """A cursor names the next item, so that it holds while others are added."""
+        names = [item.get("ts") or item["id"] for item in items]
+        start = names.index(arguments["cursor"]) if "cursor" in arguments else 0
+        end = start + min(self.page_size, int(arguments["limit"]))
+        cursor = names[end] if end < len(names) else ""
+        return {key: items[start:end], "response_metadata": {"next_cursor": cursor}}
+
+
+def _history(posts):
+    """Newest first, with replies shown only by their parents' counts."""
+    shown = {}
+    for post in posts:
+        if "thread_ts" not in post or post.get("subtype") == "thread_broadcast":
+            shown[post["ts"]] = dict(post)
+        if parent := shown.get(post.get("thread_ts")):
+            count = parent.get("reply_count", 0) + 1
+            parent.update(thread_ts=parent["ts"], reply_count=count, latest_reply=post["ts"])
+    return list(reversed(shown.values()))

@@ -1,0 +1,74 @@
+"""`unbraid check`"""
+
+from collections.abc import Awaitable
+from typing import TYPE_CHECKING
+
+from unbraid.cli.options import Config, Db, Urls
+from unbraid.cli.terminal import printable
+from unbraid.core.errors import InputError
+
+if TYPE_CHECKING:
+    from unbraid.config.settings import ConnectorSettings, DecodingSettings
+
+_PATIENCE = 45.0
+
+
+def check(urls: Urls = None, config: Config = None, db: Db = None) -> None:
+    """Validate the configuration and try each connection. It changes nothing."""
+    import asyncio
+
+    from unbraid.config.settings import load_settings
+    from unbraid.daemon.logs import configure_logging
+    from unbraid.daemon.sources import connector_tables
+
+    settings = load_settings(config, urls or [])
+    configure_logging()
+    tables = connector_tables(settings)
+
+    async def try_all() -> list[bool]:
+        return await asyncio.gather(
+            _report("model", _try_model(settings.decoding)),
+            _report("storage", _try_storage(db or settings.storage.url)),
+            *(_report(table.origin, _try_connector(table)) for table in tables),
+        )
+
+    if failed := asyncio.run(try_all()).count(False):
+        raise InputError(f"{failed} check(s) failed")
+
+
+async def _report(name: str, trial: Awaitable[str]) -> bool:
+    import asyncio
+
+    from unbraid.daemon.supervisor import describe
+
+    try:
+        passed, finding = True, await asyncio.wait_for(trial, _PATIENCE)
+    except TimeoutError:
+        passed, finding = False, f"no answer in {_PATIENCE:g} s"
+    except Exception as error:
+        passed, finding = False, describe(error)
+    print(printable(f"{'ok  ' if passed else 'FAIL'} {name}: {finding}"), flush=True)
+    return passed
+
+
+async def _try_model(decoding: "DecodingSettings") -> str:
+    from unbraid.scoring.models import load_model
+
+    deadline = load_model(decoding.model).deadline.override(decoding.lookahead, decoding.max_wait)
+    return f"{decoding.model}, final after {deadline.lookahead} messages or {deadline.max_wait:g} s"
+
+
+async def _try_storage(location: str) -> str:
+    import asyncio
+
+    from unbraid.storage.store import inspect
+
+    state, warnings = await asyncio.to_thread(inspect, location)
+    more = [f"and {len(warnings) - 5} more"] * (len(warnings) > 5)
+    return "; ".join([state, *warnings[:5], *more])
+
+
+async def _try_connector(table: "ConnectorSettings") -> str:
+    from unbraid.daemon.sources import make_connector
+
+    return await make_connector(table).check()

@@ -1,0 +1,1 @@
+"""Kafka, as one member of a consumer group. Each partition is a shard."""

@@ -1,0 +1,78 @@
+"""aiokafka's clients: making them, stopping them, and saying why they failed."""
+
+import asyncio
+import ssl
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+from aiokafka import errors
+from aiokafka.conn import collect_hosts, create_conn
+
+from unbraid.config.kafka import KafkaSettings
+from unbraid.config.table import secret
+from unbraid.connectors.contract import RefusedError
+from unbraid.connectors.tls import tls_context, untrusted
+
+TIMEOUT = 15.0
+_STOP_TIMEOUT = 5.0
+_REFUSALS = {
+    errors.SaslAuthenticationFailed: "SASL authentication failed; check sasl_user and its password",
+    errors.UnsupportedSaslMechanismError: "the broker does not offer this sasl_mechanism",
+    errors.IllegalSaslStateError: "this port of the broker does not use SASL",
+    errors.TopicAuthorizationFailedError: "not authorised for a topic",
+    errors.GroupAuthorizationFailedError: "not authorised for the group",
+}
+
+
+class Cluster:
+    def __init__(self, settings: KafkaSettings) -> None:
+        self._servers = settings.servers
+        protocol = "SSL" if settings.tls else "PLAINTEXT"
+        self._security: dict[str, Any] = {
+            "security_protocol": f"SASL_{protocol}" if settings.sasl_user else protocol,
+            "ssl_context": tls_context(settings),
+            "sasl_mechanism": settings.sasl_mechanism,
+            "sasl_plain_username": settings.sasl_user,
+            "sasl_plain_password": settings.sasl_user and secret(settings.sasl_password_env),
+        }
+        #: For any of aiokafka's clients.
+        self.options = self._security | {"bootstrap_servers": self._servers, "client_id": "unbraid"}
+
+    @asynccontextmanager
+    async def started(self, client: Any) -> AsyncIterator[Any]:
+        """Within this, aiokafka's errors become the contract's."""
+        try:
+            await self._knock()
+            await client.start()
+            yield client
+        except errors.KafkaError as error:
+            raise translate(error) from None
+        finally:
+            # With the broker gone, stopping can take long, or raise anything, CancelledError too.
+            stopping = asyncio.gather(
+                (getattr(client, "stop", None) or client.close)(), return_exceptions=True
+            )
+            await asyncio.wait([stopping], timeout=_STOP_TIMEOUT)
+
+    async def _knock(self) -> None:
+        """aiokafka reports a wrong password or certificate as "unable to bootstrap"."""
+        reason = ""
+        for host, port, _ in collect_hosts(self._servers):
+            try:
+                connection = await create_conn(
+                    host, port, request_timeout_ms=1000 * TIMEOUT, **self._security
+                )
+            except ssl.SSLCertVerificationError as error:
+                raise untrusted(host, error) from None
+            except (OSError, errors.KafkaConnectionError) as error:
+                reason = f"cannot reach {host}:{port}: {str(error) or 'no answer'}"
+            else:
+                connection.close()
+                return
+        raise ConnectionError(reason)
+
+
+def translate(error: BaseException) -> ConnectionError:
+    refusal = _REFUSALS.get(type(error))
+    return RefusedError(refusal) if refusal else ConnectionError(str(error))

@@ -1,0 +1,95 @@
+"""A consumer, a watch on the broker and a producer, which stand and fall together."""
+
+import asyncio
+import json
+from contextlib import AsyncExitStack
+
+import structlog
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
+from aiokafka.admin import AIOKafkaAdminClient
+
+from unbraid.config.kafka import KafkaSettings
+from unbraid.connectors.contract import Sink
+from unbraid.connectors.kafka.clients import Cluster
+from unbraid.connectors.kafka.member import Member
+
+_BATCH = 1000
+_POLL_OUTBOX = 0.25
+
+log = structlog.get_logger()
+
+
+class KafkaConnector:
+    def __init__(self, settings: KafkaSettings) -> None:
+        self.origin = settings.origin
+        self.is_shared, self.was_accepted = True, False
+        self._settings = settings
+        self._cluster = Cluster(settings)
+        self._topics = [*settings.topics, *filter(None, [settings.output_topic])]
+        self._member: Member | None = None
+
+    def is_listening(self, channel: str) -> bool:
+        return self._member is not None and self._member.is_caught_up
+
+    async def check(self) -> str:
+        if absent := await self._absent_topics():
+            raise ConnectionError(f"there is no topic {absent[0]}, or we may not see it")
+        return f"found {', '.join(self._topics)}"
+
+    async def _absent_topics(self) -> list[str]:
+        async with self._cluster.started(AIOKafkaAdminClient(**self._cluster.options)) as admin:
+            present = await admin.list_topics()  # all, as asking for one by name may create it
+        return [topic for topic in self._topics if topic not in present]
+
+    async def run(self, sink: Sink) -> None:
+        settings, cluster = self._settings, self._cluster
+        if not self.was_accepted and (absent := await self._absent_topics()):
+            log.warning("no such topic yet", origin=self.origin, topics=absent)
+        consumer = AIOKafkaConsumer(
+            **cluster.options,
+            group_id=settings.group,
+            group_instance_id=settings.instance,
+            enable_auto_commit=False,
+            auto_offset_reset="earliest",
+            isolation_level="read_committed",
+            metadata_max_age_ms=30_000,  # how soon a new topic or partition is noticed
+            fetch_max_bytes=8_000_000,
+        )
+        member = Member(settings, consumer, sink)
+        consumer.subscribe(settings.topics, listener=member)
+        async with AsyncExitStack() as stack:
+            await stack.enter_async_context(cluster.started(consumer))
+            jobs = [member.consume, member.watch]
+            if topic := settings.output_topic:
+                producer = AIOKafkaProducer(**cluster.options, acks="all")
+                await stack.enter_async_context(cluster.started(producer))
+                jobs.append(lambda: _publish(producer, topic, sink))
+            self.was_accepted, self._member = True, member
+            tasks = [asyncio.create_task(job()) for job in jobs]
+            try:
+                (ended, *_), _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            finally:
+                self._member = None
+                for task in tasks:
+                    task.cancel()
+                await asyncio.gather(*tasks, return_exceptions=True)
+            raise (not ended.cancelled() and ended.exception()) or ConnectionError("interrupted")
+
+
+async def _publish(producer: AIOKafkaProducer, topic: str, sink: Sink) -> None:
+    """At least once: an assignment leaves the outbox only after the broker has it."""
+    while True:
+        unsent = await sink.unsent(_BATCH)
+        receipts = [
+            await producer.send(
+                topic,
+                json.dumps(each.to_dict(), ensure_ascii=False).encode(),
+                each.message.channel.encode(),
+            )
+            for each in unsent.values()
+        ]
+        await asyncio.gather(*receipts)
+        if unsent:
+            await sink.mark_sent(unsent.keys())
+        if len(unsent) < _BATCH:
+            await asyncio.sleep(_POLL_OUTBOX)

@@ -1,0 +1,52 @@
+"""From a broker's payload, in the user's own JSON shape, to a message or a reject."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+from unbraid.config.fields import Fields
+from unbraid.connectors.payload import load_json, parse_message
+from unbraid.core.delivery import Reject
+from unbraid.core.errors import InputError
+from unbraid.core.message import Message
+
+MAX_PAYLOAD = 1_000_000
+
+_ABSENT = object()
+
+
+class FieldMapping:
+    def __init__(self, origin: str, fields: Fields) -> None:
+        self._origin = origin
+        self._paths: dict[str, str] = fields.model_dump()
+
+    def read(self, payload: bytes, place: str, envelope: Mapping[str, object]) -> Message | Reject:
+        """`envelope` has what the broker says of the payload, under names that start with $."""
+        try:
+            if len(payload) > MAX_PAYLOAD:
+                raise InputError(f"the payload is {len(payload):,} bytes; {MAX_PAYLOAD:,} are kept")
+            record = load_json(payload.decode("utf-8-sig", "replace"))
+            fields = {}
+            for name, path in self._paths.items():
+                value = envelope[path] if path in envelope else _follow(record, path)
+                if value is not _ABSENT:
+                    fields[name] = value
+            return parse_message(fields, self._origin, latest=datetime.now(UTC), names=self._paths)
+        except InputError as error:
+            return Reject(place, str(error), payload[:MAX_PAYLOAD])
+
+
+def _follow(value: Any, path: str) -> Any:
+    """The key `a.b`, or else `b` within `a`, in any case. A number indexes a list."""
+    if isinstance(value, dict) and path in value:
+        return value[path]
+    step, _, rest = path.partition(".")
+    if isinstance(value, dict):
+        inner = value.get(step, _ABSENT)
+        if inner is _ABSENT:
+            inner = next((value[key] for key in value if key.lower() == step.lower()), _ABSENT)
+    elif isinstance(value, list) and step.isdecimal() and int(step) < len(value):
+        inner = value[int(step)]
+    else:
+        return _ABSENT
+    return _follow(inner, rest) if rest else inner

@@ -1,0 +1,116 @@
+"""MQTT 3.1.1 at QoS 1, in a persistent session. A message is acknowledged once it is stored."""
+
+import hashlib
+import ssl
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from time import time
+from uuid import uuid4
+
+import aiomqtt
+import structlog
+
+from unbraid.config.mqtt import MqttSettings
+from unbraid.config.table import secret
+from unbraid.connectors.contract import RefusedError, Sink
+from unbraid.connectors.mapping import FieldMapping
+from unbraid.connectors.tls import tls_context, untrusted
+from unbraid.core.delivery import Delivery, Reject
+from unbraid.core.message import Message
+
+#: A broker cannot have more than 65,535 QoS 1 messages unacknowledged, so only QoS 0, which it
+#: does not hold back, can fill this. aiomqtt then discards what comes.
+_QUEUE = 70_000
+_BATCH = 1000
+_NOT_AUTHORISED = (134, 135)  # paho gives MQTT 5's reason codes for 3.1.1's too
+
+log = structlog.get_logger()
+
+
+class MqttConnector:
+    def __init__(self, settings: MqttSettings) -> None:
+        self.origin = settings.origin
+        self.is_shared = self.was_accepted = False
+        self._settings = settings
+        self._mapping = FieldMapping(self.origin, settings.fields)
+        self._tls = tls_context(settings)
+        self._password = secret(settings.password_env) if settings.user else None
+        self._client: aiomqtt.Client | None = None  # while it is subscribed
+        self._storing = False
+
+    def is_listening(self, channel: str) -> bool:
+        return self._client is not None and not (self._storing or len(self._client.messages))
+
+    async def check(self) -> str:
+        # Under the daemon's own id, the broker would throw the daemon out.
+        async with self._connect(f"unbraid-check-{uuid4().hex[:8]}", clean=True):
+            return f"subscribed to {', '.join(self._settings.topics)}"
+
+    async def run(self, sink: Sink) -> None:
+        try:
+            async with self._connect(self._settings.session, clean=False) as client:
+                self.was_accepted = True
+                log.info("connected", origin=self.origin)
+                self._client = client
+                while True:
+                    await self._store_batch(client, sink)
+        finally:
+            self._client, self._storing = None, False
+
+    async def _store_batch(self, client: aiomqtt.Client, sink: Sink) -> None:
+        batch = [await anext(client.messages)]
+        overflowed = len(client.messages) >= _QUEUE - 1
+        limit = _QUEUE if overflowed else _BATCH
+        while len(client.messages) and len(batch) < limit:
+            batch.append(await anext(client.messages))
+        delivery = Delivery(self.origin)
+        for packet in batch:
+            # A retained one comes again on every connection, and only its id could show that.
+            if not (packet.retain and self._settings.fields.id == "$random"):
+                delivery.add(self._read(packet))
+        self._storing = True
+        await sink.put(delivery)
+        self._storing = False
+        for packet in batch:
+            client._client.ack(packet.mid, packet.qos)
+        if overflowed:  # on a new connection, the broker sends again what it has at QoS 1
+            raise ConnectionError(
+                f"over {_QUEUE:,} messages were waiting, so some at QoS 0 are lost"
+            )
+
+    def _read(self, packet: aiomqtt.Message) -> Message | Reject:
+        topic, payload = packet.topic.value, bytes(packet.payload)
+        # A packet has no lasting number, so one that is sent twice is known by its content.
+        place = f"{topic[:200]} {hashlib.sha256(payload).hexdigest()[:16]}"
+        envelope = {"$topic": topic, "$random": uuid4().hex, "$timestamp": time()}
+        return self._mapping.read(payload, place, envelope)
+
+    @asynccontextmanager
+    async def _connect(self, identifier: str, clean: bool) -> AsyncIterator[aiomqtt.Client]:
+        settings = self._settings
+        host, port = settings.address
+        client = aiomqtt.Client(
+            host,
+            port,
+            identifier=identifier,
+            clean_session=clean,
+            username=settings.user,
+            password=self._password,
+            tls_context=self._tls,
+            keepalive=settings.keepalive,
+            max_queued_incoming_messages=_QUEUE,
+        )
+        client._client.manual_ack_set(True)  # aiomqtt alone acknowledges on receipt
+        try:
+            async with client:
+                granted = await client.subscribe([(topic, 1) for topic in settings.topics])
+                for topic, code in zip(settings.topics, granted, strict=True):
+                    if code != 1:
+                        raise RefusedError(f"the broker does not allow {topic} at QoS 1")
+                yield client
+        except aiomqtt.MqttError as error:
+            if isinstance(error.__context__, ssl.SSLCertVerificationError):
+                raise untrusted(host, error.__context__) from None
+            if isinstance(error, aiomqtt.MqttCodeError) and error.rc in _NOT_AUTHORISED:
+                raise RefusedError("not authorised; check user and its password") from None
+            raise ConnectionError(f"{host}:{port}: {error}") from None

@@ -1,0 +1,65 @@
+"""Slack's Web API: paged, within its rate limits, and with the contract's errors."""
+
+from collections.abc import AsyncIterator
+from typing import Any
+
+import aiohttp
+from slack_sdk.errors import SlackApiError
+from slack_sdk.http_retry.builtin_async_handlers import AsyncRateLimitErrorRetryHandler
+from slack_sdk.web.async_client import AsyncWebClient
+
+from unbraid.connectors.contract import RefusedError
+
+Json = dict[str, Any]
+
+_BAD_TOKEN = ("invalid_auth", "not_authed", "account_inactive", "token_revoked", "token_expired")
+_PASSING = (
+    "ratelimited",
+    "internal_error",
+    "fatal_error",
+    "service_unavailable",
+    "request_timeout",
+)
+_PAGE = 999
+
+
+class DeniedError(RefusedError):
+    """Slack will not answer this one request, though the token is good."""
+
+
+class Api:
+    def __init__(self, url: str, token: str, variable: str) -> None:
+        # On HTTP 429 it sleeps for as long as Retry-After says.
+        patient = AsyncRateLimitErrorRetryHandler(max_retry_count=100)
+        self.client = AsyncWebClient(token, url.rstrip("/") + "/", retry_handlers=[patient])
+        self._variable = variable
+
+    async def call(self, method: str, **arguments: str | int) -> Json:
+        try:
+            response = await self.client.api_call(method, params=dict(arguments))
+        except SlackApiError as error:
+            body = getattr(error.response, "data", None)
+            code = body.get("error") if isinstance(body, dict) else None
+            if code in _BAD_TOKEN:
+                raise RefusedError(f"Slack refused the token in {self._variable}: {code}") from None
+            if code is None or code in _PASSING:
+                raise ConnectionError(f"{method}: {code or 'not an answer from Slack'}") from None
+            needed = f" {body['needed']}" if isinstance(body, dict) and "needed" in body else ""
+            raise DeniedError(f"{method}, with {self._variable}: {code}{needed}") from None
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise ConnectionError(f"{method}: {str(error) or 'no answer'}") from None
+        return response.data if isinstance(response.data, dict) else {}
+
+    async def pages(self, method: str, key: str, **arguments: str) -> AsyncIterator[list[Json]]:
+        while True:
+            page = await self.call(method, limit=_PAGE, **arguments)
+            yield page.get(key) or []
+            if not (cursor := (page.get("response_metadata") or {}).get("next_cursor")):
+                return
+            arguments["cursor"] = cursor
+
+    async def channels(self) -> dict[str, str]:
+        """The titles of those that the app has been invited to, by id."""
+        kinds = "public_channel,private_channel"
+        pages = self.pages("users.conversations", "channels", types=kinds, exclude_archived="true")
+        return {each["id"]: f"#{each['name']}" async for page in pages for each in page}

@@ -1,0 +1,175 @@
+"""Live events and history, put in one order: a channel takes no event until it has caught up."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from datetime import UTC, datetime
+
+import structlog
+
+from unbraid.config.slack import SlackSettings
+from unbraid.config.table import secret
+from unbraid.connectors.contract import Sink
+from unbraid.connectors.slack.api import Api, DeniedError, Json
+from unbraid.connectors.slack.history import History
+from unbraid.connectors.slack.socket import listening
+from unbraid.connectors.slack.translation import Translator
+from unbraid.core.delivery import Delivery, Gap
+from unbraid.core.errors import InputError
+from unbraid.core.message import ChannelKey
+
+#: Slack cannot be paused. With more events than this in hand, we hang up and use history later.
+MAX_IN_HAND = 5000
+
+log = structlog.get_logger()
+
+
+class SlackConnector:
+    def __init__(self, settings: SlackSettings) -> None:
+        self.origin = settings.origin
+        self.is_shared = self.was_accepted = False
+        self._settings = settings
+        self._bot = _api(settings, settings.bot_token_env, "xoxb-")
+        self._app = _api(settings, settings.app_token_env, "xapp-")
+        self._session: _Session | None = None
+
+    def is_listening(self, channel: str) -> bool:
+        return self._session is not None and self._session.is_listening(channel)
+
+    async def check(self) -> str:
+        team = (await self._bot.call("auth.test")).get("team")
+        await self._app.call("apps.connections.open")  # an address, which takes no events unused
+        titles = await self._bot.channels()
+        for channel in list(titles)[:1]:
+            await self._bot.call("conversations.history", channel=channel, limit=1)
+        return f"{team}, in {', '.join(titles.values()) or 'no channel yet; invite the app to one'}"
+
+    async def run(self, sink: Sink) -> None:
+        identity = await self._bot.call("auth.test")
+        session = _Session(self._settings, self._bot, identity.get("user_id"), sink)
+        try:
+            async with listening(
+                self._bot, self._app, identity.get("team_id"), session.take, session.lose
+            ):
+                self.was_accepted, self._session = True, session
+                log.info("connected", origin=self.origin)
+                await session.run()
+        finally:
+            self._session = None
+            session.close()
+
+
+class _Session:
+    def __init__(self, settings: SlackSettings, api: Api, our_user: str | None, sink: Sink) -> None:
+        self._our_user = our_user
+        self._origin = settings.origin
+        self._api = api
+        self._sink = sink
+        self._translator = Translator(settings.origin, api)
+        self._history = History(settings, api, self._translator, sink)
+        self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._caught_up: set[str] = set()
+        self._titles: dict[str, str] = {}
+        self._in_hand: set[asyncio.Task[None]] = set()
+        self._failure: asyncio.Future[Exception] = asyncio.get_running_loop().create_future()
+
+    def is_listening(self, channel: str) -> bool:
+        return channel in self._caught_up and not self._turns[channel].locked()
+
+    async def run(self) -> None:
+        self._hold(asyncio.create_task(self._catch_up_all()))
+        raise await asyncio.shield(self._failure)
+
+    async def take(self, event: Json) -> None:
+        if len(self._in_hand) >= MAX_IN_HAND:
+            self._fail(ConnectionError(f"over {MAX_IN_HAND:,} events were waiting to be stored"))
+        if self._failure.done():
+            raise ConnectionError("not stored, so not to be acknowledged")
+        if event["type"] == "user_change":
+            self._translator.forget_names()
+        elif event.get("channel_type") not in ("im", "mpim") and event.get("channel"):
+            await self._hold(asyncio.create_task(self._store(event)))
+
+    def lose(self) -> None:
+        self._fail(ConnectionError("the connection was closed, or Slack asked for a new one"))
+
+    def close(self) -> None:
+        self.lose()
+        for task in self._in_hand:
+            task.cancel()
+
+    async def _store(self, event: Json) -> None:
+        channel = event["channel"]
+        async with self._turn(channel):
+            if event.get("subtype") == "channel_join" and event.get("user") == self._our_user:
+                self._caught_up.discard(channel)  # we have been away from it
+            if not await self._catch_up(channel):
+                key = ChannelKey(self._origin, channel)
+                self._sink.note_gap(Gap(key, None, datetime.now(UTC), "history was refused"))
+                self._caught_up.add(channel)
+            delivery = Delivery(self._origin)
+            await self._translator.add_event(event, delivery)
+            await self._sink.put(delivery)
+
+    async def _catch_up_all(self) -> None:
+        await self._list_channels()
+        known = [listing.channel for listing in await self._sink.listings()]
+        for channel in dict.fromkeys([*self._titles, *known]):
+            async with self._turn(channel):
+                await self._catch_up(channel)
+        log.info("caught up", origin=self._origin, channels=len(self._caught_up))
+
+    async def _catch_up(self, channel: str) -> bool:
+        """False if Slack refuses, as it does once the app has been removed from the channel."""
+        if channel in self._caught_up:
+            return True
+        if channel not in self._titles:
+            await self._list_channels()
+        known = {listing.channel: listing for listing in await self._sink.listings()}.get(channel)
+        title = self._titles.get(channel) or (known.title if known else None)
+        try:
+            await self._history.catch_up(channel, title, known.bookmark if known else None)
+        except DeniedError as error:
+            log.warning("cannot catch up", origin=self._origin, channel=channel, reason=str(error))
+            return False
+        self._caught_up.add(channel)
+        return True
+
+    @asynccontextmanager
+    async def _turn(self, channel: str) -> AsyncIterator[None]:
+        """First come, first served. After a failure nobody is, until history has made up for it."""
+        async with self._turns[channel]:
+            try:
+                yield
+            except Exception as error:
+                self._fail(error)  # before the lock lets the next one in
+                raise
+
+    async def _list_channels(self) -> None:
+        try:
+            self._titles = await self._api.channels()
+        except DeniedError as error:
+            log.warning("cannot list channels", origin=self._origin, reason=str(error))
+
+    def _hold(self, task: asyncio.Task[None]) -> asyncio.Task[None]:
+        def done(_: object) -> None:
+            self._in_hand.discard(task)
+            if not task.cancelled() and isinstance(error := task.exception(), Exception):
+                self._fail(error)
+
+        self._in_hand.add(task)
+        task.add_done_callback(done)
+        return task
+
+    def _fail(self, error: Exception) -> None:
+        if not self._failure.done():
+            self._failure.set_result(error)
+            self.close()
+
+
+def _api(settings: SlackSettings, variable: str, prefix: str) -> Api:
+    token = secret(variable).strip()
+    if token.startswith(("xoxb-", "xapp-")) and not token.startswith(prefix):
+        raise InputError(f"{variable} should start with {prefix}; are the two tokens swapped?")
+    return Api(settings.api_url, token, variable)

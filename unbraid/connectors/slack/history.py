@@ -1,0 +1,123 @@
+"""Catching up on a channel, by comparing its history with what is stored.
+
+History comes newest first, and holds only the parents of threads. A reply to an old parent shows
+only in that parent's count, so the comparison goes on some way into what is already stored.
+"""
+
+from collections import Counter, defaultdict
+from datetime import UTC, datetime
+from time import time
+
+import structlog
+
+from unbraid.config.slack import SlackSettings
+from unbraid.connectors.contract import Sink
+from unbraid.connectors.slack.api import Api, DeniedError, Json
+from unbraid.connectors.slack.translation import Translator
+from unbraid.core.delivery import DELETED, Delivery, Edit, Gap, Listing
+from unbraid.core.message import ChannelKey, Message
+
+#: A channel that has had more than this since we last heard it is left with a gap.
+MAX_MISSED = 50_000
+_BATCH = 500
+#: In seconds. A free workspace hides what is 90 days old, which must not be taken for deleted.
+_SURELY_SHOWN = 80 * 86_400
+#: Ids that sort before and after every `ts`.
+_FIRST, _LAST = "0", "9999999999.999999"
+
+log = structlog.get_logger()
+
+
+class History:
+    def __init__(self, settings: SlackSettings, api: Api, names: Translator, sink: Sink) -> None:
+        self._settings = settings
+        self._api = api
+        self._translator = names
+        self._sink = sink
+
+    async def catch_up(self, channel: str, title: str | None, bookmark: str | None) -> None:
+        """Store, oldest first, all that was said after the bookmark and is not yet stored."""
+        origin = self._settings.origin
+        if bookmark is None:
+            bookmark = await self._first_bookmark(channel)
+        await self._sink.put(Delivery(origin, listings=[Listing(channel, title, bookmark)]))
+
+        posts, is_whole = await self._read_back(channel, bookmark)
+        if not posts:
+            return
+        oldest = min(*posts, f"{time() - _SURELY_SHOWN:.6f}") if is_whole else min(posts)
+        stored = {each.id: each for each in await self._sink.between(channel, oldest, _LAST)}
+        # What was stored from the stretch just read, and is no longer in it, has been deleted.
+        covered = [ts for ts, each in stored.items() if not each.in_thread]
+        by_thread = defaultdict(list)
+        for each in stored.values():
+            by_thread[each.reply_to].append(each.id)
+        for thread in _changed_threads(posts, stored, bookmark):
+            if replies := await self._read_thread(channel, thread):
+                posts |= replies
+                covered += by_thread[thread]
+
+        deletions = [Edit(channel, ts, "", DELETED) for ts in covered if ts not in posts]
+        delivery = Delivery(origin, edits=[each for each in deletions if stored[each.id].text])
+        for ts, post in sorted(posts.items()):
+            changed = "edited" in post or post.get("subtype") == "tombstone"
+            if ts > bookmark and (changed or ts not in stored):
+                await self._translator.add_post(channel, post, delivery)
+            if len(delivery) >= _BATCH:
+                await self._sink.put(delivery)
+                delivery = Delivery(origin)
+        await self._sink.put(delivery)
+
+    async def _first_bookmark(self, channel: str) -> str:
+        """For a channel that is new to us: just before its last `backfill` messages."""
+        count = 0
+        async for page in self._api.pages("conversations.history", "messages", channel=channel):
+            if count + len(page) > self._settings.backfill:
+                return str(page[self._settings.backfill - count]["ts"])
+            count += len(page)
+        return _FIRST
+
+    async def _read_back(self, channel: str, bookmark: str) -> tuple[dict[str, Json], bool]:
+        """The latest posts, and whether those are all that there are."""
+        posts: dict[str, Json] = {}
+        familiar = 0
+        async for page in self._api.pages("conversations.history", "messages", channel=channel):
+            if not (new := _by_ts(page)):
+                continue
+            posts |= new
+            stored = {each.id for each in await self._sink.between(channel, min(new), max(new))}
+            familiar += sum(ts in stored or ts <= bookmark for ts in new)
+            if familiar >= self._settings.look_back:
+                return posts, False
+            if len(posts) - familiar > MAX_MISSED:
+                key = ChannelKey(self._settings.origin, channel)
+                end = datetime.fromtimestamp(float(min(posts)), UTC)
+                self._sink.note_gap(Gap(key, None, end, "too much was missed"))
+                log.warning("too much was missed", **key._asdict())
+                return posts, False
+        return posts, True
+
+    async def _read_thread(self, channel: str, thread: str) -> dict[str, Json]:
+        pages = self._api.pages("conversations.replies", "messages", channel=channel, ts=thread)
+        try:
+            return _by_ts([post async for page in pages for post in page])
+        except DeniedError as error:
+            log.warning("cannot read a thread", channel=channel, thread=thread, reason=str(error))
+            return {}
+
+
+def _by_ts(posts: list[Json]) -> dict[str, Json]:
+    return {post["ts"]: post for post in posts if isinstance(post.get("ts"), str)}
+
+
+def _changed_threads(
+    posts: dict[str, Json], stored: dict[str, Message], bookmark: str
+) -> list[str]:
+    replies = Counter(each.reply_to for each in stored.values() if each.text)
+    return [
+        ts
+        for ts, post in posts.items()
+        if (post.get("reply_count") or replies[ts])
+        and post.get("latest_reply", _LAST) > bookmark
+        and (post.get("latest_reply") not in stored or post.get("reply_count") != replies[ts])
+    ]

@@ -1,0 +1,105 @@
+"""The one transaction that stores what sources deliver. After it, they may acknowledge."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from sqlalchemy import Connection, insert, or_, select, tuple_, update
+
+from unbraid.core.delivery import Delivery, Edit, Gap
+from unbraid.core.message import Assignment, ChannelKey, Message, Stage
+from unbraid.storage.database import Database
+from unbraid.storage.rows import in_channel, to_row
+from unbraid.storage.tables import channels, gaps, messages, rejects, shards
+
+
+class Receipt(NamedTuple):
+    #: Channels in which a stored text has changed.
+    edited: set[ChannelKey]
+    #: Channels found for the first time to come through a second shard, with both shards.
+    spanning: dict[ChannelKey, tuple[str, str]]
+
+
+def receive(
+    database: Database, deliveries: Sequence[Delivery], unheard: Sequence[Gap] = ()
+) -> Receipt:
+    """Messages go in with no link yet. What has been stored before is left alone."""
+    receipt = Receipt(set(), {})
+    with database.writing() as connection:
+        homes = _find_homes(database, connection, deliveries, receipt)
+        for gap in unheard:
+            _insert_gap(connection, gap)
+        arrived = [message for delivery in deliveries for message in delivery.messages]
+        if rows := [to_row(_undecided(each)) | {"shard": homes[each.key]} for each in arrived]:
+            connection.execute(database.insert_new(messages), rows)
+        for delivery in deliveries:
+            for edit in delivery.edits:
+                if _apply_edit(connection, key := ChannelKey(delivery.origin, edit.channel), edit):
+                    receipt.edited.add(key)
+            for channel, title, bookmark in delivery.listings:
+                this = in_channel(ChannelKey(delivery.origin, channel), channels)
+                connection.execute(
+                    update(channels).where(this).values(title=title, bookmark=bookmark)
+                )
+            if delivery.rejects:
+                when = {"origin": delivery.origin, "time": datetime.now(UTC)}
+                rows = [reject._asdict() | when for reject in delivery.rejects]
+                connection.execute(database.insert_new(rejects), rows)
+    return receipt
+
+
+def _find_homes(
+    database: Database, connection: Connection, deliveries: Sequence[Delivery], receipt: Receipt
+) -> dict[ChannelKey, str]:
+    """Each channel's shard: the first that brought it. Only that shard's owner decides it.
+
+    The channels' rows stay locked, so that a channel's messages are committed in the order of
+    their `seq` even when two daemons store them at once.
+    """
+    came_by: dict[ChannelKey, dict[str, None]] = {}
+    for delivery in deliveries:
+        names = {each.channel for each in delivery.messages}
+        for name in names.union(each.channel for each in delivery.listings):
+            came_by.setdefault(ChannelKey(delivery.origin, name), {})[delivery.shard] = None
+    if not came_by:
+        return {}
+    keys = sorted(came_by)
+    rows = [key._asdict() | {"shard": next(iter(came_by[key]))} for key in keys]
+    connection.execute(database.insert_new(channels), rows)
+
+    identity, homes = (channels.c.origin, channels.c.channel), {}
+    query = select(channels).where(tuple_(*identity).in_(keys)).order_by(*identity)
+    for row in connection.execute(query.with_for_update()).all():
+        key = ChannelKey(row.origin, row.channel)
+        homes[key] = row.shard
+        other = next((shard for shard in came_by[key] if shard != row.shard), None)
+        if other is None:
+            continue
+        this = update(channels).where(in_channel(key, channels))
+        if not connection.execute(
+            select(shards).filter_by(origin=row.origin, shard=row.shard)
+        ).all():
+            homes[key] = other  # its old topic is no longer read
+            connection.execute(this.values(shard=other, stray_shard=None))
+            connection.execute(update(messages).where(in_channel(key)).values(shard=other))
+        elif row.stray_shard is None:
+            receipt.spanning[key] = row.shard, other
+            connection.execute(this.values(stray_shard=other))
+    return homes
+
+
+def _apply_edit(connection: Connection, key: ChannelKey, edit: Edit) -> bool:
+    newer = or_(messages.c.edited.is_(None), messages.c.edited < edit.stamp)
+    this = update(messages).where(in_channel(key), messages.c.id == edit.id, newer)
+    return connection.execute(this.values(text=edit.text, edited=edit.stamp)).rowcount > 0
+
+
+def _insert_gap(connection: Connection, gap: Gap) -> None:
+    last_heard = select(messages.c.time).where(in_channel(gap.key)).order_by(messages.c.seq.desc())
+    if started := gap.start or connection.scalar(last_heard.limit(1)):  # a new channel has no gap
+        row = {"started": started, "ended": gap.end, "reason": gap.reason}
+        connection.execute(insert(gaps), gap.key._asdict() | row)
+
+
+def _undecided(message: Message) -> Assignment:
+    return Assignment(message, None, message.id, 0.0, "pending", Stage.RECEIVED, 0.0)

@@ -1,0 +1,40 @@
+"""Between the core's types and rows of `messages`."""
+
+from typing import Any
+
+from sqlalchemy import ColumnElement, Table, select
+
+from unbraid.core.message import Assignment, ChannelKey, Message, Stage
+from unbraid.storage.database import AnyRow
+from unbraid.storage.tables import messages
+
+_MESSAGE, _LINK = Message.__match_args__, Assignment.__match_args__[1:]
+
+#: The query whose rows `to_message` and `to_assignment` read.
+ASSIGNMENTS = select(*(messages.c[name] for name in (*_MESSAGE, *_LINK)), messages.c.seq)
+
+
+def in_channel(key: ChannelKey, table: Table = messages) -> ColumnElement[bool]:
+    return (table.c.origin == key.origin) & (table.c.channel == key.channel)
+
+
+def link_columns(assignment: Assignment) -> dict[str, Any]:
+    return {name: getattr(assignment, name) for name in _LINK} | {"stage": assignment.stage.value}
+
+
+def to_row(assignment: Assignment) -> dict[str, Any]:
+    message = assignment.message
+    return {name: getattr(message, name) for name in _MESSAGE} | link_columns(assignment)
+
+
+def to_message(row: AnyRow) -> Message:
+    return Message(*row[: len(_MESSAGE)])
+
+
+def to_assignment(row: AnyRow) -> Assignment:
+    parent, thread, confidence, decided_by, stage, clock, revision = row[len(_MESSAGE) :][
+        : len(_LINK)
+    ]
+    return Assignment(
+        to_message(row), parent, thread, confidence, decided_by, Stage(stage), clock, revision
+    )

@@ -1,0 +1,123 @@
+"""A daemon's hold on its shards, and all that it reads and writes by right of it.
+
+Claiming a shard writes the daemon's token into the shard's row. Every commit of links
+checks those rows, and keeps them locked until it ends. So a commit falls wholly before a rival's
+claim, and the rival rebuilds from it, or it fails. No clock is involved.
+"""
+
+from collections.abc import Collection
+from uuid import uuid4
+
+from sqlalchemy import ColumnElement, bindparam, delete, func, insert, select, update
+
+from unbraid.core.delivery import Claim
+from unbraid.core.message import Assignment, ChannelKey, Message, Stage
+from unbraid.storage.rows import ASSIGNMENTS, in_channel, link_columns, to_assignment, to_message
+from unbraid.storage.store import Store
+from unbraid.storage.tables import NOT_FINAL, messages, outbox, shards
+
+_c = messages.c
+_RELINK = update(messages).where(_c.seq == bindparam("this"))
+_WAITING = (Stage.PROVISIONAL.value, Stage.SETTLED.value)
+
+
+class DeposedError(Exception):
+    """Another daemon has claimed a shard of these origins, and nothing was written."""
+
+    def __init__(self, origins: set[str]) -> None:
+        self.origins = origins
+
+
+class Tenure:
+    """The archive for the daemon's driver. Start a new driver after each claim or failure."""
+
+    def __init__(self, store: Store) -> None:
+        self.claims: dict[str, Claim] = {}  # replaced, never changed: other threads read it
+        self.find = store.find
+        self._database = store.database
+        self._token = uuid4().hex
+        self._seqs: dict[tuple[ChannelKey, str], int] = {}  # of what the driver may yet change
+
+    def claim(self, claim: Claim) -> None:
+        of_origin = shards.c.origin == claim.origin
+        rows = [{"origin": claim.origin, "shard": s, "owner": ""} for s in sorted(claim.existing)]
+        with self._database.writing() as connection:
+            connection.execute(
+                delete(shards).where(of_origin, shards.c.shard.not_in(claim.existing))
+            )
+            connection.execute(self._database.insert_new(shards), rows)
+            ours = update(shards).where(of_origin, shards.c.shard.in_(claim.ours))
+            connection.execute(ours.values(owner=self._token))
+        self.claims = self.claims | {claim.origin: claim}
+
+    def release(self, origin: str) -> None:
+        self.claims = {name: claim for name, claim in self.claims.items() if name != origin}
+
+    def start_afresh(self) -> dict[ChannelKey, float]:
+        """For each channel with a message waiting, how long by its clock the oldest has waited."""
+        self._seqs.clear()
+        query = select(_c.origin, _c.channel, func.max(_c.clock) - func.min(_c.clock))
+        query = query.where(NOT_FINAL, _c.stage.in_(_WAITING), self._ours())
+        rows = self._database.read(query.group_by(_c.origin, _c.channel))
+        return {ChannelKey(origin, channel): waited for origin, channel, waited in rows}
+
+    def undecided(self, limit: int) -> list[Message]:
+        """The oldest messages that have no link yet."""
+        query = ASSIGNMENTS.where(NOT_FINAL, _c.stage == Stage.RECEIVED.value, self._ours())
+        rows = self._database.read(query.order_by(_c.seq).limit(limit))
+        self._seqs |= {(ChannelKey(row.origin, row.channel), row.id): row.seq for row in rows}
+        return list(map(to_message, rows))
+
+    def recent(self, key: ChannelKey, history: int) -> list[Assignment]:
+        """The last final assignment, those after it, and `history` before it; oldest first."""
+        read = self._database.read
+        newest_first = ASSIGNMENTS.where(in_channel(key)).order_by(_c.seq.desc())
+        last_final = read(newest_first.where(_c.stage == Stage.FINAL.value).limit(1))
+        seq = last_final[0].seq if last_final else 0
+        latest = read(newest_first.where(_c.seq >= seq, _c.stage != Stage.RECEIVED.value))
+        earlier = read(newest_first.where(_c.seq < seq, ~_c.in_thread).limit(history))
+        self._seqs |= {(key, row.id): row.seq for row in latest if row.stage in _WAITING}
+        return [to_assignment(row) for row in reversed([*latest, *earlier])]
+
+    def save(self, assignments: Collection[Assignment]) -> None:
+        """Links, and the outbox's note of those that are final, in one commit."""
+        seqs = [self._seqs[each.message.key, each.message.id] for each in assignments]
+        links = [
+            link_columns(each) | {"this": s} for each, s in zip(assignments, seqs, strict=True)
+        ]
+        to_send = [
+            {"message": seq}
+            for each, seq in zip(assignments, seqs, strict=True)
+            if each.final and self.claims[each.message.origin].publishing
+        ]
+        with self._database.writing() as connection:
+            # Writing comes first because SQLite locks nothing until then.
+            connection.execute(_RELINK, links)
+            if to_send:
+                connection.execute(insert(outbox), to_send)
+            query = select(shards.c.origin, shards.c.shard).where(shards.c.owner == self._token)
+            owned = set(map(tuple, connection.execute(query.with_for_update(read=True))))
+            if lost := self._held() - owned:
+                raise DeposedError({origin for origin, _ in lost})
+        for each in assignments:
+            if each.final:
+                del self._seqs[each.message.key, each.message.id]
+
+    def unsent(self, origin: str, limit: int) -> dict[int, Assignment]:
+        """The oldest of the outbox, by a ticket for `mark_sent`."""
+        query = ASSIGNMENTS.add_columns(outbox.c.seq.label("ticket"))
+        query = query.join(outbox, outbox.c.message == _c.seq).where(self._ours(origin))
+        rows = self._database.read(query.order_by(outbox.c.seq).limit(limit))
+        return {row.ticket: to_assignment(row) for row in rows}
+
+    def mark_sent(self, tickets: Collection[int]) -> None:
+        with self._database.writing() as connection:
+            connection.execute(delete(outbox).where(outbox.c.seq.in_(tickets)))
+
+    def _held(self) -> set[tuple[str, str]]:
+        return {(claim.origin, shard) for claim in self.claims.values() for shard in claim.ours}
+
+    def _ours(self, origin: str | None = None) -> ColumnElement[bool]:
+        # As one expression, lest the planner walk an origin's whole history by its index.
+        held = [f"{shard} {name}" for name, shard in self._held() if origin in (None, name)]
+        return (_c.shard + " " + _c.origin).in_(held)
