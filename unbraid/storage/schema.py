@@ -28,8 +28,12 @@ def version(connection: Connection) -> str | None:
     return current
 
 
+def latest() -> str:
+    return _revisions()[0]
+
+
 def migrate(connection: Connection, target: str | None = None) -> None:
-    target = target or _revisions()[0]
+    target = target or latest()
     if version(connection) != target:
         connection.exec_driver_sql(_LOCKS[connection.dialect.name])
         command.upgrade(_config(connection), target)

@@ -94,7 +94,7 @@ def inspect(location: str) -> tuple[str, list[str]]:
     try:
         with database.reading() as connection:
             version = schema.version(connection)
-        if version in (None, "0001"):
+        if version != schema.latest():
             return f"{database.name} will be {'migrated' if version else 'set up'}", []
         strays = database.read(select(channels).where(channels.c.stray_shard.is_not(None)))
         return database.name, [
