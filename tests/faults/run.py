@@ -28,6 +28,11 @@ from unbraid.scoring.models import load_model
 from unbraid.storage.store import Store
 
 
+#: Times are in whole minutes, so no wait is ever within 59 s of ending. The wall clock would
+#: otherwise end some, which is right, but is not what a replay does.
+MAX_WAIT = 179
+
+
 def make_chat(count, channels, corpus=None, seed=0):
     """`count` messages, from each channel in turn. A channel is logs one after another."""
     logs, chats = find_logs(corpus) if corpus else [], []
@@ -37,7 +42,8 @@ def make_chat(count, channels, corpus=None, seed=0):
             lines = islice(chain.from_iterable(map(read_file, logs[number::channels])), share)
             chat = [replace(line, id=str(place)) for place, line in enumerate(lines)]
         else:
-            chat = babble(share, seed + number)
+            lines = babble(share, seed + number)
+            chat = [replace(line, time=line.time.replace(second=0)) for line in lines]
         chats.append([replace(message, channel=f"C{number}") for message in chat])
     return [message for turn in zip_longest(*chats) for message in turn if message]
 
@@ -74,7 +80,7 @@ def fault_run(platform, chat, kills, seed, folder, report=print):
         store, daemons = stack.enter_context(Store(url)), []
 
         def start(tables):
-            daemons.append(Daemon(folder, ["--db", url], TOKENS, tables))
+            daemons.append(Daemon(folder, ["--db", url, "--max-wait", MAX_WAIT], TOKENS, tables))
             stack.callback(daemons[-1].kill)
             return daemons[-1]
 
@@ -128,7 +134,8 @@ def _plan(feed, kills, random):
 
 def _verify(store, feed, messages, size, report):
     model = load_model()
-    replayed = chain.from_iterable(Replay(model, model.deadline).play("chat", messages))
+    player = Replay(model, model.deadline.override(None, MAX_WAIT))
+    replayed = chain.from_iterable(player.play("chat", messages))
     expected = {(each.message.channel, each.message.id): each for each in islice(replayed, size)}
     rows = list(store.export())
     assert len(rows) == len(messages), f"{len(rows)} rows for {len(messages)} messages"
