@@ -203,3 +203,13 @@ async def test_a_daemon_whose_origin_is_taken_over_stops_and_writes_no_link(mode
     with pytest.raises(InputError, match="another daemon has taken it over"):
         await be_deposed()
     assert [row.stage for row in rows()] == ["received"]
+
+
+async def test_a_daemon_with_nothing_to_write_still_finds_out_that_it_is_deposed(model, store):
+    source = Source()
+    source.is_shared = True
+    async with serving(source, model, store) as sink:
+        await sink.claim(Claim(""))
+        assert sink.has_claim()
+        Tenure(store).claim(Claim(""))
+        await until(lambda: not sink.has_claim())

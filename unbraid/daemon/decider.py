@@ -21,6 +21,7 @@ from unbraid.storage.tenure import DeposedError, Tenure
 
 _BATCH = 500
 _TICK = 0.25
+_VERIFY_EVERY = 2.0
 #: A channel leaves memory after between one and two of these, in seconds, with no message.
 IDLE = 600.0
 
@@ -46,6 +47,7 @@ class Decider:
         self._driver: Driver | None = None
         self._silence: dict[ChannelKey, float] = {}
         self._between_rounds = asyncio.Lock()
+        self._next_verify = 0.0
         self._stopping = False
 
     async def run(self, inbox: Inbox) -> None:
@@ -122,6 +124,9 @@ class Decider:
     def _decide(self) -> list[Assignment]:
         # If this round fails, the next one starts again from what is stored.
         driver, self._driver = self._driver or self._restart(), None
+        if monotonic() >= self._next_verify:
+            self._tenure.verify()
+            self._next_verify = monotonic() + _VERIFY_EVERY
         newcomers = []
         for message in self._tenure.undecided(_BATCH):
             self._silence.pop(message.key, None)

@@ -8,7 +8,7 @@ claim, and the rival rebuilds from it, or it fails. No clock is involved.
 from collections.abc import Collection
 from uuid import uuid4
 
-from sqlalchemy import ColumnElement, bindparam, delete, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, insert, select, update
 
 from unbraid.core.delivery import Claim
 from unbraid.core.message import Assignment, ChannelKey, Message, Stage
@@ -95,13 +95,15 @@ class Tenure:
             connection.execute(_RELINK, links)
             if to_send:
                 connection.execute(insert(outbox), to_send)
-            query = select(shards.c.origin, shards.c.shard).where(shards.c.owner == self._token)
-            owned = set(map(tuple, connection.execute(query.with_for_update(read=True))))
-            if lost := self._held() - owned:
-                raise DeposedError({origin for origin, _ in lost})
+            self._check_claims(connection)
         for each in assignments:
             if each.final:
                 del self._seqs[each.message.key, each.message.id]
+
+    def verify(self) -> None:
+        """A daemon that has lost its shards may have nothing to save, and so never find out."""
+        with self._database.reading() as connection:
+            self._check_claims(connection)
 
     def unsent(self, origin: str, limit: int) -> dict[int, Assignment]:
         """The oldest of the outbox, by a ticket for `mark_sent`."""
@@ -113,6 +115,12 @@ class Tenure:
     def mark_sent(self, tickets: Collection[int]) -> None:
         with self._database.writing() as connection:
             connection.execute(delete(outbox).where(outbox.c.seq.in_(tickets)))
+
+    def _check_claims(self, connection: Connection) -> None:
+        query = select(shards.c.origin, shards.c.shard).where(shards.c.owner == self._token)
+        owned = set(map(tuple, connection.execute(query.with_for_update(read=True))))
+        if lost := self._held() - owned:
+            raise DeposedError({origin for origin, _ in lost})
 
     def _held(self) -> set[tuple[str, str]]:
         return {(claim.origin, shard) for claim in self.claims.values() for shard in claim.ours}
