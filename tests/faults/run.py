@@ -27,7 +27,6 @@ from unbraid.core.errors import StorageError
 from unbraid.scoring.models import load_model
 from unbraid.storage.store import Store
 
-
 #: Times are in whole minutes, so no wait is ever within 59 s of ending. The wall clock would
 #: otherwise end some, which is right, but is not what a replay does.
 MAX_WAIT = 179
