@@ -69,8 +69,8 @@ def test_the_served_network_computes_what_the_trained_one_does(torch, model, dat
     cuts = np.cumsum([len(network.candidate), len(network.pair)])
     traits, pairs, graph = (part.copy() for part in np.split(features.numpy(), cuts, axis=1))
     distances = np.arange(len(traits), dtype=np.int32)
-    sums = begin(traits[::-1].copy(), len(traits) - 1, distances, pairs, *network[:3], network[4])
-    served = finish(sums, graph, network.graph, *network[5:])
+    sums = begin(traits[::-1].copy(), len(traits) - 1, distances, pairs, network)
+    served = finish(sums, graph, network)
     assert served == pytest.approx(learner(features, present).softmax(1)[0].tolist(), abs=1e-5)
 
 

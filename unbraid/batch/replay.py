@@ -42,7 +42,7 @@ class Replay:
         """
         repeats, first_repeat = 0, ""
         try:
-            for message in messages:
+            for message in messages if promptly else _read_ahead(messages):
                 if earlier := self._driver.find(message.key, message.id):
                     if self._first_log.get(message.key) != name:
                         _check_same(name, message, earlier.message, "this replay")
@@ -89,6 +89,21 @@ class Replay:
             if self._store:
                 self._store.add(batch)
             yield batch
+
+
+def _read_ahead(messages: Iterable[Message]) -> Iterator[Message]:
+    """Parsing a run and then threading it is quicker than taking turns: each stays in the cache."""
+    run: list[Message] = []
+    try:
+        for message in messages:
+            run.append(message)
+            if len(run) == _BATCH:
+                yield from run
+                run.clear()
+    except InputError:
+        yield from run
+        raise
+    yield from run
 
 
 def _check_same(name: str, message: Message, earlier: Message, holder: str) -> None:

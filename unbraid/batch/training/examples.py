@@ -14,10 +14,11 @@ from unbraid.core.deadline import Deadline
 from unbraid.core.tape import Records
 from unbraid.core.window import Window
 from unbraid.scoring.default.compiled import HORIZON
-from unbraid.scoring.default.model import DefaultModel, DefaultNotes, Prepared
+from unbraid.scoring.default.model import DefaultModel, DefaultNotes
 from unbraid.scoring.default.network import as_matrix
 from unbraid.scoring.default.notes import Reader
 from unbraid.scoring.default.pairs import describe_pairs
+from unbraid.scoring.default.shortlist import Shortlist
 from unbraid.scoring.default.weights import Weights
 
 #: One model serves every look-ahead, so it trains under several.
@@ -69,16 +70,14 @@ class _Recorder(DefaultModel):
         self.seen: dict[int, tuple[Records, Records, Records, list[Records]]] = {}
 
     def _rank(
-        self, window: Window[DefaultNotes], position: int, prepared: Prepared, graph: Records
-    ) -> Records:
-        few = prepared.shortlist
+        self, window: Window[DefaultNotes], position: int, few: Shortlist
+    ) -> tuple[Records, Records]:
+        graph, ranked = super()._rank(window, position, few)
         if position not in self.seen:
             traits = as_matrix(window.notes.traits.records)[position - window.start - few.distances]
             self.seen[position] = few.distances, traits, few.pairs, []
         self.seen[position][3].append(graph)
-        return (
-            super()._rank(window, position, prepared, graph) if self._ranks else few.probabilities
-        )
+        return graph, ranked if self._ranks else few.probabilities
 
 
 def _labelled(

@@ -42,8 +42,9 @@ _LOG = (np.log1p(np.arange(4096)) / 4).astype(np.float32)
 
 
 def compiled(function: _Function) -> _Function:
-    """Compile on first use, and keep the machine code on disk."""
-    return cast("_Function", numba.njit(cache=True, error_model="numpy")(function))
+    """Compile on first use, and keep the machine code on disk. It may fuse a * b + c."""
+    jit = numba.njit(cache=True, error_model="numpy", fastmath={"contract"})
+    return cast("_Function", jit(function))
 
 
 def named(words: str) -> np.dtype[Any]:

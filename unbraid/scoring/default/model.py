@@ -1,32 +1,23 @@
 """The default model as the core sees it."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from unbraid.core.message import Stage
 from unbraid.core.scorer import Question, Verdict
 from unbraid.core.tape import Records
 from unbraid.core.window import Window
-from unbraid.scoring.default.compiled import HORIZON
-from unbraid.scoring.default.network import as_matrix, finish
+from unbraid.scoring.default.compiled import HORIZON, compiled
+from unbraid.scoring.default.network import Network, as_matrix, finish
 from unbraid.scoring.default.notes import Reader
-from unbraid.scoring.default.shortlist import Shortlist, first_layer, shortlist
+from unbraid.scoring.default.shortlist import Shortlist, shortlist
 from unbraid.scoring.default.threads import describe_graph
 from unbraid.scoring.default.weights import Weights
-
-
-class Prepared(NamedTuple):
-    """All of a message's scoring that no link and no later message can change."""
-
-    shortlist: Shortlist
-    distances: list[int]
-    sums: Records
 
 
 class DefaultNotes(Reader):
     def __init__(self, idf: Records, size: int) -> None:
         super().__init__(idf, size)
-        self.prepared: dict[int, Prepared] = {}  # by position, for the messages still unsettled
+        self.shortlists: dict[int, Shortlist] = {}  # by position, for those still unsettled
 
 
 class DefaultModel:
@@ -55,30 +46,35 @@ class DefaultModel:
     def _verdict(self, window: Window[DefaultNotes], position: int) -> Verdict:
         if window[position].message.kind == "system":  # 99.8% of those in the corpus stand alone
             return Verdict([0], [1.0], self.name)
-        notes, at = window.notes, position - window.start
-        prepared = notes.prepared.get(position) or self._prepare(window, position)
-        distances, _, _, cosines = prepared.shortlist
-        graph = describe_graph(notes.rows.records, window.links, at, distances, cosines, notes.idf)
-        probabilities = self._rank(window, position, prepared, as_matrix(graph))
-        return Verdict(prepared.distances, probabilities.tolist(), self.name)
+        few = window.notes.shortlists.get(position) or self._shortlist(window, position)
+        _, probabilities = self._rank(window, position, few)
+        return Verdict(few.distances.tolist(), probabilities.tolist(), self.name)
 
-    def _prepare(self, window: Window[DefaultNotes], position: int) -> Prepared:
-        notes, at = window.notes, position - window.start
-        notes.prepared = {
-            other: prepared
-            for other, prepared in notes.prepared.items()
+    def _shortlist(self, window: Window[DefaultNotes], position: int) -> Shortlist:
+        notes, at, weights = window.notes, position - window.start, self.weights
+        notes.shortlists = {
+            other: few
+            for other, few in notes.shortlists.items()
             if other >= window.start and window[other].stage is Stage.PROVISIONAL
         }
-        few = shortlist(notes, at, self.weights.shortlister)
-        sums = first_layer(notes, at, few.distances, few.pairs, self.weights.ranker)
-        notes.prepared[position] = Prepared(few, few.distances.tolist(), sums)
-        return notes.prepared[position]
+        rows, traits = notes.rows.records, notes.traits.records
+        notes.shortlists[position] = few = Shortlist(
+            *shortlist(rows, traits, at, notes.idf, weights.shortlister, weights.ranker)
+        )
+        return few
 
     def _rank(
-        self, window: Window[DefaultNotes], position: int, prepared: Prepared, graph: Records
-    ) -> Records:
+        self, window: Window[DefaultNotes], position: int, few: Shortlist
+    ) -> tuple[Records, Records]:
         """Training overrides this, to see each question just as serving does."""
-        ranker = self.weights.ranker
-        return finish(
-            prepared.sums, graph, ranker.graph, ranker.second, ranker.second_bias, ranker.output
-        )
+        notes, at = window.notes, position - window.start
+        return _rank(notes.rows.records, window.links, at, notes.idf, few, self.weights.ranker)
+
+
+@compiled
+def _rank(
+    rows: Records, links: Records, at: int, idf: Records, few: Shortlist, ranker: Network
+) -> tuple[Records, Records]:
+    """For each candidate, the graph's features and its probability."""
+    graph = as_matrix(describe_graph(rows, links, at, few.distances, few.cosines, idf))
+    return graph, finish(few.sums, graph, ranker)

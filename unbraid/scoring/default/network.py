@@ -7,6 +7,7 @@ message's score is the same to the last bit whatever is scored beside it.
 from typing import NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 
 from unbraid.core.tape import Records
 from unbraid.scoring.default.compiled import compiled
@@ -25,6 +26,7 @@ class Network(NamedTuple):
     output: Records
 
 
+@register_jitable  # type: ignore[untyped-decorator]
 def as_matrix(records: Records) -> Records:
     """Named features, as a row of floats for each record."""
     return records.view(np.float32).reshape(len(records), -1)
@@ -56,18 +58,12 @@ def _accumulate(total: Records, inputs: Records, weights: Records, live: Records
 
 @compiled
 def begin(
-    traits: Records,
-    at: int,
-    distances: Records,
-    pairs: Records,
-    child: Records,
-    candidate: Records,
-    pair: Records,
-    bias: Records,
+    traits: Records, at: int, distances: Records, pairs: Records, network: Network
 ) -> Records:
     """The first layer's sums, but for the graph's share."""
+    candidate, pair, bias = network.candidate, network.pair, network.first_bias
     shared, live = bias.copy(), np.empty(len(candidate) + len(pair), np.uint32)
-    _accumulate(shared, traits[at], child, live)
+    _accumulate(shared, traits[at], network.child, live)
     sums = np.empty((len(distances), len(bias)), np.float32)
     for slot in range(len(distances)):
         for column in range(len(shared)):
@@ -78,14 +74,17 @@ def begin(
 
 
 @compiled
-def finish(
-    sums: Records, graph: Records, weights: Records, second: Records, bias: Records, output: Records
-) -> Records:
+def finish(sums: Records, graph: Records, network: Network) -> Records:
     """Each candidate's probability."""
+    weights, second, output = network.graph, network.second, network.output
     scores, live = np.zeros(len(sums)), np.empty(len(weights) + len(second), np.uint32)
+    first, hidden = np.empty_like(network.first_bias), np.empty_like(network.second_bias)
     best = -np.inf
     for slot in range(len(sums)):
-        first, hidden = sums[slot].copy(), bias.copy()
+        for unit in range(len(first)):
+            first[unit] = sums[slot, unit]
+        for unit in range(len(hidden)):
+            hidden[unit] = network.second_bias[unit]
         _accumulate(first, graph[slot], weights, live)
         _accumulate(hidden, first, second, live)
         for unit in range(len(hidden)):

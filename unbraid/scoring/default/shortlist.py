@@ -7,48 +7,39 @@ import numpy as np
 from unbraid.core.tape import Records
 from unbraid.scoring.default.compiled import compiled
 from unbraid.scoring.default.network import Network, as_matrix, begin, finish
-from unbraid.scoring.default.notes import Reader
-from unbraid.scoring.default.pairs import MAX_CANDIDATES, describe_pairs
+from unbraid.scoring.default.pairs import describe_pairs
 
 MAX_SHORTLIST = 12
 _HOPELESS = 0.001
-_NO_GRAPH = np.zeros((MAX_CANDIDATES, 0), np.float32)
 
 
 class Shortlist(NamedTuple):
-    """The message itself comes first, and then the others, nearest first."""
+    """All of a message's scoring that no link and no later message can change.
+
+    The message itself comes first, and then the other candidates, nearest first.
+    """
 
     distances: Records
     pairs: Records
     probabilities: Records
     cosines: Records
+    #: The ranker's first layer, but for the graph's share.
+    sums: Records
 
 
-def shortlist(reader: Reader, at: int, network: Network) -> Shortlist:
-    distances, records, cosines = describe_pairs(reader.rows.records, at, reader.idf)
-    pairs = as_matrix(records)
-    sums = first_layer(reader, at, distances, pairs, network)
-    probabilities = finish(
-        sums, _NO_GRAPH, network.graph, network.second, network.second_bias, network.output
-    )
+@compiled
+def shortlist(
+    rows: Records, traits: Records, at: int, idf: Records, shortlister: Network, ranker: Network
+) -> tuple[Records, Records, Records, Records, Records]:
+    """A Shortlist's fields. It is one call, since each crossing from Python is costly."""
+    distances, records, cosines = describe_pairs(rows, at, idf)
+    pairs, traits = as_matrix(records), as_matrix(traits)
+    no_graph = np.empty((len(pairs), 0), np.float32)
+    probabilities = finish(begin(traits, at, distances, pairs, shortlister), no_graph, shortlister)
     kept = _likeliest(probabilities)
-    return Shortlist(distances[kept], pairs[kept], probabilities[kept], cosines)
-
-
-def first_layer(
-    reader: Reader, at: int, distances: Records, pairs: Records, network: Network
-) -> Records:
-    traits = as_matrix(reader.traits.records)
-    return begin(
-        traits,
-        at,
-        distances,
-        pairs,
-        network.child,
-        network.candidate,
-        network.pair,
-        network.first_bias,
-    )
+    distances, pairs = distances[kept], pairs[kept]
+    sums = begin(traits, at, distances, pairs, ranker)
+    return distances, pairs, probabilities[kept], cosines, sums
 
 
 @compiled
