@@ -43,7 +43,7 @@ _LOG = (np.log1p(np.arange(4096)) / 4).astype(np.float32)
 
 def compiled(function: _Function) -> _Function:
     """Compile on first use, and keep the machine code on disk. It may fuse a * b + c."""
-    jit = numba.njit(cache=True, error_model="numpy", fastmath={"contract"})
+    jit = numba.njit(cache=True, error_model="numpy", fastmath={"contract"}, no_cfunc_wrapper=True)
     return cast("_Function", jit(function))
 
 

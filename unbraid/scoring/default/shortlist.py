@@ -37,9 +37,13 @@ def shortlist(
     no_graph = np.empty((len(pairs), 0), np.float32)
     probabilities = finish(begin(traits, at, distances, pairs, shortlister), no_graph, shortlister)
     kept = _likeliest(probabilities)
-    distances, pairs = distances[kept], pairs[kept]
-    sums = begin(traits, at, distances, pairs, ranker)
-    return distances, pairs, probabilities[kept], cosines, sums
+    for place in range(len(kept)):  # not pairs[kept], which takes Numba long to compile
+        slot = kept[place]
+        distances[place], probabilities[place] = distances[slot], probabilities[slot]
+        records[place] = records[slot]
+    count = len(kept)
+    sums = begin(traits, at, distances[:count], pairs, ranker)
+    return distances[:count], pairs[:count].copy(), probabilities[:count], cosines, sums
 
 
 @compiled
