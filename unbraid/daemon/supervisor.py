@@ -26,15 +26,19 @@ async def supervise(connector: Connector, sink: Sink) -> None:
 
     A later refusal is more likely the other end's own trouble, such as its services being down.
     """
-    claiming = None
-    if not connector.is_shared:  # beside the connection, since IRC need not wait for storage
-        claiming = asyncio.create_task(sink.claim(Claim(connector.origin)))
+    if connector.is_shared:
+        return await _keep_trying(connector, sink)
+    # Beside the connection, since IRC need not wait for storage.
+    claiming = asyncio.create_task(sink.claim(Claim(connector.origin)))
+    trying = asyncio.create_task(_keep_trying(connector, sink))
     try:
-        await _keep_trying(connector, sink)
+        await asyncio.wait([claiming, trying], return_when=asyncio.FIRST_EXCEPTION)
     finally:
-        if claiming:
-            await asyncio.wait([claiming], timeout=1)
-            claiming.cancel()
+        trying.cancel()
+        await asyncio.wait([trying])
+        await asyncio.wait([claiming], timeout=1)
+        claiming.cancel()
+    return (claiming if trying.cancelled() else trying).result()
 
 
 async def _keep_trying(connector: Connector, sink: Sink) -> None:
