@@ -11,3 +11,11 @@ class StorageError(OSError):
 
 class UnreachableError(StorageError):
     """The database's server does not answer, so that waiting may well help."""
+
+
+class NoAnswerError(Exception):
+    """A slow scorer cannot answer this question, so the default model has to."""
+
+
+class BusyError(NoAnswerError):
+    """A slow scorer has too much to do. It may answer if it is asked again later."""

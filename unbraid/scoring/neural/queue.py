@@ -1,0 +1,132 @@
+"""The batching queue: pairs from every channel, sorted by length, encoded on its own thread."""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence, Sized
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
+from threading import Condition
+from time import monotonic
+from typing import Any, Generic, TypeVar
+
+from unbraid.core.errors import BusyError, NoAnswerError
+
+Pair = TypeVar("Pair", bound=Sized)
+Encoded = TypeVar("Encoded")
+Answer = TypeVar("Answer")
+
+#: So many budgets of tokens are sorted together. More would pad less, but hold up the oldest.
+_SORTED_TOGETHER = 8
+
+
+@dataclass(frozen=True)
+class Limits:
+    #: Tokens in a batch, padding included.
+    budget: int
+    #: Tokens that may wait. A request that finds the queue empty is taken whatever its size.
+    capacity: int
+    #: Seconds that a request waits for others to fill its batch.
+    delay: float = 0.005
+
+
+def batches(pairs: Sequence[Sized], budget: int) -> Iterator[list[int]]:
+    """The pairs' indices, shortest first, in groups that fit the budget once they are padded."""
+    batch: list[int] = []
+    for index in sorted(range(len(pairs)), key=lambda index: len(pairs[index])):
+        if batch and (len(batch) + 1) * len(pairs[index]) > budget:
+            yield batch
+            batch = []
+        batch.append(index)
+    if batch:
+        yield batch
+
+
+@dataclass(eq=False)
+class _Request:
+    pairs: Sequence[Any]
+    conclude: Callable[[list[Any]], Any]
+    tokens: int
+    since: float = field(default_factory=monotonic)
+    future: Future[Any] = field(default_factory=Future)
+    encoded: dict[int, Any] = field(default_factory=dict)
+    failure: Exception | None = None
+
+    def finish(self) -> None:
+        if self.future.set_running_or_notify_cancel():
+            try:
+                if self.failure:
+                    raise self.failure
+                encoded = [self.encoded[index] for index in range(len(self.pairs))]
+                self.future.set_result(self.conclude(encoded))
+            except MemoryError:
+                self.future.set_exception(NoAnswerError("out of memory"))
+            except Exception as error:
+                self.future.set_exception(error)
+
+
+class BatchQueue(Generic[Pair, Encoded]):
+    """`encode` gives a result for each pair of a batch, or raises MemoryError."""
+
+    def __init__(self, encode: Callable[[list[Pair]], Sequence[Encoded]], limits: Limits) -> None:
+        self._encode = encode
+        self._limits = limits
+        self._budget = limits.budget  # it shrinks to what memory allows
+        self._waiting: deque[_Request] = deque()
+        self._tokens = 0
+        self._arrival = Condition()
+        self._worker = ThreadPoolExecutor(1, "unbraid-encoder")
+
+    def submit(
+        self, pairs: Sequence[Pair], conclude: Callable[[list[Encoded]], Answer]
+    ) -> Future[Answer]:
+        """Never blocks. `conclude` runs on the queue's thread. To cancel spares the work left."""
+        request = _Request(pairs, conclude, sum(map(len, pairs)))
+        with self._arrival:
+            if self._waiting and self._tokens + request.tokens > self._limits.capacity:
+                request.future.set_exception(BusyError("the queue is full"))
+            else:
+                self._waiting.append(request)
+                self._tokens += request.tokens
+                self._arrival.notify()
+                self._worker.submit(self._serve)
+        return request.future
+
+    def _serve(self) -> None:
+        requests = self._gather()
+        slots = [(request, index) for request in requests for index in range(len(request.pairs))]
+        for batch in batches([request.pairs[index] for request, index in slots], self._budget):
+            self._run([slots[index] for index in batch])
+        for request in requests:
+            request.finish()
+
+    def _gather(self) -> list[_Request]:
+        """The oldest requests, once they fill a batch or the first has waited its delay."""
+        with self._arrival:
+            if self._tokens:
+                left = self._waiting[0].since + self._limits.delay - monotonic()
+                self._arrival.wait_for(lambda: self._tokens >= self._budget, left)
+            requests, room = [], _SORTED_TOGETHER * self._budget
+            while self._waiting and room > 0:
+                requests.append(request := self._waiting.popleft())
+                self._tokens -= request.tokens
+                room -= request.tokens
+            return requests
+
+    def _run(self, slots: list[tuple[_Request, int]]) -> None:
+        slots = [slot for slot in slots if not (slot[0].future.cancelled() or slot[0].failure)]
+        pairs = [request.pairs[index] for request, index in slots]
+        try:
+            results = self._encode(pairs) if pairs else []
+        except Exception as error:
+            if len(slots) == 1 or not isinstance(error, MemoryError):
+                for request, _ in slots:
+                    request.failure = error
+                return
+        else:
+            for (request, index), result in zip(slots, results, strict=True):
+                request.encoded[index] = result
+            return
+        # Only out here has the error's traceback let go of the batch's memory.
+        half = len(slots) // 2
+        self._budget = min(self._budget, half * len(pairs[-1]))
+        self._run(slots[:half])
+        self._run(slots[half:])
