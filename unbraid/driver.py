@@ -49,32 +49,26 @@ class Driver:
 
     def receive(self, message: Message) -> list[Assignment]:
         """Take a message that has not come before, and return what it changed."""
-        key = message.key
-        self._received += 1
-        parent = None if message.reply_to is None else self.find(key, message.reply_to)
-        channel = self._open(key)
-        return self._run(key, channel, channel.receive(message, parent.thread if parent else None))
+        return decide(self._receiving(message), self._scorer)
 
     def expire(self, key: ChannelKey, silence: float) -> list[Assignment]:
         """Finalise what is due in a channel that has been silent for so many seconds."""
-        channel = self._open(key)
-        return self._run(key, channel, channel.expire(silence))
+        return decide(self._expiring(key, silence), self._scorer)
 
     def finish(self) -> Iterator[Assignment]:
         """Make everything due. Each channel is saved and let go in turn, as there may be many."""
         for key in list(self.patience):
             changes = self.expire(key, math.inf)
             self.save()
-            self._channels.pop(key, None)
+            self.evict(key)
             yield from changes
 
     def adopt(self, final: Assignment) -> None:
         """Take a message with the final link that it was given on another occasion."""
         key = final.message.key
         self._received += 1
-        channel = self._open(key)
-        self._run(key, channel, channel.finish())
-        channel.restore(final)
+        decide(self._expiring(key, math.inf), self._scorer)
+        self._open(key).restore(final)
         self._unsaved[key, final.message.id] = final
 
     def save(self) -> None:
@@ -86,7 +80,7 @@ class Driver:
             key, (_, last_used) = next(iter(self._channels.items()))
             if self._received - last_used < IDLE_AFTER:
                 break
-            del self._channels[key]
+            self.evict(key)
 
     def evict(self, key: ChannelKey) -> None:
         """Have a saved channel rebuilt from the archive when it is next needed."""
@@ -99,6 +93,18 @@ class Driver:
                 self.evict(key)
         self._swept_at = self._received
 
+    def _receiving(self, message: Message) -> Steps[Any]:
+        key = message.key
+        self._received += 1
+        parent = None if message.reply_to is None else self.find(key, message.reply_to)
+        channel = self._open(key)
+        changes = yield from channel.receive(message, parent.thread if parent else None)
+        return self._record(key, channel, changes)
+
+    def _expiring(self, key: ChannelKey, silence: float) -> Steps[Any]:
+        channel = self._open(key)
+        return self._record(key, channel, (yield from channel.expire(silence)))
+
     def _open(self, key: ChannelKey) -> Channel[Any]:
         if key in self._channels:
             channel, _ = self._channels.pop(key)
@@ -109,12 +115,15 @@ class Driver:
         self._channels[key] = channel, self._received
         return channel
 
-    def _run(self, key: ChannelKey, channel: Channel[Any], steps: Steps[Any]) -> list[Assignment]:
-        changes = decide(steps, self._scorer)
+    def _record(
+        self, key: ChannelKey, channel: Channel[Any], changes: list[Assignment]
+    ) -> list[Assignment]:
         for assignment in changes:
             self._unsaved[key, assignment.message.id] = assignment
         if (patience := channel.patience) is None:
             self.patience.pop(key, None)
         else:
             self.patience[key] = patience
+        if key not in self._channels:  # evicted as it slept, so it will be rebuilt from these
+            self.save()
         return changes

@@ -47,9 +47,10 @@ async def until(check):
 
 
 @asynccontextmanager
-async def serving(source, model, store, deadline=None):
+async def serving(source, model, store, deadline=None, **options):
     stop = asyncio.Event()
-    task = asyncio.create_task(serve([source], model, deadline or model.deadline, store, stop))
+    deadline = deadline or model.deadline
+    task = asyncio.create_task(serve([source], model, deadline, store, stop, **options))
     await until(lambda: source.sink is not None)
     try:
         yield source.sink

@@ -22,6 +22,8 @@ from unbraid.core.errors import InputError
 
 ConnectorSettings = IrcSettings | SlackSettings | KafkaSettings | MqttSettings
 
+#: Seconds.
+TIMEOUT = 10.0
 _DEFAULT_FILE = Path("unbraid.toml")
 
 
@@ -33,6 +35,10 @@ class DecodingSettings(Table):
     """What is left unset comes from the model."""
 
     model: str = "default"
+    review: str | None = None
+    review_below: float | None = Field(None, ge=0, le=1)
+    #: How long a slow model or a reviewer is waited for.
+    timeout: float = Field(TIMEOUT, gt=0, le=3600)
     lookahead: int | None = Field(None, ge=0, le=MAX_LOOKAHEAD)
     max_wait: float | None = Field(None, ge=0)
 

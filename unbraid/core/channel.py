@@ -7,6 +7,8 @@ Easy-first. When a message falls due, settle the most confident waiting message,
 those that this affects, and repeat until the due one is settled. DiHRL's Algorithm 1 can put
 off a hard message for ever; the deadline is what makes it a stream.
 
+Review. A link that is in doubt gets one second opinion, just before it is settled.
+
 Time. The clock is the messages' own time, and never runs back. What a newcomer's time makes due
 is decided without seeing it, so a replay decides as the live channel did.
 
@@ -16,7 +18,7 @@ Rebuilding. All state follows from the latest assignments: see `restore`.
 """
 
 import math
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from typing import Generic, cast
 
 from unbraid.core.choice import Choice, choose
@@ -34,11 +36,18 @@ _Asking = Generator[Question[NotesT], Sequence[Verdict], None]
 class Channel(Generic[NotesT]):
     """Run each call's steps to their end before making the next. Each message comes once."""
 
-    def __init__(self, scorer: Scorer[NotesT], deadline: Deadline) -> None:
+    def __init__(
+        self,
+        scorer: Scorer[NotesT],
+        deadline: Deadline,
+        on_settle: Callable[[Node, Verdict], None] | None = None,
+    ) -> None:
         size = scorer.reach + deadline.lookahead + 1
         self._graph = ReplyGraph(Window(size, scorer.reach, scorer.new_notes(size)))
         self._deadline = deadline
         self._sees_settling = scorer.sees_settling
+        self._review_below = scorer.review_below
+        self._on_settle = on_settle
         self._clock = -math.inf
         self._choices: dict[Node, Choice] = {}  # those that scoring again would only repeat
 
@@ -117,21 +126,28 @@ class Channel(Generic[NotesT]):
 
     def _settle_easiest(self) -> _Asking[NotesT]:
         unsettled = [node for node in self._graph.waiting if node.stage is Stage.PROVISIONAL]
+        if not self._deadline.easy_first:
+            del unsettled[1:]
         if stale := [node for node in unsettled if node not in self._choices]:
             yield from self._score(stale)
         easiest = max(unsettled, key=lambda node: self._choices[node].confidence)
+        if self._choices[easiest].confidence < self._review_below:
+            yield from self._score([easiest], self._choices[easiest].verdict)
         choice, guess = self._choices.pop(easiest), easiest.parent
         self._link(easiest, choice, Stage.SETTLED)
+        if self._on_settle:
+            self._on_settle(easiest, choice.verdict)
         if self._sees_settling or easiest.parent != guess:
             self._choices.clear()
 
-    def _score(self, nodes: list[Node]) -> _Asking[NotesT]:
+    def _score(self, nodes: list[Node], doubted: Verdict | None = None) -> _Asking[NotesT]:
         window = self._graph.window
         positions = cast("list[int]", [node.position for node in nodes])
-        verdicts = yield Question(window, positions)
+        verdicts = yield Question(window, positions, doubted)
         for node, position, verdict in zip(nodes, positions, verdicts, strict=True):
             self._choices[node] = choose(window, position, verdict)
 
     def _link(self, node: Node, choice: Choice, stage: Stage) -> None:
-        node.confidence, node.decided_by, node.stage = choice.confidence, choice.decided_by, stage
+        node.confidence, node.decided_by = choice.confidence, choice.verdict.decided_by
+        node.stage = stage
         self._graph.link(node, choice.parent)

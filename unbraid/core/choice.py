@@ -9,7 +9,7 @@ from unbraid.core.window import Node, Window
 class Choice(NamedTuple):
     parent: Node | None
     confidence: float
-    decided_by: str
+    verdict: Verdict
 
 
 def choose(window: Window[Any], position: int, verdict: Verdict) -> Choice:
@@ -31,7 +31,7 @@ def choose(window: Window[Any], position: int, verdict: Verdict) -> Choice:
     thread = max(totals, key=totals.__getitem__) if verdict.thread is None else verdict.thread
     probability, distance = best.get(thread) or (0.0, _distance_to(thread, window, position))
     parent = nodes[index - distance] if distance else None
-    return Choice(parent, round(probability, 4), verdict.decided_by)
+    return Choice(parent, round(probability, 4), verdict)
 
 
 def _distance_to(thread: str, window: Window[Any], position: int) -> int:

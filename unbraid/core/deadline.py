@@ -1,6 +1,6 @@
 """How long a message may wait for its final link."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 from unbraid.core.errors import InputError
@@ -14,6 +14,8 @@ class Deadline:
 
     lookahead: int
     max_wait: float
+    #: If not, only the message that is due is settled: the paper's left-to-right decoding.
+    easy_first: bool = True
 
     def __post_init__(self) -> None:
         if not 0 <= self.lookahead <= MAX_LOOKAHEAD:
@@ -23,7 +25,8 @@ class Deadline:
 
     def override(self, lookahead: int | None, max_wait: float | None) -> Self:
         """This deadline, but for the parts that the user has set."""
-        return type(self)(
-            self.lookahead if lookahead is None else lookahead,
-            self.max_wait if max_wait is None else max_wait,
+        return replace(
+            self,
+            lookahead=self.lookahead if lookahead is None else lookahead,
+            max_wait=self.max_wait if max_wait is None else max_wait,
         )

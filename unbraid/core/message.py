@@ -51,7 +51,8 @@ class Stage(StrEnum):
     """How far a message's link has come. It never goes back."""
 
     RECEIVED = "received"  # stored, and not yet shown to the core
-    PROVISIONAL = "provisional"  # a first guess
+    GUESSED = "guessed"  # the same, but with a link for now: the core awaits a slow scorer
+    PROVISIONAL = "provisional"  # the core's first link
     SETTLED = "settled"  # the parent is fixed; the thread still follows the parent's
     FINAL = "final"
 

@@ -7,12 +7,17 @@ A sleeping channel takes no messages, so an answer sees the same window however 
 """
 
 from collections.abc import Generator, Sequence
+from concurrent.futures import Future
+from copy import copy
 from dataclasses import dataclass
-from typing import Generic, NamedTuple, Protocol
+from typing import Any, Generic, NamedTuple, Protocol, runtime_checkable
 
 from unbraid.core.deadline import Deadline
 from unbraid.core.message import Assignment
-from unbraid.core.window import NotesT, Window
+from unbraid.core.window import Notes, NotesT, Window
+
+#: What `decided_by` says when the default model has decided in a slow scorer's place.
+FALLBACK = "fallback"
 
 
 @dataclass(slots=True)
@@ -21,6 +26,14 @@ class Question(Generic[NotesT]):
 
     window: Window[NotesT]
     positions: Sequence[int]
+    #: Set to ask for a review: the verdict by which the one position is about to be settled.
+    doubted: "Verdict | None" = None
+
+    def with_notes(self, notes: Notes) -> "Question[Any]":
+        """The same question, for a scorer that works within another."""
+        window: Window[Any] = copy(self.window)
+        window.notes = notes
+        return Question(window, self.positions, self.doubted)
 
 
 class Verdict(NamedTuple):
@@ -57,11 +70,33 @@ class Scorer(Protocol[NotesT]):
     def sees_settling(self) -> bool:
         """Whether a verdict can change when another link is settled just as it stood."""
 
+    @property
+    def review_below(self) -> float:
+        """A link with less confidence is asked for again, as `doubted`, before it is settled."""
+
     def new_notes(self, size: int) -> NotesT:
         """Empty notes, for a window of `size` messages."""
 
     def score(self, questions: Sequence[Question[NotesT]]) -> list[list[Verdict]]:
         """For each question, a verdict for each of its positions."""
+
+
+@runtime_checkable
+class SlowScorer(Scorer[NotesT], Protocol):
+    """One that a live channel should not wait for. Its `score` waits as long as it takes."""
+
+    @property
+    def quick(self) -> Scorer[Any]:
+        """A scorer for first guesses."""
+
+    def is_slow(self, question: Question[NotesT]) -> bool:
+        """Whether this question's answer has to be waited for."""
+
+    def ask(self, question: Question[NotesT]) -> Future[list[Verdict]]:
+        """Returns at once, and then reads the window no more. It may fail with NoAnswerError."""
+
+    def fall_back(self, question: Question[NotesT]) -> list[Verdict]:
+        """The quick scorer's verdicts, decided by FALLBACK."""
 
 
 def decide(steps: Steps[NotesT], scorer: Scorer[NotesT]) -> list[Assignment]:

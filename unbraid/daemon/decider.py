@@ -12,15 +12,18 @@ from unbraid.connectors.contract import Connector
 from unbraid.core.deadline import Deadline
 from unbraid.core.delivery import Claim
 from unbraid.core.errors import InputError
-from unbraid.core.message import Assignment, ChannelKey
-from unbraid.core.scorer import Scorer
+from unbraid.core.message import Assignment, ChannelKey, Stage
+from unbraid.core.scorer import Scorer, SlowScorer
 from unbraid.daemon.inbox import Inbox
+from unbraid.daemon.lanes import SlowDriver
 from unbraid.daemon.retrying import until_stored
 from unbraid.driver import Driver
 from unbraid.storage.tenure import DeposedError, Tenure
 
 _BATCH = 500
 _TICK = 0.25
+#: How often it looks for a slow scorer's answers.
+_POLL = 0.01
 _VERIFY_EVERY = 2.0
 #: A channel leaves memory after between one and two of these, in seconds, with no message.
 IDLE = 600.0
@@ -38,9 +41,11 @@ class Decider:
         tenure: Tenure,
         connectors: Mapping[str, Connector],
         on_decided: Callable[[list[Assignment]], None],
+        timeout: float,
     ) -> None:
         self._scorer = scorer
         self._deadline = deadline
+        self._timeout = timeout
         self._tenure = tenure
         self._connectors = connectors
         self._on_decided = on_decided
@@ -69,10 +74,12 @@ class Decider:
             count = await self._round()
             inbox.decided(count, busy := count == _BATCH)
             if last_chance and not busy:
+                self._drop_driver()
                 return
             if not busy and not self._stopping:
+                expecting = isinstance(self._driver, SlowDriver) and self._driver.is_waiting
                 with suppress(TimeoutError):
-                    async with asyncio.timeout(_TICK):
+                    async with asyncio.timeout(_POLL if expecting else _TICK):
                         await inbox.stored.wait()
 
     def stop(self) -> None:
@@ -96,8 +103,13 @@ class Decider:
     def _forget(self, origin: str) -> None:
         """Another daemon may write to its channels from now on, so what we know of them is void."""
         self._tenure.release(origin)
-        self._driver = None
+        self._drop_driver()
         self._silence = {key: s for key, s in self._silence.items() if key.origin != origin}
+
+    def _drop_driver(self) -> None:
+        if isinstance(self._driver, SlowDriver):
+            self._driver.close()
+        self._driver = None
 
     def _count_silence(self, seconds: float, inbox: Inbox) -> None:
         """The wall clock counts only where we would have heard anything that was said."""
@@ -124,9 +136,6 @@ class Decider:
     def _decide(self) -> list[Assignment]:
         # If this round fails, the next one starts again from what is stored.
         driver, self._driver = self._driver or self._restart(), None
-        if monotonic() >= self._next_verify:
-            self._tenure.verify()
-            self._next_verify = monotonic() + _VERIFY_EVERY
         newcomers = []
         for message in self._tenure.undecided(_BATCH):
             self._silence.pop(message.key, None)
@@ -136,12 +145,23 @@ class Decider:
                 del self._silence[key]
             elif silence >= driver.patience[key]:
                 driver.expire(key, silence)
+        if isinstance(driver, SlowDriver):
+            driver.advance()
+        if not driver.unsaved and monotonic() >= self._next_verify:  # saving verifies too
+            self._tenure.verify()
+            self._next_verify = monotonic() + _VERIFY_EVERY
         driver.save()
         self._driver = driver
         return newcomers
 
     def _restart(self) -> Driver:
-        driver = Driver(self._scorer, self._deadline, self._tenure)
+        driver: Driver
+        if isinstance(self._scorer, SlowScorer):
+            driver = SlowDriver(self._scorer, self._deadline, self._tenure, self._timeout)
+        else:
+            driver = Driver(self._scorer, self._deadline, self._tenure)
         for key, waited in self._tenure.start_afresh().items():
             driver.patience[key] = self._deadline.max_wait - waited  # even if nobody speaks again
+        for message in self._tenure.undecided(None, Stage.GUESSED):  # the last driver's lanes
+            driver.receive(message)
         return driver

@@ -8,6 +8,7 @@ from typing import Any
 
 import structlog
 
+from unbraid.config.settings import TIMEOUT
 from unbraid.connectors.contract import Connector
 from unbraid.core.deadline import Deadline
 from unbraid.core.errors import StorageError, UnreachableError
@@ -34,12 +35,15 @@ async def serve(
     store: Store,
     stop: asyncio.Event,
     on_decided: Callable[[list[Assignment]], None] = lambda _: None,
+    timeout: float = TIMEOUT,
 ) -> None:
-    """Run until `stop` is set or a part fails. `on_decided` gets each message's first link."""
+    """Run until `stop` is set or a part fails. `on_decided` gets each message's first link.
+
+    `timeout` is how long a slow scorer is waited for.
+    """
     inbox, tenure = Inbox(store), Tenure(store)
-    decider = Decider(
-        scorer, deadline, tenure, {each.origin: each for each in connectors}, on_decided
-    )
+    by_origin = {each.origin: each for each in connectors}
+    decider = Decider(scorer, deadline, tenure, by_origin, on_decided, timeout)
     sources = [
         asyncio.create_task(supervise(each, Port(each.origin, inbox, decider, store, tenure)))
         for each in connectors

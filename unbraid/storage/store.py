@@ -7,11 +7,11 @@ from sqlalchemy import bindparam, select
 
 from unbraid.core.delivery import Listing
 from unbraid.core.errors import InputError
-from unbraid.core.message import Assignment, ChannelKey, Message, Stage
+from unbraid.core.message import Assignment, ChannelKey, Message
 from unbraid.storage import schema
 from unbraid.storage.database import Database
 from unbraid.storage.rows import ASSIGNMENTS, in_channel, to_assignment, to_message, to_row
-from unbraid.storage.tables import channels, messages
+from unbraid.storage.tables import UNSEEN, channels, messages
 
 _c = messages.c
 _FIND = ASSIGNMENTS.where(*(_c[name] == bindparam(name) for name in ("origin", "channel", "id")))
@@ -47,9 +47,9 @@ class Store:
             connection.execute(self.database.insert_new(messages), list(map(to_row, assignments)))
 
     def find(self, key: ChannelKey, message_id: str) -> Assignment | None:
-        """A message's link. One that has none yet is as good as not here."""
+        """A message's link. One that the core has not seen is as good as not here."""
         rows = self.database.read(_FIND, key._asdict() | {"id": message_id})
-        return to_assignment(rows[0]) if rows and rows[0].stage != Stage.RECEIVED else None
+        return to_assignment(rows[0]) if rows and rows[0].stage not in UNSEEN else None
 
     def channels(self) -> list[ChannelKey]:
         """Those that have a message."""

@@ -14,7 +14,7 @@ from unbraid.core.delivery import Claim
 from unbraid.core.message import Assignment, ChannelKey, Message, Stage
 from unbraid.storage.rows import ASSIGNMENTS, in_channel, link_columns, to_assignment, to_message
 from unbraid.storage.store import Store
-from unbraid.storage.tables import NOT_FINAL, messages, outbox, shards
+from unbraid.storage.tables import NOT_FINAL, UNSEEN, messages, outbox, shards
 
 _c = messages.c
 _RELINK = update(messages).where(_c.seq == bindparam("this"))
@@ -61,9 +61,9 @@ class Tenure:
         rows = self._database.read(query.group_by(_c.origin, _c.channel))
         return {ChannelKey(origin, channel): waited for origin, channel, waited in rows}
 
-    def undecided(self, limit: int) -> list[Message]:
-        """The oldest messages that have no link yet."""
-        query = ASSIGNMENTS.where(NOT_FINAL, _c.stage == Stage.RECEIVED.value, self._ours())
+    def undecided(self, limit: int | None, stage: Stage = Stage.RECEIVED) -> list[Message]:
+        """The oldest messages that have no link yet; or, by their stage, only a guess."""
+        query = ASSIGNMENTS.where(NOT_FINAL, _c.stage == stage.value, self._ours())
         rows = self._database.read(query.order_by(_c.seq).limit(limit))
         self._seqs |= {(ChannelKey(row.origin, row.channel), row.id): row.seq for row in rows}
         return list(map(to_message, rows))
@@ -74,7 +74,7 @@ class Tenure:
         newest_first = ASSIGNMENTS.where(in_channel(key)).order_by(_c.seq.desc())
         last_final = read(newest_first.where(_c.stage == Stage.FINAL.value).limit(1))
         seq = last_final[0].seq if last_final else 0
-        latest = read(newest_first.where(_c.seq >= seq, _c.stage != Stage.RECEIVED.value))
+        latest = read(newest_first.where(_c.seq >= seq, _c.stage.not_in(UNSEEN)))
         earlier = read(newest_first.where(_c.seq < seq, ~_c.in_thread).limit(history))
         self._seqs |= {(key, row.id): row.seq for row in latest if row.stage in _WAITING}
         return [to_assignment(row) for row in reversed([*latest, *earlier])]

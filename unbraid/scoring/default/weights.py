@@ -1,16 +1,13 @@
 """A trained model's folder: `model.json`, which describes it, and `weights.safetensors`."""
 
-import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
 from unbraid.core.deadline import Deadline
-from unbraid.core.errors import InputError
 from unbraid.core.tape import Records
 from unbraid.scoring.default.compiled import names
 from unbraid.scoring.default.network import Network
@@ -18,6 +15,7 @@ from unbraid.scoring.default.pairs import PAIR
 from unbraid.scoring.default.threads import GRAPH
 from unbraid.scoring.default.traits import TRAITS
 from unbraid.scoring.default.words import IDF_SIZE
+from unbraid.scoring.folder import describe, loading
 
 SHIPPED = Path(__file__).with_name("shipped")
 
@@ -39,8 +37,6 @@ class Weights:
         for name, network in (("shortlister", self.shortlister), ("ranker", self.ranker)):
             tensors |= {f"{name}.{part}": array for part, array in network._asdict().items()}
         description = {
-            "kind": _KIND,
-            "format": _FORMAT,
             "lookahead": self.deadline.lookahead,
             "max_wait": self.deadline.max_wait,
             "about": self.about,
@@ -48,14 +44,11 @@ class Weights:
         }
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "weights.safetensors").write_bytes(save(tensors))
-        (folder / "model.json").write_text(json.dumps(description, indent=1) + "\n", "utf-8")
+        describe(folder, _KIND, _FORMAT, description)
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        try:
-            description = json.loads((folder / "model.json").read_bytes())
-            if (description["kind"], description["format"]) != (_KIND, _FORMAT):
-                raise ValueError("it is of a kind or format that this version does not know")
+        with loading(folder, _KIND, _FORMAT) as description:
             if description["features"] != _FEATURES:
                 raise ValueError("it was trained on other features than this version has")
             tensors = {
@@ -71,10 +64,6 @@ class Weights:
                 Deadline(description["lookahead"], description["max_wait"]),
                 description["about"],
             )
-        except KeyError as error:
-            raise InputError(f"{folder}: cannot load the model: it lacks {error}") from None
-        except (OSError, SafetensorError, TypeError, ValueError) as error:
-            raise InputError(f"{folder}: cannot load the model: {error}") from None
 
 
 def _network(tensors: dict[str, Records], name: str, graph_inputs: int) -> Network:

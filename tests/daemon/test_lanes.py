@@ -1,0 +1,143 @@
+"""The daemon with a slow scorer."""
+
+import math
+from dataclasses import replace
+from random import Random
+
+import pytest
+from structlog.testing import capture_logs
+
+from tests.chat import babble
+from tests.daemon.test_service import Source, serving, until
+from tests.scoring.reviewers import Contrary
+from unbraid.batch.evaluation import stream
+from unbraid.core.deadline import Deadline
+from unbraid.core.delivery import Claim, Delivery
+from unbraid.core.errors import BusyError
+from unbraid.daemon import lanes
+from unbraid.daemon.lanes import SlowDriver
+from unbraid.scoring.panel import Panel
+from unbraid.storage.intake import receive
+from unbraid.storage.tenure import Tenure
+
+DEADLINE = Deadline(3, math.inf)
+MESSAGES = list(babble(60, replies=False))
+
+
+def replayed(scorer, messages):
+    return [each for each in stream(messages, scorer, DEADLINE) if each.final][:-3]
+
+
+def finals(store, channel="#help"):
+    return [each for each in store.export([channel]) if each.final]
+
+
+def start(model, reviewer, store, timeout=math.inf):
+    tenure = Tenure(store)
+    tenure.claim(Claim(""))
+    return tenure, SlowDriver(Panel(model, model, reviewer), DEADLINE, tenure, timeout)
+
+
+def feed(driver, tenure, store, messages):
+    receive(store.database, [Delivery("", messages=messages)], [])
+    first = [driver.receive(message)[-1] for message in tenure.undecided(None)]
+    driver.save()
+    return first
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_however_late_the_answers_come_the_links_are_a_replays(model, store, seed):
+    random, reviewer = Random(seed), Contrary(at_once=False)
+    tenure, driver = start(model, reviewer, store)
+    chats = {name: list(babble(80, seed, name)) for name in ("#a", "#b", "#c")}
+    for message in (each for row in zip(*chats.values(), strict=True) for each in row):
+        feed(driver, tenure, store, [message])
+        if random.random() < 0.1:
+            driver.evict(message.key)
+        if random.random() < 0.5:
+            reviewer.answer()
+            driver.advance()
+            driver.save()
+    while driver.is_waiting:
+        reviewer.answer()
+        driver.advance()
+    driver.save()
+    for name, chat in chats.items():
+        assert finals(store, name) == replayed(Panel(model, model, Contrary()), chat)
+
+
+def test_channels_wait_side_by_side_and_every_message_has_a_link_meanwhile(model, store):
+    tenure, driver = start(model, reviewer := Contrary(at_once=False), store)
+    other = [replace(message, channel="#other") for message in MESSAGES]
+    first = feed(driver, tenure, store, MESSAGES + other)
+    assert len(reviewer.pending) == 2
+    assert [each.message for each in first] == MESSAGES + other
+    stored = {each.message.id: each for each in store.export(["#help"])}
+    guesses = [each for each in stored.values() if each.stage == "guessed"]
+    assert len(guesses) > 40
+    assert sum(each.parent is not None for each in guesses) > 10
+    for each in guesses:
+        assert each.decided_by == "default"
+        assert each.thread == (stored[each.parent].thread if each.parent else each.message.id)
+
+
+def test_after_the_timeout_the_model_decides_and_the_late_answer_is_dropped(
+    model, store, monkeypatch
+):
+    now = 0
+    monkeypatch.setattr(lanes, "monotonic", lambda: now)
+    tenure, driver = start(model, reviewer := Contrary(at_once=False), store, timeout=10)
+    feed(driver, tenure, store, MESSAGES)
+    now = 9
+    driver.advance()
+    assert driver.is_waiting
+    now = 10
+    with capture_logs() as logs:
+        driver.advance()
+    reviewer.answer()
+    driver.save()
+    assert not driver.is_waiting
+    assert len(reviewer.asked) == 1  # the others had waited too long to be worth asking about
+    assert [a.parent for a in finals(store)] == [a.parent for a in replayed(model, MESSAGES)]
+    fallen = sum(each.decided_by == "fallback" for each in store.export())
+    assert [(each["questions"], each["of"]) for each in logs] == [(fallen, fallen)]
+
+
+def test_the_lanes_are_bounded(model, store, monkeypatch):
+    monkeypatch.setattr(lanes, "MAX_QUEUED", 10)
+    tenure, driver = start(model, Contrary(at_once=False), store)
+    feed(driver, tenure, store, MESSAGES)
+    assert sum(each.stage == "guessed" for each in store.export()) <= 10
+    assert {each.decided_by for each in finals(store)} == {"default", "fallback"}
+
+
+def test_a_full_queue_is_not_waited_for(model, store):
+    tenure, driver = start(model, Contrary(failures=[BusyError()]), store)
+    feed(driver, tenure, store, MESSAGES)
+    deciders = [each.decided_by for each in store.export()]
+    assert deciders.count("fallback") == 1
+    assert "contrary" in deciders
+
+
+async def test_a_daemon_stopped_while_it_waits_goes_on_as_if_it_had_not(model, store, rows):
+    silent = Panel(model, model, Contrary(at_once=False))
+    async with serving(Source(), silent, store, DEADLINE, timeout=600) as sink:
+        for message in MESSAGES[:40]:
+            sink.offer(message)
+        await until(lambda: len(rows()) == 40 and rows()[-1].stage == "guessed")
+    prompt = Panel(model, model, Contrary())
+    async with serving(Source(), prompt, store, DEADLINE) as sink:
+        for message in MESSAGES[40:]:
+            sink.offer(message)
+    assert finals(store) == replayed(prompt, MESSAGES)
+
+
+async def test_silence_makes_links_due_through_the_reviewer(model, store):
+    reviewer = Contrary(at_once=False)
+    panel = Panel(model, model, reviewer, review_below=1)
+    chat = [replace(message, time=MESSAGES[0].time, kind="message") for message in MESSAGES[:5]]
+    async with serving(Source(), panel, store, Deadline(9, 0.3), timeout=600) as sink:
+        for message in chat:
+            sink.offer(message)
+        await until(lambda: reviewer.answer() or len(finals(store)) == 5)
+    assert {each.decided_by for each in finals(store)[1:]} == {"contrary"}

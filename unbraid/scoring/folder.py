@@ -1,0 +1,52 @@
+"""A trained model is a folder, whose `model.json` says what kind it is and in which format."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from safetensors import SafetensorError
+
+from unbraid.core.errors import InputError
+
+DESCRIPTION = "model.json"
+
+
+def describe(folder: Path, kind: str, version: int, description: dict[str, Any]) -> None:
+    """Write this last: a folder that has it holds a whole model."""
+    text = json.dumps({"kind": kind, "format": version} | description, indent=1)
+    (folder / DESCRIPTION).write_text(text + "\n", "utf-8")
+
+
+def add_about(folder: Path, about: dict[str, Any]) -> None:
+    """`about` says how a model was trained and how it scored, for people to read."""
+    description = json.loads((folder / DESCRIPTION).read_bytes())
+    description["about"] |= about
+    describe(folder, description["kind"], description["format"], description)
+
+
+def kind_of(folder: Path) -> str:
+    with _explaining(folder):
+        return str(json.loads((folder / DESCRIPTION).read_bytes())["kind"])
+
+
+@contextmanager
+def loading(folder: Path, kind: str, version: int) -> Iterator[dict[str, Any]]:
+    """Gives the description. Whatever a damaged folder causes in the block is an InputError."""
+    with _explaining(folder):
+        description = json.loads((folder / DESCRIPTION).read_bytes())
+        if (description["kind"], description["format"]) != (kind, version):
+            raise ValueError("it is of a kind or format that this version does not know")
+        yield description
+
+
+@contextmanager
+def _explaining(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except KeyError as error:
+        raise InputError(f"{folder}: cannot load the model: it lacks {error}") from None
+    except (OSError, RuntimeError, SafetensorError, TypeError, ValueError) as error:
+        reason = " ".join(str(error).split())[:300]
+        raise InputError(f"{folder}: cannot load the model: {reason}") from None
