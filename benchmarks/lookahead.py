@@ -11,7 +11,8 @@ import numpy as np
 
 from unbraid.batch.evaluation import link_of
 from unbraid.batch.metrics import TITLES, score
-from unbraid.connectors.logs.annotations import LabelledLog, read_labelled
+from unbraid.connectors.logs.annotations import read_labelled
+from unbraid.connectors.logs.labelled import LabelledLog
 from unbraid.core.channel import Channel
 from unbraid.core.deadline import Deadline
 from unbraid.core.scorer import Scorer, decide

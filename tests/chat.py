@@ -14,7 +14,7 @@ _WORDS = (
     "kiln glaze wheel clay cone bisque slip trim crack shelf belt oxide the it is a you I try "
     "thanks ok yes no anyone how why hi ? sudo"
 )
-_VOCABULARY = _WORDS.split()
+VOCABULARY = _WORDS.split()
 
 
 def said(number, speaker="ana", text="hello", seconds=None, channel="#help", **fields):
@@ -30,7 +30,7 @@ def babble(count, seed=0, channel="#help", replies=True):
     for number in range(count):
         seconds += random.choice((0, 1, 5, 5, 20, 40, 400, -30))
         speaker, other = (random.choice(nicks[: random.choice((4, 8, 30))]) for _ in range(2))
-        text = " ".join(random.choices(_VOCABULARY, k=random.randint(0, 9)))
+        text = " ".join(random.choices(VOCABULARY, k=random.randint(0, 9)))
         fields, dice = {}, random.random()
         if dice < 0.05:
             text, fields = f"is now known as {other}", {"kind": "system"}
@@ -60,7 +60,7 @@ def write_labelled(folder, name, count=150, seed=0):
     for number in range(count):
         topic = number // 10 + random.randint(0, 2)
         nick = f"potter{topic}{random.choice('ab')}"
-        lines.append(f"[10:{number // 5:02}] <{nick}> topic{topic} {random.choice(_VOCABULARY)}\n")
+        lines.append(f"[10:{number // 5:02}] <{nick}> topic{topic} {random.choice(VOCABULARY)}\n")
         links.append(f"{last.get(topic, number)} {number} -\n")
         last[topic] = number
     folder.mkdir(exist_ok=True)

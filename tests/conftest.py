@@ -1,9 +1,11 @@
 import os
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 
+from tests.servers.process import missing
 from unbraid.scoring.models import load_model
 from unbraid.storage.store import Store
 from unbraid.storage.tables import metadata
@@ -25,6 +27,16 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session")
 def model():
     return load_model()
+
+
+@pytest.fixture(scope="session")
+def torch():
+    if not all(map(find_spec, ("torch", "transformers", "peft", "matplotlib"))):
+        missing("the 'neural' extra is not installed")
+    import torch
+
+    torch.set_num_threads(1)
+    return torch
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,5 @@
 import json
 import math
-from importlib.util import find_spec
 from random import Random
 
 import numpy as np
@@ -8,21 +7,11 @@ import pytest
 
 from tests.chat import write_labelled
 from tests.cli.command import unbraid
-from tests.servers.process import missing
 from unbraid.batch.training.augmentation import MIX
 from unbraid.batch.training.chat import as_chat
 from unbraid.batch.training.examples import graph_examples
 from unbraid.connectors.logs.annotations import read_labelled
 from unbraid.scoring.default.network import begin, finish
-
-
-@pytest.fixture
-def torch():
-    if find_spec("torch") is None:
-        missing("torch is not installed; it comes with the 'neural' extra")
-    import torch
-
-    return torch
 
 
 @pytest.fixture

@@ -24,10 +24,12 @@ class Disentangler:
         self,
         model: str | Path = DEFAULT,
         *,
+        review: str | Path | None = None,
+        review_below: float | None = None,
         lookahead: int | None = None,
         max_wait: float | None = None,
     ) -> None:
-        scorer = load_model(model)
+        scorer = load_model(model, review, review_below)
         self._driver = Driver(scorer, scorer.deadline.override(lookahead, max_wait), Scratch())
 
     def add(self, message: Message | Mapping[str, object]) -> list[Assignment]:

@@ -1,14 +1,34 @@
 """Scoring a model on labelled logs, through the same streaming core that serves it."""
 
-from collections.abc import Iterable, Iterator
-from typing import Any
+import math
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from itertools import count, islice
+from typing import Any, NamedTuple
 
 from unbraid.batch.metrics import score
-from unbraid.connectors.logs.annotations import LabelledLog, Link
+from unbraid.connectors.logs.labelled import LabelledLog, Link
 from unbraid.core.channel import Channel
 from unbraid.core.deadline import Deadline
 from unbraid.core.message import Assignment, Message
-from unbraid.core.scorer import Scorer, decide
+from unbraid.core.scorer import Question, Scorer, Verdict, decide
+from unbraid.core.window import Node
+
+#: So many logs are decoded in step, and their questions are scored together.
+_ABREAST = 16
+
+_Decoding = Generator[Question[Any], Sequence[Verdict], None]
+
+
+class Decision(NamedTuple):
+    """A link as it was settled."""
+
+    link: Link
+    confidence: float
+    decided_by: str
+    #: Of its candidates' probabilities, in nats.
+    entropy: float
+    #: 1 for the first link settled after a message arrives, 2 for the next, and so on.
+    step: int
 
 
 def stream(
@@ -21,17 +41,65 @@ def stream(
     yield from decide(channel.finish(), scorer)
 
 
-def link_of(assignment: Assignment) -> Link:
+def link_of(assignment: Assignment | Node) -> Link:
     child = int(assignment.message.id)
     return child if assignment.parent is None else int(assignment.parent), child
 
 
+def decode(
+    logs: Sequence[LabelledLog],
+    scorer: Scorer[Any],
+    deadline: Deadline,
+    on_message: Callable[[], None] = lambda: None,
+) -> dict[str, list[Decision]]:
+    """For each log, its links in the order in which they were settled."""
+    decisions: dict[str, list[Decision]] = {log.name: [] for log in logs}
+    to_come = (_decoding(log, scorer, deadline, decisions[log.name], on_message) for log in logs)
+    asking: dict[_Decoding, Question[Any]] = {}
+    while True:
+        asking |= {each: next(each) for each in islice(to_come, _ABREAST - len(asking))}
+        if not asking:
+            return decisions
+        for each, verdicts in zip(list(asking), scorer.score([*asking.values()]), strict=True):
+            try:
+                asking[each] = each.send(verdicts)
+            except StopIteration:
+                del asking[each]
+
+
+def links_of(decisions: Mapping[str, list[Decision]]) -> dict[str, set[Link]]:
+    return {name: {each.link for each in made} for name, made in decisions.items()}
+
+
+def score_logs(logs: Sequence[LabelledLog], links: Mapping[str, set[Link]]) -> dict[str, float]:
+    figures = score({log.name: log.links for log in logs}, links)
+    if any(log.threads_only for log in logs):
+        return {key: value for key, value in figures.items() if not key.startswith("link_")}
+    return figures
+
+
 def evaluate(
-    logs: Iterable[LabelledLog], scorer: Scorer[Any], deadline: Deadline
+    logs: Sequence[LabelledLog], scorer: Scorer[Any], deadline: Deadline
 ) -> dict[str, float]:
-    gold, predicted = {}, {}
-    for log in logs:
-        gold[log.name] = log.links
-        assignments = stream(log.messages, scorer, deadline)
-        predicted[log.name] = {link_of(each) for each in assignments if each.final}
-    return score(gold, predicted)
+    return score_logs(logs, links_of(decode(logs, scorer, deadline)))
+
+
+def _decoding(
+    log: LabelledLog,
+    scorer: Scorer[Any],
+    deadline: Deadline,
+    decisions: list[Decision],
+    on_message: Callable[[], None],
+) -> _Decoding:
+    def note(node: Node, verdict: Verdict) -> None:
+        entropy = -sum(odds * math.log(odds) for odds in verdict.probabilities if odds > 0)
+        decision = Decision(link_of(node), node.confidence, node.decided_by, entropy, next(steps))
+        decisions.append(decision)
+
+    channel = Channel(scorer, deadline, note)
+    for message in log.messages:
+        steps = count(1)
+        yield from channel.receive(message)
+        on_message()
+    steps = count(1)
+    yield from channel.finish()

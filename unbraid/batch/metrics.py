@@ -4,7 +4,8 @@ Threads are the connected components of the links, links into unlabelled context
 down to the labelled messages. All logs are pooled. Exact match ignores one-message threads.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +15,7 @@ from scipy.stats import entropy
 from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 from sklearn.metrics.cluster import contingency_matrix
 
-from unbraid.connectors.logs.annotations import Link
+from unbraid.connectors.logs.labelled import Link
 from unbraid.core.errors import InputError
 
 TITLES = {
@@ -43,37 +44,52 @@ def threads_of(links: Iterable[Link]) -> dict[int, int]:
     return {message: threads[message] for message in threads}
 
 
+class Comparison(NamedTuple):
+    """One log's labelled messages. No thread spans logs, so each is compared by itself."""
+
+    true_threads: NDArray[np.int64]
+    found_threads: NDArray[np.int64]
+    table: NDArray[np.int64]
+    #: How many links are right, were found, and are true.
+    links: tuple[int, int, int]
+
+
 def score(gold: Mapping[str, set[Link]], predicted: Mapping[str, set[Link]]) -> dict[str, float]:
     """Each metric as a percentage. Predictions for unlabelled messages are ignored."""
-    true_threads, found_threads, agreements, tables = [], [], [], []
-    right_links = found_links = offset = 0
-    for name, true_links in gold.items():
-        labelled = {child for _, child in true_links}
-        links = {link for link in predicted.get(name, ()) if link[1] in labelled}
-        if missing := labelled - {child for _, child in links}:
-            raise InputError(
-                f"{name}: {len(missing)} labelled message(s) have no predicted link; "
-                f"the first is {min(missing)}"
-            )
-        true, found = (_labels(each, sorted(labelled)) for each in (true_links, links))
+    return pool([compare(name, links, predicted.get(name, set())) for name, links in gold.items()])
+
+
+def compare(name: str, true_links: set[Link], predicted: set[Link]) -> Comparison:
+    labelled = {child for _, child in true_links}
+    links = {link for link in predicted if link[1] in labelled}
+    if missing := labelled - {child for _, child in links}:
+        raise InputError(
+            f"{name}: {len(missing)} labelled message(s) have no predicted link; "
+            f"the first is {min(missing)}"
+        )
+    true, found = (_labels(each, sorted(labelled)) for each in (true_links, links))
+    counts = len(links & true_links), len(links), len(true_links)
+    return Comparison(true, found, contingency_matrix(true, found), counts)
+
+
+def pool(logs: Sequence[Comparison]) -> dict[str, float]:
+    true_threads, found_threads, agreements, offset = [], [], [], 0
+    for true, found, _, _ in logs:
         for apart in (1, 2, 3):
             together = true[apart:] == true[:-apart]
             agreements.append(together == (found[apart:] == found[:-apart]))
-        tables.append(contingency_matrix(true, found))  # no thread spans logs, so one table each
         true_threads.append(true + offset)
         found_threads.append(found + offset)
-        offset += max(labelled) + 1
-        right_links += len(links & true_links)
-        found_links += len(links)
+        offset += max(true.max(), found.max()) + 1
 
     true, found = np.concatenate(true_threads), np.concatenate(found_threads)
     agreed = np.concatenate(agreements)
-    figures = _compare_threads(tables) | {
+    figures = _compare_threads([log.table for log in logs]) | {
         "ari": adjusted_rand_score(true, found),
         "nmi": normalized_mutual_info_score(true, found),
         "local3": agreed.mean() if len(agreed) else 1.0,
     }
-    figures |= _f1("link_", right_links, found_links, sum(map(len, gold.values())))
+    figures |= _f1("link_", *np.sum([log.links for log in logs], axis=0))
     return {key: round(100 * float(figures[key]), 2) for key in TITLES}
 
 

@@ -52,10 +52,15 @@ async def _report(name: str, trial: Awaitable[str]) -> bool:
 
 
 async def _try_model(decoding: "DecodingSettings") -> str:
+    import asyncio
+
     from unbraid.scoring.models import load_model
 
-    deadline = load_model(decoding.model).deadline.override(decoding.lookahead, decoding.max_wait)
-    return f"{decoding.model}, final after {deadline.lookahead} messages or {deadline.max_wait:g} s"
+    names = decoding.model, decoding.review
+    scorer = await asyncio.to_thread(load_model, *names, decoding.review_below)
+    deadline = scorer.deadline.override(decoding.lookahead, decoding.max_wait)
+    name = " reviewed by ".join(filter(None, names))
+    return f"{name}, final after {deadline.lookahead} messages or {deadline.max_wait:g} s"
 
 
 async def _try_storage(location: str) -> str:

@@ -1,45 +1,100 @@
 """`unbraid evaluate`"""
 
 import json
+from collections import Counter
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from unbraid.cli.options import Lookahead, MaxWait, Model, open_model
-from unbraid.cli.terminal import progress_bar
+from unbraid.cli.options import Lookahead, MaxWait, Model, Review, ReviewBelow, open_model
+from unbraid.cli.terminal import progress_bar, say, say_who_decided
 from unbraid.core.errors import InputError
+from unbraid.extras import require
+
+if TYPE_CHECKING:
+    from unbraid.batch.evaluation import Decision
+    from unbraid.connectors.logs.labelled import LabelledLog
+    from unbraid.core.deadline import Deadline
+    from unbraid.core.scorer import Scorer
+
+_ORDERS = {True: "Easy-first", False: "Left to right"}
 
 
 def evaluate(
-    folder: Annotated[
-        Path, typer.Argument(metavar="DIR", help="Logs, each with its NAME.annotation.txt.")
+    data: Annotated[
+        Path,
+        typer.Argument(
+            metavar="DIR", help="Logs, each with its NAME.annotation.txt; or a Movie Dialogue file."
+        ),
     ],
     predictions: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="Score these links, in place of running a model."),
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    report: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Also write analyses and plots there.")
+    ] = None,
     model: Model = None,
+    review: Review = None,
+    review_below: ReviewBelow = None,
     lookahead: Lookahead = None,
     max_wait: MaxWait = None,
+    left_to_right: Annotated[
+        bool, typer.Option("--left-to-right", help="Decode in order, not easy-first.")
+    ] = False,
 ) -> None:
     """Score a model's final links against labelled logs, with the papers' metrics."""
     from unbraid.batch import evaluation, metrics
     from unbraid.connectors.logs.annotations import read_gold, read_labelled, read_predictions
 
-    if predictions is None:
-        logs = read_labelled(folder)
-        scorer, deadline = open_model(model, lookahead, max_wait)
-        with progress_bar() as bar:
-            figures = evaluation.evaluate(bar.track(logs, description="Scoring"), scorer, deadline)
-    elif (model, lookahead, max_wait) != (None, None, None):
+    settings = (model, review, review_below, lookahead, max_wait)
+    if predictions and (left_to_right or any(each is not None for each in settings)):
         raise InputError("--predictions runs no model, so --model and its settings do not apply")
-    else:
-        figures = metrics.score(read_gold(folder), read_predictions(predictions))
+    if report:
+        require("neural", "a report", "matplotlib")
+        report.mkdir(parents=True, exist_ok=True)  # if this is to fail, let it be now
 
+    decodings = {}
+    if predictions:
+        links = read_predictions(predictions)
+        logs = read_labelled(data) if report or data.is_file() else []
+    else:
+        logs = read_labelled(data)
+        scorer, deadline = open_model(*settings)
+        for easy_first in [not left_to_right, left_to_right][: 2 if report else 1]:
+            order = replace(deadline, easy_first=easy_first)
+            decodings[_ORDERS[easy_first]] = _decode(logs, scorer, order)
+        decisions = decodings[_ORDERS[not left_to_right]]
+        links = evaluation.links_of(decisions)
+        deciders = Counter(each.decided_by for made in decisions.values() for each in made)
+        say_who_decided(scorer, deciders)
+
+    figures = evaluation.score_logs(logs, links) if logs else metrics.score(read_gold(data), links)
     if as_json:
         print(json.dumps(figures))
     else:
-        for key, title in metrics.TITLES.items():
-            print(f"{title:<9}{figures[key]:7.2f}")
+        for key, value in figures.items():
+            print(f"{metrics.TITLES[key]:<9}{value:7.2f}")
+    if report:
+        from unbraid.batch.report.findings import find
+        from unbraid.batch.report.pages import write_report
+
+        system = f"`{predictions or model or 'default'}`" + f", reviewed by `{review}`," * bool(
+            review
+        )
+        page = write_report(find(f"{system} on `{data}`", logs, links, decodings), report)
+        say(f"the report is {page}")
+
+
+def _decode(
+    logs: list["LabelledLog"], scorer: "Scorer[Any]", deadline: "Deadline"
+) -> dict[str, list["Decision"]]:
+    from unbraid.batch.evaluation import decode
+
+    with progress_bar() as bar:
+        total = sum(len(log.messages) for log in logs)
+        task = bar.add_task(_ORDERS[deadline.easy_first], total=total)
+        return decode(logs, scorer, deadline, lambda: bar.advance(task))

@@ -21,7 +21,19 @@ Config = Annotated[
 Db = Annotated[str | None, typer.Option(metavar="URL", help="[default: sqlite:///unbraid.db]")]
 Model = Annotated[
     str | None,
-    typer.Option("--model", metavar="MODEL", help="'default', or a folder from 'unbraid train'."),
+    typer.Option(
+        "--model",
+        metavar="MODEL",
+        help="'default', a folder from 'unbraid train', or a baseline: previous or gap[:MINUTES].",
+    ),
+]
+Review = Annotated[
+    str | None,
+    typer.Option(metavar="MODEL", help="A second opinion on doubtful links: 'bert', or a folder."),
+]
+ReviewBelow = Annotated[
+    float | None,
+    typer.Option(metavar="P", help="Review links under this confidence. [default: the reviewer's]"),
 ]
 Lookahead = Annotated[
     int | None,
@@ -34,10 +46,14 @@ MaxWait = Annotated[
 
 
 def open_model(
-    model: str | None, lookahead: int | None, max_wait: float | None
+    model: str | None,
+    review: str | None,
+    review_below: float | None,
+    lookahead: int | None,
+    max_wait: float | None,
 ) -> tuple["Scorer[Any]", "Deadline"]:
     from unbraid.scoring.models import DEFAULT, load_model
 
     announce_compiling()
-    scorer = load_model(model or DEFAULT)
+    scorer = load_model(model or DEFAULT, review, review_below)
     return scorer, scorer.deadline.override(lookahead, max_wait)

@@ -1,15 +1,16 @@
 """`unbraid replay`"""
 
 import sys
+from collections import Counter
 from contextlib import ExitStack
 from pathlib import Path, PurePath
 from typing import Annotated
 
 import typer
 
-from unbraid.cli.options import Lookahead, MaxWait, Model, open_model
+from unbraid.cli.options import Lookahead, MaxWait, Model, Review, ReviewBelow, open_model
 from unbraid.cli.output import Output, printer
-from unbraid.cli.terminal import progress_bar, say
+from unbraid.cli.terminal import progress_bar, say, say_who_decided
 from unbraid.connectors.logs.formats import Format, find_logs, read_log
 from unbraid.connectors.logs.source import Source
 
@@ -31,6 +32,8 @@ def replay(
         str | None, typer.Option(metavar="URL", help="Also store the threads in this database.")
     ] = None,
     model: Model = None,
+    review: Review = None,
+    review_below: ReviewBelow = None,
     lookahead: Lookahead = None,
     max_wait: MaxWait = None,
 ) -> None:
@@ -39,8 +42,8 @@ def replay(
 
     logs = [log for path in paths for log in find_logs(path)]
     size = sum(log.stat().st_size for log in logs if log != _STANDARD_INPUT)
-    scorer, deadline = open_model(model, lookahead, max_wait)
-    write = printer(output)
+    scorer, deadline = open_model(model, review, review_below, lookahead, max_wait)
+    write, deciders = printer(output), Counter[str]()
     with ExitStack() as stack:
         store = None
         if db is not None:
@@ -60,8 +63,10 @@ def replay(
                 for batch in player.play(str(source.path), messages, promptly=not is_file):
                     write(batch)
                     count += len(batch)
+                    deciders.update(each.decided_by for each in batch)
                     if is_file and not stream.closed:
                         bar.update(task, completed=done + stream.tell())
             done += 0 if piped else log.stat().st_size
             if not count:
                 say(f"warning: {source.path}: no new messages in it")
+    say_who_decided(scorer, deciders)

@@ -5,7 +5,17 @@ from typing import Annotated
 
 import typer
 
-from unbraid.cli.options import Config, Db, Lookahead, MaxWait, Model, Urls, open_model
+from unbraid.cli.options import (
+    Config,
+    Db,
+    Lookahead,
+    MaxWait,
+    Model,
+    Review,
+    ReviewBelow,
+    Urls,
+    open_model,
+)
 
 
 def run(
@@ -17,6 +27,8 @@ def run(
         typer.Option(help="Print each message in its provisional thread. [default: on a terminal]"),
     ] = None,
     model: Model = None,
+    review: Review = None,
+    review_below: ReviewBelow = None,
     lookahead: Lookahead = None,
     max_wait: MaxWait = None,
 ) -> None:
@@ -33,7 +45,13 @@ def run(
     configure_logging()
     connectors = [make_connector(table) for table in connector_tables(settings)]
     decoding = settings.decoding
-    scorer, deadline = open_model(model or decoding.model, decoding.lookahead, decoding.max_wait)
+    scorer, deadline = open_model(
+        model or decoding.model,
+        review or decoding.review,
+        decoding.review_below if review_below is None else review_below,
+        decoding.lookahead,
+        decoding.max_wait,
+    )
     deadline = deadline.override(lookahead, max_wait)
     showing = sys.stdout.isatty() if show is None else show
     write = LiveView() if showing else lambda _: None
@@ -42,6 +60,6 @@ def run(
         stop = stop_on_signals()
         if store := await open_store(db or settings.storage.url, stop):
             with store:
-                await serve(connectors, scorer, deadline, store, stop, write)
+                await serve(connectors, scorer, deadline, store, stop, write, decoding.timeout)
 
     asyncio.run(serve_until_signalled())

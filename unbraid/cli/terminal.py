@@ -1,7 +1,9 @@
 """Standard error, and what keeps chat from giving orders to a terminal."""
 
+import gc
 import re
 import sys
+from collections import Counter
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -18,6 +20,15 @@ def printable(text: str) -> str:
 
 def say(line: str) -> None:
     print(f"unbraid: {printable(line)}", file=sys.stderr)
+
+
+def say_who_decided(scorer: object, deciders: Counter[str]) -> None:
+    """After a run with a slow scorer: how much it was asked, and how often it was stood in for."""
+    from unbraid.core.scorer import FALLBACK, SlowScorer
+
+    if isinstance(scorer, SlowScorer) and (total := deciders.total()):
+        counts = [*deciders.most_common(), *[(FALLBACK, 0)] * (FALLBACK not in deciders)]
+        say("decided by " + ", ".join(f"{name} {n:,} ({n / total:.0%})" for name, n in counts))
 
 
 def progress_bar(wanted: bool = True) -> "Progress":
@@ -51,6 +62,6 @@ def announce_compiling() -> None:
             self.said = True
 
         def on_end(self, _: object) -> None:
-            pass
+            gc.collect(1)  # each function leaves megabytes of cycles, and main() seldom collects
 
     event.register("numba:compile", Announcer())

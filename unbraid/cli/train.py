@@ -1,59 +1,152 @@
 """`unbraid train`"""
 
-from dataclasses import replace
-from importlib.util import find_spec
+import math
+from collections.abc import Callable
+from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from statistics import fmean
+from time import monotonic
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from unbraid.cli.terminal import announce_compiling, progress_bar, say
 from unbraid.core.errors import InputError
+from unbraid.extras import require
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+    from unbraid.connectors.logs.labelled import LabelledLog
+
+_SAY_EVERY = 60.0  # seconds
+
+
+class Kind(StrEnum):
+    DEFAULT = "default"
+    DIHRL = "dihrl"
+    NARROW = "dihrl-narrow"
+    REVIEWER = "reviewer"
 
 
 def train(
     data: Annotated[
         list[Path],
         typer.Argument(
-            metavar="DATA...", help="Folders of logs, each with its NAME.annotation.txt."
+            metavar="DATA...",
+            help="Folders of logs, each with its NAME.annotation.txt; or Movie Dialogue files.",
         ),
     ],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Where the model goes, for --model.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where the model goes.")],
+    kind: Annotated[Kind, typer.Option(help="What to train.")] = Kind.DEFAULT,
+    changes: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="Change a setting of DiHRL or a reviewer."),
+    ] = None,
     seed: Annotated[int, typer.Option(min=0, max=2**32, metavar="N")] = 0,
     validation: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Labelled logs to score the model on.")
     ] = None,
+    time_limit: Annotated[
+        float | None,
+        typer.Option(min=0, metavar="MINUTES", help="Then save the model and a checkpoint."),
+    ] = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Go on from DIR's checkpoint.")] = False,
     force: Annotated[bool, typer.Option("--force", help="Replace a model that is in DIR.")] = False,
 ) -> None:
-    """Train the default model from scratch. Needs the 'neural' extra."""
-    if find_spec("torch") is None:
-        raise InputError(
-            "training needs torch, from the 'neural' extra: in Unbraid's folder, run "
-            "pip install '.[neural]'"
-        )
-    from unbraid.batch.evaluation import evaluate
-    from unbraid.batch.training import trainer
+    """Train the default model, DiHRL or a reviewer. Needs the 'neural' extra."""
+    stop_at = math.inf if time_limit is None else monotonic() + 60 * time_limit
+    require("neural", "training", "torch", *["transformers", "peft"] * (kind is not Kind.DEFAULT))
+    if kind is Kind.DEFAULT and (changes or resume or time_limit is not None):
+        raise InputError("--set, --time-limit and --resume are for another --kind than default")
+    from unbraid.batch.training import leftovers
     from unbraid.connectors.logs.annotations import read_labelled
-    from unbraid.scoring.default.model import DefaultModel
+    from unbraid.scoring.folder import DESCRIPTION
 
-    if (out / "model.json").exists() and not force:
-        raise InputError(f"{out}: it holds a model already; name another folder, or add --force")
-    logs = [log for folder in data for log in read_labelled(folder)]
+    begun = leftovers.can_resume(out)
+    if resume and (force or not begun):
+        raise InputError(f"{out}: nothing to resume" + " after --force" * force)
+    if not (resume or force) and (begun or (out / DESCRIPTION).exists()):
+        held = "a run to --resume" if begun else "a model already"
+        raise InputError(f"{out}: it holds {held}; name another folder, or add --force")
+    fit = _trainer(kind, changes or [], out, seed, stop_at)
+    logs = [log for path in data for log in read_labelled(path)]
     held_out = read_labelled(validation) if validation else []
     out.mkdir(parents=True, exist_ok=True)  # if this is to fail, let it be now
+    if force:
+        leftovers.discard(out)
     announce_compiling()
-    recipe = trainer.Recipe(seed)
     with progress_bar() as bar:
-        task = bar.add_task("Training", total=recipe.shortlister_epochs + recipe.ranker_epochs)
-
-        def after_epoch(network: str, loss: float) -> None:
-            bar.advance(task)
-            say(f"an epoch of the {network}: loss {loss:.3f}")
-
-        weights = trainer.train(logs, recipe, after_epoch)
+        finished = fit(logs, bar)
+    if finished:
+        leftovers.discard(out)
     if held_out:
-        figures = evaluate(held_out, DefaultModel(weights, "new"), weights.deadline)
-        weights = replace(weights, about=weights.about | {"validation": figures})
-        say(f"validation: 1-1 {figures['one_to_one']}, link F1 {figures['link_f1']}")
-    weights.save(out)
-    say(f"done; use it with --model {out}")
+        _validate(kind, out, held_out)
+    state = "done;" if finished else "out of time; add --resume to go on, or"
+    flag = "--review" if kind is Kind.REVIEWER else "--model"
+    say(f"{state} use it with {flag} {out}")
+
+
+def _trainer(
+    kind: Kind, changes: list[str], out: Path, seed: int, stop_at: float
+) -> Callable[[list["LabelledLog"], "Progress"], bool]:
+    """Checks the settings. The function trains, saves, and says whether it got to the end."""
+    from unbraid.batch.training.loop import Run
+    from unbraid.batch.training.recipes import make_recipe
+
+    def run(bar: "Progress") -> Run:
+        return Run(out, seed, stop_at, _step_reporter(bar))
+
+    if kind is Kind.DEFAULT:
+        return lambda logs, bar: _train_default(logs, bar, out, seed)
+    if kind is Kind.REVIEWER:
+        from unbraid.batch.training.review import ReviewRecipe, train_reviewer
+
+        for_reviewer = make_recipe(ReviewRecipe, {}, changes)
+        return lambda logs, bar: train_reviewer(logs, for_reviewer, run(bar), say)
+    from unbraid.batch.training.dihrl import NARROW, DihrlRecipe, train_dihrl
+
+    recipe = make_recipe(DihrlRecipe, NARROW if kind is Kind.NARROW else {}, changes)
+    return lambda logs, bar: train_dihrl(logs, recipe, run(bar))
+
+
+def _train_default(logs: list["LabelledLog"], bar: "Progress", out: Path, seed: int) -> bool:
+    from unbraid.batch.training import trainer
+
+    recipe = trainer.Recipe(seed)
+    task = bar.add_task("Training", total=recipe.shortlister_epochs + recipe.ranker_epochs)
+
+    def after_epoch(network: str, loss: float) -> None:
+        bar.advance(task)
+        say(f"an epoch of the {network}: loss {loss:.3f}")
+
+    trainer.train(logs, recipe, after_epoch).save(out)
+    return True
+
+
+def _step_reporter(bar: "Progress") -> Callable[[int, int, float], None]:
+    task, losses, next_word = bar.add_task("Training", total=None), [], 0.0
+
+    def on_step(step: int, steps: int, loss: float) -> None:
+        nonlocal next_word
+        losses.append(loss)
+        bar.update(task, completed=step, total=steps)
+        if monotonic() >= next_word or step == steps:
+            say(f"step {step:,} of {steps:,}: loss {fmean(losses):.3f}")
+            losses.clear()
+            next_word = monotonic() + _SAY_EVERY
+
+    return on_step
+
+
+def _validate(kind: Kind, out: Path, logs: list["LabelledLog"]) -> None:
+    from unbraid.batch.evaluation import evaluate
+    from unbraid.batch.metrics import TITLES
+    from unbraid.scoring.folder import add_about
+    from unbraid.scoring.models import load_model
+
+    scorer = load_model(review=out) if kind is Kind.REVIEWER else load_model(out)
+    figures = evaluate(logs, scorer, scorer.deadline)
+    add_about(out, {"validation": figures})
+    shown = (f"{TITLES[key]} {figures[key]}" for key in ("one_to_one", "link_f1") if key in figures)
+    say(f"validation: {', '.join(shown)}")

@@ -1,1 +1,1 @@
-"""Training the default model. Only `fit` and `trainer` need torch."""
+"""Training: the default model in `trainer`; `dihrl` and `review`, which share `loop`."""

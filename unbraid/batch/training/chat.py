@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from unbraid.batch.metrics import threads_of
-from unbraid.connectors.logs.annotations import LabelledLog
+from unbraid.connectors.logs.labelled import LabelledLog
 from unbraid.core.message import Message
 from unbraid.core.tape import Records
 from unbraid.scoring.default.compiled import HORIZON
@@ -37,6 +37,18 @@ def as_chat(log: LabelledLog) -> Chat:
         for message in log.messages
         if first <= (number := int(message.id)) <= last
     ]
+
+
+def grade(chat: Chat, position: int, distances: list[int]) -> tuple[list[bool], list[bool]]:
+    """For each candidate, whether it is a parent, and whether it leads to the right thread."""
+    turn = chat[position]
+    is_parent = [chat[position - distance].message.id in turn.parents for distance in distances]
+    in_thread = [
+        # To choose the message itself is to start a new thread.
+        chat[position - distance].thread == turn.thread if distance else right
+        for distance, right in zip(distances, is_parent, strict=True)
+    ]
+    return is_parent, in_thread
 
 
 def fit_idf(logs: Iterable[LabelledLog]) -> Records:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from unbraid.batch.evaluation import stream
-from unbraid.batch.training.chat import Chat
+from unbraid.batch.training.chat import Chat, grade
 from unbraid.core.deadline import Deadline
 from unbraid.core.tape import Records
 from unbraid.core.window import Window
@@ -84,11 +84,7 @@ def _labelled(
     chat: Chat, position: int, distances: Records, features: list[Records]
 ) -> Iterator[Example]:
     """Nothing, if the message has no label or no candidate is in its thread."""
-    turn = chat[position]
-    candidates = [chat[position - distance] for distance in distances.tolist()]
-    is_parent = [candidate.message.id in turn.parents for candidate in candidates]
-    in_thread = [candidate.thread == turn.thread for candidate in candidates]
-    in_thread[0] = is_parent[0]  # to choose the message itself is to start a new thread
-    if turn.parents and any(in_thread):
+    is_parent, in_thread = grade(chat, position, distances.tolist())
+    if chat[position].parents and any(in_thread):
         matrix = np.concatenate(features, axis=1, dtype=np.float16)
         yield Example(matrix, np.array(is_parent), np.array(in_thread))

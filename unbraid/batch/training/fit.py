@@ -19,7 +19,7 @@ _BATCH = 64
 _LEARNING_RATE = 4e-3
 _WARM_UP = 0.05
 _THREAD_WEIGHT = 0.5
-_NEVER = -1e4
+NEVER = -1e4
 
 
 class Learner(nn.Module):
@@ -46,7 +46,7 @@ class Learner(nn.Module):
         own_traits = features[counts.cumsum(0) - counts, :_TRAITS]
         sums = self.first(features) + self.child(own_traits).repeat_interleave(counts, dim=0)
         scores = self.output(self.second(self.dropout(sums.relu())).relu()).squeeze(1)
-        return torch.full(present.shape, _NEVER).masked_scatter(present, scores)
+        return torch.full(present.shape, NEVER).masked_scatter(present, scores)
 
     def learn(self, examples: list[Example], epoch: int, epochs: int, random: Random) -> float:
         """One pass over the examples. Returns the mean loss."""
@@ -91,8 +91,8 @@ def ranking_loss(scores: Tensor, is_parent: Tensor, in_thread: Tensor) -> Tensor
     A message whose parent is not among its candidates has only the second.
     """
     log_probabilities = scores.log_softmax(dim=1)
-    parent = log_probabilities.masked_fill(~is_parent, _NEVER).logsumexp(dim=1)
-    thread = log_probabilities.masked_fill(~in_thread, _NEVER).logsumexp(dim=1)
+    parent = log_probabilities.masked_fill(~is_parent, NEVER).logsumexp(dim=1)
+    thread = log_probabilities.masked_fill(~in_thread, NEVER).logsumexp(dim=1)
     return -(parent * is_parent.any(dim=1) + _THREAD_WEIGHT * thread)
 
 

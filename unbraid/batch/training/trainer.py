@@ -10,7 +10,7 @@ from unbraid.batch.training.augmentation import MIX
 from unbraid.batch.training.chat import Chat, as_chat, fit_idf
 from unbraid.batch.training.examples import graph_examples, pair_examples
 from unbraid.batch.training.fit import Learner
-from unbraid.connectors.logs.annotations import LabelledLog
+from unbraid.connectors.logs.labelled import LabelledLog
 from unbraid.core.deadline import Deadline
 from unbraid.scoring.default.compiled import names
 from unbraid.scoring.default.threads import GRAPH

@@ -3,26 +3,16 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 from unbraid.connectors.logs.formats import read_file
+from unbraid.connectors.logs.labelled import LabelledLog, Link
+from unbraid.connectors.logs.movies import read_dialogues
 from unbraid.connectors.logs.source import Source
 from unbraid.core.errors import InputError
-from unbraid.core.message import Message
-
-#: (parent, child). They are equal for a message that starts a thread.
-Link = tuple[int, int]
 
 _SUFFIX = ".annotation.txt"
 _LINK = re.compile(r"(?:(?P<log>.+):)?\s*(?P<one>\d{1,9})\s+(?P<other>\d{1,9})(?:\s+-)?")
-
-
-@dataclass(frozen=True)
-class LabelledLog:
-    name: str
-    messages: list[Message]
-    links: set[Link]
 
 
 def read_gold(folder: Path) -> dict[str, set[Link]]:
@@ -46,7 +36,12 @@ def read_predictions(path: Path) -> dict[str, set[Link]]:
 
 
 def read_labelled(folder: Path) -> list[LabelledLog]:
-    """Each annotation file with its log: the `ascii` copy, as in the papers, or else the `raw`."""
+    """Each annotation file with its log: the `ascii` copy, as in the papers, or else the `raw`.
+
+    In place of a folder it takes a Movie Dialogue file.
+    """
+    if folder.is_file() and folder.suffix.lower() == ".json":
+        return read_dialogues(folder)
     logs = []
     for name, links in read_gold(folder).items():
         copies = [folder / f"{name}.{copy}.txt" for copy in ("ascii", "raw")]

@@ -1,0 +1,1 @@
+"""`unbraid evaluate --report`: the analyses of DiHRL's §7, for any model."""

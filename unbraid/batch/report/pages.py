@@ -1,0 +1,60 @@
+"""A report's folder: `report.md`, with its tables and plots, and the same figures as JSON."""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+from unbraid.batch.metrics import TITLES
+from unbraid.batch.report.findings import OURS, Analysis, Findings
+from unbraid.batch.report.plots import plot_analysis, plot_metrics
+
+_INTERVALS = "The interval is a bootstrap over whole logs, so it needs at least two."
+_PUBLISHED = (
+    "Published figures are from DiHRL's Tables 3 and 4. They are for the Ubuntu IRC test set, "
+    "and compare with the others only if that is what was scored."
+)
+
+
+def write_report(findings: Findings, folder: Path) -> Path:
+    plot_metrics(findings).savefig(folder / "metrics.png")
+    parts = [f"# {findings.subject}", "## Metrics", "![Metrics](metrics.png)", _metrics(findings)]
+    parts.append(f"{_INTERVALS} {_PUBLISHED}" if findings.published else _INTERVALS)
+    for name, analysis in findings.analyses.items():
+        plot_analysis(analysis).savefig(folder / f"{name}.png")
+        parts += [f"## {analysis.title}", f"![{analysis.title}]({name}.png)", _bins(analysis)]
+    rows = {
+        name: {label: [row._asdict() for row in rows] for label, rows in each.series.items()}
+        for name, each in findings.analyses.items()
+    }
+    figures = json.dumps(asdict(findings) | {"analyses": rows}, indent=1)
+    (folder / "report.json").write_text(figures + "\n", "utf-8")
+    (page := folder / "report.md").write_text("\n\n".join(parts) + "\n", "utf-8")
+    return page
+
+
+def _metrics(findings: Findings) -> str:
+    keys = list(findings.measured[OURS])
+    systems = findings.measured | {f"{n}, published": x for n, x in findings.published.items()}
+    rows = [
+        [name, *(f"{figures[key]:.1f}" if key in figures else "" for key in keys)]
+        for name, figures in systems.items()
+    ]
+    if findings.intervals:
+        bounds = ("{:.1f} to {:.1f}".format(*findings.intervals[key]) for key in keys)
+        rows.insert(1, ["Its 95% interval", *bounds])
+    return _table(["", *(TITLES[key] for key in keys)], rows)
+
+
+def _bins(analysis: Analysis) -> str:
+    values = [{row.bin: f"{row.value:.2f}" for row in rows} for rows in analysis.series.values()]
+    rows = [
+        [row.bin, f"{row.size:,}", *(each.get(row.bin, "") for each in values)]
+        for row in max(analysis.series.values(), key=len)
+    ]
+    return _table([analysis.by, analysis.counted, *analysis.series], rows)
+
+
+def _table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [heads, ["---"] * len(heads), *rows]
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)

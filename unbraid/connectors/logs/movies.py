@@ -1,0 +1,70 @@
+"""The Movie Dialogue format: a JSON list of dialogues, each of {speaker, utterance, label}."""
+
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, model_validator
+
+from unbraid.connectors.logs.labelled import LabelledLog
+from unbraid.connectors.payload import storable
+from unbraid.core.errors import InputError
+from unbraid.core.message import MAX_NAME, MAX_TEXT, Message
+
+#: The whole corpus is about a fifth of this.
+MAX_BYTES = 500_000_000
+_EPOCH = datetime.fromtimestamp(0, UTC)
+
+
+class _Line(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    speaker: Annotated[str, Field(max_length=MAX_NAME)]
+    utterance: Annotated[str, Field(max_length=MAX_TEXT)]
+    label: int
+
+    @model_validator(mode="before")
+    @classmethod
+    def _keys_in_any_case(cls, fields: Any) -> Any:
+        if isinstance(fields, dict):
+            return {key.strip().lower(): value for key, value in fields.items()}
+        return fields
+
+
+_DIALOGUES = TypeAdapter(list[list[_Line]])
+
+
+def read_dialogues(path: Path) -> list[LabelledLog]:
+    """The labels give only threads, so each line is taken to answer the last of its own thread."""
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(f"{path}: it is larger than {MAX_BYTES:,} bytes; split it")
+    try:
+        dialogues = _DIALOGUES.validate_json(path.read_text("utf-8-sig"))
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: this is not UTF-8 text; save it as UTF-8") from None
+    except ValidationError as error:
+        raise InputError(f"{path}{_explain(error)}") from None
+    logs = [_as_log(f"{path.stem}.{n}", lines) for n, lines in enumerate(dialogues) if lines]
+    if not logs:
+        raise InputError(f"{path}: it has no dialogues")
+    return logs
+
+
+def _as_log(name: str, lines: list[_Line]) -> LabelledLog:
+    messages, links, latest = [], set(), dict[int, int]()
+    for number, line in enumerate(lines):
+        time = _EPOCH + timedelta(seconds=number)  # scripts have no clock
+        speaker, text = storable(line.speaker), storable(line.utterance)
+        messages.append(Message(name, str(number), speaker, text, time))
+        links.add((latest.get(line.label, number), number))
+        latest[line.label] = number
+    return LabelledLog(name, messages, links, threads_only=True)
+
+
+def _explain(error: ValidationError) -> str:
+    first = error.errors()[0]
+    steps = zip(("dialogue", "line"), first["loc"], strict=False)
+    place = "".join(f", {noun} {int(number) + 1}" for noun, number in steps)
+    if len(first["loc"]) > 2:
+        return f'{place}: "{first["loc"][2]}": {first["msg"]}'
+    return f"{place}: not a list of dialogues, each a list of lines ({first['msg']})"

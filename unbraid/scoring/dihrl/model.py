@@ -1,0 +1,163 @@
+"""DiHRL as the core sees it, and its folder.
+
+The folder has `model.json` and `weights.safetensors`, and any transformer in `encoder/`.
+"""
+
+from collections.abc import Sequence
+from concurrent.futures import Future
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from safetensors.torch import load_file
+from safetensors.torch import save as to_bytes
+from torch import Tensor
+
+from unbraid.core.deadline import Deadline
+from unbraid.core.message import Stage
+from unbraid.core.scorer import Question, Verdict
+from unbraid.core.tape import Records
+from unbraid.core.window import Window
+from unbraid.scoring.default.compiled import HORIZON, names
+from unbraid.scoring.default.pairs import PAIR
+from unbraid.scoring.default.traits import TRAITS
+from unbraid.scoring.dihrl.clip import Clip
+from unbraid.scoring.dihrl.network import ClipNotes, Network
+from unbraid.scoring.dihrl.pairs import TextNotes, TextPairs
+from unbraid.scoring.dihrl.settings import FEATURES, Architecture
+from unbraid.scoring.folder import describe, loading
+from unbraid.scoring.neural.device import best_device, limits_for, serving
+from unbraid.scoring.neural.encoder import Tokens
+from unbraid.scoring.neural.queue import BatchQueue
+
+KIND, _FORMAT = "dihrl", 1
+_FEATURE_NAMES = {"traits": names(TRAITS), "pair": names(PAIR)}
+
+
+class _View(NamedTuple):
+    """What one message's verdict needs from the window, apart from its pairs."""
+
+    clip: Clip
+    graphs: Records
+
+
+class Dihrl:
+    """On features, it is quick enough to answer at once."""
+
+    sees_settling = True  # the partial-reply graph has only the links that are settled
+    review_below = 0.0
+
+    def __init__(self, network: Network, name: str) -> None:
+        self.network = network.eval()
+        self.deadline = Deadline(network.shape.lookahead, network.shape.max_wait)
+        self.reach = HORIZON if network.shape.encoder == FEATURES else network.shape.window
+        self.history = 3 * self.reach  # as for the default model
+        self._name = name
+        self._device = next(network.parameters()).device
+
+    def new_notes(self, size: int) -> ClipNotes:
+        return self.network.new_notes(size)
+
+    def score(self, questions: Sequence[Question[ClipNotes]]) -> list[list[Verdict]]:
+        asked = [(each.window, position) for each in questions for position in each.positions]
+        views = [self._view(window, position) for window, position in asked]
+        clips = [(w.notes.pairs, view.clip) for (w, _), view in zip(asked, views, strict=True)]
+        with serving(self._device):
+            vectors = self.network.pairs(clips).split([view.clip.size for view in views])
+            verdicts = iter(self._verdicts(views, vectors))
+        return [[next(verdicts) for _ in question.positions] for question in questions]
+
+    def _view(self, window: Window[ClipNotes], position: int) -> _View:
+        shape = self.network.shape
+        later = min(window.end - 1 - position, shape.lookahead)
+        clip = Clip.around(position - window.start, shape.window, later)
+        links = window.links[clip.span]
+        distances = np.where(links["settled"], links["distance"], 0)
+        return _View(clip, window.notes.relations.graphs(clip, distances))
+
+    def _verdicts(self, views: list[_View], vectors: Sequence[Tensor]) -> list[Verdict]:
+        scores, verdicts = self.network.score(vectors, [view.graphs for view in views]), []
+        for view, each in zip(views, scores, strict=True):
+            candidates = view.clip.candidates(self.network.shape.window)
+            odds = each[list(candidates)].softmax(dim=0)  # Eq. 14
+            verdicts.append(Verdict(range(len(candidates)), odds.tolist(), self._name))
+        return verdicts
+
+
+class TextDihrl(Dihrl):
+    """On a transformer, it answers through the queue, and keeps each pair's vector."""
+
+    def __init__(self, network: Network, name: str) -> None:
+        super().__init__(network, name)
+        assert isinstance(network.pairs, TextPairs)
+        self._pairs = network.pairs
+        self._queue = BatchQueue(self.encode, limits_for(self._device))
+
+    def score(self, questions: Sequence[Question[ClipNotes]]) -> list[list[Verdict]]:
+        return [self.ask(question).result() for question in questions]
+
+    def ask(self, question: Question[ClipNotes]) -> Future[list[Verdict]]:
+        window, notes = question.window, question.window.notes
+        assert isinstance(notes.pairs, TextNotes)
+        notes.vectors = {
+            position: notes.vectors.get(position, [])
+            for position in {*notes.vectors, *question.positions}
+            if position >= window.start and window[position].stage is Stage.PROVISIONAL
+        }
+        views = [self._view(window, position) for position in question.positions]
+        kept = [notes.vectors[position] for position in question.positions]
+        known = [list(each) for each in kept]  # an answer that we gave up on may yet add to `kept`
+        pairs = [
+            pair
+            for view, vectors in zip(views, known, strict=True)
+            for pair in notes.pairs.pairs(view.clip, len(vectors))
+        ]
+
+        def conclude(encoded: list[Tensor]) -> list[Verdict]:
+            new = iter(encoded)
+            for view, vectors, keep in zip(views, known, kept, strict=True):
+                vectors += [next(new) for _ in range(view.clip.size - len(vectors))]
+                keep[:] = vectors
+            with serving(self._device):
+                return self._verdicts(views, [torch.stack(vectors) for vectors in known])
+
+        return self._queue.submit(self._pairs.encoder.tokenise(pairs), conclude)
+
+    def encode(self, batch: list[Tokens]) -> list[Tensor]:
+        with serving(self._device):
+            return [row.clone() for row in self._pairs.encode(batch)]  # each to be freed alone
+
+
+def as_scorer(network: Network, name: str) -> Dihrl:
+    return (Dihrl if network.shape.encoder == FEATURES else TextDihrl)(network, name)
+
+
+def save(network: Network, folder: Path, about: dict[str, Any]) -> None:
+    description = {"architecture": network.shape.model_dump(include={*Architecture.model_fields})}
+    if isinstance(network.pairs, TextPairs):
+        network.pairs.encoder.save(folder / "encoder")
+    else:
+        description["features"] = _FEATURE_NAMES
+    (folder / "weights.safetensors").write_bytes(to_bytes(_own(network)))
+    describe(folder, KIND, _FORMAT, description | {"about": about})
+
+
+def load(folder: Path, name: str) -> Dihrl:
+    with loading(folder, KIND, _FORMAT) as description:
+        shape = Architecture.model_validate(description["architecture"])
+        if shape.encoder == FEATURES and description["features"] != _FEATURE_NAMES:
+            raise ValueError("it was trained on other features than this version has")
+        network = Network(shape, folder.resolve() / "encoder")
+        tensors = load_file(folder / "weights.safetensors")
+        if tensors.keys() != _own(network).keys():
+            raise ValueError("its weights do not fit its architecture")
+        network.load_state_dict(tensors, strict=False)
+    # So narrow a network is quicker on the CPU.
+    return as_scorer(network if shape.encoder == FEATURES else network.to(best_device()), name)
+
+
+def _own(network: Network) -> dict[str, Tensor]:
+    """Copies, since on a GPU the LSTM's weights share their memory, which safetensors refuses."""
+    tensors = network.state_dict().items()
+    return {name: each.cpu().clone() for name, each in tensors if ".encoder." not in name}

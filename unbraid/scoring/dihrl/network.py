@@ -1,0 +1,88 @@
+"""The framework of §4, from pairs to scores."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from unbraid.core.message import Message
+from unbraid.core.tape import Records
+from unbraid.scoring.dihrl.clip import Relations
+from unbraid.scoring.dihrl.layers import DistanceGraph, Egcn, WeightDropLstm
+from unbraid.scoring.dihrl.pairs import FeatureNotes, FeaturePairs, TextNotes, TextPairs
+from unbraid.scoring.dihrl.settings import FEATURES, Architecture
+
+_GIVEN = ("speaker", "mention", "reply")  # as `Relations.graphs` stacks them
+
+
+class ClipNotes:
+    """All that the network needs of a channel's latest `size` messages, but for their links."""
+
+    def __init__(self, pairs: TextNotes | FeatureNotes, window: int, size: int) -> None:
+        self.pairs = pairs
+        self.relations = Relations(window, size)
+        #: By position, for messages that are still unsettled: v_ci so far, in the clip's order.
+        self.vectors: dict[int, list[Tensor]] = {}
+
+    def read(self, message: Message, clock: float) -> None:
+        self.pairs.read(message, clock)
+        self.relations.read(message)
+
+
+class Network(nn.Module):
+    """`encoder` is where to load the transformer from, if not from where the settings say."""
+
+    def __init__(self, shape: Architecture, encoder: Path | None = None) -> None:
+        super().__init__()
+        self.shape = shape
+        self.pairs: FeaturePairs | TextPairs
+        if shape.encoder == FEATURES:
+            self.pairs = FeaturePairs(shape.width)
+        else:
+            self.pairs = TextPairs(encoder or shape.encoder, shape.max_tokens)
+        width, dropout = self.pairs.width, shape.dropout
+        activation = {"relu": torch.relu, "sigmoid": torch.sigmoid}[shape.activation]
+        self.dropout = nn.Dropout(dropout)
+        self.distance = DistanceGraph(width) if "distance" in shape.graphs else None
+        self.egcns = nn.ModuleDict(
+            {
+                graph: Egcn(width, shape.label_width, shape.graph_layers, activation, dropout)
+                for graph in shape.graphs
+            }
+        )
+        self.lstm = WeightDropLstm(width, shape.lstm_layers, dropout, shape.recurrent_dropout)
+        self.scorer = nn.Sequential(
+            nn.Linear(width, shape.scorer_width),
+            nn.ReLU(),
+            nn.Dropout(dropout),
+            nn.Linear(shape.scorer_width, 1),
+        )
+
+    def new_notes(self, size: int) -> ClipNotes:
+        window = self.shape.window
+        if isinstance(self.pairs, TextPairs):
+            return ClipNotes(TextNotes(size), window, size)
+        return ClipNotes(FeatureNotes(self.pairs.idf.cpu().numpy(), window, size), window, size)
+
+    def forward(self, vectors: Tensor, graphs: Tensor) -> Tensor:
+        """S(ci) for each message of each clip. The clips are of one size, so nothing is padded."""
+        vectors = self.dropout(vectors)
+        log_edges = dict(zip(_GIVEN, torch.where(graphs, 0.0, -torch.inf).unbind(1), strict=True))
+        if self.distance:
+            log_edges["distance"] = self.distance(vectors)
+        encoded = [egcn(vectors, log_edges[graph]) for graph, egcn in self.egcns.items()]
+        fused = torch.stack(encoded).sum(dim=0) if encoded else vectors  # Eq. 10
+        scores: Tensor = self.scorer(self.lstm(fused) + vectors)  # Eq. 11, 12 and 13
+        return scores.squeeze(-1).float()
+
+    def score(self, vectors: Sequence[Tensor], graphs: Sequence[Records]) -> list[Tensor]:
+        """As `forward`, for clips of any sizes."""
+        scores: dict[int, Tensor] = {}
+        for size in sorted(set(map(len, vectors))):
+            alike = [number for number, each in enumerate(vectors) if len(each) == size]
+            stacked = torch.stack([vectors[number] for number in alike])
+            edges = torch.from_numpy(np.stack([graphs[number] for number in alike]))
+            scores.update(zip(alike, self(stacked, edges.to(stacked.device)), strict=True))
+        return [scores[number] for number in range(len(vectors))]

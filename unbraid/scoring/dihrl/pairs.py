@@ -1,0 +1,93 @@
+"""From the pair of each message in a clip with the current one, to its vector v_ci (§4.1)."""
+
+from collections import deque
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from unbraid.core.message import Message
+from unbraid.core.tape import Records, Tape
+from unbraid.scoring.default.compiled import names
+from unbraid.scoring.default.network import as_matrix
+from unbraid.scoring.default.notes import Reader
+from unbraid.scoring.default.pairs import PAIR, describe_pairs
+from unbraid.scoring.default.traits import TRAITS
+from unbraid.scoring.default.words import IDF_SIZE
+from unbraid.scoring.dihrl.clip import Clip
+from unbraid.scoring.neural.encoder import PairEncoder, Tokens, by_length
+
+_PAIR, _TRAITS = len(names(PAIR)), len(names(TRAITS))
+
+
+class TextNotes:
+    def __init__(self, size: int) -> None:
+        self.texts: deque[str] = deque(maxlen=size)
+
+    def read(self, message: Message, clock: float) -> None:
+        self.texts.append(message.text)
+
+    def pairs(self, clip: Clip, known: int = 0) -> list[tuple[str, str]]:
+        """(u_i, u_c) for each message of the clip after the first `known` (Eq. 4)."""
+        current = self.texts[clip.at]
+        return [(self.texts[other], current) for other in range(clip.first + known, clip.last + 1)]
+
+
+class TextPairs(nn.Module):
+    """The paper's: a transformer's vector for [CLS] (Eq. 6)."""
+
+    def __init__(self, name: str | Path, max_tokens: int) -> None:
+        super().__init__()
+        self.encoder = PairEncoder(name, max_tokens)
+        self.width = self.encoder.width
+
+    def encode(self, batch: list[Tokens]) -> Tensor:
+        vectors: Tensor = self.encoder(batch)
+        return vectors[:, 0].to(torch.float32, copy=True)  # a view would keep every token's
+
+    def forward(self, clips: Sequence[tuple[TextNotes, Clip]]) -> Tensor:
+        pairs = self.encoder.tokenise([each for notes, clip in clips for each in notes.pairs(clip)])
+        return by_length(self.encode, pairs, self.encoder.transformer.device)
+
+
+class FeatureNotes:
+    """Each message's traits, and its pair features with each of the ω before it."""
+
+    def __init__(self, idf: Records, window: int, size: int) -> None:
+        self._reader = Reader(idf, size)
+        self._bands = Tape(np.dtype([("pairs", np.float16, (window + 1, _PAIR))]), size)
+
+    def read(self, message: Message, clock: float) -> None:
+        self._reader.read(message, clock)
+        band, rows = self._bands.extend()[-1]["pairs"], self._reader.rows.records
+        if message.kind != "system":  # those have traits, but no pairs
+            distances, pairs, _ = describe_pairs(rows, len(rows) - 1, self._reader.idf)
+            near = distances < len(band)
+            band[distances[near]] = as_matrix(pairs)[near]
+
+    def features(self, clip: Clip) -> Records:
+        """A row for each message. A later one's pair is the one in which it is the child."""
+        nodes = np.arange(clip.first, clip.last + 1)
+        later = (nodes > clip.at)[:, None]
+        pairs = self._bands.records["pairs"][np.maximum(nodes, clip.at), abs(nodes - clip.at)]
+        traits = as_matrix(self._reader.traits.records)
+        own = np.broadcast_to(traits[clip.at], (clip.size, _TRAITS))
+        return np.concatenate([own, traits[clip.span], pairs, later], axis=1, dtype=np.float32)
+
+
+class FeaturePairs(nn.Module):
+    """For a CPU: one layer over the default model's features."""
+
+    idf: Tensor
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.width = width
+        self.register_buffer("idf", torch.zeros(IDF_SIZE))
+        self.layer = nn.Linear(2 * _TRAITS + _PAIR + 1, width)
+
+    def forward(self, clips: Sequence[tuple[FeatureNotes, Clip]]) -> Tensor:
+        features = np.concatenate([notes.features(clip) for notes, clip in clips])
+        return torch.relu(self.layer(torch.from_numpy(features).to(self.idf.device)))

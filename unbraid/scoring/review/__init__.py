@@ -1,0 +1,1 @@
+"""`--review bert`: a cross-encoder's second opinion on the best few candidates."""

@@ -1,0 +1,42 @@
+"""The cross-encoder as the panel sees it."""
+
+from concurrent.futures import Future
+from pathlib import Path
+from typing import Any
+
+from unbraid.core.scorer import Verdict
+from unbraid.core.window import Window
+from unbraid.scoring.folder import loading
+from unbraid.scoring.neural.device import best_device, limits_for, serving
+from unbraid.scoring.neural.encoder import Tokens
+from unbraid.scoring.neural.queue import BatchQueue
+from unbraid.scoring.review import network
+from unbraid.scoring.review.case import NICKS_BACK, make_case, revise
+
+SHIPPED = Path(__file__).with_name("shipped")
+
+
+class BertReviewer:
+    reach = NICKS_BACK
+
+    def __init__(self, folder: Path, name: str) -> None:
+        self.device = best_device()
+        with loading(folder, network.KIND, network.FORMAT) as description:
+            self.review_below = float(description["review_below"])
+            self.network = network.load(folder, description).to(self.device)
+        self._name = name
+        self._queue = BatchQueue(self.encode, limits_for(self.device))
+
+    def review(self, window: Window[Any], position: int, doubted: Verdict) -> Future[list[Verdict]]:
+        slots, pairs, roles = make_case(window, position, doubted)
+
+        def conclude(by_role: list[list[float]]) -> list[Verdict]:
+            shifts = [scores[role] for scores, role in zip(by_role, roles, strict=True)]
+            return [revise(doubted, slots, shifts, self._name)]
+
+        return self._queue.submit(self.network.tokenise(pairs), conclude)
+
+    def encode(self, batch: list[Tokens]) -> list[list[float]]:
+        with serving(self.device):
+            scores: list[list[float]] = self.network(batch).tolist()
+        return scores
