@@ -44,6 +44,17 @@ class Driver:
     def unsaved(self) -> int:
         return len(self._unsaved)
 
+    @property
+    def is_waiting(self) -> bool:
+        """Whether `advance` has anything to take up."""
+        return False
+
+    def advance(self) -> None:
+        """Go on with what was left for later. This driver waits for its scorer, and leaves none."""
+
+    def close(self) -> None:
+        """Give up on what was left for later."""
+
     def find(self, key: ChannelKey, message_id: str) -> Assignment | None:
         return self._unsaved.get((key, message_id)) or self._archive.find(key, message_id)
 

@@ -12,7 +12,7 @@ from tests.daemon.test_service import Source, serving, until
 from tests.scoring.reviewers import Contrary
 from unbraid.batch.evaluation import stream
 from unbraid.core.deadline import Deadline
-from unbraid.core.delivery import Claim, Delivery
+from unbraid.core.delivery import Claim, Delivery, Edit
 from unbraid.core.errors import BusyError
 from unbraid.daemon import lanes
 from unbraid.daemon.lanes import SlowDriver
@@ -111,9 +111,27 @@ def test_the_lanes_are_bounded(model, store, monkeypatch):
     assert {each.decided_by for each in finals(store)} == {"default", "fallback"}
 
 
-def test_a_full_queue_is_not_waited_for(model, store):
-    tenure, driver = start(model, Contrary(failures=[BusyError()]), store)
+def test_a_message_edited_in_its_lane_is_read_again(model, store):
+    tenure, driver = start(model, reviewer := Contrary(at_once=False), store)
+    feed(driver, tenure, store, MESSAGES[:30])
+    receive(store.database, [Delivery("", edits=[Edit("#help", "29", "edited", 1.0)])], [])
+    driver.evict(MESSAGES[0].key)
+    reviewer.at_once = True
+    reviewer.answer()
+    driver.advance()
+    feed(driver, tenure, store, MESSAGES[30:])
+    assert reviewer.window[29].message.text == "edited"
+
+
+@pytest.mark.parametrize(
+    ("failure", "reason"), [(BusyError("full"), "full"), (KeyError("chat"), "unexpected KeyError")]
+)
+def test_a_scorer_that_refuses_or_fails_is_stood_in_for(model, store, failure, reason):
+    tenure, driver = start(model, Contrary(failures=[failure]), store)
     feed(driver, tenure, store, MESSAGES)
+    with capture_logs() as logs:
+        driver.close()
+    assert logs[0]["reason"].startswith(reason)
     deciders = [each.decided_by for each in store.export()]
     assert deciders.count("fallback") == 1
     assert "contrary" in deciders

@@ -10,6 +10,7 @@ import pytest
 from tests.chat import EXAMPLE, babble, said, write_labelled
 from tests.cli.command import unbraid
 from tests.daemon.test_service import Source, serving, until
+from tests.scoring.reviewers import Contrary
 from unbraid import InputError
 from unbraid.batch.evaluation import evaluate, stream
 from unbraid.connectors.logs.annotations import read_labelled
@@ -17,6 +18,9 @@ from unbraid.core.channel import Channel
 from unbraid.core.deadline import Deadline
 from unbraid.core.scorer import decide
 from unbraid.scoring.models import load_model
+from unbraid.scoring.panel import Panel
+
+pytestmark = pytest.mark.filterwarnings("ignore:torch sees no GPU")
 
 SMALL = {"window": 8, "lookahead": 2, "scorer_width": 16, "epochs": 1, "batch_size": 8}
 
@@ -135,9 +139,38 @@ def test_a_run_that_is_stopped_and_resumed_ends_with_the_same_weights(logs, enco
     assert list(map(len, in_parts)) == [1] * 4
     with pytest.raises(InputError, match="settings have changed"):
         train(logs, tmp_path / "parts", seed=1, **settings)
+    other = [replace(logs[0], messages=[replace(each, text="") for each in logs[0].messages])]
+    with pytest.raises(InputError, match="settings have changed"):
+        train(other, tmp_path / "parts", **settings)
     in_parts.append(train(logs, tmp_path / "parts", **settings))
     assert [loss for part in in_parts for loss in part] == pytest.approx(whole, rel=1e-5)
     assert not [*(tmp_path / "parts").rglob("*.bin"), *(tmp_path / "parts").rglob("*.pt")]
+
+
+def test_ctrl_c_leaves_a_checkpoint(logs, tmp_path):
+    from unbraid.batch.training.dihrl import DihrlRecipe, train_dihrl
+    from unbraid.batch.training.loop import Run
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        train_dihrl(
+            logs, DihrlRecipe(**SMALL, encoder="features"), Run(tmp_path, on_step=interrupt)
+        )
+    assert len(train(logs, tmp_path, encoder="features")) == 4
+
+
+def test_scores_that_are_not_finite_fall_back_unreviewed(logs, tiny, tmp_path, model):
+    from unbraid.scoring.dihrl.model import load
+
+    train(logs, tmp_path / "m", encoder=tiny)
+    broken = load(tmp_path / "m", "m")
+    broken.network.scorer[-1].bias.data.fill_(math.inf)
+    decided = finals(logs[0].messages, Panel(broken, model, Contrary(), review_below=1))
+    assert {each.decided_by for each in decided} == {"fallback"}
+    unaided = [a for a in stream(logs[0].messages, model, broken.deadline) if a.final]
+    assert [each.parent for each in decided] == [each.parent for each in unaided]
 
 
 def test_accumulated_batches_make_the_step_of_one_large_batch(logs, tmp_path):
@@ -191,6 +224,7 @@ def test_the_command_trains_in_instalments_and_replay_takes_the_result(logs, tmp
         ("noise=2", "noise: Input should be less"),
         ("learning_rate=nan", "learning_rate"),
         ("graphs=speaker,time", r"graphs\[2\]"),
+        ("loss_weights=1,0.1", "give three"),
         ("loss_weights=1,-1,0", r"loss_weights\[2\]"),
     ],
 )

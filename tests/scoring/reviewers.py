@@ -15,6 +15,7 @@ class Contrary:
         self.asked, self.pending = [], []
 
     def review(self, window, position, doubted):
+        self.window = window
         self.asked.append(window[position].message.id)
         ranked = sorted(zip(doubted.probabilities, doubted.distances, strict=True))
         future, verdict = Future(), Verdict([ranked[-2:][0][1]], [0.5], "contrary")

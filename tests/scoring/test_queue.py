@@ -65,13 +65,17 @@ def test_a_batch_that_never_fills_goes_after_the_delay():
     assert BatchQueue(Encoder(), Limits(99, 99, delay=0.01)).submit(["a"], list).result() == ["A"]
 
 
-def test_a_batch_that_runs_out_of_memory_is_halved_and_later_ones_are_smaller():
+def test_a_batch_that_runs_out_of_memory_is_halved_and_later_ones_are_smaller_for_a_while():
     queue = BatchQueue(encoder := Encoder(memory=4), Limits(16, 100, delay=0))
     assert queue.submit(["ab"] * 8, list).result() == ["AB"] * 8
     assert list(map(len, encoder.batches)) == [8, 4, 2, 2, 4, 2, 2]
     encoder.batches.clear()
     queue.submit(["ab"] * 8, list).result()
     assert list(map(len, encoder.batches)) == [2] * 4
+    encoder.memory = 16
+    for _ in range(100):
+        queue.submit(["ab"] * 8, list).result()
+    assert len(encoder.batches[-1]) == 8
 
 
 def test_a_pair_too_large_for_memory_fails_only_its_own_request():

@@ -64,10 +64,11 @@ def evaluate(
     else:
         logs = read_labelled(data)
         scorer, deadline = open_model(*settings)
-        for easy_first in [not left_to_right, left_to_right][: 2 if report else 1]:
-            order = replace(deadline, easy_first=easy_first)
-            decodings[_ORDERS[easy_first]] = _decode(logs, scorer, order)
-        decisions = decodings[_ORDERS[not left_to_right]]
+        decisions = _decode(logs, scorer, replace(deadline, easy_first=not left_to_right))
+        decodings[_ORDERS[not left_to_right]] = decisions
+        if report:  # which compares the two orders
+            other = replace(deadline, easy_first=left_to_right)
+            decodings[_ORDERS[left_to_right]] = _decode(logs, scorer, other)
         links = evaluation.links_of(decisions)
         deciders = Counter(each.decided_by for made in decisions.values() for each in made)
         say_who_decided(scorer, deciders)
@@ -82,9 +83,8 @@ def evaluate(
         from unbraid.batch.report.findings import find
         from unbraid.batch.report.pages import write_report
 
-        system = f"`{predictions or model or 'default'}`" + f", reviewed by `{review}`," * bool(
-            review
-        )
+        names = (predictions or model or "default", review)
+        system = " reviewed by ".join(f"`{name}`" for name in names if name)
         page = write_report(find(f"{system} on `{data}`", logs, links, decodings), report)
         say(f"the report is {page}")
 

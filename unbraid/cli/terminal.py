@@ -27,8 +27,9 @@ def say_who_decided(scorer: object, deciders: Counter[str]) -> None:
     from unbraid.core.scorer import FALLBACK, SlowScorer
 
     if isinstance(scorer, SlowScorer) and (total := deciders.total()):
-        counts = [*deciders.most_common(), *[(FALLBACK, 0)] * (FALLBACK not in deciders)]
-        say("decided by " + ", ".join(f"{name} {n:,} ({n / total:.0%})" for name, n in counts))
+        counts = dict(deciders.most_common()) | {FALLBACK: deciders[FALLBACK]}
+        shares = (f"{name} {count:,} ({count / total:.0%})" for name, count in counts.items())
+        say(f"decided by {', '.join(shares)}")
 
 
 def progress_bar(wanted: bool = True) -> "Progress":

@@ -56,16 +56,18 @@ def train(
 ) -> None:
     """Train the default model, DiHRL or a reviewer. Needs the 'neural' extra."""
     stop_at = math.inf if time_limit is None else monotonic() + 60 * time_limit
-    require("neural", "training", "torch", *["transformers", "peft"] * (kind is not Kind.DEFAULT))
-    if kind is Kind.DEFAULT and (changes or resume or time_limit is not None):
+    require("neural", "training", "torch")
+    if kind is not Kind.DEFAULT:
+        require("neural", "training", "transformers", "peft")
+    elif changes or resume or time_limit is not None:
         raise InputError("--set, --time-limit and --resume are for another --kind than default")
     from unbraid.batch.training import leftovers
     from unbraid.connectors.logs.annotations import read_labelled
     from unbraid.scoring.folder import DESCRIPTION
 
     begun = leftovers.can_resume(out)
-    if resume and (force or not begun):
-        raise InputError(f"{out}: nothing to resume" + " after --force" * force)
+    if resume and not begun:
+        raise InputError(f"{out}: it holds no checkpoint; leave out --resume, to start afresh")
     if not (resume or force) and (begun or (out / DESCRIPTION).exists()):
         held = "a run to --resume" if begun else "a model already"
         raise InputError(f"{out}: it holds {held}; name another folder, or add --force")
@@ -73,7 +75,7 @@ def train(
     logs = [log for path in data for log in read_labelled(path)]
     held_out = read_labelled(validation) if validation else []
     out.mkdir(parents=True, exist_ok=True)  # if this is to fail, let it be now
-    if force:
+    if force and not resume:
         leftovers.discard(out)
     announce_compiling()
     with progress_bar() as bar:

@@ -77,7 +77,7 @@ class Decider:
                 self._drop_driver()
                 return
             if not busy and not self._stopping:
-                expecting = isinstance(self._driver, SlowDriver) and self._driver.is_waiting
+                expecting = self._driver and self._driver.is_waiting
                 with suppress(TimeoutError):
                     async with asyncio.timeout(_POLL if expecting else _TICK):
                         await inbox.stored.wait()
@@ -107,7 +107,7 @@ class Decider:
         self._silence = {key: s for key, s in self._silence.items() if key.origin != origin}
 
     def _drop_driver(self) -> None:
-        if isinstance(self._driver, SlowDriver):
+        if self._driver:
             self._driver.close()
         self._driver = None
 
@@ -136,6 +136,15 @@ class Decider:
     def _decide(self) -> list[Assignment]:
         # If this round fails, the next one starts again from what is stored.
         driver, self._driver = self._driver or self._restart(), None
+        try:
+            newcomers = self._drive(driver)
+        except BaseException:
+            driver.close()
+            raise
+        self._driver = driver
+        return newcomers
+
+    def _drive(self, driver: Driver) -> list[Assignment]:
         newcomers = []
         for message in self._tenure.undecided(_BATCH):
             self._silence.pop(message.key, None)
@@ -145,13 +154,11 @@ class Decider:
                 del self._silence[key]
             elif silence >= driver.patience[key]:
                 driver.expire(key, silence)
-        if isinstance(driver, SlowDriver):
-            driver.advance()
+        driver.advance()
         if not driver.unsaved and monotonic() >= self._next_verify:  # saving verifies too
             self._tenure.verify()
             self._next_verify = monotonic() + _VERIFY_EVERY
         driver.save()
-        self._driver = driver
         return newcomers
 
     def _restart(self) -> Driver:

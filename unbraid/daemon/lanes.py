@@ -20,6 +20,7 @@ from unbraid.core.deadline import Deadline
 from unbraid.core.errors import NoAnswerError
 from unbraid.core.message import Assignment, ChannelKey, Message, Stage
 from unbraid.core.scorer import Question, SlowScorer, Steps, Verdict, decide
+from unbraid.daemon.supervisor import describe
 from unbraid.driver import Archive, Driver
 
 #: With more than this in all the lanes together, the slow scorer is no longer waited for.
@@ -35,6 +36,8 @@ class _Job:
     #: None for a job that only lets time pass.
     message_id: str | None
     since: float
+    #: The channel was evicted while this job waited, so its message may have been edited since.
+    is_stale: bool = False
 
 
 @dataclass
@@ -69,6 +72,7 @@ class SlowDriver(Driver):
         self._guesses: dict[tuple[ChannelKey, str], Assignment] = {}  # of the messages in lanes
         self._new_guesses: list[tuple[ChannelKey, str]] = []
         self._answered = self._fell_back = 0
+        self._failure: str | None = None
         self._next_report = 0.0
 
     @property
@@ -108,7 +112,9 @@ class SlowDriver(Driver):
 
     def evict(self, key: ChannelKey) -> None:
         super().evict(key)
-        if key not in self._lanes:
+        if key in self._lanes:
+            self._lanes[key].jobs[-1].is_stale = True
+        else:
             self._scouts.pop(key, None)
 
     def close(self) -> None:
@@ -142,7 +148,12 @@ class SlowDriver(Driver):
                 lane.jobs.popleft()
                 if job.message_id is not None:
                     del self._guesses[key, job.message_id]
+                if job.is_stale:
+                    self.save()
+                    super().evict(key)
         del self._lanes[key]
+        if key not in self._channels:
+            self._scouts.pop(key, None)
 
     def _resume(self, job: _Job, verdicts: Sequence[Verdict] | None) -> _Asked | None:
         """Run a job to its next slow question, or to its end."""
@@ -163,7 +174,8 @@ class SlowDriver(Driver):
         if asked.answer.done():
             try:
                 verdicts = asked.answer.result()
-            except NoAnswerError:
+            except Exception as error:  # even a GPU that fails must not stop the chat
+                self._failure = str(error) if isinstance(error, NoAnswerError) else describe(error)
                 return self._fall_back(asked.question)
             self._answered += 1
             return verdicts
@@ -182,6 +194,7 @@ class SlowDriver(Driver):
     def _report(self) -> None:
         if self._fell_back:
             asked = self._answered + self._fell_back
-            log.warning("the default model stood in", questions=self._fell_back, of=asked)
+            reason, self._failure = self._failure or "too slow", None
+            log.warning("fell back", questions=self._fell_back, of=asked, reason=reason)
             self._answered = self._fell_back = 0
             self._next_report = monotonic() + _REPORT_EVERY

@@ -43,9 +43,11 @@ def _load_first(model: str | Path) -> Scorer[Any]:
         return PreviousMessage("gap", 60 * float(gap[1] or _GAP_MINUTES))
     folder = Path(model).expanduser()
     if not (folder / DESCRIPTION).is_file():
+        untrained = f"train one with 'unbraid train --kind {model}', and give its folder"
         hints = {
             _BERT: "it is a reviewer, for --review",
-            "dihrl": "train one with 'unbraid train --kind dihrl', and give its folder",
+            "dihrl": untrained,
+            "dihrl-narrow": untrained,
         }
         choices = f"give default, previous, gap[:MINUTES], or a folder with a {DESCRIPTION}"
         raise InputError(f"unknown model '{model}': {hints.get(str(model), choices)}")

@@ -29,6 +29,12 @@ class Reviewer(Protocol):
         """As `SlowScorer.ask`, for one message."""
 
 
+def answered(verdicts: list[Verdict]) -> Future[list[Verdict]]:
+    answer: Future[list[Verdict]] = Future()
+    answer.set_result(verdicts)
+    return answer
+
+
 class PanelNotes(NamedTuple):
     """They are one and the same where the model is quick."""
 
@@ -77,17 +83,19 @@ class Panel:
         return [self._await(*each) for each in zip(questions, answers, strict=True)]
 
     def is_slow(self, question: Question[PanelNotes]) -> bool:
-        return bool(question.doubted or self._slow_model)
+        if question.doubted:
+            return question.doubted.decided_by != FALLBACK  # behind already, so not to be reviewed
+        return self._slow_model is not None
 
     def ask(self, question: Question[PanelNotes]) -> Future[list[Verdict]]:
         if question.doubted and self._reviewer:
+            if not self.is_slow(question):
+                return answered([question.doubted])
             return self._reviewer.review(question.window, question.positions[0], question.doubted)
         for_model = question.with_notes(question.window.notes.model)
         if self._slow_model:
             return self._slow_model.ask(for_model)
-        answer: Future[list[Verdict]] = Future()
-        answer.set_result(self._model.score([for_model])[0])
-        return answer
+        return answered(self._model.score([for_model])[0])
 
     def fall_back(self, question: Question[PanelNotes]) -> list[Verdict]:
         if question.doubted:

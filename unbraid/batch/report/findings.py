@@ -72,7 +72,7 @@ def find(
         found["entropy-round"] = Analysis(f"{title}, in a round", by, "Links", measure, series)
     if decodings and has_parents:
         series = analyses.calibration(logs, next(iter(decodings.values())))
-        found["calibration"] = Analysis("Calibration", "Confidence (%)", "Links", "%", series)
+        found["calibration"] = Analysis("Calibration", "Confidence (%)", "Links", "Percent", series)
 
     bounds = analyses.intervals(logs, links)
     published = {

@@ -47,12 +47,12 @@ def _metrics(findings: Findings) -> str:
 
 
 def _bins(analysis: Analysis) -> str:
-    values = [{row.bin: f"{row.value:.2f}" for row in rows} for rows in analysis.series.values()]
-    rows = [
-        [row.bin, f"{row.size:,}", *(each.get(row.bin, "") for each in values)]
-        for row in max(analysis.series.values(), key=len)
-    ]
-    return _table([analysis.by, analysis.counted, *analysis.series], rows)
+    series = analysis.series
+    cells = [{r.bin: f"{r.value:.2f} ({r.size:,})" for r in rows} for rows in series.values()]
+    bins = [row.bin for row in max(series.values(), key=len)]
+    rows = [[name, *(each.get(name, "") for each in cells)] for name in bins]
+    key = f"{analysis.measure}, and in brackets the number of {analysis.counted.lower()}."
+    return f"{key}\n\n{_table([analysis.by, *series], rows)}"
 
 
 def _table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

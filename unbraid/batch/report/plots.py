@@ -22,8 +22,9 @@ def plot_metrics(findings: Findings) -> Figure:
         fill = "none" if name in published else "full"
         values = [figures[key] for key in places]
         axes.plot([*places.values()], values, _MARKERS[number], label=name, fillstyle=fill)
-        for key, (low, high) in findings.intervals.items() if name == OURS else ():
-            axes.vlines(places[key], low, high)
+        if name == OURS:
+            for key, (low, high) in findings.intervals.items():
+                axes.vlines(places[key], low, high)
     axes.set_xticks(range(len(keys)), [TITLES[key] for key in keys], fontsize="small")
     figure.legend(loc="outside lower center", ncols=3, fontsize="small", frameon=False)
     return figure

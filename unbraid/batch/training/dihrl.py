@@ -7,7 +7,7 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 import torch
-from pydantic import Field
+from pydantic import AfterValidator, Field
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
@@ -21,7 +21,6 @@ from unbraid.scoring.dihrl.clip import Clip
 from unbraid.scoring.dihrl.network import ClipNotes, Network
 from unbraid.scoring.dihrl.pairs import FeaturePairs
 from unbraid.scoring.dihrl.settings import FEATURES, Architecture
-from unbraid.scoring.neural.device import best_device
 
 #: The levels R1 to R4 of a candidate; and padding, which is of none.
 PARENT, ANCESTOR, IN_THREAD, OUTSIDE, _NO_LEVEL = 1, 2, 3, 4, 0
@@ -29,11 +28,17 @@ _UNLABELLED = -1
 _Weight = Annotated[float, Field(ge=0, le=1)]
 
 
+def _three(weights: tuple[float, ...]) -> tuple[float, ...]:
+    if len(weights) != 3 or not weights[0]:
+        raise ValueError("give three, of which the first is above 0")
+    return weights
+
+
 class DihrlRecipe(Architecture, Schedule):
     """The paper's, unless changed."""
 
     #: Eq. 18.
-    loss_weights: tuple[_Weight, _Weight, _Weight] = (1.0, 0.1, 0.05)
+    loss_weights: Annotated[tuple[_Weight, ...], AfterValidator(_three)] = (1.0, 0.1, 0.05)
     #: The share of links in the training graph that are replaced by wrong ones.
     noise: float = Field(0.15, ge=0, le=1)
     #: Not in the paper: train on what a stream shows, which is some of the later messages, and
@@ -116,7 +121,7 @@ def train_dihrl(logs: Sequence[LabelledLog], recipe: DihrlRecipe, run: Run) -> b
     network = Network(recipe)
     if isinstance(network.pairs, FeaturePairs):
         network.pairs.idf.copy_(torch.from_numpy(fit_idf(logs)))
-    network.to(best_device())
+    model.place(network)
 
     def loss(batch: list[Example], random: Random) -> Tensor:
         # One draw for the batch, since clips of one size go through the network together.
@@ -136,7 +141,7 @@ def train_dihrl(logs: Sequence[LabelledLog], recipe: DihrlRecipe, run: Run) -> b
         return hierarchical_loss(padded, levels.to(padded.device), recipe.loss_weights).sum()
 
     examples = [each for log in logs for each in _examples(as_chat(log), network)]
-    loop = Loop(Task(network, examples, loss, recipe), recipe, run)
+    loop = Loop(Task(network, examples, loss, recipe, logs), recipe, run)
     # The Gaussian's tail is full of subnormal numbers, on which a CPU is slow.
     torch.set_flush_denormal(True)
     try:

@@ -3,7 +3,7 @@
 import json
 import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from random import Random
@@ -16,14 +16,16 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
-from unbraid.batch.training.leftovers import CHECKPOINT
+from unbraid.batch.training.leftovers import CHECKPOINT, fingerprint
 from unbraid.config.table import Table
+from unbraid.connectors.logs.labelled import LabelledLog
 from unbraid.core.errors import InputError
+from unbraid.scoring.neural.device import autocast, best_dtype
 
 _CHECKPOINT_EVERY = 300.0  # seconds
 _DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
-Example = TypeVar("Example")
+ExampleT = TypeVar("ExampleT")
 
 
 class Schedule(Table):
@@ -53,20 +55,21 @@ class Run:
 
 
 @dataclass(frozen=True)
-class Task(Generic[Example]):
+class Task(Generic[ExampleT]):
     #: Its parameters that have "encoder" in their path learn at the encoder's rate.
     network: nn.Module
-    examples: Sequence[Example]
+    examples: Sequence[ExampleT]
     #: A batch's summed loss. It must draw from no other source of chance but torch's.
-    loss: Callable[[list[Example], Random], Tensor]
-    #: All the settings. A checkpoint made under others is refused.
+    loss: Callable[[list[ExampleT], Random], Tensor]
+    #: A checkpoint is refused if it was made with other settings, or from other logs.
     settings: Table
+    logs: Sequence[LabelledLog]
 
 
-class Loop(Generic[Example]):
+class Loop(Generic[ExampleT]):
     """Chance is seeded by the step, so a run that was resumed ends with the same weights."""
 
-    def __init__(self, task: Task[Example], schedule: Schedule, run: Run) -> None:
+    def __init__(self, task: Task[ExampleT], schedule: Schedule, run: Run) -> None:
         if not task.examples:
             raise InputError("the data has no message to learn from")
         self._task, self._schedule, self._run = task, schedule, run
@@ -76,7 +79,7 @@ class Loop(Generic[Example]):
 
         self._learnt = {n: p for n, p in task.network.named_parameters() if p.requires_grad}
         self._device = next(iter(self._learnt.values())).device
-        self._dtype = _dtype(schedule.precision, self._device)
+        self._dtype = _DTYPES.get(schedule.precision) or best_dtype(self._device)
         self._scaler = torch.GradScaler(self._device.type, enabled=self._dtype is torch.float16)
         by_rate = defaultdict(list)
         for name, parameter in self._learnt.items():
@@ -93,26 +96,34 @@ class Loop(Generic[Example]):
         if checkpoint.exists():
             self._resume(checkpoint)
         self._task.network.train()
-        order: list[Example] = []
         saved_at = monotonic()
-        while self.step < self.steps:
-            epoch, turn = divmod(self.step, self._steps_an_epoch)
-            if not (order and turn):
-                order = list(self._task.examples)
-                Random(f"{self._run.seed} epoch {epoch}").shuffle(order)
-            loss = self._take_step(order[turn * self._step_size : (turn + 1) * self._step_size])
-            self.step += 1
-            self._run.on_step(self.step, self.steps, loss)
-            out_of_time = monotonic() >= self._run.stop_at
-            if out_of_time or monotonic() - saved_at >= _CHECKPOINT_EVERY:
-                self._save(checkpoint)
-                saved_at = monotonic()
-            if out_of_time:
-                break
+        try:
+            for examples in self._steps_left():
+                loss = self._take_step(examples)
+                self.step += 1
+                self._run.on_step(self.step, self.steps, loss)
+                out_of_time = monotonic() >= self._run.stop_at
+                if out_of_time or monotonic() - saved_at >= _CHECKPOINT_EVERY:
+                    self._save(checkpoint)
+                    saved_at = monotonic()
+                if out_of_time:
+                    break
+        except KeyboardInterrupt:
+            self._save(checkpoint)
+            raise
         self._task.network.eval()
         return self.step == self.steps
 
-    def _take_step(self, examples: list[Example]) -> float:
+    def _steps_left(self) -> Iterator[list[ExampleT]]:
+        first_epoch, turn = divmod(self.step, self._steps_an_epoch)
+        for epoch in range(first_epoch, self._schedule.epochs):
+            order = list(self._task.examples)
+            Random(f"{self._run.seed} epoch {epoch}").shuffle(order)
+            for start in range(turn * self._step_size, len(order), self._step_size):
+                yield order[start : start + self._step_size]
+            turn = 0
+
+    def _take_step(self, examples: list[ExampleT]) -> float:
         random = Random(f"{self._run.seed} step {self.step}")
         torch.manual_seed(random.getrandbits(63))
         done, warm_up = (self.step + 0.5) / self.steps, self._schedule.warm_up
@@ -122,7 +133,7 @@ class Loop(Generic[Example]):
 
         total, size = 0.0, self._schedule.batch_size
         for start in range(0, len(examples), size):
-            with torch.autocast(self._device.type, self._dtype, self._dtype is not torch.float32):
+            with autocast(self._device, self._dtype):
                 loss = self._task.loss(examples[start : start + size], random) / len(examples)
             torch.autograd.backward(self._scaler.scale(loss))
             total += loss.item()
@@ -138,8 +149,8 @@ class Loop(Generic[Example]):
         return total
 
     def _identity(self) -> str:
-        sizes = {"seed": self._run.seed, "examples": len(self._task.examples)}
-        return json.dumps(sizes | self._task.settings.model_dump())
+        data = fingerprint(self._task.logs)
+        return json.dumps({"seed": self._run.seed, "data": data} | self._task.settings.model_dump())
 
     def _save(self, path: Path) -> None:
         tensors: dict[str, Tensor] = {}
@@ -148,7 +159,8 @@ class Loop(Generic[Example]):
             tensors |= {f"{name}:{part}": tensor.cpu() for part, tensor in state.items()}
         scaler = json.dumps(self._scaler.state_dict())
         partial = path.with_suffix(".partial")
-        save_file(tensors, partial, {"step": str(self.step), "of": self._identity(), "s": scaler})
+        notes = {"step": str(self.step), "identity": self._identity(), "scaler": scaler}
+        save_file(tensors, partial, notes)
         partial.replace(path)
 
     def _resume(self, path: Path) -> None:
@@ -158,7 +170,7 @@ class Loop(Generic[Example]):
             tensors = load_file(path, str(self._device))
         except SafetensorError as error:
             raise InputError(f"{path}: cannot resume: {error}") from None
-        if notes["of"] != self._identity():
+        if notes.get("identity") != self._identity():
             raise InputError(f"{path}: cannot resume: the data, seed or settings have changed")
         for key, tensor in tensors.items():
             name, part = key.split(":")
@@ -166,14 +178,6 @@ class Loop(Generic[Example]):
                 self._learnt[name].data.copy_(tensor)
             else:
                 self._optimiser.state[self._learnt[name]][part] = tensor.clone()
-        if scaler := json.loads(notes["s"]):
+        if scaler := json.loads(notes["scaler"]):
             self._scaler.load_state_dict(scaler)
         self.step = int(notes["step"])
-
-
-def _dtype(precision: str, device: torch.device) -> torch.dtype:
-    if precision != "auto":
-        return _DTYPES[precision]
-    if device.type == "cpu":
-        return torch.float32
-    return torch.bfloat16 if torch.cuda.is_bf16_supported() else torch.float16

@@ -10,10 +10,10 @@ from pydantic import ValidationError
 from unbraid.config.table import Table, explain
 from unbraid.core.errors import InputError
 
-Recipe = TypeVar("Recipe", bound=Table)
+RecipeT = TypeVar("RecipeT", bound=Table)
 
 
-def make_recipe(kind: type[Recipe], preset: Mapping[str, Any], changes: Sequence[str]) -> Recipe:
+def make_recipe(kind: type[RecipeT], preset: Mapping[str, Any], changes: Sequence[str]) -> RecipeT:
     """A list is written with commas: graphs=speaker,reply; or graphs= for none."""
     values = dict(preset)
     for change in changes:

@@ -9,7 +9,6 @@ from concurrent.futures import Future
 from pathlib import Path
 from random import Random
 from typing import Any, NamedTuple
-from zlib import crc32
 
 import torch
 from pydantic import Field
@@ -20,7 +19,7 @@ from unbraid.batch.evaluation import stream
 from unbraid.batch.training import augmentation, trainer
 from unbraid.batch.training.chat import Chat, as_chat, grade
 from unbraid.batch.training.fit import NEVER, ranking_loss
-from unbraid.batch.training.leftovers import FOLDS
+from unbraid.batch.training.leftovers import FOLDS, fingerprint
 from unbraid.batch.training.loop import Loop, Run, Schedule, Task
 from unbraid.connectors.logs.labelled import LabelledLog
 from unbraid.core.errors import InputError
@@ -31,7 +30,7 @@ from unbraid.scoring.default.weights import Weights
 from unbraid.scoring.folder import DESCRIPTION
 from unbraid.scoring.neural.device import best_device
 from unbraid.scoring.neural.encoder import by_length
-from unbraid.scoring.panel import Panel
+from unbraid.scoring.panel import Panel, answered
 from unbraid.scoring.review import network
 from unbraid.scoring.review.case import NICKS_BACK, Role, make_case
 
@@ -86,7 +85,7 @@ def train_reviewer(
         ).sum()
 
     doubts = list(out_of_fold(logs, recipe, run, say))
-    loop = Loop(Task(adapted, doubts, loss, recipe), recipe, run)
+    loop = Loop(Task(adapted, doubts, loss, recipe, logs), recipe, run)
     finished = loop.train()
     about = {"logs": len(logs), "doubts": len(doubts), "steps": loop.step, "seed": run.seed}
     base = str(path.resolve()) if (path := Path(recipe.encoder)).is_dir() else recipe.encoder
@@ -103,8 +102,7 @@ def out_of_fold(
     random, threads = Random(run.seed), torch.get_num_threads()
     for fold in range(recipe.folds):
         others = [log for number, log in enumerate(logs) if number % recipe.folds != fold]
-        name = crc32(repr((run.seed, [log.name for log in others])).encode())
-        folder = run.folder / FOLDS / f"{name:08x}"
+        folder = run.folder / FOLDS / f"{fingerprint(others)}-{run.seed}"
         if not (folder / DESCRIPTION).exists():
             say(f"training a default model without fold {fold + 1} of {recipe.folds}")
             trainer.train(others, trainer.Recipe(run.seed), lambda *_: None).save(folder)
@@ -140,6 +138,4 @@ class _Recorder:
             if any(in_thread) and not all(is_parent):
                 odds = [doubted.probabilities[slot] for slot in slots]
                 self.doubts.append(Doubt(pairs, roles, odds, is_parent, in_thread))
-        unchanged: Future[list[Verdict]] = Future()
-        unchanged.set_result([doubted])
-        return unchanged
+        return answered([doubted])

@@ -40,7 +40,9 @@ def read_labelled(folder: Path) -> list[LabelledLog]:
 
     In place of a folder it takes a Movie Dialogue file.
     """
-    if folder.is_file() and folder.suffix.lower() == ".json":
+    if folder.is_file():
+        if folder.suffix.lower() != ".json":
+            raise InputError(f"{folder}: give a folder of labelled logs, or a Movie Dialogue .json")
         return read_dialogues(folder)
     logs = []
     for name, links in read_gold(folder).items():

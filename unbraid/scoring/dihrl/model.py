@@ -3,6 +3,7 @@
 The folder has `model.json` and `weights.safetensors`, and any transformer in `encoder/`.
 """
 
+import warnings
 from collections.abc import Sequence
 from concurrent.futures import Future
 from pathlib import Path
@@ -27,7 +28,7 @@ from unbraid.scoring.dihrl.network import ClipNotes, Network
 from unbraid.scoring.dihrl.pairs import TextNotes, TextPairs
 from unbraid.scoring.dihrl.settings import FEATURES, Architecture
 from unbraid.scoring.folder import describe, loading
-from unbraid.scoring.neural.device import best_device, limits_for, serving
+from unbraid.scoring.neural.device import best_device, finite, limits_for, serving
 from unbraid.scoring.neural.encoder import Tokens
 from unbraid.scoring.neural.queue import BatchQueue
 
@@ -80,7 +81,7 @@ class Dihrl:
         scores, verdicts = self.network.score(vectors, [view.graphs for view in views]), []
         for view, each in zip(views, scores, strict=True):
             candidates = view.clip.candidates(self.network.shape.window)
-            odds = each[list(candidates)].softmax(dim=0)  # Eq. 14
+            odds = finite(each[list(candidates)]).softmax(dim=0)  # Eq. 14
             verdicts.append(Verdict(range(len(candidates)), odds.tolist(), self._name))
         return verdicts
 
@@ -95,7 +96,7 @@ class TextDihrl(Dihrl):
         self._queue = BatchQueue(self.encode, limits_for(self._device))
 
     def score(self, questions: Sequence[Question[ClipNotes]]) -> list[list[Verdict]]:
-        return [self.ask(question).result() for question in questions]
+        return [answer.result() for answer in list(map(self.ask, questions))]
 
     def ask(self, question: Question[ClipNotes]) -> Future[list[Verdict]]:
         window, notes = question.window, question.window.notes
@@ -106,21 +107,21 @@ class TextDihrl(Dihrl):
             if position >= window.start and window[position].stage is Stage.PROVISIONAL
         }
         views = [self._view(window, position) for position in question.positions]
-        kept = [notes.vectors[position] for position in question.positions]
-        known = [list(each) for each in kept]  # an answer that we gave up on may yet add to `kept`
+        caches = [notes.vectors[position] for position in question.positions]
+        copies = [list(cache) for cache in caches]  # an answer that was given up on may yet write
         pairs = [
             pair
-            for view, vectors in zip(views, known, strict=True)
+            for view, vectors in zip(views, copies, strict=True)
             for pair in notes.pairs.pairs(view.clip, len(vectors))
         ]
 
         def conclude(encoded: list[Tensor]) -> list[Verdict]:
             new = iter(encoded)
-            for view, vectors, keep in zip(views, known, kept, strict=True):
+            for view, vectors, cache in zip(views, copies, caches, strict=True):
                 vectors += [next(new) for _ in range(view.clip.size - len(vectors))]
-                keep[:] = vectors
+                cache[:] = vectors
             with serving(self._device):
-                return self._verdicts(views, [torch.stack(vectors) for vectors in known])
+                return self._verdicts(views, [torch.stack(vectors) for vectors in copies])
 
         return self._queue.submit(self._pairs.encoder.tokenise(pairs), conclude)
 
@@ -129,8 +130,13 @@ class TextDihrl(Dihrl):
             return [row.clone() for row in self._pairs.encode(batch)]  # each to be freed alone
 
 
-def as_scorer(network: Network, name: str) -> Dihrl:
-    return (Dihrl if network.shape.encoder == FEATURES else TextDihrl)(network, name)
+def place(network: Network) -> Network:
+    device = best_device()
+    if device.type == "cpu" and network.shape.encoder != FEATURES:
+        warnings.warn(
+            "torch sees no GPU, and DiHRL on a transformer is slow on a CPU", stacklevel=1
+        )
+    return network.to(device)
 
 
 def save(network: Network, folder: Path, about: dict[str, Any]) -> None:
@@ -152,9 +158,12 @@ def load(folder: Path, name: str) -> Dihrl:
         tensors = load_file(folder / "weights.safetensors")
         if tensors.keys() != _own(network).keys():
             raise ValueError("its weights do not fit its architecture")
+        if not all(each.isfinite().all() for each in tensors.values()):
+            raise ValueError("it has weights that are not finite")
         network.load_state_dict(tensors, strict=False)
-    # So narrow a network is quicker on the CPU.
-    return as_scorer(network if shape.encoder == FEATURES else network.to(best_device()), name)
+    if shape.encoder == FEATURES:
+        return Dihrl(network, name)  # so narrow a network is quicker on the CPU
+    return TextDihrl(place(network), name)
 
 
 def _own(network: Network) -> dict[str, Tensor]:

@@ -16,6 +16,8 @@ Answer = TypeVar("Answer")
 
 #: So many budgets of tokens are sorted together. More would pad less, but hold up the oldest.
 _SORTED_TOGETHER = 8
+#: A budget that was halved doubles after so many batches in a row have fitted.
+_RECOVERY = 100
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,8 @@ class BatchQueue(Generic[Pair, Encoded]):
         self._encode = encode
         self._limits = limits
         self._budget = limits.budget  # it shrinks to what memory allows
+        self._fitted = 0
+        self._serving = False
         self._waiting: deque[_Request] = deque()
         self._tokens = 0
         self._arrival = Condition()
@@ -87,16 +91,18 @@ class BatchQueue(Generic[Pair, Encoded]):
                 self._waiting.append(request)
                 self._tokens += request.tokens
                 self._arrival.notify()
-                self._worker.submit(self._serve)
+                if not self._serving:
+                    self._serving = True
+                    self._worker.submit(self._serve)
         return request.future
 
     def _serve(self) -> None:
-        requests = self._gather()
-        slots = [(request, index) for request in requests for index in range(len(request.pairs))]
-        for batch in batches([request.pairs[index] for request, index in slots], self._budget):
-            self._run([slots[index] for index in batch])
-        for request in requests:
-            request.finish()
+        while requests := self._gather():
+            slots = [(each, index) for each in requests for index in range(len(each.pairs))]
+            for batch in batches([each.pairs[index] for each, index in slots], self._budget):
+                self._run([slots[index] for index in batch])
+            for request in requests:
+                request.finish()
 
     def _gather(self) -> list[_Request]:
         """The oldest requests, once they fill a batch or the first has waited its delay."""
@@ -109,24 +115,29 @@ class BatchQueue(Generic[Pair, Encoded]):
                 requests.append(request := self._waiting.popleft())
                 self._tokens -= request.tokens
                 room -= request.tokens
+            self._serving = bool(requests)
             return requests
 
     def _run(self, slots: list[tuple[_Request, int]]) -> None:
         slots = [slot for slot in slots if not (slot[0].future.cancelled() or slot[0].failure)]
         pairs = [request.pairs[index] for request, index in slots]
+        if not pairs:
+            return
         try:
-            results = self._encode(pairs) if pairs else []
+            for (request, index), result in zip(slots, self._encode(pairs), strict=True):
+                request.encoded[index] = result
         except Exception as error:
             if len(slots) == 1 or not isinstance(error, MemoryError):
                 for request, _ in slots:
                     request.failure = error
                 return
         else:
-            for (request, index), result in zip(slots, results, strict=True):
-                request.encoded[index] = result
+            self._fitted += 1
+            if self._fitted % _RECOVERY == 0:
+                self._budget = min(2 * self._budget, self._limits.budget)
             return
         # Only out here has the error's traceback let go of the batch's memory.
         half = len(slots) // 2
-        self._budget = min(self._budget, half * len(pairs[-1]))
+        self._budget, self._fitted = min(self._budget, half * len(pairs[-1])), 0
         self._run(slots[:half])
         self._run(slots[half:])

@@ -7,7 +7,7 @@ from typing import Any
 from unbraid.core.scorer import Verdict
 from unbraid.core.window import Window
 from unbraid.scoring.folder import loading
-from unbraid.scoring.neural.device import best_device, limits_for, serving
+from unbraid.scoring.neural.device import best_device, finite, limits_for, serving
 from unbraid.scoring.neural.encoder import Tokens
 from unbraid.scoring.neural.queue import BatchQueue
 from unbraid.scoring.review import network
@@ -38,5 +38,5 @@ class BertReviewer:
 
     def encode(self, batch: list[Tokens]) -> list[list[float]]:
         with serving(self.device):
-            scores: list[list[float]] = self.network(batch).tolist()
+            scores: list[list[float]] = finite(self.network(batch)).tolist()
         return scores
