@@ -47,12 +47,13 @@ def test_accuracy_goes_by_the_nearest_true_parent():
     assert rows == [("0", 2, 50), ("1", 2, 50), ("2-5", 1, 100)]
 
 
-def test_partial_ari_is_equation_20_on_the_threads_of_a_size():
+def test_partial_ari_takes_whole_the_found_threads_that_touch_those_of_a_size():
     gold = links(0, 0, 1, 3, 3, 5, 5, 6, 7, 8, 9, 11)  # threads of 3, 2, 6 and 1
     found = links(0, 0, 2, 2, 3, 4, 5, 6, 7, 8, 9, 10)
-    # Of ten pairs, two are together in both, and four in each.
-    chance = 4 * 4 / 10
-    ari = pytest.approx(100 * (2 - chance) / (4 - chance))
+    # The found threads bring in all twelve messages. Of their 66 pairs, 4 are together in the
+    # two true threads, 1 + 45 in the found ones, and 2 in both.
+    chance = 4 * 46 / 66
+    ari = pytest.approx(100 * (2 - chance) / ((4 + 46) / 2 - chance))
     assert analyses.partial_ari_by_size([log(gold)], {"a": found}) == [("2-5", 2, ari)]
 
 

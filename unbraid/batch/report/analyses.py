@@ -55,21 +55,29 @@ def accuracy_by_distance(logs: Sequence[LabelledLog], links: Links) -> list[Row]
 
 
 def partial_ari_by_size(logs: Sequence[LabelledLog], links: Links) -> list[Row]:
-    """Fig. 11 and Eq. 24: ARI over just the messages of true threads of some sizes."""
-    pairs = defaultdict(list)
+    """Fig. 11 and Eq. 24: the true threads of some sizes, against the found ones that touch them.
+
+    Those are taken whole. Each message that they bring in from elsewhere is a thread by itself.
+    """
+    messages = []  # (true thread, found thread)
     for log in logs:
         labelled = {child for _, child in log.links}
-        true = threads_of(log.links)
-        found = threads_of(link for link in links[log.name] if link[1] in labelled)
-        sizes = Counter(true[message] for message in labelled)
-        for message in labelled:
-            place = bisect_right(_SIZES, sizes[true[message]]) - 1
-            pairs[place].append((f"{true[message]} {log.name}", f"{found[message]} {log.name}"))
+        gold = threads_of(log.links)
+        ours = threads_of(link for link in links[log.name] if link[1] in labelled)
+        messages += [(f"{gold[each]} {log.name}", f"{ours[each]} {log.name}") for each in labelled]
+    sizes = Counter(true for true, _ in messages)
     rows = []
     for place in range(len(_SIZES)):
-        if (threads := len({true for true, _ in pairs[place]})) > 1:  # one has no ARI
-            ari = adjusted_rand_score(*zip(*pairs[place], strict=True))
-            rows.append(Row(_name(_SIZES, place), threads, 100 * ari))
+        chosen = {true for true, size in sizes.items() if bisect_right(_SIZES, size) - 1 == place}
+        touched = {found for true, found in messages if true in chosen}
+        pairs = [
+            (true if true in chosen else str(number), found)
+            for number, (true, found) in enumerate(messages)
+            if found in touched
+        ]
+        if len(chosen) > 1:  # one has no ARI
+            ari = adjusted_rand_score(*zip(*pairs, strict=True))
+            rows.append(Row(_name(_SIZES, place), len(chosen), 100 * ari))
     return rows
 
 
