@@ -7,9 +7,10 @@ name and is gone when the process ends. It is never migrated, and SQLAlchemy is 
 import pickle
 import sqlite3
 from collections.abc import Collection, Iterator
+from datetime import datetime
 from operator import attrgetter
 
-from unbraid.core.message import Assignment, ChannelKey, Message
+from unbraid.core.message import Assignment, ChannelKey, Message, Stage
 
 _SCHEMA = """
 PRAGMA journal_mode = OFF;
@@ -22,6 +23,7 @@ CREATE INDEX by_channel ON messages (origin, channel, seq);
 _IN_CHANNEL = "FROM messages WHERE origin = ?1 AND channel = ?2"
 _message_fields = attrgetter(*Message.__match_args__)
 _link_fields = attrgetter(*Assignment.__match_args__[1:])
+_TIME, _STAGE = Message.__match_args__.index("time"), Assignment.__match_args__[1:].index("stage")
 
 
 class Scratch:
@@ -73,10 +75,14 @@ class Scratch:
 
 def _pack(assignment: Assignment) -> tuple[object, ...]:
     message = assignment.message
-    body = pickle.dumps((_message_fields(message), _link_fields(assignment)))
+    said, link = [*_message_fields(message)], [*_link_fields(assignment)]
+    # As text, since a datetime and an enum take pickle longer than all the rest.
+    said[_TIME], link[_STAGE] = message.time.isoformat(), str(assignment.stage)
+    body = pickle.dumps((said, link))
     return message.origin, message.channel, message.id, message.in_thread, assignment.final, body
 
 
 def _unpack(body: bytes) -> Assignment:
-    message, link = pickle.loads(body)  # our own bytes, from this process
-    return Assignment(Message(*message), *link)
+    said, link = pickle.loads(body)  # our own bytes, from this process
+    said[_TIME], link[_STAGE] = datetime.fromisoformat(said[_TIME]), Stage(link[_STAGE])
+    return Assignment(Message(*said), *link)
