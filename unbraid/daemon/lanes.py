@@ -127,9 +127,8 @@ class SlowDriver(Driver):
     def _scout(self, message: Message) -> Assignment:
         quick = self._slow.quick
         if (scout := self._scouts.get(message.key)) is None:
-            scout = self._scouts[message.key] = Channel(quick, Deadline(0, 0))
-            for stored in self._archive.recent(message.key, quick.reach):
-                scout.restore(stored)
+            scout = self._rebuild(message.key, quick, Deadline(0, 0), quick.reach)
+            self._scouts[message.key] = scout
         return decide(scout.receive(message), quick)[-1]
 
     def _enqueue(self, key: ChannelKey, job: _Job) -> None:
