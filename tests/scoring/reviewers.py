@@ -8,7 +8,7 @@ from unbraid.core.scorer import Verdict
 class Contrary:
     """It takes the second likeliest candidate: at once, or when `answer` is called."""
 
-    review_below, reach = 0.7, 0
+    review_below, reach, timeout = 0.7, 0, 10
 
     def __init__(self, at_once=True, failures=()):
         self.at_once, self.failures = at_once, list(failures)

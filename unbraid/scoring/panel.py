@@ -4,10 +4,14 @@ from collections.abc import Sequence
 from concurrent.futures import Future, wait
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
+from unbraid.core.deadline import Deadline
 from unbraid.core.errors import BusyError, NoAnswerError
 from unbraid.core.message import Message
 from unbraid.core.scorer import FALLBACK, Question, Scorer, Verdict
 from unbraid.core.window import Notes, Window
+
+#: For a model that runs on this machine.
+TIMEOUT = 10.0
 
 
 @runtime_checkable
@@ -24,6 +28,10 @@ class Reviewer(Protocol):
     @property
     def reach(self) -> int:
         """How far back it reads, besides the candidates."""
+
+    @property
+    def timeout(self) -> float:
+        """As `SlowScorer.timeout`."""
 
     def review(self, window: Window[Any], position: int, doubted: Verdict) -> Future[list[Verdict]]:
         """As `SlowScorer.ask`, for one message."""
@@ -56,9 +64,12 @@ class Panel:
         quick: Scorer[Any],
         reviewer: Reviewer | None = None,
         review_below: float | None = None,
+        deadline: Deadline | None = None,
     ) -> None:
         self.quick = quick
-        self.deadline = model.deadline
+        self.reviewer = reviewer
+        self.deadline = deadline or model.deadline
+        self.timeout = reviewer.timeout if reviewer else TIMEOUT
         self.reach = max(model.reach, quick.reach, reviewer.reach if reviewer else 0)
         self.history = max(model.history, quick.history, self.reach)
         self.sees_settling = model.sees_settling or quick.sees_settling
@@ -67,7 +78,6 @@ class Panel:
             self.review_below = reviewer.review_below if review_below is None else review_below
         self._model = model
         self._slow_model = model if isinstance(model, SlowModel) else None
-        self._reviewer = reviewer
 
     def new_notes(self, size: int) -> PanelNotes:
         notes = self._model.new_notes(size)
@@ -88,10 +98,10 @@ class Panel:
         return self._slow_model is not None
 
     def ask(self, question: Question[PanelNotes]) -> Future[list[Verdict]]:
-        if question.doubted and self._reviewer:
+        if question.doubted and self.reviewer:
             if not self.is_slow(question):
                 return answered([question.doubted])
-            return self._reviewer.review(question.window, question.positions[0], question.doubted)
+            return self.reviewer.review(question.window, question.positions[0], question.doubted)
         for_model = question.with_notes(question.window.notes.model)
         if self._slow_model:
             return self._slow_model.ask(for_model)

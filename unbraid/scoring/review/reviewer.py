@@ -10,31 +10,35 @@ from unbraid.scoring.folder import loading
 from unbraid.scoring.neural.device import best_device, finite, limits_for, serving
 from unbraid.scoring.neural.encoder import Tokens
 from unbraid.scoring.neural.queue import BatchQueue
+from unbraid.scoring.panel import TIMEOUT
 from unbraid.scoring.review import network
-from unbraid.scoring.review.case import NICKS_BACK, make_case, revise
+from unbraid.scoring.review.case import NICKS_BACK, lean_nearer, make_case, revise
 
 SHIPPED = Path(__file__).with_name("shipped")
 
 
 class BertReviewer:
-    reach = NICKS_BACK
+    reach, timeout = NICKS_BACK, TIMEOUT
 
     def __init__(self, folder: Path, name: str) -> None:
         self.device = best_device()
         with loading(folder, network.KIND, network.FORMAT) as description:
             self.review_below = float(description["review_below"])
+            self.nearness = float(description.get("nearness", 0))
             self.network = network.load(folder, description).to(self.device)
         self._name = name
         self._queue = BatchQueue(self.encode, limits_for(self.device))
 
     def review(self, window: Window[Any], position: int, doubted: Verdict) -> Future[list[Verdict]]:
-        slots, pairs, roles = make_case(window, position, doubted)
+        case = make_case(window, position, doubted)
+        nearness = 0 if case.names_someone else self.nearness
+        threads = [window[position - back].thread if back else "" for back in doubted.distances]
 
         def conclude(by_role: list[list[float]]) -> list[Verdict]:
-            shifts = [scores[role] for scores, role in zip(by_role, roles, strict=True)]
-            return [revise(doubted, slots, shifts, self._name)]
+            shifts = [scores[role] for scores, role in zip(by_role, case.roles, strict=True)]
+            return [lean_nearer(revise(doubted, case.slots, shifts, self._name), threads, nearness)]
 
-        return self._queue.submit(self.network.tokenise(pairs), conclude)
+        return self._queue.submit(self.network.tokenise(case.pairs), conclude)
 
     def encode(self, batch: list[Tokens]) -> list[list[float]]:
         with serving(self.device):
