@@ -19,7 +19,7 @@ from unbraid.batch.evaluation import evaluate
 from unbraid.batch.metrics import TITLES
 from unbraid.batch.training.dihrl import NARROW, DihrlRecipe, train_dihrl
 from unbraid.batch.training.loop import Run
-from unbraid.batch.training.recipes import make_recipe
+from unbraid.config.changes import with_changes
 from unbraid.connectors.logs.annotations import read_labelled
 from unbraid.connectors.logs.labelled import LabelledLog
 from unbraid.scoring.models import load_model
@@ -50,7 +50,7 @@ def shortened(log: LabelledLog) -> LabelledLog:
 def measure(name: str, run: Run, train: list[LabelledLog], dev: list[LabelledLog]) -> Scores:
     if not (kept := run.folder / "scores.json").exists():
         run.folder.mkdir(parents=True, exist_ok=True)
-        train_dihrl(train, make_recipe(DihrlRecipe, NARROW, ABLATIONS[name]), run)
+        train_dihrl(train, with_changes(DihrlRecipe, NARROW, ABLATIONS[name]), run)
         model = load_model(run.folder)
         scores = {name: evaluate(dev, model, model.deadline)}
         if name == FULL:

@@ -9,7 +9,7 @@ from unbraid.core.channel import Channel
 from unbraid.core.deadline import Deadline
 from unbraid.core.message import Stage
 from unbraid.core.scorer import decide
-from unbraid.driver import Driver
+from unbraid.driving.driver import Driver
 from unbraid.storage.scratch import Scratch
 
 
@@ -100,7 +100,7 @@ def test_patience_is_the_silence_that_makes_the_oldest_message_due():
 def test_an_idle_channel_leaves_memory_and_comes_back_the_same(model, monkeypatch):
     first, second = list(babble(300, 1, "#one")), list(babble(50, 2, "#two"))
     expected = play(model, first)
-    monkeypatch.setattr("unbraid.driver.IDLE_AFTER", 10)
+    monkeypatch.setattr("unbraid.driving.driver.IDLE_AFTER", 10)
     driver, latest = Driver(model, Deadline(2, math.inf), Scratch()), {}
     for message in first[:200] + second + first[200:]:
         changes = driver.receive(message)

@@ -16,7 +16,7 @@ from unbraid.core.deadline import Deadline
 from unbraid.core.delivery import Claim, Delivery
 from unbraid.core.message import Stage
 from unbraid.core.scorer import decide
-from unbraid.driver import Driver
+from unbraid.driving.driver import Driver
 from unbraid.storage.intake import receive
 from unbraid.storage.scratch import Scratch
 from unbraid.storage.store import Store

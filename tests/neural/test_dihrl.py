@@ -230,10 +230,10 @@ def test_the_command_trains_in_instalments_and_replay_takes_the_result(logs, tmp
 )
 def test_a_bad_setting_is_named(change, reason):
     from unbraid.batch.training.dihrl import DihrlRecipe
-    from unbraid.batch.training.recipes import make_recipe
+    from unbraid.config.changes import with_changes
 
     with pytest.raises(InputError, match=reason):
-        make_recipe(DihrlRecipe, {}, [change])
+        with_changes(DihrlRecipe, {}, [change])
 
 
 def test_running_out_of_memory_is_told_from_other_errors(torch, device):

@@ -6,6 +6,7 @@ import pytest
 from tests.servers.daemon import Daemon
 from tests.servers.irc import InspIRCd, Person
 from tests.servers.kafka import Noida, Topics
+from tests.servers.llm import ScriptedLlm
 from tests.servers.mqtt import Mosquitto
 from tests.servers.postgres import Postgres
 from tests.servers.slack import Slack
@@ -43,6 +44,16 @@ def mosquitto(tmp_path, cleanup):
 @pytest.fixture
 def slack(cleanup):
     return cleanup.enter_context(Slack())
+
+
+@pytest.fixture
+def llm(cleanup, monkeypatch, tmp_path):
+    """A scripted LLM, which every client is pointed at."""
+    server = cleanup.enter_context(ScriptedLlm())
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    return server
 
 
 @pytest.fixture

@@ -20,7 +20,7 @@ def missing(reason):
 
 def program(name, package=None):
     path = shutil.which(name, path=os.environ["PATH"] + os.pathsep + os.pathsep.join(_ELSEWHERE))
-    return path or missing(f"{name} is not installed; it is Debian's package {package or name}")
+    return path or missing(f"{name} is not installed; its package is {package or name}")
 
 
 def free_port():

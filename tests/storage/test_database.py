@@ -43,10 +43,11 @@ def test_the_migrations_build_the_schema_that_the_code_uses(store):
 @on_both
 def test_a_database_of_the_first_schema_opens_whole_and_goes_on(database):
     stored = [linked(said(0)), linked(said(1), Stage.PROVISIONAL)]
-    old = table("messages", *(column(name, messages.c[name].type) for name in to_row(stored[0])))
+    rows = [{key: value for key, value in to_row(a).items() if key != "reason"} for a in stored]
+    old = table("messages", *(column(name, messages.c[name].type) for name in rows[0]))
     with closing(Database(database)) as opened, opened.writing() as connection:
         schema.migrate(connection, "0001")
-        connection.execute(old.insert(), list(map(to_row, stored)))
+        connection.execute(old.insert(), rows)
     with Store(database, create=False) as store:
         assert list(store.export()) == stored
         assert list(holding(store, [""], [""]).start_afresh()) == [said(1).key]

@@ -3,9 +3,11 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from unbraid.config.changes import with_changes
+from unbraid.config.llm import LlmSettings
 from unbraid.connectors.payload import parse_message
 from unbraid.core.message import Assignment, ChannelKey, Message
-from unbraid.driver import Driver
+from unbraid.driving.driver import Driver
 from unbraid.scoring.models import DEFAULT, load_model
 from unbraid.storage.scratch import Scratch
 
@@ -26,10 +28,13 @@ class Disentangler:
         *,
         review: str | Path | None = None,
         review_below: float | None = None,
+        llm: Mapping[str, object] | None = None,
         lookahead: int | None = None,
         max_wait: float | None = None,
     ) -> None:
-        scorer = load_model(model, review, review_below)
+        scorer = load_model(
+            model, review, review_below, with_changes(LlmSettings, llm or {}, [], "llm")
+        )
         self._driver = Driver(scorer, scorer.deadline.override(lookahead, max_wait), Scratch())
 
     def add(self, message: Message | Mapping[str, object]) -> list[Assignment]:

@@ -1,7 +1,8 @@
 """Scoring a model on labelled logs, through the same streaming core that serves it."""
 
 import math
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
 from itertools import count, islice
 from typing import Any, NamedTuple
 
@@ -10,13 +11,11 @@ from unbraid.connectors.logs.labelled import LabelledLog, Link
 from unbraid.core.channel import Channel
 from unbraid.core.deadline import Deadline
 from unbraid.core.message import Assignment, Message
-from unbraid.core.scorer import Question, Scorer, Verdict, decide
+from unbraid.core.scorer import Question, Scorer, SlowScorer, Verdict, decide
 from unbraid.core.window import Node
+from unbraid.driving.lanes import ABREAST, Job, Lanes
 
-#: So many logs are decoded in step, and their questions are scored together.
-_ABREAST = 16
-
-_Decoding = Generator[Question[Any], Sequence[Verdict], None]
+_IN_STEP = 16
 
 
 class Decision(NamedTuple):
@@ -55,16 +54,11 @@ def decode(
     """For each log, its links in the order in which they were settled."""
     decisions: dict[str, list[Decision]] = {log.name: [] for log in logs}
     to_come = (_decoding(log, scorer, deadline, decisions[log.name], on_message) for log in logs)
-    asking: dict[_Decoding, Question[Any]] = {}
-    while True:
-        asking |= {each: next(each) for each in islice(to_come, _ABREAST - len(asking))}
-        if not asking:
-            return decisions
-        for each, verdicts in zip(list(asking), scorer.score([*asking.values()]), strict=True):
-            try:
-                asking[each] = each.send(verdicts)
-            except StopIteration:
-                del asking[each]
+    if isinstance(scorer, SlowScorer):
+        _run_in_lanes(to_come, scorer)
+    else:
+        _run_in_step(to_come, scorer)
+    return decisions
 
 
 def links_of(decisions: Mapping[str, list[Decision]]) -> dict[str, set[Link]]:
@@ -84,13 +78,35 @@ def evaluate(
     return score_logs(logs, links_of(decode(logs, scorer, deadline)))
 
 
+def _run_in_lanes(to_come: Iterator[Job], scorer: SlowScorer[Any]) -> None:
+    with closing(Lanes[Job](scorer)) as lanes:
+        while True:
+            while len(lanes) < ABREAST and (job := next(to_come, None)):
+                lanes.add(job, job)
+            if not lanes:
+                return
+            lanes.wait()
+            lanes.advance()
+
+
+def _run_in_step(to_come: Iterator[Job], scorer: Scorer[Any]) -> None:
+    """So that a network scores several logs' questions in one batch."""
+    asking: dict[Job, Question[Any]] = {}
+    while asking := asking | {job: next(job) for job in islice(to_come, _IN_STEP - len(asking))}:
+        for job, verdicts in zip(list(asking), scorer.score([*asking.values()]), strict=True):
+            try:
+                asking[job] = job.send(verdicts)
+            except StopIteration:
+                del asking[job]
+
+
 def _decoding(
     log: LabelledLog,
     scorer: Scorer[Any],
     deadline: Deadline,
     decisions: list[Decision],
     on_message: Callable[[], None],
-) -> _Decoding:
+) -> Job:
     def note(node: Node, verdict: Verdict) -> None:
         entropy = -sum(odds * math.log(odds) for odds in verdict.probabilities if odds > 0)
         decision = Decision(link_of(node), node.confidence, node.decided_by, entropy, next(steps))

@@ -9,14 +9,17 @@ from typing import TYPE_CHECKING, Any
 from unbraid.core.deadline import Deadline
 from unbraid.core.errors import InputError
 from unbraid.core.message import Assignment, ChannelKey, Message
-from unbraid.core.scorer import Scorer
-from unbraid.driver import Driver
+from unbraid.core.scorer import Scorer, SlowScorer, Steps
+from unbraid.driving.driver import Driver
+from unbraid.driving.lane_driver import LaneDriver
+from unbraid.driving.lanes import ABREAST, Lanes
 from unbraid.storage.scratch import Scratch
 
 if TYPE_CHECKING:
     from unbraid.storage.store import Store
 
 _BATCH = 500
+_MAX_QUEUED = 50_000
 
 
 class Replay:
@@ -28,16 +31,26 @@ class Replay:
         # A channel that falls silent holds up the output of all the others until the input ends,
         # so the queue for output has to be on disk.
         self._scratch = Scratch()
-        self._driver = Driver(scorer, deadline, self._scratch)
+        self._driver = (
+            _PatientDriver(scorer, deadline, self._scratch)
+            if isinstance(scorer, SlowScorer)
+            else Driver(scorer, deadline, self._scratch)
+        )
+        #: How many messages it has taken, leaving out repeats.
+        self.taken = 0
         self._store = store
         self._first_log: dict[ChannelKey, str] = {}
         self._stored_channels = set(store.channels() if store else ())
 
+    def close(self) -> None:
+        self._driver.close()
+
     def play(
-        self, name: str, messages: Iterable[Message], promptly: bool = False
+        self, name: str, messages: Iterable[Message], promptly: bool = False, last: bool = True
     ) -> Iterator[list[Assignment]]:
         """One log, in batches; or `promptly`, as each link becomes final.
 
+        Unless it is the `last`, what a slow scorer still owes is given with the next log's.
         A bad line ends the input: what came before it is given, and then the error is raised.
         """
         repeats, first_repeat = 0, ""
@@ -51,11 +64,11 @@ class Replay:
                 self._first_log.setdefault(message.key, name)
                 self._take(name, message)
                 if promptly or self._driver.unsaved >= _BATCH:
-                    yield from self._flush()
+                    yield from self._catch_up(wholly=promptly)
         except InputError:
-            yield from self._finish()
+            yield from self._finish(wholly=True)
             raise
-        yield from self._finish()
+        yield from self._finish(wholly=last)
         if repeats:
             warnings.warn(
                 f"{name}: skipped {repeats} message(s) with an id that their channel already had; "
@@ -77,10 +90,21 @@ class Replay:
                 f"{name}: in the database, message {message.id!r} of {message.channel} is still "
                 "a daemon's to decide; use another database"
             )
+        self.taken += 1
 
-    def _finish(self) -> Iterator[list[Assignment]]:
+    def _finish(self, wholly: bool) -> Iterator[list[Assignment]]:
         deque(self._driver.finish(), maxlen=0)
-        return self._flush()
+        return self._catch_up(wholly)
+
+    def _catch_up(self, wholly: bool) -> Iterator[list[Assignment]]:
+        """Give what is final. Wait for a slow scorer until it owes nothing, or not too much."""
+        driver = self._driver
+        yield from self._flush()
+        while isinstance(driver, _PatientDriver) and (
+            driver.is_waiting if wholly else driver.is_behind
+        ):
+            driver.wait()
+            yield from self._flush()
 
     def _flush(self) -> Iterator[list[Assignment]]:
         self._driver.save()
@@ -89,6 +113,38 @@ class Replay:
             if self._store:
                 self._store.add(batch)
             yield batch
+
+
+class _PatientDriver(LaneDriver):
+    """It reads ahead of a slow scorer, so as to have a question from each of many channels."""
+
+    def __init__(self, scorer: SlowScorer[Any], deadline: Deadline, scratch: Scratch) -> None:
+        super().__init__(scorer, deadline, scratch, Lanes(scorer))
+
+    @property
+    def is_behind(self) -> bool:
+        return self._lanes.queued >= _MAX_QUEUED
+
+    def receive(self, message: Message) -> list[Assignment]:
+        self._keep_place(message)
+        return super().receive(message)
+
+    def adopt(self, final: Assignment) -> None:
+        self._keep_place(final.message)
+        super().adopt(final)
+
+    def wait(self) -> None:
+        self._lanes.wait()
+        self.advance()
+
+    def _keep_place(self, message: Message) -> None:
+        """In the output, which is in the order of reading and not of answering."""
+        self._unsaved[message.key, message.id] = Assignment.pending(message)
+
+    def _run(self, key: ChannelKey, steps: Steps[Any]) -> list[Assignment]:
+        while len(self._lanes) >= ABREAST and key not in self._lanes:
+            self.wait()
+        return super()._run(key, steps)
 
 
 def _read_ahead(messages: Iterable[Message]) -> Iterator[Message]:

@@ -8,7 +8,7 @@ from unbraid.cli.terminal import printable
 from unbraid.core.errors import InputError
 
 if TYPE_CHECKING:
-    from unbraid.config.settings import ConnectorSettings, DecodingSettings
+    from unbraid.config.settings import ConnectorSettings, Settings
 
 _PATIENCE = 45.0
 
@@ -27,7 +27,7 @@ def check(urls: Urls = None, config: Config = None, db: Db = None) -> None:
 
     async def try_all() -> list[bool]:
         return await asyncio.gather(
-            _report("model", _try_model(settings.decoding)),
+            _report("model", _try_model(settings)),
             _report("storage", _try_storage(db or settings.storage.url)),
             *(_report(table.origin, _try_connector(table)) for table in tables),
         )
@@ -51,13 +51,16 @@ async def _report(name: str, trial: Awaitable[str]) -> bool:
     return passed
 
 
-async def _try_model(decoding: "DecodingSettings") -> str:
+async def _try_model(settings: "Settings") -> str:
     import asyncio
 
-    from unbraid.scoring.models import load_model
+    from unbraid.scoring.models import llm_of, load_model
 
+    decoding = settings.decoding
     names = decoding.model, decoding.review
-    scorer = await asyncio.to_thread(load_model, *names, decoding.review_below)
+    scorer = await asyncio.to_thread(load_model, *names, decoding.review_below, settings.live_llm)
+    if llm := llm_of(scorer):
+        await asyncio.to_thread(llm.check)
     deadline = scorer.deadline.override(decoding.lookahead, decoding.max_wait)
     name = " reviewed by ".join(filter(None, names))
     return f"{name}, final after {deadline.lookahead} messages or {deadline.max_wait:g} s"

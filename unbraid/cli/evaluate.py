@@ -1,15 +1,24 @@
 """`unbraid evaluate`"""
 
 import json
-from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from unbraid.cli.options import Lookahead, MaxWait, Model, Review, ReviewBelow, open_model
-from unbraid.cli.terminal import progress_bar, say, say_who_decided
+from unbraid.cli.account import accounting
+from unbraid.cli.options import (
+    DryRun,
+    Llm,
+    Lookahead,
+    MaxWait,
+    Model,
+    Review,
+    ReviewBelow,
+    open_model,
+)
+from unbraid.cli.terminal import progress_bar, say
 from unbraid.core.errors import InputError
 from unbraid.extras import require
 
@@ -40,6 +49,8 @@ def evaluate(
     model: Model = None,
     review: Review = None,
     review_below: ReviewBelow = None,
+    llm: Llm = None,
+    dry_run: DryRun = False,
     lookahead: Lookahead = None,
     max_wait: MaxWait = None,
     left_to_right: Annotated[
@@ -49,9 +60,10 @@ def evaluate(
     """Score a model's final links against labelled logs, with the papers' metrics."""
     from unbraid.batch import evaluation, metrics
     from unbraid.connectors.logs.annotations import read_gold, read_labelled, read_predictions
+    from unbraid.scoring.models import llm_of
 
-    settings = (model, review, review_below, lookahead, max_wait)
-    if predictions and (left_to_right or any(each is not None for each in settings)):
+    settings = (model, review, review_below, lookahead, max_wait, llm or None)
+    if predictions and (left_to_right or dry_run or any(each is not None for each in settings)):
         raise InputError("--predictions runs no model, so --model and its settings do not apply")
     if report:
         require("neural", "a report", "matplotlib")
@@ -63,15 +75,18 @@ def evaluate(
         logs = read_labelled(data) if report or data.is_file() else []
     else:
         logs = read_labelled(data)
-        scorer, deadline = open_model(*settings)
-        decisions = _decode(logs, scorer, replace(deadline, easy_first=not left_to_right))
-        decodings[_ORDERS[not left_to_right]] = decisions
-        if report:  # which compares the two orders
-            other = replace(deadline, easy_first=left_to_right)
-            decodings[_ORDERS[left_to_right]] = _decode(logs, scorer, other)
+        scorer, deadline = open_model(*settings, dry_run)
+        easy_first = deadline.easy_first and not left_to_right
+        with accounting(scorer, dry_run) as deciders:
+            decisions = _decode(logs, scorer, replace(deadline, easy_first=easy_first))
+            deciders.update(each.decided_by for made in decisions.values() for each in made)
+        if dry_run:
+            return
+        decodings[_ORDERS[easy_first]] = decisions
+        if report and not llm_of(scorer):  # it compares the two orders, unless that costs money
+            other = replace(deadline, easy_first=not easy_first)
+            decodings[_ORDERS[not easy_first]] = _decode(logs, scorer, other)
         links = evaluation.links_of(decisions)
-        deciders = Counter(each.decided_by for made in decisions.values() for each in made)
-        say_who_decided(scorer, deciders)
 
     figures = evaluation.score_logs(logs, links) if logs else metrics.score(read_gold(data), links)
     if as_json:

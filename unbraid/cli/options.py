@@ -1,11 +1,13 @@
 """Options that several commands share."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from unbraid.cli.terminal import announce_compiling
+from unbraid.core.errors import InputError
 
 if TYPE_CHECKING:
     from unbraid.core.deadline import Deadline
@@ -24,16 +26,23 @@ Model = Annotated[
     typer.Option(
         "--model",
         metavar="MODEL",
-        help="'default', a folder from 'unbraid train', or a baseline: previous or gap[:MINUTES].",
+        help="'default', llm:NAME, a folder from 'unbraid train', previous or gap[:MINUTES].",
     ),
 ]
 Review = Annotated[
     str | None,
-    typer.Option(metavar="MODEL", help="A second opinion on doubtful links: 'bert', or a folder."),
+    typer.Option(metavar="MODEL", help="A second opinion on doubts: 'bert', llm:NAME or a folder."),
 ]
 ReviewBelow = Annotated[
     float | None,
     typer.Option(metavar="P", help="Review links under this confidence. [default: the reviewer's]"),
+]
+Llm = Annotated[
+    list[str] | None,
+    typer.Option(metavar="KEY=VALUE", help="An LLM setting, such as by=utterance. It can repeat."),
+]
+DryRun = Annotated[
+    bool, typer.Option("--dry-run", help="Only estimate the LLM's calls and tokens.")
 ]
 Lookahead = Annotated[
     int | None,
@@ -51,9 +60,18 @@ def open_model(
     review_below: float | None,
     lookahead: int | None,
     max_wait: float | None,
+    llm: list[str] | None,
+    dry_run: bool = False,
+    llm_preset: Mapping[str, Any] | None = None,
 ) -> tuple["Scorer[Any]", "Deadline"]:
-    from unbraid.scoring.models import DEFAULT, load_model
+    from unbraid.config.changes import with_changes
+    from unbraid.config.llm import LlmSettings
+    from unbraid.scoring.models import DEFAULT, is_llm, load_model
 
+    if (llm or dry_run) and not (is_llm(model) or is_llm(review)):
+        flag = "--llm" if llm else "--dry-run"
+        raise InputError(f"{flag} needs --model llm:NAME or --review llm:NAME")
+    settings = with_changes(LlmSettings, llm_preset or {}, llm or [], "--llm")
     announce_compiling()
-    scorer = load_model(model or DEFAULT, review, review_below)
+    scorer = load_model(model or DEFAULT, review, review_below, settings, dry_run)
     return scorer, scorer.deadline.override(lookahead, max_wait)

@@ -1,16 +1,25 @@
 """`unbraid replay`"""
 
 import sys
-from collections import Counter
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path, PurePath
 from typing import Annotated
 
 import typer
 
-from unbraid.cli.options import Lookahead, MaxWait, Model, Review, ReviewBelow, open_model
+from unbraid.cli.account import accounting
+from unbraid.cli.options import (
+    DryRun,
+    Llm,
+    Lookahead,
+    MaxWait,
+    Model,
+    Review,
+    ReviewBelow,
+    open_model,
+)
 from unbraid.cli.output import Output, printer
-from unbraid.cli.terminal import progress_bar, say, say_who_decided
+from unbraid.cli.terminal import progress_bar, say
 from unbraid.connectors.logs.formats import Format, find_logs, read_log
 from unbraid.connectors.logs.source import Source
 
@@ -34,39 +43,43 @@ def replay(
     model: Model = None,
     review: Review = None,
     review_below: ReviewBelow = None,
+    llm: Llm = None,
+    dry_run: DryRun = False,
     lookahead: Lookahead = None,
     max_wait: MaxWait = None,
 ) -> None:
     """Thread logs, just as the daemon would have threaded them live."""
     from unbraid.batch.replay import Replay
+    from unbraid.core.scorer import SlowScorer
 
     logs = [log for path in paths for log in find_logs(path)]
     size = sum(log.stat().st_size for log in logs if log != _STANDARD_INPUT)
-    scorer, deadline = open_model(model, review, review_below, lookahead, max_wait)
-    write, deciders = printer(output), Counter[str]()
+    scorer, deadline = open_model(model, review, review_below, lookahead, max_wait, llm, dry_run)
+    write = printer(output)
     with ExitStack() as stack:
-        store = None
-        if db is not None:
+        deciders, store = stack.enter_context(accounting(scorer, dry_run)), None
+        if db is not None and not dry_run:
             from unbraid.storage.store import Store
 
             store = stack.enter_context(Store(db))
-        player = Replay(scorer, deadline, store)
+        player = stack.enter_context(closing(Replay(scorer, deadline, store)))
+        is_long = size > _LONG or isinstance(scorer, SlowScorer)
         # On a terminal, the output itself shows the progress, and a bar would cut through it.
-        bar = stack.enter_context(progress_bar(size > _LONG and not sys.stdout.isatty()))
+        bar = stack.enter_context(progress_bar(is_long and (dry_run or not sys.stdout.isatty())))
         task, done = bar.add_task("Threading", total=size), 0
-        for log in logs:
+        for number, log in enumerate(logs, 1):
             piped = log == _STANDARD_INPUT
             with open(0 if piped else log, "rb", closefd=not piped) as stream:
                 source = Source(PurePath("stdin") if piped else log, stream)
-                is_file, count = stream.seekable(), 0
-                messages = read_log(source, log_format)
-                for batch in player.play(str(source.path), messages, promptly=not is_file):
-                    write(batch)
-                    count += len(batch)
+                is_file, before = stream.seekable(), player.taken
+                name, messages = str(source.path), read_log(source, log_format)
+                for batch in player.play(name, messages, not is_file, last=number == len(logs)):
+                    if not dry_run:
+                        write(batch)
                     deciders.update(each.decided_by for each in batch)
-                    if is_file and not stream.closed:
-                        bar.update(task, completed=done + stream.tell())
+                    if is_file and not piped:
+                        read = done + (log.stat().st_size if stream.closed else stream.tell())
+                        bar.update(task, completed=read * deciders.total() / player.taken)
             done += 0 if piped else log.stat().st_size
-            if not count:
+            if player.taken == before:
                 say(f"warning: {source.path}: no new messages in it")
-    say_who_decided(scorer, deciders)

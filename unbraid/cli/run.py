@@ -8,6 +8,7 @@ import typer
 from unbraid.cli.options import (
     Config,
     Db,
+    Llm,
     Lookahead,
     MaxWait,
     Model,
@@ -29,6 +30,7 @@ def run(
     model: Model = None,
     review: Review = None,
     review_below: ReviewBelow = None,
+    llm: Llm = None,
     lookahead: Lookahead = None,
     max_wait: MaxWait = None,
 ) -> None:
@@ -51,6 +53,8 @@ def run(
         decoding.review_below if review_below is None else review_below,
         decoding.lookahead,
         decoding.max_wait,
+        llm,
+        llm_preset=settings.live_llm.model_dump(),
     )
     deadline = deadline.override(lookahead, max_wait)
     showing = sys.stdout.isatty() if show is None else show

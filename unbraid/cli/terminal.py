@@ -3,7 +3,6 @@
 import gc
 import re
 import sys
-from collections import Counter
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -20,16 +19,6 @@ def printable(text: str) -> str:
 
 def say(line: str) -> None:
     print(f"unbraid: {printable(line)}", file=sys.stderr)
-
-
-def say_who_decided(scorer: object, deciders: Counter[str]) -> None:
-    """After a run with a slow scorer: how much it was asked, and how often it was stood in for."""
-    from unbraid.core.scorer import FALLBACK, SlowScorer
-
-    if isinstance(scorer, SlowScorer) and (total := deciders.total()):
-        counts = dict(deciders.most_common()) | {FALLBACK: deciders[FALLBACK]}
-        shares = (f"{name} {count:,} ({count / total:.0%})" for name, count in counts.items())
-        say(f"decided by {', '.join(shares)}")
 
 
 def progress_bar(wanted: bool = True) -> "Progress":

@@ -94,7 +94,7 @@ def _trainer(
 ) -> Callable[[list["LabelledLog"], "Progress"], bool]:
     """Checks the settings. The function trains, saves, and says whether it got to the end."""
     from unbraid.batch.training.loop import Run
-    from unbraid.batch.training.recipes import make_recipe
+    from unbraid.config.changes import with_changes
 
     def run(bar: "Progress") -> Run:
         return Run(out, seed, stop_at, _step_reporter(bar))
@@ -104,11 +104,11 @@ def _trainer(
     if kind is Kind.REVIEWER:
         from unbraid.batch.training.review import ReviewRecipe, train_reviewer
 
-        for_reviewer = make_recipe(ReviewRecipe, {}, changes)
+        for_reviewer = with_changes(ReviewRecipe, {}, changes)
         return lambda logs, bar: train_reviewer(logs, for_reviewer, run(bar), say)
     from unbraid.batch.training.dihrl import NARROW, DihrlRecipe, train_dihrl
 
-    recipe = make_recipe(DihrlRecipe, NARROW if kind is Kind.NARROW else {}, changes)
+    recipe = with_changes(DihrlRecipe, NARROW if kind is Kind.NARROW else {}, changes)
     return lambda logs, bar: train_dihrl(logs, recipe, run(bar))
 
 

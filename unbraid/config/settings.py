@@ -14,6 +14,7 @@ from pydantic_settings import (
 
 from unbraid.config.irc import IrcSettings
 from unbraid.config.kafka import KafkaSettings
+from unbraid.config.llm import LlmSettings
 from unbraid.config.mqtt import MqttSettings
 from unbraid.config.slack import SlackSettings
 from unbraid.config.table import Table, explain
@@ -22,8 +23,6 @@ from unbraid.core.errors import InputError
 
 ConnectorSettings = IrcSettings | SlackSettings | KafkaSettings | MqttSettings
 
-#: Seconds.
-TIMEOUT = 10.0
 _DEFAULT_FILE = Path("unbraid.toml")
 
 
@@ -38,7 +37,7 @@ class DecodingSettings(Table):
     review: str | None = None
     review_below: float | None = Field(None, ge=0, le=1)
     #: How long a slow model or a reviewer is waited for.
-    timeout: float = Field(TIMEOUT, gt=0, le=3600)
+    timeout: float | None = Field(None, gt=0, le=3600)
     lookahead: int | None = Field(None, ge=0, le=MAX_LOOKAHEAD)
     max_wait: float | None = Field(None, ge=0)
 
@@ -50,6 +49,7 @@ class Settings(BaseSettings):
 
     storage: StorageSettings = StorageSettings()
     decoding: DecodingSettings = DecodingSettings()
+    llm: LlmSettings = LlmSettings()
     irc: list[IrcSettings] = []
     slack: list[SlackSettings] = []
     kafka: list[KafkaSettings] = []
@@ -58,6 +58,11 @@ class Settings(BaseSettings):
     @property
     def connectors(self) -> list[ConnectorSettings]:
         return [*self.irc, *self.slack, *self.kafka, *self.mqtt]
+
+    @property
+    def live_llm(self) -> LlmSettings:
+        """Live, no question comes twice, so there is no cache unless one is named."""
+        return self.llm.model_copy(update={"cache": self.llm.cache or ""})
 
     @classmethod
     def settings_customise_sources(

@@ -108,6 +108,7 @@ class Channel(Generic[NotesT]):
             stored.decided_by,
             stored.stage,
             above=self._graph.find(stored.parent),
+            reason=stored.reason,
         )
         self._clock = max(self._clock, stored.clock)
         self._graph.add(node)
@@ -149,5 +150,5 @@ class Channel(Generic[NotesT]):
 
     def _link(self, node: Node, choice: Choice, stage: Stage) -> None:
         node.confidence, node.decided_by = choice.confidence, choice.verdict.decided_by
-        node.stage = stage
+        node.stage, node.reason = stage, choice.verdict.reason
         self._graph.link(node, choice.parent)

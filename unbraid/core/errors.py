@@ -17,5 +17,9 @@ class NoAnswerError(Exception):
     """A slow scorer cannot answer this question, so the default model has to."""
 
 
+class OutageError(OSError):
+    """A slow scorer can answer nothing just now. A replay stops; the daemon goes on without it."""
+
+
 class BusyError(NoAnswerError):
     """A slow scorer has too much to do. It may answer if it is asked again later."""

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from enum import StrEnum
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Self
 
 Kind = Literal["message", "action", "system"]
 
@@ -70,6 +70,13 @@ class Assignment:
     #: The channel's clock when the message arrived, in seconds since the epoch.
     clock: float
     revision: int = 0
+    #: Why, if an LLM decided it. It is no more to be trusted than the chat that it may quote.
+    reason: str | None = None
+
+    @classmethod
+    def pending(cls, message: Message) -> Self:
+        """What stands for a message until the core has seen it."""
+        return cls(message, None, message.id, 0.0, "pending", Stage.RECEIVED, 0.0)
 
     @property
     def final(self) -> bool:
@@ -91,7 +98,7 @@ class Assignment:
             fields["reply_to"] = message.reply_to
         if message.in_thread:
             fields["in_thread"] = True
-        return fields | {
+        fields |= {
             "parent": self.parent,
             "thread": self.thread,
             "confidence": self.confidence,
@@ -99,3 +106,6 @@ class Assignment:
             "revision": self.revision,
             "final": self.final,
         }
+        if self.reason is not None:
+            fields["reason"] = self.reason
+        return fields

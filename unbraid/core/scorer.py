@@ -46,6 +46,8 @@ class Verdict(NamedTuple):
     #: Set by a scorer that answers with a thread: the id of one in the window, or the message's
     #: own id for a new one. The probabilities then only choose the parent within it.
     thread: str | None = None
+    #: In words, from a scorer that gives any.
+    reason: str | None = None
 
 
 Steps = Generator[Question[NotesT], Sequence[Verdict], list[Assignment]]
@@ -88,6 +90,10 @@ class SlowScorer(Scorer[NotesT], Protocol):
     @property
     def quick(self) -> Scorer[Any]:
         """A scorer for first guesses."""
+
+    @property
+    def timeout(self) -> float:
+        """The seconds that a live channel should give it."""
 
     def is_slow(self, question: Question[NotesT]) -> bool:
         """Whether this question's answer has to be waited for."""

@@ -31,6 +31,7 @@ class Node:
     position: int | None = None
     #: The parent's node, kept only while this one's thread may still have to follow it.
     above: "Node | None" = None
+    reason: str | None = None
 
     def assignment(self) -> Assignment:
         return Assignment(
@@ -41,6 +42,7 @@ class Node:
             self.decided_by,
             self.stage,
             self.clock,
+            reason=self.reason,
         )
 
 

@@ -15,9 +15,9 @@ from unbraid.core.errors import InputError
 from unbraid.core.message import Assignment, ChannelKey, Stage
 from unbraid.core.scorer import Scorer, SlowScorer
 from unbraid.daemon.inbox import Inbox
-from unbraid.daemon.lanes import SlowDriver
 from unbraid.daemon.retrying import until_stored
-from unbraid.driver import Driver
+from unbraid.daemon.slow import SlowDriver
+from unbraid.driving.driver import Driver
 from unbraid.storage.tenure import DeposedError, Tenure
 
 _BATCH = 500
@@ -41,7 +41,7 @@ class Decider:
         tenure: Tenure,
         connectors: Mapping[str, Connector],
         on_decided: Callable[[list[Assignment]], None],
-        timeout: float,
+        timeout: float | None,
     ) -> None:
         self._scorer = scorer
         self._deadline = deadline
@@ -164,7 +164,8 @@ class Decider:
     def _restart(self) -> Driver:
         driver: Driver
         if isinstance(self._scorer, SlowScorer):
-            driver = SlowDriver(self._scorer, self._deadline, self._tenure, self._timeout)
+            timeout = self._timeout or self._scorer.timeout
+            driver = SlowDriver(self._scorer, self._deadline, self._tenure, timeout)
         else:
             driver = Driver(self._scorer, self._deadline, self._tenure)
         for key, waited in self._tenure.start_afresh().items():

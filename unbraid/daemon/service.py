@@ -8,7 +8,6 @@ from typing import Any
 
 import structlog
 
-from unbraid.config.settings import TIMEOUT
 from unbraid.connectors.contract import Connector
 from unbraid.core.deadline import Deadline
 from unbraid.core.errors import StorageError, UnreachableError
@@ -35,11 +34,11 @@ async def serve(
     store: Store,
     stop: asyncio.Event,
     on_decided: Callable[[list[Assignment]], None] = lambda _: None,
-    timeout: float = TIMEOUT,
+    timeout: float | None = None,
 ) -> None:
     """Run until `stop` is set or a part fails. `on_decided` gets each message's first link.
 
-    `timeout` is how long a slow scorer is waited for.
+    `timeout` is how long a slow scorer is waited for, if not as long as it asks.
     """
     inbox, tenure = Inbox(store), Tenure(store)
     by_origin = {each.origin: each for each in connectors}

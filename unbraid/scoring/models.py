@@ -1,9 +1,11 @@
 """What `--model` and `--review` can name."""
 
+import math
 import re
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
+from unbraid.config.llm import LlmSettings
 from unbraid.core.errors import InputError
 from unbraid.core.scorer import Scorer
 from unbraid.extras import require
@@ -13,25 +15,60 @@ from unbraid.scoring.default.weights import SHIPPED, Weights
 from unbraid.scoring.folder import DESCRIPTION, kind_of
 from unbraid.scoring.panel import Panel, Reviewer, SlowModel
 
+if TYPE_CHECKING:
+    from unbraid.scoring.llm.reviewer import LlmReviewer
+
 DEFAULT = "default"
-_BERT = "bert"
+_BERT, _LLM = "bert", "llm"
 _GAP = re.compile(r"gap(?::(\d{1,9}(?:\.\d+)?))?")
 _GAP_MINUTES = 30
 
 
 def load_model(
-    model: str | Path = DEFAULT, review: str | Path | None = None, review_below: float | None = None
+    model: str | Path = DEFAULT,
+    review: str | Path | None = None,
+    review_below: float | None = None,
+    llm: LlmSettings | None = None,
+    dry_run: bool = False,
 ) -> Scorer[Any]:
     if review_below is not None:
         if review is None:
             raise InputError("a confidence to review below needs a reviewer, such as 'bert'")
         if not 0 <= review_below <= 1:
             raise InputError(f"review_below must be from 0 to 1, not {review_below}")
+    if is_llm(model):
+        if review:
+            raise InputError(f"{model} decides every link, which leaves none to review")
+        first, judge = _load_first(DEFAULT), _load_llm(model, llm, math.inf, dry_run)
+        return Panel(first, first, judge, deadline=judge.deadline)
     first = _load_first(model)
     if not (review or isinstance(first, SlowModel)):
         return first
     quick = _load_first(DEFAULT) if isinstance(first, SlowModel) else first
+    if review and is_llm(review):
+        return Panel(first, quick, _load_llm(review, llm, review_below, dry_run))
     return Panel(first, quick, _load_reviewer(review) if review else None, review_below)
+
+
+def is_llm(name: str | Path | None) -> bool:
+    return isinstance(name, str) and name.partition(":")[0] == _LLM
+
+
+def llm_of(scorer: Scorer[Any]) -> "LlmReviewer | None":
+    reviewer = scorer.reviewer if isinstance(scorer, Panel) else None
+    return cast("LlmReviewer", reviewer) if hasattr(reviewer, "counsel") else None
+
+
+def _load_llm(
+    name: str | Path, settings: LlmSettings | None, review_below: float | None, dry_run: bool
+) -> "LlmReviewer":
+    if not (model := str(name).partition(":")[2].strip()):
+        raise InputError("give the LLM's name as its server knows it, as in llm:qwen3:32b")
+    require("llm", "an LLM", "openai", "aiolimiter")
+    from unbraid.scoring.llm.reviewer import REVIEW_BELOW, LlmReviewer
+
+    below = REVIEW_BELOW if review_below is None else review_below
+    return LlmReviewer(model, settings or LlmSettings(), below, dry_run)
 
 
 def _load_first(model: str | Path) -> Scorer[Any]:
@@ -49,7 +86,9 @@ def _load_first(model: str | Path) -> Scorer[Any]:
             "dihrl": untrained,
             "dihrl-narrow": untrained,
         }
-        choices = f"give default, previous, gap[:MINUTES], or a folder with a {DESCRIPTION}"
+        choices = (
+            f"give default, previous, gap[:MINUTES], llm:NAME, or a folder with a {DESCRIPTION}"
+        )
         raise InputError(f"unknown model '{model}': {hints.get(str(model), choices)}")
     name, kind = f"model:{folder.resolve().name}", kind_of(folder)
     if kind == "reviewer":
@@ -66,7 +105,7 @@ def _load_reviewer(review: str | Path) -> Reviewer:
     folder = Path(review).expanduser()
     if review != _BERT and not ((folder / DESCRIPTION).is_file() and kind_of(folder) == "reviewer"):
         raise InputError(
-            f"unknown reviewer '{review}': give {_BERT}, or a folder from "
+            f"unknown reviewer '{review}': give {_BERT}, llm:NAME, or a folder from "
             "'unbraid train --kind reviewer'"
         )
     require("neural", "review", "torch", "transformers", "peft")

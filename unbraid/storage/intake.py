@@ -7,7 +7,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection, insert, or_, select, tuple_, update
 
 from unbraid.core.delivery import Delivery, Edit, Gap
-from unbraid.core.message import Assignment, ChannelKey, Message, Stage
+from unbraid.core.message import Assignment, ChannelKey
 from unbraid.storage.database import Database
 from unbraid.storage.rows import in_channel, to_row
 from unbraid.storage.tables import channels, gaps, messages, rejects, shards
@@ -30,7 +30,7 @@ def receive(
         for gap in unheard:
             _insert_gap(connection, gap)
         arrived = [message for delivery in deliveries for message in delivery.messages]
-        if rows := [to_row(_undecided(each)) | {"shard": homes[each.key]} for each in arrived]:
+        if rows := [to_row(Assignment.pending(m)) | {"shard": homes[m.key]} for m in arrived]:
             connection.execute(database.insert_new(messages), rows)
         for delivery in deliveries:
             for edit in delivery.edits:
@@ -99,7 +99,3 @@ def _insert_gap(connection: Connection, gap: Gap) -> None:
     if started := gap.start or connection.scalar(last_heard.limit(1)):  # a new channel has no gap
         row = {"started": started, "ended": gap.end, "reason": gap.reason}
         connection.execute(insert(gaps), gap.key._asdict() | row)
-
-
-def _undecided(message: Message) -> Assignment:
-    return Assignment(message, None, message.id, 0.0, "pending", Stage.RECEIVED, 0.0)

@@ -32,9 +32,5 @@ def to_message(row: AnyRow) -> Message:
 
 
 def to_assignment(row: AnyRow) -> Assignment:
-    parent, thread, confidence, decided_by, stage, clock, revision = row[len(_MESSAGE) :][
-        : len(_LINK)
-    ]
-    return Assignment(
-        to_message(row), parent, thread, confidence, decided_by, Stage(stage), clock, revision
-    )
+    parent, thread, confidence, decided_by, stage, *rest = row[len(_MESSAGE) :][: len(_LINK)]
+    return Assignment(to_message(row), parent, thread, confidence, decided_by, Stage(stage), *rest)

@@ -15,7 +15,7 @@ from unbraid.core.message import Assignment, ChannelKey, Message, Stage
 _SCHEMA = """
 PRAGMA journal_mode = OFF;
 CREATE TABLE messages (
-    seq INTEGER PRIMARY KEY, origin, channel, id, in_thread, final, body,
+    seq INTEGER PRIMARY KEY, origin, channel, id, in_thread, stage, body,
     UNIQUE (origin, channel, id)
 );
 CREATE INDEX by_channel ON messages (origin, channel, seq);
@@ -40,7 +40,7 @@ class Scratch:
             self._database.executemany(
                 "INSERT INTO messages VALUES (NULL, ?, ?, ?, ?, ?, ?) "
                 "ON CONFLICT (origin, channel, id) "
-                "DO UPDATE SET final = excluded.final, body = excluded.body",
+                "DO UPDATE SET stage = excluded.stage, body = excluded.body",
                 map(_pack, assignments),
             )
 
@@ -52,20 +52,23 @@ class Scratch:
     def recent(self, key: ChannelKey, history: int) -> Iterator[Assignment]:
         query = f"""
             WITH last(final_seq) AS (
-                SELECT coalesce((SELECT seq {_IN_CHANNEL} AND final ORDER BY seq DESC LIMIT 1), 0)
+                SELECT coalesce(
+                    (SELECT seq {_IN_CHANNEL} AND stage = 'final' ORDER BY seq DESC LIMIT 1), 0
+                )
             )
             SELECT * FROM (
                 SELECT seq, body {_IN_CHANNEL} AND seq < (SELECT * FROM last) AND NOT in_thread
                 ORDER BY seq DESC LIMIT ?3
             )
-            UNION ALL SELECT seq, body {_IN_CHANNEL} AND seq >= (SELECT * FROM last)
+            UNION ALL
+            SELECT seq, body {_IN_CHANNEL} AND seq >= (SELECT * FROM last) AND stage != 'received'
             ORDER BY seq
         """
         return (_unpack(body) for _, body in self._database.execute(query, (*key, history)))
 
     def take_final(self) -> Iterator[Assignment]:
         """In order of arrival, from where the last call stopped to the first that is waiting."""
-        query = "SELECT seq, final, body FROM messages WHERE seq > ? ORDER BY seq"
+        query = "SELECT seq, stage = 'final', body FROM messages WHERE seq > ? ORDER BY seq"
         for seq, final, body in self._database.execute(query, (self._taken,)):
             if not final:
                 break
@@ -79,7 +82,7 @@ def _pack(assignment: Assignment) -> tuple[object, ...]:
     # As text, since a datetime and an enum take pickle longer than all the rest.
     said[_TIME], link[_STAGE] = message.time.isoformat(), str(assignment.stage)
     body = pickle.dumps((said, link))
-    return message.origin, message.channel, message.id, message.in_thread, assignment.final, body
+    return message.origin, message.channel, message.id, message.in_thread, link[_STAGE], body
 
 
 def _unpack(body: bytes) -> Assignment:

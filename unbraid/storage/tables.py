@@ -64,6 +64,7 @@ messages = Table(
     Column("revision", Integer, nullable=False),
     Column("shard", Text, nullable=False, server_default=""),  # always its channel's
     Column("edited", Double),  # the stamp of the edit that `text` comes from
+    Column("reason", Text),
     UniqueConstraint("origin", "channel", "id", name="messages_identity"),
     Index("messages_by_channel", "origin", "channel", "seq"),
     Index("messages_by_thread", "origin", "channel", "thread"),

@@ -1,4 +1,4 @@
-"""`--set KEY=VALUE`, laid over a preset."""
+"""Settings given on the command line as KEY=VALUE, laid over others."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -10,23 +10,25 @@ from pydantic import ValidationError
 from unbraid.config.table import Table, explain
 from unbraid.core.errors import InputError
 
-RecipeT = TypeVar("RecipeT", bound=Table)
+TableT = TypeVar("TableT", bound=Table)
 
 
-def make_recipe(kind: type[RecipeT], preset: Mapping[str, Any], changes: Sequence[str]) -> RecipeT:
+def with_changes(
+    kind: type[TableT], preset: Mapping[str, Any], changes: Sequence[str], flag: str = "--set"
+) -> TableT:
     """A list is written with commas: graphs=speaker,reply; or graphs= for none."""
     values = dict(preset)
     for change in changes:
         key, equals, value = (part.strip() for part in change.partition("="))
         key = key.lower().replace("-", "_")
         if not equals:
-            raise InputError(f"--set takes KEY=VALUE, not {json.dumps(change)}")
+            raise InputError(f"{flag} takes KEY=VALUE, not {json.dumps(change)}")
         if key not in kind.model_fields:
             keys = get_close_matches(key, kind.model_fields, 1) or kind.model_fields
-            raise InputError(f"--set {key}: unknown key; try {', '.join(keys)}")
+            raise InputError(f"{flag} {key}: unknown key; try {', '.join(keys)}")
         is_list = get_origin(kind.model_fields[key].annotation) is tuple
         values[key] = value.replace(",", " ").split() if is_list else value
     try:
         return kind.model_validate(values)
     except ValidationError as error:
-        raise InputError(f"--set {explain(error)}") from None
+        raise InputError(f"{flag} {explain(error)}") from None

@@ -14,8 +14,7 @@ from unbraid.batch.evaluation import stream
 from unbraid.core.deadline import Deadline
 from unbraid.core.delivery import Claim, Delivery, Edit
 from unbraid.core.errors import BusyError
-from unbraid.daemon import lanes
-from unbraid.daemon.lanes import SlowDriver
+from unbraid.daemon.slow import SlowDriver
 from unbraid.scoring.panel import Panel
 from unbraid.storage.intake import receive
 from unbraid.storage.tenure import Tenure
@@ -85,7 +84,8 @@ def test_after_the_timeout_the_model_decides_and_the_late_answer_is_dropped(
     model, store, monkeypatch
 ):
     now = 0
-    monkeypatch.setattr(lanes, "monotonic", lambda: now)
+    monkeypatch.setattr("unbraid.driving.lanes.monotonic", lambda: now)
+    monkeypatch.setattr("unbraid.daemon.slow.monotonic", lambda: now)
     tenure, driver = start(model, reviewer := Contrary(at_once=False), store, timeout=10)
     feed(driver, tenure, store, MESSAGES)
     now = 9
@@ -104,7 +104,7 @@ def test_after_the_timeout_the_model_decides_and_the_late_answer_is_dropped(
 
 
 def test_the_lanes_are_bounded(model, store, monkeypatch):
-    monkeypatch.setattr(lanes, "MAX_QUEUED", 10)
+    monkeypatch.setattr("unbraid.daemon.slow.MAX_QUEUED", 10)
     tenure, driver = start(model, Contrary(at_once=False), store)
     feed(driver, tenure, store, MESSAGES)
     assert sum(each.stage == "guessed" for each in store.export()) <= 10

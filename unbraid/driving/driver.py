@@ -60,27 +60,20 @@ class Driver:
 
     def receive(self, message: Message) -> list[Assignment]:
         """Take a message that has not come before, and return what it changed."""
-        return decide(self._receiving(message), self._scorer)
+        return self._run(message.key, self._receiving(message))
 
     def expire(self, key: ChannelKey, silence: float) -> list[Assignment]:
         """Finalise what is due in a channel that has been silent for so many seconds."""
-        return decide(self._expiring(key, silence), self._scorer)
+        return self._run(key, self._expiring(key, silence))
 
     def finish(self) -> Iterator[Assignment]:
         """Make everything due. Each channel is saved and let go in turn, as there may be many."""
         for key in list(self.patience):
-            changes = self.expire(key, math.inf)
-            self.save()
-            self.evict(key)
-            yield from changes
+            yield from self._run(key, self._ending(key))
 
     def adopt(self, final: Assignment) -> None:
         """Take a message with the final link that it was given on another occasion."""
-        key = final.message.key
-        self._received += 1
-        decide(self._expiring(key, math.inf), self._scorer)
-        self._open(key).restore(final)
-        self._unsaved[key, final.message.id] = final
+        self._run(final.message.key, self._adopting(final))
 
     def save(self) -> None:
         """Write the changes to the archive, after which idle channels can go."""
@@ -95,7 +88,7 @@ class Driver:
 
     def evict(self, key: ChannelKey) -> None:
         """Have a saved channel rebuilt from the archive when it is next needed."""
-        self._channels.pop(key, None)
+        self._let_go(key)
 
     def evict_unused(self) -> None:
         """Evict the saved channels that have had no message since the last call."""
@@ -103,6 +96,9 @@ class Driver:
             if last_used <= self._swept_at:
                 self.evict(key)
         self._swept_at = self._received
+
+    def _run(self, key: ChannelKey, steps: Steps[Any]) -> list[Assignment]:
+        return decide(steps, self._scorer)
 
     def _receiving(self, message: Message) -> Steps[Any]:
         key = message.key
@@ -115,6 +111,23 @@ class Driver:
     def _expiring(self, key: ChannelKey, silence: float) -> Steps[Any]:
         channel = self._open(key)
         return self._record(key, channel, (yield from channel.expire(silence)))
+
+    def _ending(self, key: ChannelKey) -> Steps[Any]:
+        changes = yield from self._expiring(key, math.inf)
+        self.save()
+        self._let_go(key)
+        return changes
+
+    def _adopting(self, final: Assignment) -> Steps[Any]:
+        key = final.message.key
+        self._received += 1
+        changes = yield from self._expiring(key, math.inf)
+        self._open(key).restore(final)
+        self._unsaved[key, final.message.id] = final
+        return changes
+
+    def _let_go(self, key: ChannelKey) -> None:
+        self._channels.pop(key, None)
 
     def _open(self, key: ChannelKey) -> Channel[Any]:
         if key in self._channels:
@@ -141,6 +154,4 @@ class Driver:
             self.patience.pop(key, None)
         else:
             self.patience[key] = patience
-        if key not in self._channels:  # evicted as it slept, so it will be rebuilt from these
-            self.save()
         return changes

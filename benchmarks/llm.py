@@ -1,0 +1,117 @@
+"""What an LLM would cost, and the most that its review could gain. It asks no LLM.
+
+    python benchmarks/llm.py ubuntu-irc/dev
+
+Prompts are the real ones, with the default model's links behind them. Only labelled messages count.
+"""
+
+import argparse
+import math
+from pathlib import Path
+
+from huggingface_hub import hf_hub_download
+from tokenizers import Tokenizer
+
+from unbraid.batch.evaluation import decode as decode_logs
+from unbraid.batch.evaluation import links_of, score_logs
+from unbraid.batch.training.chat import as_chat
+from unbraid.config.llm import LlmSettings
+from unbraid.connectors.logs.annotations import read_labelled
+from unbraid.scoring.llm.allowance import ANSWER_TOKENS
+from unbraid.scoring.llm.counsel import Advice
+from unbraid.scoring.llm.prompt import Prompt
+from unbraid.scoring.models import llm_of, load_model
+
+SHARES = (0.05, 0.1, 0.2, 0.3)
+FIGURES = ("vi", "ari", "one_to_one", "f1", "link_f1")
+
+
+class Oracle:
+    """In place of the LLM's counsel. It is right whenever a right answer is on offer."""
+
+    def __init__(self, turns, by, is_right):
+        self.prompts = []
+        self._turns, self._by, self._is_right = turns, by, is_right
+
+    async def advise(self, case):
+        turn = self._turn(case.target)
+        if not (turn and turn.parents):
+            return None
+        self.prompts.append(Prompt(case, self._by))
+        if not self._is_right:
+            return None
+        if case.target.id in turn.parents:
+            return Advice(None, "")
+        parents = [each for each in case.earlier if each.message.id in turn.parents]
+        mates = [
+            e for e in case.earlier if (t := self._turn(e.message)) and t.thread == turn.thread
+        ]
+        return Advice((parents or mates)[-1], "") if mates else None
+
+    def _turn(self, message):
+        return self._turns.get((message.channel, message.id))
+
+
+class Trials:
+    def __init__(self, logs, tokeniser):
+        self._logs, self._tokeniser = logs, tokeniser
+        turns = (turn for log in logs for turn in as_chat(log))
+        self._turns = {(turn.message.channel, turn.message.id): turn for turn in turns}
+        self.labelled = sum(bool(turn.parents) for turn in self._turns.values())
+
+    def run(self, names, by, is_right=False, lookahead=None, local=False):
+        settings = LlmSettings(by=by, local=local, cache="")
+        scorer = load_model(*names, llm=settings, dry_run=True)
+        oracle = llm_of(scorer).counsel = Oracle(self._turns, by, is_right)
+        links = links_of(decode_logs(self._logs, scorer, scorer.deadline.override(lookahead, None)))
+        return oracle.prompts, score_logs(self._logs, links)
+
+    def cost(self, prompts):
+        """Calls and tokens for 1,000 messages, and what --dry-run would say of the tokens."""
+        texts = [f"{prompt.instructions}\n{prompt.chat}" for prompt in prompts]
+        counted = sum(map(len, self._tokeniser.encode_batch_fast(texts)))
+        answers, estimated = ANSWER_TOKENS * len(prompts), sum(prompt.tokens for prompt in prompts)
+        totals = len(prompts), counted + answers, estimated + answers
+        return " | ".join(f"{1000 * total / self.labelled:,.0f}" for total in totals)
+
+    def threshold(self, by, share):
+        """The confidence under which a review takes that share of messages, by bisection."""
+        low, high = 0.0, 1.0
+        for _ in range(7):
+            prompts, _ = self.run(("default", "llm:x", middle := (low + high) / 2), by, True)
+            low, high = (middle, high) if len(prompts) < share * self.labelled else (low, middle)
+        return math.ceil(100 * low) / 100
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--tokeniser", default="HuggingFaceTB/SmolLM2-135M-Instruct")
+    arguments = parser.parse_args()
+    logs = read_labelled(arguments.data)
+    tokeniser = Tokenizer.from_file(hf_hub_download(arguments.tokeniser, "tokenizer.json"))
+    trials = Trials(logs, tokeniser)
+
+    print("| For 1,000 messages | Calls | Tokens | Estimated |")
+    for by in ("dialogue", "utterance"):
+        for title, names, options in (
+            ("full", ("llm:x",), {}),
+            ("full, no look-ahead", ("llm:x",), {"lookahead": 0}),
+            ("full, local", ("llm:x",), {"local": True}),
+            ("review", ("default", "llm:x"), {}),
+        ):
+            prompts, _ = trials.run(names, by, **options)
+            print(f"| By {by}, {title} | {trials.cost(prompts)} |", flush=True)
+
+    print("\n| Upper bound | Below | Calls | Tokens | Estimated |", " | ".join(FIGURES), "|")
+    for by in ("dialogue", "utterance"):
+        for share in (0, *SHARES):
+            below = trials.threshold(by, share) if share else 0
+            prompts, scores = trials.run(("default", "llm:x", below), by, True)
+            figures = " | ".join(f"{scores[key]:.1f}" for key in FIGURES)
+            row = f"| By {by}, {share:.0%} | {below} | {trials.cost(prompts)} | {figures} |"
+            print(row, flush=True)
+
+
+if __name__ == "__main__":
+    main()

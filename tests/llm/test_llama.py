@@ -1,0 +1,31 @@
+"""Against a real server."""
+
+import pytest
+
+from tests.chat import said
+from tests.llm.asking import PAIR, scorer, thread
+from tests.servers.llama import Llama
+from unbraid.scoring.models import llm_of
+
+
+@pytest.fixture
+def llama(tmp_path):
+    with Llama(tmp_path, context=512) as server:
+        yield server
+
+
+def test_every_variant_and_review_get_valid_answers_from_llama_cpp(llama):
+    for by in ("dialogue", "utterance"):
+        for names, lookahead in (
+            (("llm:smol",), 0),
+            (("llm:smol",), 1),
+            (("default", "llm:smol", 1), 0),
+        ):
+            panel = scorer(*names, base_url=llama.url, by=by)
+            # A stated reply is not asked about. Ahead, it overflows the context, which shrinks.
+            later = [said(2, "ana", "thanks", reply_to="1"), said(3, text="?!" * 300, reply_to="1")]
+            answer = thread(PAIR + later, panel, 2 * lookahead)[1]
+            assert answer.decided_by.endswith("llm:smol")
+            assert answer.reason
+            usage = llm_of(panel).counsel.usage
+            assert (usage.calls, usage.prompt_tokens > 200) == (1 + lookahead, True)

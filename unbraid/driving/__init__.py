@@ -1,0 +1,1 @@
+"""Running the core over many channels, with quick scorers and with slow ones."""

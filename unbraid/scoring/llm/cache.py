@@ -1,0 +1,61 @@
+"""Answers on disk, by a hash of their question, so that nothing is paid for twice.
+
+No prompt is kept, but a reason can quote chat. So each answer notes whose messages it saw.
+"""
+
+import json
+import sqlite3
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+from unbraid.core.errors import StorageError
+
+_SCHEMA = """
+PRAGMA journal_mode = WAL;
+PRAGMA synchronous = NORMAL;
+PRAGMA secure_delete = ON;
+CREATE TABLE IF NOT EXISTS answers (question BLOB PRIMARY KEY, answer, speakers, time);
+"""
+
+
+def cache_file(setting: str | None) -> Path | None:
+    if setting is None:
+        return user_cache_path("unbraid") / "llm.db"
+    return Path(setting).expanduser() if setting else None
+
+
+class Cache:
+    def __init__(self, file: Path) -> None:
+        self._file = file
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.touch(0o600)
+        self._database = sqlite3.connect(file, timeout=30, check_same_thread=False)
+        with self._transaction():
+            self._database.executescript(_SCHEMA)
+
+    def __del__(self) -> None:
+        if hasattr(self, "_database"):
+            self._database.close()
+
+    def get(self, question: bytes) -> str | None:
+        with self._transaction():
+            query = "SELECT answer FROM answers WHERE question = ?"
+            row = self._database.execute(query, (question,)).fetchone()
+        return row[0] if row else None
+
+    def put(self, question: bytes, answer: str, speakers: Iterable[str]) -> None:
+        row = question, answer, json.dumps(sorted(speakers)), time.time()
+        with self._transaction():
+            self._database.execute("INSERT OR REPLACE INTO answers VALUES (?, ?, ?, ?)", row)
+
+    @contextmanager
+    def _transaction(self) -> Iterator[None]:
+        try:
+            with self._database:
+                yield
+        except sqlite3.Error as error:
+            raise StorageError(f"{self._file}: the cache of LLM answers: {error}") from None
