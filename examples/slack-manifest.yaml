@@ -5,15 +5,28 @@ display_information:
 features:
   bot_user:
     display_name: unbraid
+  slash_commands:
+    - command: /unbraid
+      description: Follow one conversation, catch up, or see who needs an answer
+      usage_hint: threads | thread NUMBER | open | catchup | search WORDS | forgetme | help
+      should_escape: true
+  shortcuts:
+    - name: Show this conversation
+      type: message
+      callback_id: show_conversation
+      description: The messages that belong with this one
 oauth_config:
   scopes:
     bot:
       - channels:history  # messages, in public channels
       - groups:history    # and in private ones
-      - channels:read     # which channels it is in, and their names
+      - channels:read     # which channels it is in, their names and their members
       - groups:read
       - users:read        # names for user ids
+      - commands          # the slash command and the shortcut
 settings:
+  interactivity:
+    is_enabled: true
   socket_mode_enabled: true
   event_subscriptions:
     bot_events:

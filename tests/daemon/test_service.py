@@ -11,6 +11,7 @@ from structlog.testing import capture_logs
 from tests.batch.test_replay import replay
 from tests.chat import babble, said
 from unbraid import InputError
+from unbraid.config.settings import Settings
 from unbraid.connectors.contract import RefusedError
 from unbraid.core.deadline import Deadline
 from unbraid.core.delivery import Claim, Delivery, Edit
@@ -47,10 +48,11 @@ async def until(check):
 
 
 @asynccontextmanager
-async def serving(source, model, store, deadline=None, **options):
+async def serving(source, model, store, deadline=None, timeout=None, **tables):
     stop = asyncio.Event()
     deadline = deadline or model.deadline
-    task = asyncio.create_task(serve([source], model, deadline, store, stop, **options))
+    settings = Settings(decoding={"timeout": timeout}, **tables)
+    task = asyncio.create_task(serve([source], model, deadline, store, stop, settings=settings))
     await until(lambda: source.sink is not None)
     try:
         yield source.sink

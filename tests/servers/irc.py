@@ -5,7 +5,8 @@ import socket
 
 from tests.servers.process import Server, certify, free_port, program
 
-_MODULES = "cap ircv3 ircv3_ctctags ircv3_msgid ircv3_servertime ssl_gnutls services_account"
+_MODULES = "cap ircv3 ircv3_accounttag ircv3_ctctags ircv3_msgid ircv3_servertime ssl_gnutls"
+_MODULES += " services_account chanhistory"
 
 
 class InspIRCd(Server):
@@ -30,6 +31,7 @@ class InspIRCd(Server):
             <link name="services.test" ipaddr="127.0.0.1" port="{self.link_port}"
                   allowmask="127.0.0.1" sendpass="link" recvpass="link">
             <uline server="services.test">
+            <chanhistory prefixmsg="no">
             <sasl target="services.test" requiressl="no">
             {"".join(f'<module name="{name}">' for name in modules)}
         """)

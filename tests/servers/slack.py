@@ -9,7 +9,7 @@ from contextlib import suppress
 from aiohttp import web
 
 from tests.servers.background import Background
-from tests.servers.process import free_port
+from tests.servers.process import eventually, free_port
 
 TOKENS = {"SLACK_BOT_TOKEN": "xoxb-good", "SLACK_APP_TOKEN": "xapp-good"}
 
@@ -21,6 +21,8 @@ class Slack(Background):
         self.port, self.page_size = free_port(), 7
         self.titles = {"C1": "help"}
         self.users = {"U1": "Ana Lopez", "U2": "bodhran"}
+        self.members = {"C1": ["U0", "U1", "U2"]}
+        self.responses = {}  # by the name in each response_url
         self.posts = {}  # by channel, then by ts
         self.unacknowledged = set()
         self.calls = Counter()
@@ -53,12 +55,35 @@ class Slack(Background):
     def send(self, event, channel="C1"):
         self.do(self._send(event, channel))
 
+    def command(self, text, user="U1", channel="C1"):
+        """The slash command. Returns what was posted to its response_url."""
+        body = {"command": "/unbraid", "text": text, "user_id": user, "channel_id": channel}
+        return self._interact("slash_commands", body | {"team_id": "T1"})
+
+    def shortcut(self, ts, user="U1", channel="C1"):
+        body = {"type": "message_action", "callback_id": "show_conversation", "team": {"id": "T1"}}
+        where = {"user": {"id": user}, "channel": {"id": channel}, "message": {"ts": ts}}
+        return self._interact("interactive", body | where)
+
+    def _interact(self, kind, body):
+        name = f"envelope-{next(self._numbers)}"
+        body["response_url"] = f"http://127.0.0.1:{self.port}/respond/{name}"
+        self.unacknowledged.add(name)
+        self.do(self.socket.send_json({"type": kind, "envelope_id": name, "payload": body}))
+        eventually(lambda: name in self.responses and name not in self.unacknowledged)
+        return self.responses[name]
+
+    async def _respond(self, request):
+        self.responses[request.match_info["name"]] = await request.json()
+        return web.Response(text="ok")
+
     def refresh(self):
         self.do(self.socket.send_json({"type": "disconnect", "reason": "refresh_requested"}))
 
     async def open(self):
         app = web.Application()
         app.add_routes([web.route("*", "/api/{method}", self._api), web.get("/link", self._link)])
+        app.router.add_post("/respond/{name}", self._respond)
         self._runner = web.AppRunner(app, shutdown_timeout=0.1)
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", self.port).start()
@@ -129,6 +154,8 @@ class Slack(Background):
             case "users.conversations":
                 listed = [{"id": key, "name": name} for key, name in self.titles.items()]
                 return self._page("channels", listed, arguments)
+            case "conversations.members":
+                return self._page("members", self.members[arguments["channel"]], arguments)
             case "conversations.history":
                 return self._page("messages", _history(posts), arguments)
             case "conversations.replies":
@@ -138,7 +165,7 @@ class Slack(Background):
 
     def _page(self, key, items, arguments):
         """A cursor names the next item, so that it holds while others are added."""
-        names = [item.get("ts") or item["id"] for item in items]
+        names = [i if key == "members" else i.get("ts") or i["id"] for i in items]
         start = names.index(arguments["cursor"]) if "cursor" in arguments else 0
         end = start + min(self.page_size, int(arguments["limit"]))
         cursor = names[end] if end < len(names) else ""

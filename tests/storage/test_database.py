@@ -22,6 +22,7 @@ from unbraid.core.message import Stage
 from unbraid.storage import schema
 from unbraid.storage.database import Database
 from unbraid.storage.rows import to_row
+from unbraid.storage.search import matches
 from unbraid.storage.store import Store
 from unbraid.storage.tables import messages, metadata
 
@@ -34,7 +35,10 @@ def execute(database, statement):
 @on_both
 def test_the_migrations_build_the_schema_that_the_code_uses(store):
     with store.database.reading() as connection:
-        options = {"version_table": schema.VERSION_TABLE}
+        options = {
+            "version_table": schema.VERSION_TABLE,
+            "include_name": lambda name, *_: not (name or "").startswith("messages_search"),
+        }
         assert (
             compare_metadata(MigrationContext.configure(connection, opts=options), metadata) == []
         )
@@ -43,13 +47,15 @@ def test_the_migrations_build_the_schema_that_the_code_uses(store):
 @on_both
 def test_a_database_of_the_first_schema_opens_whole_and_goes_on(database):
     stored = [linked(said(0)), linked(said(1), Stage.PROVISIONAL)]
-    rows = [{key: value for key, value in to_row(a).items() if key != "reason"} for a in stored]
+    since = ("reason", "account", "edited")
+    rows = [{key: value for key, value in to_row(a).items() if key not in since} for a in stored]
     old = table("messages", *(column(name, messages.c[name].type) for name in rows[0]))
     with closing(Database(database)) as opened, opened.writing() as connection:
         schema.migrate(connection, "0001")
         connection.execute(old.insert(), rows)
     with Store(database, create=False) as store:
         assert list(store.export()) == stored
+        assert [len(page) for page in matches(store.database, said(0).key, "hello")] == [2]
         assert list(holding(store, [""], [""]).start_afresh()) == [said(1).key]
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from unbraid.core.deadline import Deadline
 from unbraid.core.errors import InputError
 from unbraid.core.message import Assignment, ChannelKey, Message
+from unbraid.core.privacy import Rules
 from unbraid.core.scorer import Scorer, SlowScorer, Steps
 from unbraid.driving.driver import Driver
 from unbraid.driving.lane_driver import LaneDriver
@@ -39,6 +40,7 @@ class Replay:
         #: How many messages it has taken, leaving out repeats.
         self.taken = 0
         self._store = store
+        self._rules = store.rules() if store else Rules(0, None)
         self._first_log: dict[ChannelKey, str] = {}
         self._stored_channels = set(store.channels() if store else ())
 
@@ -53,9 +55,11 @@ class Replay:
         Unless it is the `last`, what a slow scorer still owes is given with the next log's.
         A bad line ends the input: what came before it is given, and then the error is raised.
         """
-        repeats, first_repeat = 0, ""
+        repeats, first_repeat, too_old = 0, "", 0
         try:
             for message in messages if promptly else _read_ahead(messages):
+                message = self._rules.screen(message)  # before any model sees it
+                too_old += self._rules.is_too_old(message)
                 if earlier := self._driver.find(message.key, message.id):
                     if self._first_log.get(message.key) != name:
                         _check_same(name, message, earlier.message, "this replay")
@@ -69,6 +73,12 @@ class Replay:
             yield from self._finish(wholly=True)
             raise
         yield from self._finish(wholly=last)
+        if too_old:
+            warnings.warn(
+                f"{name}: {too_old} message(s) were not stored, as the database has deleted all "
+                f"before {self._rules.horizon:%Y-%m-%d %H:%M}",
+                stacklevel=1,
+            )
         if repeats:
             warnings.warn(
                 f"{name}: skipped {repeats} message(s) with an id that their channel already had; "
@@ -164,6 +174,8 @@ def _read_ahead(messages: Iterable[Message]) -> Iterator[Message]:
 
 def _check_same(name: str, message: Message, earlier: Message, holder: str) -> None:
     """Two logs with one identity must not swallow each other's messages."""
+    if message.is_erased or earlier.is_erased:
+        return
     # A log that is still being written can end in half a line.
     if message.speaker != earlier.speaker or not message.text.startswith(earlier.text):
         raise InputError(

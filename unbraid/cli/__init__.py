@@ -8,7 +8,7 @@ import warnings
 
 import typer
 
-from unbraid.cli import check, corpus, evaluate, export, replay, run, train
+from unbraid.cli import check, corpus, evaluate, export, forget, replay, run, threads, train
 from unbraid.cli.terminal import say
 from unbraid.core.errors import InputError
 
@@ -20,8 +20,16 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (replay.replay, run.run, check.check, export.export, evaluate.evaluate, train.train):
-    app.command()(command)
+app.command()(replay.replay)
+app.command()(run.run)
+app.command()(check.check)
+app.command()(threads.threads)
+app.command("open")(threads.open_questions)
+app.command()(threads.search)
+app.command()(export.export)
+app.command()(forget.forget)
+app.command()(evaluate.evaluate)
+app.command()(train.train)
 app.add_typer(corpus.app, name="corpus")
 
 

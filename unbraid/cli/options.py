@@ -11,16 +11,21 @@ from unbraid.core.errors import InputError
 
 if TYPE_CHECKING:
     from unbraid.core.deadline import Deadline
+    from unbraid.core.message import ChannelKey
     from unbraid.core.scorer import Scorer
+    from unbraid.storage.store import Store
 
 Urls = Annotated[
     list[str] | None,
     typer.Argument(metavar="[URL]...", help="ircs://[NICK@]HOST[:PORT]/#CHANNEL[,#CHANNEL]"),
 ]
 Config = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="[default: unbraid.toml, if no URL is given]")
+    Path | None, typer.Option(metavar="FILE", help="[default: unbraid.toml, if there is one]")
 ]
-Db = Annotated[str | None, typer.Option(metavar="URL", help="[default: sqlite:///unbraid.db]")]
+Db = Annotated[
+    str | None, typer.Option(metavar="URL", help="[default: as configured, or unbraid.db]")
+]
+Channel = Annotated[str | None, typer.Option(metavar="C", help="Only this channel.")]
 Model = Annotated[
     str | None,
     typer.Option(
@@ -75,3 +80,23 @@ def open_model(
     announce_compiling()
     scorer = load_model(model or DEFAULT, review, review_below, settings, dry_run)
     return scorer, scorer.deadline.override(lookahead, max_wait)
+
+
+def find_channels(wanted: str | None, store: "Store") -> dict["ChannelKey", str]:
+    """With their titles: those of that name; or failing that, of that name or title in any case."""
+    titles = store.titles()
+    known = {key: titles.get(key, key.channel) for key in store.channels()}
+    if wanted is None:
+        return known
+    exact = {key: title for key, title in known.items() if key.channel == wanted}
+    alike = {
+        key: title
+        for key, title in known.items()
+        if wanted.lower().lstrip("#")
+        in (key.channel.lower().lstrip("#"), title.lower().lstrip("#"))
+    }
+    if not alike:
+        names = sorted(set(known.values()))
+        listed = ", ".join(names[:10]) + ", …" * (len(names) > 10)
+        raise InputError(f"no channel {wanted} in the database; it has {listed or 'none'}")
+    return exact or alike

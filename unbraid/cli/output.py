@@ -1,14 +1,11 @@
 """The forms that `--output` can take. Each turns an assignment into a line."""
 
-import json
 import sys
 from collections.abc import Callable, Iterable
 from enum import StrEnum
 
-from unbraid.cli.terminal import UNPRINTABLE, printable
+from unbraid.cli.terminal import printable, printable_json
 from unbraid.core.message import Assignment
-
-_JSON = json.JSONEncoder(ensure_ascii=False)
 
 
 class Output(StrEnum):
@@ -33,8 +30,7 @@ def printer(output: Output) -> Callable[[Iterable[Assignment]], None]:
 
 
 def _as_json(assignment: Assignment) -> str:
-    line = _JSON.encode(assignment.to_dict())
-    return UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", line)
+    return printable_json(assignment.to_dict())
 
 
 def _as_link(assignment: Assignment) -> str:

@@ -64,6 +64,6 @@ def run(
         stop = stop_on_signals()
         if store := await open_store(db or settings.storage.url, stop):
             with store:
-                await serve(connectors, scorer, deadline, store, stop, write, decoding.timeout)
+                await serve(connectors, scorer, deadline, store, stop, write, settings)
 
     asyncio.run(serve_until_signalled())

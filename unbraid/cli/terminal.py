@@ -1,20 +1,25 @@
 """Standard error, and what keeps chat from giving orders to a terminal."""
 
 import gc
-import re
+import json
 import sys
 from typing import TYPE_CHECKING
+
+from unbraid.core.message import UNPRINTABLE
 
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-#: Control codes, line separators, and the marks that reorder text.
-UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+_JSON = json.JSONEncoder(ensure_ascii=False)
 _STAND_INS = {"\t": " ", "\n": " ⏎ ", "\r": ""}
 
 
 def printable(text: str) -> str:
     return UNPRINTABLE.sub(lambda match: _STAND_INS.get(match[0], "\ufffd"), text)
+
+
+def printable_json(fields: object) -> str:
+    return UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", _JSON.encode(fields))
 
 
 def say(line: str) -> None:

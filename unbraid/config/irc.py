@@ -26,6 +26,9 @@ class IrcSettings(TlsTable):
     server_password_env: str | None = None
     channel_key_env: dict[_Channel, str] = Field(default_factory=dict)
     ping_interval: float = Field(60, gt=0)
+    #: With none, the bot takes no commands.
+    command_prefix: str = Field("!", max_length=20)
+    line_interval: float = Field(2, gt=0, le=60)
 
     @property
     def origin(self) -> str:

@@ -18,6 +18,7 @@ from unbraid.config.llm import LlmSettings
 from unbraid.config.mqtt import MqttSettings
 from unbraid.config.slack import SlackSettings
 from unbraid.config.table import Table, explain
+from unbraid.config.threads import PrivacySettings, ThreadSettings
 from unbraid.core.deadline import MAX_LOOKAHEAD
 from unbraid.core.errors import InputError
 
@@ -50,6 +51,8 @@ class Settings(BaseSettings):
     storage: StorageSettings = StorageSettings()
     decoding: DecodingSettings = DecodingSettings()
     llm: LlmSettings = LlmSettings()
+    threads: ThreadSettings = ThreadSettings()
+    privacy: PrivacySettings = PrivacySettings()
     irc: list[IrcSettings] = []
     slack: list[SlackSettings] = []
     kafka: list[KafkaSettings] = []

@@ -1,8 +1,10 @@
 """What the daemon and a live source expect of each other."""
 
 from collections.abc import Collection
+from datetime import datetime
 from typing import Protocol
 
+from unbraid.core.command import Request
 from unbraid.core.delivery import Claim, Delivery, Gap, Listing
 from unbraid.core.message import Assignment, Message
 
@@ -22,7 +24,13 @@ class Sink(Protocol):
 
     def note_gap(self, gap: Gap) -> None: ...
 
+    async def answer(self, request: Request) -> list[str]:
+        """What the bot has to say to a command: one line or more. It never waits for storage."""
+
     # For a source that catches up from history.
+
+    async def horizon(self) -> datetime | None:
+        """What was said before it has been deleted, and will not be stored again."""
 
     async def listings(self) -> list[Listing]: ...
 

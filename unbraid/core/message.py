@@ -1,5 +1,6 @@
 """What goes into the core, and what comes out."""
 
+import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from enum import StrEnum
@@ -10,6 +11,12 @@ Kind = Literal["message", "action", "system"]
 #: In characters: a channel, an id, a speaker or an origin; and a text.
 MAX_NAME = 200
 MAX_TEXT = 100_000
+#: Control codes, line separators, and the marks that reorder text.
+UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+
+
+def iso(time: datetime) -> str:
+    return time.astimezone(UTC).isoformat().replace("+00:00", "Z")
 
 
 class ChannelKey(NamedTuple):
@@ -37,6 +44,8 @@ class Message:
     origin: str = ""
     #: Said inside one of the platform's own threads, out of the channel's sight.
     in_thread: bool = False
+    #: Who the platform vouches that the speaker is: an IRC services account, or a Slack user's id.
+    account: str | None = None
 
     def __post_init__(self) -> None:
         if self.time.tzinfo is None:
@@ -45,6 +54,10 @@ class Message:
     @property
     def key(self) -> ChannelKey:
         return ChannelKey(self.origin, self.channel)
+
+    @property
+    def is_erased(self) -> bool:
+        return not (self.speaker or self.text)
 
 
 class Stage(StrEnum):
@@ -91,7 +104,7 @@ class Assignment:
             "id": message.id,
             "speaker": message.speaker,
             "text": message.text,
-            "time": message.time.astimezone(UTC).isoformat().replace("+00:00", "Z"),
+            "time": iso(message.time),
             "kind": message.kind,
         }
         if message.reply_to is not None:
@@ -109,3 +122,17 @@ class Assignment:
         if self.reason is not None:
             fields["reason"] = self.reason
         return fields
+
+
+class Post(NamedTuple):
+    """A stored assignment, with the number by which people refer to it."""
+
+    number: int
+    link: Assignment
+
+    @property
+    def message(self) -> Message:
+        return self.link.message
+
+    def to_dict(self) -> dict[str, object]:
+        return {"number": self.number} | self.link.to_dict()

@@ -18,7 +18,7 @@ from unbraid.daemon.inbox import Inbox
 from unbraid.daemon.retrying import until_stored
 from unbraid.daemon.slow import SlowDriver
 from unbraid.driving.driver import Driver
-from unbraid.storage.tenure import DeposedError, Tenure
+from unbraid.storage.tenure import DeposedError, ErasedError, Tenure
 
 _BATCH = 500
 _TICK = 0.25
@@ -138,6 +138,9 @@ class Decider:
         driver, self._driver = self._driver or self._restart(), None
         try:
             newcomers = self._drive(driver)
+        except ErasedError:
+            driver.close()
+            return self._decide()  # with a new driver, which reads only what is left
         except BaseException:
             driver.close()
             raise

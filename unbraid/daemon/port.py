@@ -2,9 +2,11 @@
 
 import asyncio
 from collections.abc import Collection
+from datetime import datetime
 
 from unbraid.core.delivery import Listing
 from unbraid.core.message import Assignment, ChannelKey, Message
+from unbraid.daemon.bot import Bot
 from unbraid.daemon.decider import Decider
 from unbraid.daemon.inbox import Inbox
 from unbraid.daemon.retrying import until_stored
@@ -14,14 +16,18 @@ from unbraid.storage.tenure import Tenure
 
 class Port:
     def __init__(
-        self, origin: str, inbox: Inbox, decider: Decider, store: Store, tenure: Tenure
+        self, origin: str, inbox: Inbox, decider: Decider, store: Store, tenure: Tenure, bot: Bot
     ) -> None:
         self.put, self.offer, self.note_gap = inbox.put, inbox.offer, inbox.note_gap
-        self.claim = decider.claim
+        self.claim, self.answer = decider.claim, bot.answer
         self._origin = origin
         self._decider = decider
         self._store = store
         self._tenure = tenure
+
+    @until_stored
+    async def horizon(self) -> datetime | None:
+        return (await asyncio.to_thread(self._store.rules)).horizon
 
     @until_stored
     async def listings(self) -> list[Listing]:

@@ -8,12 +8,15 @@ from typing import Any
 
 import structlog
 
+from unbraid.config.settings import Settings
 from unbraid.connectors.contract import Connector
 from unbraid.core.deadline import Deadline
 from unbraid.core.errors import StorageError, UnreachableError
 from unbraid.core.message import Assignment
 from unbraid.core.scorer import Scorer
+from unbraid.daemon.bot import Bot
 from unbraid.daemon.decider import Decider
+from unbraid.daemon.forgetting import Forgetter
 from unbraid.daemon.inbox import Inbox
 from unbraid.daemon.port import Port
 from unbraid.daemon.supervisor import supervise
@@ -34,22 +37,23 @@ async def serve(
     store: Store,
     stop: asyncio.Event,
     on_decided: Callable[[list[Assignment]], None] = lambda _: None,
-    timeout: float | None = None,
+    settings: Settings | None = None,
 ) -> None:
-    """Run until `stop` is set or a part fails. `on_decided` gets each message's first link.
-
-    `timeout` is how long a slow scorer is waited for, if not as long as it asks.
-    """
-    inbox, tenure = Inbox(store), Tenure(store)
+    """Run until `stop` is set or a part fails. `on_decided` gets each message's first link."""
+    settings = settings or Settings.model_construct()
+    inbox, tenure, forgetter = Inbox(store), Tenure(store), Forgetter(store, settings.llm)
+    bot = Bot(store, settings.threads, forgetter)
     by_origin = {each.origin: each for each in connectors}
-    decider = Decider(scorer, deadline, tenure, by_origin, on_decided, timeout)
+    decider = Decider(scorer, deadline, tenure, by_origin, on_decided, settings.decoding.timeout)
     sources = [
-        asyncio.create_task(supervise(each, Port(each.origin, inbox, decider, store, tenure)))
+        asyncio.create_task(supervise(each, Port(each.origin, inbox, decider, store, tenure, bot)))
         for each in connectors
     ]
     storing = asyncio.create_task(inbox.run())
     deciding = asyncio.create_task(decider.run(inbox))
     tasks = [*sources, storing, deciding, asyncio.create_task(stop.wait())]
+    if days := settings.privacy.retention_days:
+        tasks.append(asyncio.create_task(forgetter.keep_expiring(days)))
     log.info("started", lookahead=deadline.lookahead, max_wait=deadline.max_wait)
     try:
         await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)

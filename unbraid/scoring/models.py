@@ -64,7 +64,7 @@ def _load_llm(
 ) -> "LlmReviewer":
     if not (model := str(name).partition(":")[2].strip()):
         raise InputError("give the LLM's name as its server knows it, as in llm:qwen3:32b")
-    require("llm", "an LLM", "openai", "aiolimiter")
+    require("llm", "an LLM", "openai")
     from unbraid.scoring.llm.reviewer import REVIEW_BELOW, LlmReviewer
 
     below = REVIEW_BELOW if review_below is None else review_below

@@ -3,7 +3,7 @@
 import re
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from typing import Any
 from sqlalchemy import (
     URL,
     Connection,
+    Engine,
     Executable,
     Insert,
     Row,
@@ -46,6 +47,7 @@ class Database:
         # Errors must not quote parameters, which are chat.
         self._engine = create_engine(url, hide_parameters=True, connect_args=options)
         event.listen(self._engine, "connect", _tune_sqlite if self.file else _tune_postgresql)
+        self._autocommitting = self._engine.execution_options(isolation_level="AUTOCOMMIT")
         # SQLite would have a second writer sleep and poll.
         self._one_writer = threading.Lock() if self.file else nullcontext()
 
@@ -56,11 +58,30 @@ class Database:
         with self.reading() as connection:
             return connection.execute(query, values).all()
 
+    def reading(self) -> AbstractContextManager[Connection]:
+        return self._connected(self._engine)
+
     @contextmanager
-    def reading(self) -> Iterator[Connection]:
+    def writing(self) -> Iterator[Connection]:
+        with self._one_writer, self.reading() as connection:
+            yield connection
+
+    def maintain(self, statement: str) -> None:
+        """Run what cannot be in a transaction."""
+        with self._one_writer, self._connected(self._autocommitting) as connection:
+            connection.exec_driver_sql(statement)
+
+    def insert_new(self, table: Table) -> Insert:
+        """An INSERT that leaves alone any row that is there already."""
+        if self.file:
+            return sqlite.insert(table).on_conflict_do_nothing()
+        return postgresql.insert(table).on_conflict_do_nothing()
+
+    @contextmanager
+    def _connected(self, engine: Engine) -> Iterator[Connection]:
         connected = False
         try:
-            with self._engine.begin() as connection:
+            with engine.begin() as connection:
                 connected = True
                 yield connection
         except TimeoutError:
@@ -69,17 +90,6 @@ class Database:
             reason = str(error.orig).partition("\n")[0]  # later lines can quote a row
             down = not (connected or self.file or _REFUSED.search(reason))
             raise (UnreachableError if down else StorageError)(f"{self.name}: {reason}") from None
-
-    @contextmanager
-    def writing(self) -> Iterator[Connection]:
-        with self._one_writer, self.reading() as connection:
-            yield connection
-
-    def insert_new(self, table: Table) -> Insert:
-        """An INSERT that leaves alone any row that is there already."""
-        if self.file:
-            return sqlite.insert(table).on_conflict_do_nothing()
-        return postgresql.insert(table).on_conflict_do_nothing()
 
 
 def _parse(location: str) -> URL:
@@ -105,6 +115,8 @@ def _parse(location: str) -> URL:
 
 def _tune_sqlite(connection: Any, _: object) -> None:
     connection.execute("PRAGMA synchronous = FULL")  # what is acknowledged outlasts a power cut
+    connection.execute("PRAGMA secure_delete = ON")  # and what is erased is overwritten
+    connection.execute("PRAGMA busy_timeout = 30000")
 
 
 def _tune_postgresql(connection: Any, _: object) -> None:

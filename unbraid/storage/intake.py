@@ -9,6 +9,7 @@ from sqlalchemy import Connection, insert, or_, select, tuple_, update
 from unbraid.core.delivery import Delivery, Edit, Gap
 from unbraid.core.message import Assignment, ChannelKey
 from unbraid.storage.database import Database
+from unbraid.storage.privacy import hold_rules
 from unbraid.storage.rows import in_channel, to_row
 from unbraid.storage.tables import channels, gaps, messages, rejects, shards
 
@@ -25,12 +26,14 @@ def receive(
 ) -> Receipt:
     """Messages go in with no link yet. What has been stored before is left alone."""
     receipt = Receipt(set(), {})
+    arrived = [message for delivery in deliveries for message in delivery.messages]
     with database.writing() as connection:
+        rules = hold_rules(connection, arrived)
         homes = _find_homes(database, connection, deliveries, receipt)
         for gap in unheard:
             _insert_gap(connection, gap)
-        arrived = [message for delivery in deliveries for message in delivery.messages]
-        if rows := [to_row(Assignment.pending(m)) | {"shard": homes[m.key]} for m in arrived]:
+        allowed = (rules.screen(message) for message in arrived if not rules.is_too_old(message))
+        if rows := [to_row(Assignment.pending(m)) | {"shard": homes[m.key]} for m in allowed]:
             connection.execute(database.insert_new(messages), rows)
         for delivery in deliveries:
             for edit in delivery.edits:

@@ -4,7 +4,8 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Table, select
 
-from unbraid.core.message import Assignment, ChannelKey, Message, Stage
+from unbraid.core.delivery import DELETED
+from unbraid.core.message import Assignment, ChannelKey, Message, Post, Stage
 from unbraid.storage.database import AnyRow
 from unbraid.storage.tables import messages
 
@@ -24,7 +25,8 @@ def link_columns(assignment: Assignment) -> dict[str, Any]:
 
 def to_row(assignment: Assignment) -> dict[str, Any]:
     message = assignment.message
-    return {name: getattr(message, name) for name in _MESSAGE} | link_columns(assignment)
+    row = {name: getattr(message, name) for name in _MESSAGE} | link_columns(assignment)
+    return row | {"edited": DELETED if message.is_erased else None}
 
 
 def to_message(row: AnyRow) -> Message:
@@ -34,3 +36,7 @@ def to_message(row: AnyRow) -> Message:
 def to_assignment(row: AnyRow) -> Assignment:
     parent, thread, confidence, decided_by, stage, *rest = row[len(_MESSAGE) :][: len(_LINK)]
     return Assignment(to_message(row), parent, thread, confidence, decided_by, Stage(stage), *rest)
+
+
+def to_post(row: AnyRow) -> Post:
+    return Post(row.seq, to_assignment(row))

@@ -1,6 +1,7 @@
 """An open, migrated database, and what anybody may ask of it. Every method blocks."""
 
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from typing import Self
 
 from sqlalchemy import bindparam, select
@@ -8,8 +9,10 @@ from sqlalchemy import bindparam, select
 from unbraid.core.delivery import Listing
 from unbraid.core.errors import InputError
 from unbraid.core.message import Assignment, ChannelKey, Message
+from unbraid.core.privacy import Rules
 from unbraid.storage import schema
 from unbraid.storage.database import Database
+from unbraid.storage.privacy import hold_rules
 from unbraid.storage.rows import ASSIGNMENTS, in_channel, to_assignment, to_message, to_row
 from unbraid.storage.tables import UNSEEN, channels, messages
 
@@ -42,9 +45,18 @@ class Store:
         self.database.close()
 
     def add(self, assignments: Sequence[Assignment]) -> None:
-        """Store messages with their links. A message already here is left alone."""
+        """Store messages with their links, as the `rules` allow. One already here is left alone."""
         with self.database.writing() as connection:
-            connection.execute(self.database.insert_new(messages), list(map(to_row, assignments)))
+            rules = hold_rules(connection, (each.message for each in assignments))
+            allowed = [each for each in assignments if not rules.is_too_old(each.message)]
+            if rules.opted_out:
+                allowed = [replace(each, message=rules.screen(each.message)) for each in allowed]
+            if allowed:
+                connection.execute(self.database.insert_new(messages), list(map(to_row, allowed)))
+
+    def rules(self) -> Rules:
+        with self.database.writing() as connection:
+            return hold_rules(connection, about=None)
 
     def find(self, key: ChannelKey, message_id: str) -> Assignment | None:
         """A message's link. One that the core has not seen is as good as not here."""
@@ -53,9 +65,19 @@ class Store:
 
     def channels(self) -> list[ChannelKey]:
         """Those that have a message."""
-        return [
-            ChannelKey(*row) for row in self.database.read(select(_c.origin, _c.channel).distinct())
-        ]
+        keys: list[ChannelKey] = []
+        first = select(_c.origin, _c.channel).order_by(_c.origin, _c.channel).limit(1)
+        with self.database.reading() as connection:  # DISTINCT would read every message
+            row = connection.execute(first).first()
+            while row:
+                keys.append(ChannelKey(*row))
+                onward = (
+                    (_c.origin == row.origin) & (_c.channel > row.channel),
+                    _c.origin > row.origin,
+                )
+                found = (connection.execute(first.where(each)).first() for each in onward)
+                row = next(filter(None, found), None)
+        return keys
 
     def titles(self) -> dict[ChannelKey, str]:
         """For channels that go by an id, what people call them."""

@@ -1,4 +1,4 @@
-"""The schema as it is now. Every change to it needs a migration."""
+"""The schema as it is now, but for the full-text index. Every change needs a migration."""
 
 from datetime import UTC, datetime
 
@@ -65,6 +65,7 @@ messages = Table(
     Column("shard", Text, nullable=False, server_default=""),  # always its channel's
     Column("edited", Double),  # the stamp of the edit that `text` comes from
     Column("reason", Text),
+    Column("account", Text),
     UniqueConstraint("origin", "channel", "id", name="messages_identity"),
     Index("messages_by_channel", "origin", "channel", "seq"),
     Index("messages_by_thread", "origin", "channel", "thread"),
@@ -123,4 +124,21 @@ rejects = Table(
     Column("payload", LargeBinary, nullable=False),
     Column("time", UtcTime, nullable=False),
     UniqueConstraint("origin", "place", name="rejects_identity"),
+)
+
+optouts = Table(
+    "optouts",
+    metadata,
+    Column("origin", Text, primary_key=True),
+    Column("name", Text, primary_key=True),  # a speaker or an account, case-folded
+    Column("until", UtcTime),  # when they opted in again
+)
+
+# It has one row, which is also a lock: see privacy.py.
+privacy = Table(
+    "privacy",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    Column("erasures", Integer, nullable=False),
+    Column("horizon", UtcTime),
 )

@@ -12,9 +12,10 @@ from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, inser
 
 from unbraid.core.delivery import Claim
 from unbraid.core.message import Assignment, ChannelKey, Message, Stage
+from unbraid.storage.privacy import hold_rules
 from unbraid.storage.rows import ASSIGNMENTS, in_channel, link_columns, to_assignment, to_message
 from unbraid.storage.store import Store
-from unbraid.storage.tables import NOT_FINAL, UNSEEN, messages, outbox, shards
+from unbraid.storage.tables import NOT_FINAL, UNSEEN, messages, outbox, privacy, shards
 
 _c = messages.c
 _RELINK = update(messages).where(_c.seq == bindparam("this"))
@@ -28,6 +29,10 @@ class DeposedError(Exception):
         self.origins = origins
 
 
+class ErasedError(Exception):
+    """The driver's memory may hold text that has since been erased. Nothing was written."""
+
+
 class Tenure:
     """The archive for the daemon's driver. Start a new driver after each claim or failure."""
 
@@ -36,6 +41,7 @@ class Tenure:
         self.find = store.find
         self._database = store.database
         self._token = uuid4().hex
+        self._erasures: int | None = None  # as of the driver's start
         self._seqs: dict[tuple[ChannelKey, str], int] = {}  # of what the driver may yet change
 
     def claim(self, claim: Claim) -> None:
@@ -56,6 +62,7 @@ class Tenure:
     def start_afresh(self) -> dict[ChannelKey, float]:
         """For each channel with a message waiting, how long by its clock the oldest has waited."""
         self._seqs.clear()
+        self._erasures = self._database.read(select(privacy.c.erasures))[0].erasures
         query = select(_c.origin, _c.channel, func.max(_c.clock) - func.min(_c.clock))
         query = query.where(NOT_FINAL, _c.stage.in_(_WAITING), self._ours())
         rows = self._database.read(query.group_by(_c.origin, _c.channel))
@@ -91,7 +98,7 @@ class Tenure:
             if each.final and self.claims[each.message.origin].publishing
         ]
         with self._database.writing() as connection:
-            # Writing comes first because SQLite locks nothing until then.
+            self._check_erasures(hold_rules(connection).erasures)
             connection.execute(_RELINK, links)
             if to_send:
                 connection.execute(insert(outbox), to_send)
@@ -104,6 +111,7 @@ class Tenure:
         """A daemon that has lost its shards may have nothing to save, and so never find out."""
         with self._database.reading() as connection:
             self._check_claims(connection)
+            self._check_erasures(connection.execute(select(privacy.c.erasures)).scalar_one())
 
     def unsent(self, origin: str, limit: int) -> dict[int, Assignment]:
         """The oldest of the outbox, by a ticket for `mark_sent`."""
@@ -121,6 +129,10 @@ class Tenure:
         owned = set(map(tuple, connection.execute(query.with_for_update(read=True))))
         if lost := self._held() - owned:
             raise DeposedError({origin for origin, _ in lost})
+
+    def _check_erasures(self, erasures: int) -> None:
+        if self._erasures not in (None, erasures):
+            raise ErasedError
 
     def _held(self) -> set[tuple[str, str]]:
         return {(claim.origin, shard) for claim in self.claims.values() for shard in claim.ours}

@@ -11,6 +11,7 @@ import structlog
 from unbraid.config.irc import IrcSettings
 from unbraid.config.table import secret
 from unbraid.connectors.contract import Sink
+from unbraid.connectors.irc.desk import Desk
 from unbraid.connectors.irc.listener import Listener
 from unbraid.connectors.irc.registration import Registration
 from unbraid.connectors.irc.rooms import Rooms
@@ -55,7 +56,7 @@ class IrcConnector:
             await session.quit()
             raise
         finally:
-            session.wire.disconnect()
+            session.close()
             self.was_accepted |= session.registration.done
             silence = timedelta(seconds=monotonic() - session.wire.last_heard)
             self._rooms.disconnected(datetime.now(UTC) - silence)
@@ -67,7 +68,7 @@ class IrcConnector:
             await session.keep_up()
             await session.quit()
         finally:
-            session.wire.disconnect()
+            session.close()
         return f"registered as {session.registration.nick}"
 
     async def _open(self, wire: Wire) -> None:
@@ -100,6 +101,7 @@ class _Session:
         self._sink = sink
         self.registration = Registration(self.wire.send, settings.nick, account)
         self._listener: Listener | None = None
+        self._answering: asyncio.Task[None] | None = None
         self._farewell = "the server closed the connection"
 
     async def keep_up(self) -> None:
@@ -110,6 +112,8 @@ class _Session:
             now = monotonic()
             if self._sink is None and self.registration.done:
                 return
+            if self._answering and self._answering.done():
+                self._answering.result()
             if self._listener is None:
                 if now - opened > _REGISTER_TIMEOUT:
                     raise ConnectionError("the server did not welcome us")
@@ -132,6 +136,11 @@ class _Session:
             self.wire.send("QUIT")
             await self._wait_for_close(_QUIT_TIMEOUT)
 
+    def close(self) -> None:
+        self.wire.disconnect()
+        if self._answering:
+            self._answering.cancel()
+
     async def _wait_for_close(self, seconds: float) -> None:
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
@@ -148,7 +157,9 @@ class _Session:
             self.registration.take(line)
             if self.registration.done and self._sink is not None:
                 origin, nick = self._settings.origin, self.registration.nick
-                self._listener = Listener(origin, nick, self._rooms, self._sink)
+                desk = Desk(self._settings, self._rooms, self._sink, self.wire.send)
+                self._answering = asyncio.create_task(desk.run())
+                self._listener = Listener(origin, nick, self._rooms, self._sink, desk)
                 log.info("connected", origin=origin, nick=nick)
 
 

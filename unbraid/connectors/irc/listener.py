@@ -1,11 +1,12 @@
 """Turns what a server says, once we are registered, into messages and gaps."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from uuid import uuid4
 
 import structlog
 
 from unbraid.connectors.contract import Sink
+from unbraid.connectors.irc.desk import Desk
 from unbraid.connectors.irc.rooms import Room, Rooms
 from unbraid.connectors.irc.wire import Line
 from unbraid.connectors.irc_text import plain
@@ -26,13 +27,18 @@ _CANNOT_JOIN = {
     "489": "it needs TLS",
 }
 _RANKS = "~&@%+!"
+#: How far our clock may be ahead of the server's. A bouncer can give our JOIN an old time.
+_SKEW = timedelta(seconds=30)
 
 log = structlog.get_logger()
 
 
 class Listener:
-    def __init__(self, origin: str, nick: str, rooms: Rooms, sink: Sink) -> None:
+    def __init__(self, origin: str, nick: str, rooms: Rooms, sink: Sink, desk: Desk) -> None:
         self.nick = nick
+        self._desk = desk
+        #: A command from before this is a backlog that is being played to us.
+        self._arrived = datetime.now(UTC) - _SKEW
         self._origin = origin
         self._rooms = rooms
         self._sink = sink
@@ -51,20 +57,32 @@ class Listener:
             log.error("cannot join", origin=self._origin, channel=room.channel, reason=reason)
         elif line.command in ("NICK", "QUIT"):
             self._take_everywhere(line)
+        elif line.command == "PRIVMSG" and self._take_command(line):
+            pass
         elif room := self._rooms.get(first):
             self._take_in(room, line)
+
+    def _take_command(self, line: Line) -> bool:
+        """Whether it was one, and so is not chat."""
+        room, in_private = self._rooms.get(line.argument(0)), self._is_us(line.argument(0))
+        command = self._desk.recognise(plain(line.argument(1)), in_private)
+        time = _time(line.tags.get("time", ""))
+        if command and (room or in_private) and time >= self._arrived and _is_nick(line.nick):
+            self._desk.take(command, line.nick, _as_id(line.tags.get("account")), room, time)
+        return command is not None
 
     def _take_in(self, room: Room, line: Line) -> None:
         member, second = self._rooms.fold(line.nick), line.argument(1)
         match line.command:
             case "PRIVMSG" | "NOTICE" if not second.startswith("\x01"):
-                kind: Kind = "system" if "." in line.nick or not line.nick else "message"
-                self._store(room, line, kind, second)  # only servers have a dot in their name
+                kind: Kind = "message" if _is_nick(line.nick) else "system"
+                self._store(room, line, kind, second)
             case "PRIVMSG":
                 verb, _, text = second.strip("\x01").partition(" ")
                 if verb.upper() == "ACTION":
                     self._store(room, line, "action", text)
             case "JOIN" if self._is_us(line.nick):
+                self._arrived = max(self._arrived, _time(line.tags.get("time", "")))
                 self._enter(room)
             case "JOIN":
                 room.members.add(member)
@@ -78,8 +96,9 @@ class Listener:
                 self._leave(room, "kicked")
             case "KICK":
                 room.members.discard(self._rooms.fold(second))
+                tags = line.tags | {"account": ""}  # that is the kicker's
                 text = _because(f"was kicked by {line.nick}", line.argument(2))
-                self._store(room, line._replace(nick=second), "system", text)
+                self._store(room, line._replace(nick=second, tags=tags), "system", text)
             case "TOPIC":
                 self._store(room, line, "system", f"changed the topic to: {second}")
 
@@ -87,6 +106,7 @@ class Listener:
         """NICK and QUIT name no channel, so they belong to each one that the speaker is in."""
         member, detail = self._rooms.fold(line.nick), line.argument(0)
         renamed, ours = line.command == "NICK", self._is_us(line.nick)
+        self._desk.dismiss(line.nick)
         if renamed and ours:
             self.nick = detail
         for room in self._rooms.joined():
@@ -124,8 +144,14 @@ class Listener:
                 kind,
                 _as_id(tags.get("+draft/reply") or tags.get("+reply")),
                 self._origin,
+                account=_as_id(tags.get("account")),
             )
         )
+
+
+def _is_nick(name: str) -> bool:
+    """Only servers have a dot in their name."""
+    return 0 < len(name) <= 64 and "." not in name and name.isprintable()
 
 
 def _because(event: str, reason: str) -> str:

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from unbraid.connectors.contract import RefusedError
 from unbraid.connectors.irc.wire import Line
 
-_WANTED = ("server-time", "message-tags")
+_WANTED = ("server-time", "message-tags", "account-tag")
 _SASL_CHUNK = 400
 
 _WELCOME, _BAD_NICK, _BAD_PASSWORD, _BANNED, _SASL_DONE = "001", "432", "464", "465", "903"

@@ -50,7 +50,7 @@ class Api:
             raise ConnectionError(f"{method}: {str(error) or 'no answer'}") from None
         return response.data if isinstance(response.data, dict) else {}
 
-    async def pages(self, method: str, key: str, **arguments: str) -> AsyncIterator[list[Json]]:
+    async def pages(self, method: str, key: str, **arguments: str) -> AsyncIterator[list[Any]]:
         while True:
             page = await self.call(method, limit=_PAGE, **arguments)
             yield page.get(key) or []

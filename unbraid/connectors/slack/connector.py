@@ -12,6 +12,7 @@ from unbraid.config.slack import SlackSettings
 from unbraid.config.table import secret
 from unbraid.connectors.contract import Sink
 from unbraid.connectors.slack.api import Api, DeniedError, Json
+from unbraid.connectors.slack.desk import Desk
 from unbraid.connectors.slack.history import History
 from unbraid.connectors.slack.socket import listening
 from unbraid.connectors.slack.translation import Translator
@@ -48,10 +49,9 @@ class SlackConnector:
     async def run(self, sink: Sink) -> None:
         identity = await self._bot.call("auth.test")
         session = _Session(self._settings, self._bot, identity.get("user_id"), sink)
+        handlers = session.take, Desk(self.origin, self._bot, sink).take, session.lose
         try:
-            async with listening(
-                self._bot, self._app, identity.get("team_id"), session.take, session.lose
-            ):
+            async with listening(self._bot, self._app, identity.get("team_id"), *handlers):
                 self.was_accepted, self._session = True, session
                 log.info("connected", origin=self.origin)
                 await session.run()

@@ -40,6 +40,8 @@ class History:
         origin = self._settings.origin
         if bookmark is None:
             bookmark = await self._first_bookmark(channel)
+        if horizon := await self._sink.horizon():  # or all that was deleted would look missed
+            bookmark = max(bookmark, f"{horizon.timestamp():017.6f}")
         await self._sink.put(Delivery(origin, listings=[Listing(channel, title, bookmark)]))
 
         posts, is_whole = await self._read_back(channel, bookmark)

@@ -1,12 +1,13 @@
 """One Socket Mode connection, through Bolt."""
 
 import asyncio
+import re
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from typing import Any
 
 from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
-from slack_bolt.async_app import AsyncApp
+from slack_bolt.async_app import AsyncAck, AsyncApp
 from slack_bolt.authorization import AuthorizeResult
 
 from unbraid.connectors.slack.api import Api, Json
@@ -20,6 +21,7 @@ async def listening(
     app: Api,
     team: str | None,
     on_event: Callable[[Json], Awaitable[None]],
+    on_command: Callable[[Json], bool],
     on_lost: Callable[[], None],
 ) -> AsyncIterator[None]:
     """An event is acknowledged when `on_event` returns, and not if it raises."""
@@ -30,6 +32,9 @@ async def listening(
 
     async def take(event: Json) -> None:
         await on_event(event)
+
+    async def obey(ack: AsyncAck, body: Json) -> None:
+        await ack("" if on_command(body) else "I am too busy just now. Please try again later.")
 
     async def give_up(*_: Any, **__: Any) -> None:
         on_lost()
@@ -42,6 +47,8 @@ async def listening(
     )
     for kind in ("message", "user_change"):
         bolt.event(kind)(take)
+    bolt.command(re.compile(".*"))(obey)  # by whatever name the workspace gave it
+    bolt.message_shortcut("show_conversation")(obey)
     handler = AsyncSocketModeHandler(bolt, app.client.token)
     handler.client.wss_uri = url
     # The client would reconnect by itself, and we would never know to catch up.

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from unbraid.connectors.payload import parse_message, storable
@@ -82,7 +83,8 @@ class Translator:
             "reply_to": parent,
             "in_thread": parent is not None and subtype != "thread_broadcast",
         }
-        return parse_message(fields, self._origin, latest=datetime.now(UTC))
+        message = parse_message(fields, self._origin, latest=datetime.now(UTC))
+        return replace(message, account=storable(str(user))[:MAX_NAME] if user else None)
 
     async def _plain(self, text: str) -> str:
         names = {user: await self._name(user) for user in _USER.findall(text)}

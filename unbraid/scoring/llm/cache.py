@@ -8,6 +8,7 @@ import sqlite3
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from pathlib import Path
 
 from platformdirs import user_cache_path
@@ -51,6 +52,22 @@ class Cache:
         row = question, answer, json.dumps(sorted(speakers)), time.time()
         with self._transaction():
             self._database.execute("INSERT OR REPLACE INTO answers VALUES (?, ?, ?, ?)", row)
+
+    def forget(self, speakers: Iterable[str]) -> None:
+        folded = {speaker.casefold() for speaker in speakers}
+        self._database.create_function(
+            "saw", 1, lambda names: any(name.casefold() in folded for name in json.loads(names))
+        )
+        self._delete("saw(speakers)")
+
+    def forget_before(self, horizon: datetime) -> None:
+        self._delete(f"time < {horizon.timestamp()}")
+
+    def _delete(self, condition: str) -> None:
+        with self._transaction():
+            self._database.execute(f"DELETE FROM answers WHERE {condition}")
+            self._database.commit()
+            self._database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
     @contextmanager
     def _transaction(self) -> Iterator[None]:

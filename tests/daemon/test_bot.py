@@ -1,0 +1,172 @@
+"""Every command, on InspIRCd and on the Slack stand-in."""
+
+import asyncio
+
+import pytest
+
+from tests.daemon.test_irc import table
+from tests.servers.irc import Atheme, InspIRCd
+from tests.servers.process import eventually
+from tests.servers.slack import TOKENS
+from unbraid.config.irc import IrcSettings
+from unbraid.connectors.irc import desk
+from unbraid.connectors.irc.rooms import Rooms
+from unbraid.core.command import Command
+
+pytestmark = pytest.mark.usefixtures("llm")  # for its cache folder
+REFUSAL = "I can only show you channels that you and I are both in."
+
+
+def ask(person, text, target="#help"):
+    """The lines of the answer. A second command, whose answer is known, shows where it ends."""
+    person.send(f"PRIVMSG {target} :{text}\r\nPRIVMSG unbraid :threads #nowhere-{target}")
+    lines = []
+    while (line := person.expect(":unbraid!")) and not (lines and REFUSAL in line):
+        if " NOTICE " in line or " PRIVMSG " in line:
+            assert " NOTICE #" not in line
+            assert " PRIVMSG " not in line
+            assert len(line[line.index(":unbraid!") :].encode()) <= 512
+            lines.append(line.split(" NOTICE ", 1)[1].split(" :", 1)[1].removesuffix("\r\n"))
+    return lines
+
+
+def linked(rows, count):
+    eventually(lambda: sum(r.kind == "message" and r.stage != "received" for r in rows()) == count)
+
+
+def test_on_irc_members_get_answers_in_private_and_outsiders_none(ircd, people, run, rows):
+    ana, bo, cy = people(ircd, "anastasia", "bodhran", "cyprian", channel="#help,#staff")
+    ana.do(
+        "MODE #staff +s-n", "KICK #staff cyprian", "MODE #help +H 10:600", "PRIVMSG #help :!help"
+    )
+    daemon = run(irc=table(ircd, channels=["#help", "#staff"], line_interval=0.001))
+    daemon.logged("joined", 2)
+    ana.do("PRIVMSG #staff :what is the combination of the safe?")
+    bo.do("PRIVMSG #staff :anastasia: it is 1234")
+    ana.do("PRIVMSG #help :how do I empty the kiln? \x01VERSION\x01 <!channel> \u2028QUIT")
+    bo.do("PRIVMSG #help :anastasia: let it cool first " + "é" * 200)
+    cy.do("PRIVMSG #help :does anyone know where I can buy porcelain?")
+    linked(rows, 5)
+
+    heading, kiln = ask(ana, "!threads")  # and no answer to the !help in the backlog
+    assert heading == "Conversations in #help. To read one, !thread NUMBER"
+    assert kiln == (
+        "[3] how do I empty the kiln?  VERSION  <!channel> QUIT — anastasia, bodhran · "
+        "2 messages · just now"
+    )
+    assert ask(cy, "!thread 3")[2].endswith("éé…")
+    assert ask(bo, "!open")[1].startswith("[5] cyprian, just now: does anyone know where")
+    assert ask(ana, "!catchup")[1].startswith("[4] yours: how do I empty the kiln?")
+    assert ask(ana, '!search "kiln* (empty')[1] == kiln
+    assert "!forgetme" in ask(cy, "help", "unbraid")[-1]
+    assert ask(ana, "open", "unbraid") == ["Say which channel, as in: !open #help"]
+    assert "1234" in ask(ana, "thread 1", "unbraid")[2]
+
+    for verb in ("threads", "open", "catchup", "search", "thread"):
+        assert ask(cy, f"!{verb} #staff") == ask(cy, f"!{verb}", "#staff") == [REFUSAL]
+    assert ask(cy, "!thread 1") == ["There is no conversation 1 that I can show you here."]
+    assert ask(cy, "search safe", "unbraid") == ["No message in #help has all of those words."]
+    bo.do("PRIVMSG #help :!open the window")
+    linked(rows, 6)
+    assert [row.text for row in rows() if "!" in row.text[:1]] == ["!open the window"]
+
+
+def test_on_irc_only_an_account_can_erase(tmp_path, cleanup, people, run, rows):
+    ircd = cleanup.enter_context(InspIRCd(tmp_path, services=True))
+    cleanup.enter_context(Atheme(tmp_path, ircd))
+    ana, bo = people(ircd, "ana", "bo")
+    eventually(lambda: ana.send("ISON NickServ") or "NickServ" in ana.expect(" 303 "))
+    ana.send("PRIVMSG NickServ :REGISTER opensesame ana@example.org")
+    ana.expect("is now registered")
+    run(irc=table(ircd, line_interval=0.001)).logged("joined")
+    ana.do("PRIVMSG #help :mine")
+    bo.do("PRIVMSG #help :before")
+    linked(rows, 2)
+
+    assert "erased nothing" in ask(bo, "!forgetme")[0]
+    assert ask(ana, "!forgetme") == [
+        "I have erased 1 message of yours, and will log no more of them."
+    ]
+    bo.do("PRIVMSG #help :after")
+    ana.do("NICK disguise", "PRIVMSG #help :still mine")
+    eventually(lambda: len(rows()) == 5)
+    assert [(r.speaker, r.text) for r in rows()] == [("", ""), ("bo", "before"), *[("", "")] * 3]
+
+
+class Chatty:
+    async def answer(self, request):
+        return [f"line {number}" for number in range(3)]
+
+
+async def served(interval, before=lambda *_: None):
+    rooms, sent = Rooms({"#help": None}), []
+    room = rooms.get("#help")
+    room.joined, room.members = True, {"ana", "bo"}
+    settings = IrcSettings(host="irc.test", channels=["#help"], line_interval=interval)
+
+    def send(_, nick, text):
+        sent.append(nick)
+        before(counter, room)
+
+    counter = desk.Desk(settings, rooms, Chatty(), send)
+    for nick in ["ana"] * 50 + ["bo"]:
+        counter.take(Command("threads"), nick, None, room, None)
+    with pytest.raises(TimeoutError):
+        await asyncio.wait_for(counter.run(), 0.2)
+    return sent
+
+
+async def test_on_irc_askers_take_turns_within_the_flood_limit():
+    assert await served(60) == ["ana", "bo", "ana", "bo"]
+    assert (await served(1e-9)).count("ana") == 3 * desk.MAX_EACH
+
+
+@pytest.mark.parametrize(
+    "leave", [lambda at, _: at.dismiss("ANA"), lambda _, room: room.members.discard("ana")]
+)
+async def test_on_irc_the_rest_of_an_answer_goes_to_nobody_once_its_asker_has_gone(leave):
+    assert await served(1e-9, leave) == ["ana", "bo", "bo", "bo"]
+
+
+def test_in_slack_members_get_answers_in_private_and_outsiders_none(slack, run, rows):
+    slack.titles["G1"], slack.members["G1"] = "staff", [f"U{n}" for n in range(20, 1, -1)]
+    slack.users["U3"] = "Ana Lopez"
+    daemon = run(slack=slack.table(), env=TOKENS)
+    daemon.logged("caught up")
+    secret = slack.say("what is the combination of the safe?", "U2", "G1")
+    question = slack.say("why is the kiln cold?\n<!channel> &lt;!channel&gt; &lt;@U2&gt; *now*")
+    reply = slack.say("a fuse has gone", "U2", thread_ts=question)
+    slack.say("does anyone know where I can buy porcelain?", "U3", thread_ts="1.000000")
+    slack.say("does anyone know how to mix a celadon glaze?", "U4")
+    linked(rows, 5)
+
+    def lines(response):
+        assert (response["response_type"], response["mrkdwn"]) == ("ephemeral", False)
+        assert "<" not in response["text"]
+        return response["text"].split("\n")
+
+    _, kiln = lines(slack.command("threads"))
+    assert kiln.startswith(
+        "[2] why is the kiln cold? @channel &lt;!channel&gt; &lt;@U2&gt; *now* —"
+    )
+    whole = lines(slack.shortcut(reply))
+    assert whole == lines(slack.command("thread 2"))
+    assert (len(whole), whole[2]) == (3, "&lt;bodhran&gt; a fuse has gone")
+    assert "celadon" in lines(slack.command("open"))[1]
+    assert lines(slack.command("catchup"))[1].startswith("[3] yours: why is the kiln cold?")
+    assert lines(slack.command('search kiln" (cold:'))[1].startswith(kiln[:20])
+    assert lines(slack.command("")) == lines(slack.command("help"))
+    assert "safe" in lines(slack.command("open <#G1|staff>", "U2", "D1"))[1]
+
+    for text in ("threads #staff", "open <#G1>", "catchup #staff", "search #staff safe"):
+        assert lines(slack.command(text)) == [REFUSAL]
+    assert lines(slack.shortcut(secret, channel="G1")) == [REFUSAL]
+    assert "no conversation 1" in slack.command("thread 1")["text"]
+
+    assert "erased 1 message" in slack.command("forgetme")["text"]
+    daemon.stop()
+    slack.edit(question, "why is the kiln still cold?")
+    slack.say("said while it was away")
+    run(slack=slack.table(), env=TOKENS).logged("caught up")
+    assert [bool(row.text) for row in rows()] == [True, False, True, True, True, False]
+    assert not [method for method in slack.calls if method.startswith("chat.")]

@@ -1,0 +1,190 @@
+from dataclasses import replace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sqlalchemy import update
+
+from tests.chat import said
+from tests.databases import on_both
+from tests.threads.shed import KEY, SHED, linked
+from unbraid import InputError
+from unbraid.config.threads import ThreadSettings
+from unbraid.core.command import Command, Request, Voice, parse_command
+from unbraid.storage.tables import messages
+from unbraid.threads import phrases
+from unbraid.threads.answers import answer
+from unbraid.threads.queries import Threads
+
+
+@pytest.fixture
+def threads(store):
+    store.add(linked(SHED))
+    store.add(linked([("zed", "the kiln is a secret?", None), ("yo", "kiln, yes", 0)], "#staff"))
+    return Threads(store, ThreadSettings(ignore=["Oracle"]))
+
+
+def ask(threads, text, speaker="ana", rows=5, page=8):
+    channels, voice = {"#help": "#help"}, Voice("!", rows, page)
+    request = Request(parse_command(text), "", channels, speaker, None, said(99).time, voice)
+    return answer(threads, request)
+
+
+@on_both
+def test_only_conversations_are_listed(threads, store):
+    (mugs,) = threads.active(KEY, 9)
+    assert mugs.to_dict() == KEY._asdict() | {
+        "number": 1,
+        "thread": "0",
+        "title": "why do my mugs have pinholes?",
+        "participants": ["ana", "cy"],
+        "size": 4,
+        "last_time": "2026-03-01T10:00:10Z",
+    }
+    assert [each.number for each in Threads(store, ThreadSettings()).active(KEY, 9)] == [1, 3]
+    assert threads.find(11) == mugs
+    assert threads.find(999) is None
+
+
+@on_both
+def test_open_questions_are_requests_that_no_other_person_has_answered(threads, store):
+    found = [(q.post.message.speaker, q.has_left) for q in threads.open_questions(KEY)]
+    assert found == [("bo", False), ("di", True)]
+    later = [
+        ("gus", "how do I wedge clay?", None),
+        ("gus", "never mind", 20),
+        ("bo", SHED[2][1], None),
+        ("hal", "why is my glaze crawling?", 5000),
+    ]
+    store.add(linked(later, start=20))
+    assert len(threads.open_questions(KEY)) == 2
+    store.add(linked([("ivy", "which cone for stoneware?", None)], start=90_000))
+    assert [each.post.message.speaker for each in threads.open_questions(KEY)] == ["ivy"]
+
+
+@on_both
+def test_search_stems_words_keeps_to_its_channel_and_follows_edits(threads, store):
+    def found(words):
+        return [hit.post.message.id for hit in threads.search(KEY, words, 9)]
+
+    assert found("FIRED") == ["10", "8"]
+    assert found("kiln the") == ["2"]
+    assert found("kiln wheel") == found("joined") == found("secret") == []
+    with store.database.writing() as connection:
+        text = 'see /etc/Größe.conf, "OR" कुम्हार'
+        connection.execute(update(messages).where(messages.c.id == "2").values(text=text))
+    assert found("kiln") == []
+    for words in (
+        "größe",
+        "/etc/größe.conf",
+        "कुम्हार",
+        '"OR',
+        "see OR",
+        "(conf*) -see:",
+        "conf\0\ud800",
+    ):
+        assert found(words) == ["2"], words
+    for words in ("text:see", "see NEAR(a b)", "see'); --x", "see | kiln", "se*"):
+        assert found(words) == []
+    for words, complaint in (("* ^", "some words"), ("a " * 13, "at most 12")):
+        with pytest.raises(InputError, match=complaint):
+            found(words)
+
+
+@on_both
+def test_lists_go_on_page_by_page_over_a_long_history(store):
+    lines = [
+        (f"nick{n % 2}", f"talk of {n // 2} glaze", n - 1 if n % 2 else None) for n in range(9000)
+    ]
+    store.add(linked(lines))
+    threads = Threads(store, ThreadSettings())
+    first = threads.active(KEY, 70)
+    second = threads.active(KEY, 70, before=first[-1].posts[-1].number)
+    assert [each.number for each in first + second] == list(range(8999, 8719, -2))
+    assert [hit.thread for hit in threads.search(KEY, "glaze", 140)] == first + second
+    assert [hit.thread.number for hit in threads.search(KEY, "3 glaze", 9)] == [7]
+
+
+def test_a_catch_up_starts_where_the_asker_left_off_with_their_own_thread(threads, store):
+    busy = [("fay", "who has the blue glaze?", None), ("gus", "me", 20), ("fay", "may I?", 21)]
+    store.add(
+        linked([*busy, ("ed", "ana: and wipe off the dust", 0), ("Ana", "hi", None)], start=20)
+    )
+    heading, mine, other = ask(threads, "catchup")
+    assert heading.startswith("2 conversations in #help since you last spoke")
+    assert mine.startswith("[19] yours: why do my mugs have pinholes? — ana, cy, ed · 1 new of 5")
+    assert other.startswith("[16] who has the blue glaze? — fay, gus · 3 new ·")
+    assert ask(threads, "thread 19")[1:] == ["<ed> ana: and wipe off the dust"]
+    assert "not seen you speak" in ask(threads, "catchup", "stranger")[0]
+    assert ask(threads, "catchup", "ed") == ["Nothing to catch up on in #help."]
+
+
+def test_a_long_answer_says_how_to_get_the_rest(threads, store):
+    assert ask(threads, "thread 1", page=2)[1:] == [
+        "<ana> hi all",
+        "<ana> hello, why do my mugs have pinholes?",
+        "2 more: !thread 4",
+    ]
+    store.add(linked([("ivy", "which cone for stoneware?", None)], start=20))
+    heading, _ = ask(threads, "open", rows=1)
+    assert heading.endswith(
+        "(and 1 from people who have left), oldest first. For newer ones, !open 16"
+    )
+    assert "stoneware" in ask(threads, "open 16", rows=1)[1]
+
+
+def test_another_channels_thread_is_as_good_as_none(threads):
+    assert threads.find(14).key.channel == "#staff"
+    assert ask(threads, "thread 14") == [ask(threads, "thread 99")[0].replace("99", "14")]
+
+
+def test_two_accounts_with_one_name_are_two_people(store):
+    chat = linked([("Sam", "which cone for stoneware?", None), ("Sam", "six", 0)])
+    store.add([replace(a, message=replace(a.message, account=a.message.id)) for a in chat])
+    assert Threads(store, ThreadSettings()).open_questions(KEY) == []
+
+
+@pytest.mark.parametrize(
+    ("text", "asks"),
+    [
+        ("how do I print?", True),
+        ("can anyone help with grub", True),
+        ("the installer freezes at 40%", True),
+        ("¿dónde está el horno?", True),
+        ("窯はどこですか\uff1f", True),
+        ("hi all, how are you?", False),
+        ("anyone here?", False),
+        ("dabar, you there?", False),
+        ("can I ask a question?", False),
+        ("!help printer sharing", False),
+        ("nice pots at https://example.org/?page=2", False),
+        ("i need to go to sleep", False),
+    ],
+)
+def test_a_request_for_help_is_told_from_small_talk(text, asks):
+    assert phrases.asks_for_help(text) == asks
+
+
+@given(st.lists(st.text(max_size=30) | st.sampled_from(["hi", ",", "so ", "\n", "http://x/y"])))
+def test_a_title_is_one_short_line_and_never_empty(parts):
+    title = phrases.as_title(text := "".join(parts))
+    assert len(title) <= phrases.TITLE_LENGTH
+    assert len(title.splitlines()) == bool(text.split())
+
+
+@pytest.mark.parametrize(
+    ("text", "command"),
+    [
+        ("THREADS ", Command("threads")),
+        ("thread [12]", Command("thread", None, 12)),
+        ("thread #12", Command("thread", None, 12)),
+        ("open #help 7", Command("open", "#help", 7)),
+        ("search #c++ a\nb", Command("search", "#c++", None, "a\nb")),
+        ("open the kiln", None),
+        ("help | ana", None),
+        ("threadsafe", None),
+        ("thread " + "9" * 30, None),
+    ],
+)
+def test_only_a_whole_command_is_one(text, command):
+    assert parse_command(text) == command

@@ -1,0 +1,100 @@
+"""Commands to the bot on IRC: which to take, and answering them within the server's flood limit.
+
+Answers are NOTICEs to the asker alone, which other bots must not answer (RFC 2812, 3.3.2).
+"""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+
+from aiolimiter import AsyncLimiter
+
+from unbraid.config.irc import IrcSettings
+from unbraid.connectors.contract import Sink
+from unbraid.connectors.irc.rooms import Room, Rooms
+from unbraid.core.command import Command, Request, Voice, parse_command
+from unbraid.core.message import UNPRINTABLE
+
+#: Commands that wait for an answer: of one person, and of everyone. More are dropped.
+MAX_EACH, MAX_IN_ALL = 3, 40
+_BURST = 4  # of the 5 that servers allow, so that a PONG always fits
+#: A line is 512 bytes, with the asker's nick and the prefix that the server adds.
+_MAX_BYTES = 350
+
+
+@dataclass
+class _Errand:
+    request: Request
+    lines: deque[str] | None = None
+    #: It is still carried out, as it may be a `forgetme`, but nothing is said.
+    is_orphaned: bool = False
+
+
+class Desk:
+    """Askers take turns, a line each. What is owed to a nick goes when its holder does."""
+
+    def __init__(
+        self, settings: IrcSettings, rooms: Rooms, sink: Sink, send: Callable[..., None]
+    ) -> None:
+        self._origin, self._prefix = settings.origin, settings.command_prefix
+        self._rooms, self._sink, self._send = rooms, sink, send
+        self._pace = AsyncLimiter(_BURST, _BURST * settings.line_interval)
+        self._askers: dict[str, deque[_Errand]] = {}
+        self._called = asyncio.Event()
+
+    def recognise(self, text: str, in_private: bool) -> Command | None:
+        if self._prefix and (in_private or text.startswith(self._prefix)):
+            return parse_command(text.removeprefix(self._prefix))
+        return None
+
+    def take(
+        self, command: Command, nick: str, account: str | None, room: Room | None, time: datetime
+    ) -> None:
+        member = self._rooms.fold(nick)
+        if command.channel:
+            room = self._rooms.get(command.channel)
+        rooms = [room] if room else [] if command.channel else self._rooms.joined()
+        channels = {each.channel: each.name for each in rooms if member in each.members}
+        voice = Voice(self._prefix, rows=5, page=8)
+        request = Request(command, self._origin, channels, nick, account, time, voice)
+
+        theirs, in_all = self._askers.get(member, ()), sum(map(len, self._askers.values()))
+        if len(theirs) < MAX_EACH and in_all < MAX_IN_ALL:
+            self._askers.setdefault(member, deque()).append(_Errand(request))
+            self._called.set()
+
+    def dismiss(self, nick: str) -> None:
+        """They have quit or changed their nick, and somebody else may take it."""
+        for errand in self._askers.get(self._rooms.fold(nick), ()):
+            errand.is_orphaned = True
+
+    async def run(self) -> None:
+        while True:
+            await self._called.wait()
+            self._called.clear()
+            while self._askers:
+                for member, errands in list(self._askers.items()):
+                    if not await self._say_a_line(member, errands[0]):
+                        errands.popleft()
+                    if not errands:
+                        del self._askers[member]
+
+    async def _say_a_line(self, member: str, errand: _Errand) -> bool:
+        """Whether there is more to say."""
+        if errand.lines is None:
+            errand.lines = deque(await self._sink.answer(errand.request))
+        await self._pace.acquire()
+        rooms = [self._rooms.get(title) for title in errand.request.channels.values()]
+        if errand.is_orphaned or not all(room and member in room.members for room in rooms):
+            return False
+        self._send("NOTICE", errand.request.speaker, f":{_one_line(errand.lines.popleft())}")
+        return bool(errand.lines)
+
+
+def _one_line(text: str) -> str:
+    line = UNPRINTABLE.sub(" ", text).encode(errors="replace")
+    if len(line) <= _MAX_BYTES:
+        return line.decode()
+    return line[: _MAX_BYTES - 3].decode(errors="ignore") + "…"

@@ -1,0 +1,46 @@
+"""The bot, whatever the platform. A connector says who asks, and carries the answer to them."""
+
+import asyncio
+
+import structlog
+
+from unbraid.config.threads import ThreadSettings
+from unbraid.core.command import Request
+from unbraid.daemon.forgetting import Forgetter
+from unbraid.daemon.supervisor import describe
+from unbraid.storage.erasure import opt_out
+from unbraid.storage.store import Store
+from unbraid.threads.answers import answer
+from unbraid.threads.queries import Threads
+from unbraid.threads.wording import count
+
+log = structlog.get_logger()
+
+
+class Bot:
+    def __init__(self, store: Store, settings: ThreadSettings, forgetter: Forgetter) -> None:
+        self._database = store.database
+        self._threads = Threads(store, settings)
+        self._forgetter = forgetter
+        self._turn = asyncio.Lock()  # so that a crowd of askers cannot hold up the storing of chat
+
+    async def answer(self, request: Request) -> list[str]:
+        try:
+            async with self._turn:
+                if request.command.verb == "forgetme":
+                    return [await asyncio.to_thread(self._forget, request)]
+                return await asyncio.to_thread(answer, self._threads, request)
+        except Exception as error:
+            log.warning("cannot answer", command=request.command.verb, reason=describe(error))
+            return ["I could not do that just now. Please try again later."]
+
+    def _forget(self, request: Request) -> str:
+        opt_out(self._database, request.origin, request.speaker)
+        if request.account is None:
+            return (
+                f"I will log nothing more from {request.speaker}. Anyone can take a nick, so I "
+                "have erased nothing: log in to your account and ask again, or ask whoever runs me."
+            )
+        erased = self._forgetter.forget(request.account, request.origin, is_account=True)
+        log.info("forgot someone", origin=request.origin, messages=erased)
+        return f"I have erased {count(erased, 'message')} of yours, and will log no more of them."

@@ -1,0 +1,47 @@
+"""Erasure from every place that holds chat: the database, and the caches of an LLM's answers."""
+
+import asyncio
+from datetime import UTC, datetime, timedelta
+
+import structlog
+
+from unbraid.config.llm import LlmSettings
+from unbraid.core.errors import StorageError
+from unbraid.scoring.llm.cache import Cache, cache_file
+from unbraid.storage import erasure
+from unbraid.storage.store import Store
+
+_SWEEP_EVERY = 3600.0
+
+log = structlog.get_logger()
+
+
+class Forgetter:
+    def __init__(self, store: Store, llm: LlmSettings) -> None:
+        self._database = store.database
+        self._cache_files = {cache_file(None), cache_file(llm.cache)}
+
+    def forget(self, name: str, origin: str, is_account: bool = False) -> int:
+        erased = erasure.forget(self._database, name, origin, is_account)
+        for cache in self._caches():
+            cache.forget({name, *erased.speakers})
+        return erased.messages
+
+    def expire(self, days: float) -> int:
+        horizon = datetime.now(UTC) - timedelta(days=days)
+        count = erasure.delete_before(self._database, horizon)
+        for cache in self._caches():
+            cache.forget_before(horizon)
+        return count
+
+    async def keep_expiring(self, days: float) -> None:
+        while True:
+            try:
+                if count := await asyncio.to_thread(self.expire, days):
+                    log.info("expired", messages=count)
+            except StorageError as error:
+                log.warning("cannot expire old messages", reason=str(error))
+            await asyncio.sleep(_SWEEP_EVERY)
+
+    def _caches(self) -> list[Cache]:
+        return [Cache(file) for file in self._cache_files if file and file.exists()]

@@ -1,0 +1,55 @@
+"""Reading a channel for people. Each query walks an index, and stops when it has enough."""
+
+from collections.abc import Iterator, Sequence
+from datetime import timedelta
+
+from sqlalchemy import select
+
+from unbraid.core.message import ChannelKey, Post
+from unbraid.storage.database import Database
+from unbraid.storage.rows import ASSIGNMENTS, in_channel, to_post
+from unbraid.storage.tables import messages
+
+_c = messages.c
+LINKED = ASSIGNMENTS.where(_c.stage != "received")
+_PAGE, _THREADS_A_QUERY = 100, 500
+
+
+def numbered(database: Database, number: int) -> Post | None:
+    rows = database.read(LINKED.where(_c.seq == number))
+    return to_post(rows[0]) if rows else None
+
+
+def number_of(database: Database, key: ChannelKey, message_id: str) -> int | None:
+    rows = database.read(select(_c.seq).where(in_channel(key), _c.id == message_id))
+    return rows[0].seq if rows else None
+
+
+def latest(
+    database: Database, key: ChannelKey, limit: int, span: timedelta | None = None
+) -> list[Post]:
+    """Oldest first. With a `span`, from the first that is within it of the channel's last."""
+    rows = database.read(LINKED.where(in_channel(key)).order_by(_c.seq.desc()).limit(limit))
+    if span and rows:
+        start = rows[0].clock - span.total_seconds()
+        rows = [row for row in rows if row.clock >= start]
+    return list(map(to_post, reversed(rows)))
+
+
+def replies(database: Database, key: ChannelKey, before: int | None) -> Iterator[list[Post]]:
+    """Pages of the messages that have a parent, newest first."""
+    query = LINKED.where(in_channel(key), _c.parent.is_not(None))
+    query = query.order_by(_c.seq.desc()).limit(_PAGE)
+    while rows := database.read(query.where(_c.seq < before) if before else query):
+        yield list(map(to_post, rows))
+        before = rows[-1].seq
+
+
+def in_threads(database: Database, key: ChannelKey, threads: Sequence[str]) -> list[Post]:
+    """In order of arrival."""
+    found: list[Post] = []
+    for start in range(0, len(threads), _THREADS_A_QUERY):
+        some = _c.thread.in_(threads[start : start + _THREADS_A_QUERY])
+        found += map(to_post, database.read(LINKED.where(in_channel(key), some)))
+    # Sorted here, or a planner may walk the whole channel for the sake of its order.
+    return sorted(found, key=lambda post: post.number)

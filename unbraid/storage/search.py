@@ -1,0 +1,79 @@
+"""Full-text search, by each database's own index. Migration 0004 builds both.
+
+Either way, a query is only words: they are stemmed as English, and a message must have them all.
+"""
+
+import re
+from collections.abc import Iterator
+
+from sqlalchemy import column, func, literal_column, select, table, text
+
+from unbraid.core.errors import InputError
+from unbraid.core.message import ChannelKey, Post
+from unbraid.storage.database import Database
+from unbraid.storage.posts import LINKED
+from unbraid.storage.rows import to_post
+from unbraid.storage.tables import messages
+
+MAX_WORDS, MAX_CHARACTERS = 12, 500
+_PAGE = 40
+_c = messages.c
+_BETWEEN_WORDS = re.compile(r"[\s\x00-/:-@\[-`{-\x7f\ud800-\udfff]+")
+
+_FTS = table("messages_search", column("rowid"))
+
+#: A GIN index has no order, so a common word would fetch every message that ever had it. Ours
+#: also holds each message's era, a run of this many, so that the latest can be searched alone.
+_ERA = 4096
+_GIN = text(
+    "WITH found AS MATERIALIZED (SELECT seq FROM messages WHERE kind != 'system' "
+    "AND to_tsvector('unbraid', regexp_replace(text, '[[:punct:]]', ' ', 'g')) "
+    "@@ plainto_tsquery('unbraid', regexp_replace(:words, '[[:punct:]]', ' ', 'g')) "
+    f"AND ARRAY[seq / {_ERA} || ' ' || channel] && CAST(:eras AS text[])) "
+    "SELECT seq FROM found WHERE seq < :before ORDER BY seq DESC"
+)
+
+
+def words_of(query: str) -> list[str]:
+    words = [word for word in _BETWEEN_WORDS.split(query) if any(map(str.isalnum, word))]
+    if not words:
+        raise InputError("give some words to search for")
+    if len(words) > MAX_WORDS or len(query) > MAX_CHARACTERS:
+        raise InputError(f"search for at most {MAX_WORDS} words, in {MAX_CHARACTERS} characters")
+    return words
+
+
+def matches(
+    database: Database, key: ChannelKey, query: str, before: int | None = None
+) -> Iterator[list[Post]]:
+    """In pages, newest first."""
+    words = words_of(query)
+    before = before or (database.read(select(func.max(_c.seq)))[0][0] or 0) + 1
+    for numbers in (_in_sqlite if database.file else _in_postgresql)(database, key, words, before):
+        rows = database.read(LINKED.where(_c.seq.in_(numbers)).order_by(_c.seq.desc()))
+        yield [to_post(row) for row in rows if (row.origin, row.channel) == key]
+
+
+def _in_sqlite(
+    database: Database, key: ChannelKey, words: list[str], before: int
+) -> Iterator[list[int]]:
+    quoted = " ".join(f'"{word}"' for word in words)
+    wanted = f'channel:"{key.channel.encode().hex()}" AND text:({quoted})'
+    query = select(_FTS.c.rowid).where(literal_column(_FTS.name).match(wanted))
+    query = query.order_by(_FTS.c.rowid.desc()).limit(_PAGE)
+    while numbers := [row[0] for row in database.read(query.where(_FTS.c.rowid < before))]:
+        yield numbers
+        before = numbers[-1]
+
+
+def _in_postgresql(
+    database: Database, key: ChannelKey, words: list[str], before: int
+) -> Iterator[list[int]]:
+    first, last = database.read(select(func.min(_c.seq), func.max(_c.seq)))[0]
+    end, span = min(before, last or 0) // _ERA + 1, 2
+    while first and end > first // _ERA:
+        eras = [f"{era} {key.channel}" for era in range(max(end - span, first // _ERA), end)]
+        rows = database.read(_GIN, {"words": " ".join(words), "eras": eras, "before": before})
+        for start in range(0, len(rows), _PAGE):
+            yield [row.seq for row in rows[start : start + _PAGE]]
+        end, span = end - span, 4 * span

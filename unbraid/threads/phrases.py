@@ -1,0 +1,105 @@
+"""What a line of chat is doing, by its words. These are heuristics, and mostly for English."""
+
+import re
+from collections.abc import Iterable
+
+TITLE_LENGTH = 80
+_READ = 1000
+
+_URL = re.compile(r"https?://([^\s/]+)\S*")
+_WORD = re.compile(r"[^\W_]+(?:'[^\W_]+)?")
+#: Scripts with no spaces, in which two characters are taken for a word.
+_UNSPACED = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]{1,2}")
+_HELLO = (
+    r"(?:hi+|hey+a?|hel+o+w?|hallo|hiya|hola|yo|howdy|greetings|good (?:morning|afternoon|evening)"
+    r"|morning|evening|i'?m back|back)"
+)
+_GREETING = re.compile(rf"\W*{_HELLO}\b", re.IGNORECASE)
+_LEAD_IN = re.compile(
+    rf"(?:[\s,.!:;)-]+|(?:{_HELLO}(?<!back)(?:\W+(?:all|guys|folks|there|every(?:one|body)|people))?"
+    r"|ok(?:ay)?|so|well|uh?m+|hm+|ah+|btw|guys|anyways?"
+    r"|(?:a )?(?:quick )?(?:question|q)(?=:))\b)*",
+    re.IGNORECASE,
+)
+#: Words that say nothing of what a conversation is about.
+_FILLER = re.compile(
+    rf"{_HELLO}|good|night|bye|ciao|cya|thanks?|thx|ty|ok(?:ay)?|yes|yeah|no|lol|(?:ha)+|hm+|sorry"
+    r"|all|guys|folks|people|(?:any|some|every)(?:one|body)?|body|one|here|there|around|alive|awake"
+    r"|how|what'?s?|up|is|are|am|it'?s?|i'?m?|me|my|you|u|a|an|the|to|with|of|for|and|this|that"
+    r"|do|does|doing|going|have|got|can|could|would|may|please|pl[sz]|need|help|ask|question"
+    r"|problem|issue|quick|today|knows?|test|ping|wb|welcome|again|so|well|in|on"
+)
+_ASKING = re.compile(
+    r"[?\uff1f\u00bf\u061f]|\b(?:help|any ?(?:one|body)|some ?(?:one|body) (?:know|tell|explain)"
+    r"|how (?:do|does|can|to|would|should|i)|is there|is it possible|where (?:is|are|can|do)"
+    r"|what(?: is|'?s| are| do| does)|(?:can|do|should) i|(?:trying|how) to"
+    r"|i (?:need|want|wonder)(?! to (?:go|sleep|say|thank))"
+    r"|looking for an?|problems?|trouble|issues? with|errors?|fail(?:s|ed)|broken|crash(?:es|ed)"
+    r"|freezes|unable|cannot|(?:can|won|doesn|isn)['\u2019]?t|(?:does|is|will|can) not"
+    r"|not working)\b",
+    re.IGNORECASE,
+)
+_SOLVED = re.compile(
+    r"\W*(?:(?:oh|ah|ok)\W+)?(?:never ?mind|nvm|nm|(?:i(?:'ve)? )?(?:got|fixed|found|solved) it"
+    r"|(?:i )?figured it out|solved)\W*(?:(?:now|thanks|thx|sorry)\W*)*",
+    re.IGNORECASE,
+)
+_LEAVING = re.compile(r"(?:[\[(]\S*[\])]\s+)?(?:has (?:left|quit)|was kicked|left the)\b")
+_BOT = re.compile(r"(?:[a-z]Bot|[\W_][Bb]ot\]?|^[Bb]ot|^ubot+u)\d*$|^(?:Chan|Nick)Serv$")
+
+
+def is_small_talk(text: str) -> bool:
+    """Whether it has under two words of substance. One may be a nick, as in "hi ana"."""
+    return _substance(text) < 2
+
+
+def is_greeting(text: str) -> bool:
+    return bool(_GREETING.match(text)) and is_small_talk(text)
+
+
+def asks_for_help(text: str) -> bool:
+    words = _URL.sub("", text[:_READ])
+    if words.startswith("!") or not _ASKING.search(words):  # "!" starts a command to a bot
+        return False
+    # "how do I print?" has one word of substance, and so has "ana, are you there?"
+    return _substance(words) >= (
+        1 if re.search(r"(?i)\b(?:how (?:do|can|to)|with)\b", words) else 2
+    )
+
+
+def says_solved(text: str) -> bool:
+    return bool(_SOLVED.fullmatch(text[:100]))
+
+
+def says_left(system_text: str) -> bool:
+    return bool(_LEAVING.match(system_text))
+
+
+def looks_like_a_bot(nick: str) -> bool:
+    return bool(_BOT.search(nick))
+
+
+def unaddressed(text: str, nicks: Iterable[str]) -> str:
+    first, _, rest = text.partition(" ")
+    is_address = first.strip("@:,").casefold() in map(str.casefold, nicks)
+    return rest if is_address and rest.strip() else text
+
+
+def as_title(text: str, length: int = TITLE_LENGTH) -> str:
+    words = " ".join(_URL.sub(r"\1/…", text[:_READ]).split())
+    lead_in = _LEAD_IN.match(words)
+    return shorten(words[lead_in.end() if lead_in else 0 :] or words, length)
+
+
+def shorten(text: str, length: int) -> str:
+    """On one line, and cut between words if that loses little."""
+    text = " ".join(text.split())
+    if len(text) <= length:
+        return text
+    space = text.rfind(" ", 2 * length // 3, length)
+    return text[: space if space > 0 else length - 1].rstrip(" ,.;:") + "…"
+
+
+def _substance(text: str) -> int:
+    spaced = _UNSPACED.sub(r" \g<0> ", text[:_READ].lower())
+    return sum(not _FILLER.fullmatch(word) for word in _WORD.findall(spaced))

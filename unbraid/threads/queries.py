@@ -1,0 +1,136 @@
+"""The questions that people ask of a channel. None takes longer as its history grows."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from datetime import timedelta
+from itertools import islice
+from typing import NamedTuple
+
+from unbraid.config.threads import ThreadSettings
+from unbraid.core.message import ChannelKey, Message, Post
+from unbraid.storage import posts, search
+from unbraid.storage.store import Store
+from unbraid.threads import phrases
+from unbraid.threads.thread import Thread, same_person
+
+#: How many messages back a catch-up, or the look for open questions, goes at most.
+MAX_BACK = 5000
+#: A hello so soon before a catch-up is the asker coming back, and not when they last spoke.
+_ARRIVING = timedelta(minutes=10)
+
+
+class Question(NamedTuple):
+    thread: Thread
+    post: Post
+    has_left: bool
+
+    def to_dict(self) -> dict[str, object]:
+        return self.thread.to_dict() | {"question": self.post.to_dict(), "has_left": self.has_left}
+
+
+class Hit(NamedTuple):
+    thread: Thread
+    #: Its latest message that has the words.
+    post: Post
+
+    def to_dict(self) -> dict[str, object]:
+        return self.thread.to_dict() | {"match": self.post.to_dict()}
+
+
+class Missed(NamedTuple):
+    thread: Thread
+    posts: list[Post]
+    is_theirs: bool
+
+
+class Threads:
+    def __init__(self, store: Store, settings: ThreadSettings) -> None:
+        self._database = store.database
+        self._ignored = frozenset(nick.casefold() for nick in settings.ignore)
+        self._open_for = timedelta(hours=settings.open_hours)
+
+    def active(self, key: ChannelKey, limit: int, before: int | None = None) -> list[Thread]:
+        """Conversations, the latest first; with `before`, those whose last number is under it."""
+        replies = posts.replies(self._database, key, before)
+        threads = (thread for thread, _ in self._threads_of(key, replies))
+        wanted = (
+            t for t in threads if t.is_conversation and t.posts[-1].number < (before or 2**63)
+        )
+        return list(islice(wanted, limit))
+
+    def find(self, number: int) -> Thread | None:
+        """The thread of any message. Whether the asker may see it is for the caller to say."""
+        post = posts.numbered(self._database, number)
+        return (
+            self._load(post.message.key, [post.link.thread]).get(post.link.thread) if post else None
+        )
+
+    def number_of(self, key: ChannelKey, message_id: str) -> int | None:
+        return posts.number_of(self._database, key, message_id)
+
+    def open_questions(self, key: ChannelKey) -> list[Question]:
+        """Oldest first, from the hours before the channel's last message. A repeat is left out."""
+        recent = posts.latest(self._database, key, MAX_BACK, self._open_for)
+        gone = {
+            post.message.speaker: post.message.kind == "system"
+            and phrases.says_left(post.message.text)
+            for post in recent
+        }
+        questions: dict[tuple[str, str], Question] = {}
+        for thread in self._group(recent).values():  # all that start in that stretch are whole
+            if post := thread.open_question:
+                asker = post.message.speaker
+                questions.setdefault((asker, thread.title), Question(thread, post, gone[asker]))
+        return list(questions.values())
+
+    def search(
+        self, key: ChannelKey, words: str, limit: int, before: int | None = None
+    ) -> list[Hit]:
+        """Threads with a message that has all the words, by the latest such message."""
+        found = self._threads_of(key, search.matches(self._database, key, words, before))
+        return [Hit(*each) for each in islice(found, limit)]
+
+    def catch_up(self, asker: Message) -> tuple[Post | None, list[Missed]]:
+        """When they last spoke, and the conversations since: theirs first, and then the busiest."""
+        recent = posts.latest(self._database, asker.key, MAX_BACK)
+        theirs = (post for post in reversed(recent) if same_person(post.message, asker))
+        last = next((post for post in theirs if _counts_as_speaking(post.message, asker)), None)
+        since = last.number if last else 0
+        names = {post.link.thread for post in recent if post.number > since and post.link.parent}
+        missed = [
+            Missed(thread, new, any(same_person(post.message, asker) for post in thread.spoken))
+            for thread in self._load(asker.key, names).values()
+            if thread.is_conversation and (new := [p for p in thread.shown if p.number > since])
+        ]
+        if last:
+            return last, sorted(missed, key=lambda each: (not each.is_theirs, -len(each.posts)))
+        return None, sorted(missed, key=lambda each: -each.posts[-1].number)
+
+    def _threads_of(
+        self, key: ChannelKey, pages: Iterable[list[Post]]
+    ) -> Iterator[tuple[Thread, Post]]:
+        """Each thread once, with the first of its posts to come."""
+        seen: set[str] = set()
+        for page in pages:
+            firsts: dict[str, Post] = {}
+            for post in page:
+                if post.link.thread not in seen:
+                    firsts.setdefault(post.link.thread, post)
+            seen.update(firsts)
+            threads = self._load(key, firsts)
+            # A link that was provisional may have moved between the two reads.
+            yield from ((threads[name], post) for name, post in firsts.items() if name in threads)
+
+    def _load(self, key: ChannelKey, names: Iterable[str]) -> dict[str, Thread]:
+        return self._group(posts.in_threads(self._database, key, list(names)))
+
+    def _group(self, found: Iterable[Post]) -> dict[str, Thread]:
+        grouped = defaultdict(list)
+        for post in found:
+            grouped[post.link.thread].append(post)
+        return {name: Thread(members, self._ignored) for name, members in grouped.items()}
+
+
+def _counts_as_speaking(message: Message, asker: Message) -> bool:
+    arriving = asker.time - message.time < _ARRIVING and phrases.is_greeting(message.text)
+    return message.kind != "system" and not arriving
