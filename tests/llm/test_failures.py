@@ -10,6 +10,7 @@ from tests.chat import babble
 from tests.daemon.test_service import Source, serving, until
 from tests.llm.asking import PAIR, scorer, thread
 from tests.servers.llm import completion, failure
+from tests.servers.process import free_port
 from unbraid.config.llm import LlmSettings
 from unbraid.core.deadline import Deadline
 from unbraid.core.errors import OutageError
@@ -180,20 +181,36 @@ async def test_a_request_over_a_rate_limit_waits(limit):
 
 
 def test_a_replay_that_an_outage_stopped_goes_on_from_the_cache(llm, tmp_path):
-    def fickle(request):
-        return completion("?") if request.target["text"] == CHAT[3].text else None
+    def cramped(request):
+        return failure(400, "context size") if len(request.chat) > 1500 else None
 
-    llm.script, cache = fickle, str(tmp_path / "answers")
+    llm.script, cache = cramped, str(tmp_path / "answers")
     whole, calls = thread(CHAT), len(llm.requests)
+    assert calls > len(CHAT)
     llm.requests.clear()
     llm.on_probe = lambda _: failure(401)
-    llm.script = lambda request: failure(401) if len(llm.requests) > 20 else fickle(request)
+    llm.script = lambda r: failure(401) if r.target["text"] == CHAT[25].text else cramped(r)
     with pytest.raises(OutageError):
         thread(CHAT, cache=cache)
-    llm.script = fickle
+    llm.script = cramped
     assert thread(CHAT, cache=cache) == whole
     assert len(llm.requests) == calls + 1
-    assert thread(CHAT, scorer("llm:other", cache=cache)) != whole
+
+
+def test_a_failure_is_not_cached_nor_an_answer_given_for_another_model(llm, tmp_path):
+    llm.play(*(completion("?") for _ in range(6)))
+    cache = str(tmp_path / "answers")
+    assert [decider(cache=cache) for _ in range(3)] == ["fallback", "llm:test", "llm:test"]
+    assert len(llm.requests) == 7
+    thread(PAIR, scorer("llm:other", cache=cache))
+    assert len(llm.requests) == 8
+
+
+def test_a_local_server_is_not_reached_through_a_proxy(llm, monkeypatch):
+    for name in ("no_proxy", "NO_PROXY"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{free_port()}")
+    assert decider() == "llm:test"
 
 
 @pytest.mark.parametrize("names", [("llm:test", None, None), ("default", "llm:test", 1)])

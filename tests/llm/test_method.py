@@ -10,11 +10,14 @@ from hypothesis import strategies as st
 from tests.chat import babble, said
 from tests.llm.asking import PAIR, scorer, thread
 from unbraid import Disentangler, InputError
+from unbraid.batch.evaluation import decode
 from unbraid.config.llm import LlmSettings
+from unbraid.connectors.logs.labelled import LabelledLog
 from unbraid.scoring.llm.case import Case, Earlier
 from unbraid.scoring.llm.prompt import MAX_REASON, InvalidAnswerError, Prompt
 from unbraid.scoring.models import load_model
 
+OLLAMA = "http://127.0.0.1:11434/v1"
 VARIANTS = [(by, ahead) for by in ("dialogue", "utterance") for ahead in (0, 2)]
 
 
@@ -97,6 +100,12 @@ def test_the_first_link_is_the_default_models_and_waits_for_nothing(llm):
     assert disentangler.finish()[-1].to_dict()["reason"] == "because"
 
 
+def test_an_evaluation_pays_for_little_of_the_unlabelled_lead_in(llm):
+    log, panel = LabelledLog("day", numbered(30), {(27, 28), (28, 29)}), scorer()
+    assert len(decode([log], panel, panel.deadline, lead_in=3)["day"]) == 30
+    assert [each.target["text"] for each in llm.requests] == [f"line {n}" for n in range(25, 30)]
+
+
 def test_the_reason_is_stored(llm, store):
     store.add(decided := thread(PAIR))
     assert list(store.export()) == decided
@@ -154,6 +163,8 @@ def test_one_long_message_does_not_fill_the_prompt(llm):
         ({"model": "llm:a", "review": "bert"}, "none to review"),
         ({"model": "llm:a"}, "set OPENAI_BASE_URL"),
         ({"review": "llm:a", "llm": {"base_url": "localhost:80"}}, "must be like"),
+        ({"review": "llm:a", "llm": {"api_key_env": "UNSET_KEY"}}, "api_key_env names is not set"),
+        ({"review": "llm:a", "llm": {"base_url": OLLAMA, "answer_tokens": 4000}}, "no room"),
         ({"review": "llm:a", "llm": {"bye": "dialogue"}}, "bye: unknown key"),
     ],
 )

@@ -55,7 +55,7 @@ class Request(dict):
 class ScriptedLlm(Background):
     """`script` answers a Request; where it gives None, the first choice on offer is taken.
 
-    A request with no chat in it is answered by `on_probe`, and is not among the `requests`.
+    A probe is answered by `on_probe`, and is not among the `requests`.
     """
 
     def __init__(self):
@@ -82,7 +82,7 @@ class ScriptedLlm(Background):
     async def _answer(self, http):
         request = Request(await http.json())
         self.keys.add(http.headers["Authorization"])
-        if len(request["messages"]) == 1:
+        if request.target["speaker"] == "probe":
             response = self.on_probe(request)
             return completion("{}") if response is None else response
         self.requests.append(request)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from itertools import count, islice
 from typing import Any, NamedTuple
 
@@ -50,10 +50,17 @@ def decode(
     scorer: Scorer[Any],
     deadline: Deadline,
     on_message: Callable[[], None] = lambda: None,
+    lead_in: int | None = None,
 ) -> dict[str, list[Decision]]:
-    """For each log, its links in the order in which they were settled."""
+    """For each log, its links in the order in which they were settled.
+
+    With a `lead_in`, review starts only so many messages before the first that is labelled.
+    """
     decisions: dict[str, list[Decision]] = {log.name: [] for log in logs}
     to_come = (_decoding(log, scorer, deadline, decisions[log.name], on_message) for log in logs)
+    if lead_in is not None:
+        starts = (min(child for _, child in log.links) - lead_in for log in logs)
+        to_come = (_reviewed_from(*each) for each in zip(starts, to_come, strict=True))
     if isinstance(scorer, SlowScorer):
         _run_in_lanes(to_come, scorer)
     else:
@@ -98,6 +105,15 @@ def _run_in_step(to_come: Iterator[Job], scorer: Scorer[Any]) -> None:
                 asking[job] = job.send(verdicts)
             except StopIteration:
                 del asking[job]
+
+
+def _reviewed_from(start: int, job: Job) -> Job:
+    with suppress(StopIteration):
+        question = next(job)
+        while True:
+            number = int(question.window[question.positions[0]].message.id)
+            spared = [question.doubted] if question.doubted and number < start else None
+            question = job.send(spared or (yield question))
 
 
 def _decoding(

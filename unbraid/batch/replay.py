@@ -37,8 +37,8 @@ class Replay:
             if isinstance(scorer, SlowScorer)
             else Driver(scorer, deadline, self._scratch)
         )
-        #: How many messages it has taken, leaving out repeats.
-        self.taken = 0
+        #: How many messages it has taken, leaving out repeats; and of those, found in the store.
+        self.taken = self.kept = 0
         self._store = store
         self._rules = store.rules() if store else Rules(0, None)
         self._first_log: dict[ChannelKey, str] = {}
@@ -95,6 +95,7 @@ class Replay:
         elif stored.final:
             _check_same(name, message, stored.message, "the database")
             self._driver.adopt(stored)
+            self.kept += 1
         else:
             raise InputError(
                 f"{name}: in the database, message {message.id!r} of {message.channel} is still "

@@ -29,6 +29,8 @@ if TYPE_CHECKING:
     from unbraid.core.scorer import Scorer
 
 _ORDERS = {True: "Easy-first", False: "Left to right"}
+#: Most of a corpus log is unlabelled context. An LLM is paid for only so much of that.
+_LEAD_IN = 70
 
 
 def evaluate(
@@ -108,8 +110,10 @@ def _decode(
     logs: list["LabelledLog"], scorer: "Scorer[Any]", deadline: "Deadline"
 ) -> dict[str, list["Decision"]]:
     from unbraid.batch.evaluation import decode
+    from unbraid.scoring.models import llm_of
 
+    lead_in = _LEAD_IN if llm_of(scorer) else None
     with progress_bar() as bar:
         total = sum(len(log.messages) for log in logs)
         task = bar.add_task(_ORDERS[deadline.easy_first], total=total)
-        return decode(logs, scorer, deadline, lambda: bar.advance(task))
+        return decode(logs, scorer, deadline, lambda: bar.advance(task), lead_in)

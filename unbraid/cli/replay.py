@@ -22,6 +22,7 @@ from unbraid.cli.output import Output, printer
 from unbraid.cli.terminal import progress_bar, say
 from unbraid.connectors.logs.formats import Format, find_logs, read_log
 from unbraid.connectors.logs.source import Source
+from unbraid.core.errors import InputError
 
 _STANDARD_INPUT = Path("-")
 #: In bytes: about a second's work.
@@ -53,12 +54,17 @@ def replay(
     from unbraid.core.scorer import SlowScorer
 
     logs = [log for path in paths for log in find_logs(path)]
+    if dry_run and db:
+        raise InputError("--dry-run neither reads nor writes a database, so leave out --db")
+    for log in logs:  # now, while a slow scorer owes nothing that a failure would lose
+        if log != _STANDARD_INPUT and not log.is_fifo():
+            log.open("rb").close()
     size = sum(log.stat().st_size for log in logs if log != _STANDARD_INPUT)
     scorer, deadline = open_model(model, review, review_below, lookahead, max_wait, llm, dry_run)
     write = printer(output)
     with ExitStack() as stack:
         deciders, store = stack.enter_context(accounting(scorer, dry_run)), None
-        if db is not None and not dry_run:
+        if db is not None:
             from unbraid.storage.store import Store
 
             store = stack.enter_context(Store(db))
@@ -83,3 +89,5 @@ def replay(
             done += 0 if piped else log.stat().st_size
             if player.taken == before:
                 say(f"warning: {source.path}: no new messages in it")
+        if player.kept and (model or review):
+            say(f"warning: {player.kept:,} message(s) were in the database, and keep their links")

@@ -12,22 +12,25 @@ from unbraid.config.table import Table
 from unbraid.core.errors import InputError
 
 _OPENAI = "https://api.openai.com/v1"
+_KEY = "OPENAI_API_KEY"
 _OLLAMA_PORT = 11434
 #: What Ollama gives a model on most machines. It cuts a longer prompt short, and says nothing.
 _OLLAMA_CONTEXT = 4096
+
+_SMALLEST_PROMPT = 500
 
 By = Literal["dialogue", "utterance"]
 
 
 class LlmSettings(Table):
     base_url: str | None = Field(None, repr=False)
-    api_key_env: str = "OPENAI_API_KEY"
+    api_key_env: str = _KEY
     #: Whether the model is a small one; if unset, whether its address is a private one.
     local: bool | None = None
     by: By = "dialogue"
     back: int | None = Field(None, ge=1, le=255)
     #: The tokens that a prompt and its answer must fit in.
-    context: int | None = Field(None, ge=512)
+    context: int | None = Field(None, ge=1000)
     answer_tokens: int | None = Field(None, ge=16)
     reasoning_effort: str | None = None
 
@@ -48,6 +51,8 @@ class LlmSettings(Table):
     def api_key(self) -> str:
         """A server of the user's own may want none, but the client wants something to send."""
         key = os.environ.get(self.api_key_env, "").strip()
+        if not key and self.api_key_env != _KEY:
+            raise InputError("the variable that api_key_env names is not set")
         if not key and self.url == _OPENAI:
             raise InputError(
                 f"an LLM needs a server: set OPENAI_BASE_URL to yours, or {self.api_key_env} "
@@ -62,18 +67,22 @@ class LlmSettings(Table):
         """The host and port: all of the URL that is sure to hold no secret."""
         with suppress(ValueError):
             parts = urlsplit(self.url)
-            if parts.hostname and parts.scheme in ("http", "https"):
+            if self.url.isprintable() and parts.hostname and parts.scheme in ("http", "https"):
                 return parts.hostname, parts.port or (443 if parts.scheme == "https" else 80)
         raise InputError("the LLM's base URL must be like http://127.0.0.1:8080/v1")
 
     @property
-    def is_local(self) -> bool:
-        host, port = self.address
-        if self.local is not None:
-            return self.local
+    def is_private(self) -> bool:
+        host, _ = self.address
         with suppress(ValueError):
             return ip_address(host).is_private
-        return "." not in host or port == _OLLAMA_PORT
+        return "." not in host
+
+    @property
+    def is_local(self) -> bool:
+        if self.local is not None:
+            return self.local
+        return self.is_private or self.address[1] == _OLLAMA_PORT
 
     @property
     def window(self) -> tuple[int, int]:
@@ -87,7 +96,11 @@ class LlmSettings(Table):
 
     @property
     def max_prompt(self) -> int:
-        return self._context - self.max_answer
+        if (room := self._context - self.max_answer) < _SMALLEST_PROMPT:
+            raise InputError(
+                f"answer_tokens leaves no room for a prompt in a context of {self._context}"
+            )
+        return room
 
     @property
     def at_once(self) -> int:

@@ -4,6 +4,7 @@ No prompt is kept, but a reason can quote chat. So each answer notes whose messa
 """
 
 import json
+import os
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator
@@ -34,6 +35,8 @@ class Cache:
         self._file = file
         file.parent.mkdir(parents=True, exist_ok=True)
         file.touch(0o600)
+        if not (file.is_file() and os.access(file, os.W_OK)):
+            raise StorageError(f"{file}: the cache of LLM answers must be a file that we can write")
         self._database = sqlite3.connect(file, timeout=30, check_same_thread=False)
         with self._transaction():
             self._database.executescript(_SCHEMA)

@@ -1,11 +1,13 @@
 """One request to a server with OpenAI's chat API, and all that can go wrong with it.
 
-A server's own words can quote the prompt, so only `probe`, which sends no chat, passes them on.
+A server's own words can quote the prompt, so only
+`probe`, which sends no real chat, passes them on.
 """
 
 import math
 import re
 from contextlib import suppress
+from datetime import UTC, datetime
 from time import monotonic
 from typing import Any
 
@@ -14,9 +16,11 @@ from pydantic import BaseModel, Field, ValidationError
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception
 
 from unbraid.config.llm import LlmSettings
-from unbraid.core.errors import NoAnswerError, OutageError
+from unbraid.core.errors import InputError, NoAnswerError, OutageError
+from unbraid.core.message import Message
 from unbraid.scoring.llm.allowance import ANSWER_TOKENS, Allowance, Usage
-from unbraid.scoring.llm.prompt import InvalidAnswerError
+from unbraid.scoring.llm.case import Case, Earlier
+from unbraid.scoring.llm.prompt import InvalidAnswerError, Prompt
 
 FIRST_WAIT, _LONGEST_WAIT = 0.5, 60.0
 #: Attempts at a request; and at one that is told to slow down, which comes to three minutes.
@@ -35,10 +39,6 @@ _EXTRAS = {
 
 
 class TooLongError(Exception):
-    pass
-
-
-class RefusalError(NoAnswerError):
     pass
 
 
@@ -69,37 +69,40 @@ class Server:
         self._model, self._settings = model, settings
         self._name = "the LLM at {}:{}".format(*settings.address)
         self._allowance = Allowance(settings, usage)
+        try:  # chat for a local server must not leave by way of a proxy
+            http = openai.DefaultAsyncHttpxClient(trust_env=not settings.is_private)
+        except (ImportError, ValueError) as error:
+            raise InputError(f"cannot use the environment's proxy: {error}") from None
         # Retries are ours, so that each counts against the allowance.
         self._client = openai.AsyncOpenAI(
             base_url=settings.url,
             api_key=settings.api_key,
             timeout=settings.request_timeout,
             max_retries=0,
+            http_client=http,
         )
         self._unwanted: set[str] = set()
         self._outage, self._resting_until = "", -math.inf
 
-    async def complete(
-        self, messages: list[dict[str, str]], schema: dict[str, Any], tokens: int
-    ) -> str:
+    async def complete(self, prompt: Prompt, corrections: str) -> str:
         """The answer's text. An OutageError means that the fault is not this prompt's."""
         if monotonic() < self._resting_until:
             raise OutageError(self._outage)
         try:
-            completion = await self._request(messages, schema, tokens)
+            completion = await self._request(prompt, corrections)
         except (openai.APIError, ValidationError) as error:
             status = getattr(error, "status_code", None)
             if status == 413 or (status == 400 and _TOO_LONG.search(str(error))):
                 raise TooLongError from None
             if getattr(error, "code", None) == _FILTERED:
-                raise RefusalError("a refusal") from None
+                raise NoAnswerError("a refusal") from None
             if status == 429:
                 raise self._rest(_describe(error)) from None
             await self.probe()
             raise NoAnswerError(_describe(error)) from None
         choice = (completion.choices or [_Choice()])[0]
         if choice.message.refusal or (choice.finish_reason or "").startswith(_FILTERED):
-            raise RefusalError("a refusal")
+            raise NoAnswerError("a refusal")
         if choice.finish_reason == "length":
             raise InvalidAnswerError("it was too long, and was cut off")
         if not (text := (choice.message.content or "").strip()):
@@ -107,10 +110,11 @@ class Server:
         return text
 
     async def probe(self) -> None:
-        """Raises an OutageError, unless the server answers a question with no chat in it."""
-        schema = {"type": "object", "properties": {}, "required": [], "additionalProperties": False}
+        """Raises an OutageError, unless the server answers a question on made-up chat."""
+        hello = Message("", "", "probe", "hello", datetime.fromtimestamp(0, UTC))
+        prompt = Prompt(Case([Earlier(hello, "", 1)], hello, []), self._settings.by)
         try:
-            await self._request([{"role": "user", "content": "Answer with {}"}], schema, 20)
+            await self._request(prompt)
         except (openai.APIError, ValidationError) as error:
             words = ""
             if isinstance(error, openai.APIStatusError) and error.status_code != 401:
@@ -122,18 +126,20 @@ class Server:
         self._outage, self._resting_until = f"{self._name}: {reason}", monotonic() + REST
         return OutageError(self._outage)
 
-    async def _request(
-        self, messages: list[dict[str, str]], schema: dict[str, Any], tokens: int
-    ) -> _Completion:
+    async def _request(self, prompt: Prompt, corrections: str = "") -> _Completion:
         """What the server will not take is left out; for good, if the request then succeeds."""
         retrying = AsyncRetrying(
             retry=retry_if_exception(_may_pass), wait=_pause, stop=_has_tried_enough, reraise=True
         )
-        unwanted = set(self._unwanted)
+        messages = [
+            {"role": "system", "content": prompt.instructions},
+            {"role": "user", "content": prompt.chat + corrections},
+        ]
+        schema, unwanted = prompt.schema(tight=self._settings.is_local), set(self._unwanted)
         while True:
             body = {"messages": messages} | self._options(schema, unwanted)
             try:
-                completion: _Completion = await retrying(self._send, body, tokens)
+                completion: _Completion = await retrying(self._send, body, prompt.tokens)
             except (openai.BadRequestError, openai.UnprocessableEntityError) as error:
                 named = {extra for extra, words in _EXTRAS.items() if words.search(str(error))}
                 if named <= unwanted or _TOO_LONG.search(str(error)):
