@@ -62,10 +62,10 @@ def test_on_irc_members_get_answers_in_private_and_outsiders_none(ircd, people, 
     assert ask(ana, "open", "unbraid") == ["Say which channel, as in: !open #help"]
     assert "1234" in ask(ana, "thread 1", "unbraid")[2]
 
-    for verb in ("threads", "open", "catchup", "search", "thread"):
+    for verb in ("threads", "open", "catchup", "thread"):
         assert ask(cy, f"!{verb} #staff") == ask(cy, f"!{verb}", "#staff") == [REFUSAL]
     assert ask(cy, "!thread 1") == ["There is no conversation 1 that I can show you here."]
-    assert ask(cy, "search safe", "unbraid") == ["No message in #help has all of those words."]
+    assert ask(cy, "!search #staff safe") == ["No message in #help has all of those words."]
     bo.do("PRIVMSG #help :!open the window")
     linked(rows, 6)
     assert [row.text for row in rows() if "!" in row.text[:1]] == ["!open the window"]
@@ -85,7 +85,7 @@ def test_on_irc_only_an_account_can_erase(tmp_path, cleanup, people, run, rows):
 
     assert "erased nothing" in ask(bo, "!forgetme")[0]
     assert ask(ana, "!forgetme") == [
-        "I have erased 1 message of yours, and will log no more of them."
+        "I have erased 1 message of your account's, and will log no more."
     ]
     bo.do("PRIVMSG #help :after")
     ana.do("NICK disguise", "PRIVMSG #help :still mine")
@@ -98,7 +98,7 @@ class Chatty:
         return [f"line {number}" for number in range(3)]
 
 
-async def served(interval, before=lambda *_: None):
+async def served(interval, before=lambda *_: None, forgetmes=0):
     rooms, sent = Rooms({"#help": None}), []
     room = rooms.get("#help")
     room.joined, room.members = True, {"ana", "bo"}
@@ -111,6 +111,8 @@ async def served(interval, before=lambda *_: None):
     counter = desk.Desk(settings, rooms, Chatty(), send)
     for nick in ["ana"] * 50 + ["bo"]:
         counter.take(Command("threads"), nick, None, room, None)
+    for _ in range(forgetmes):
+        counter.take(Command("forgetme"), "ana", None, room, None)
     with pytest.raises(TimeoutError):
         await asyncio.wait_for(counter.run(), 0.2)
     return sent
@@ -119,6 +121,7 @@ async def served(interval, before=lambda *_: None):
 async def test_on_irc_askers_take_turns_within_the_flood_limit():
     assert await served(60) == ["ana", "bo", "ana", "bo"]
     assert (await served(1e-9)).count("ana") == 3 * desk.MAX_EACH
+    assert (await served(1e-9, forgetmes=9)).count("ana") == 3 * (desk.MAX_EACH + 1)
 
 
 @pytest.mark.parametrize(
@@ -158,8 +161,9 @@ def test_in_slack_members_get_answers_in_private_and_outsiders_none(slack, run, 
     assert lines(slack.command("")) == lines(slack.command("help"))
     assert "safe" in lines(slack.command("open <#G1|staff>", "U2", "D1"))[1]
 
-    for text in ("threads #staff", "open <#G1>", "catchup #staff", "search #staff safe"):
+    for text in ("threads #staff", "open <#G1>", "catchup #staff"):
         assert lines(slack.command(text)) == [REFUSAL]
+    assert "No message in #help" in slack.command("search #staff safe")["text"]
     assert lines(slack.shortcut(secret, channel="G1")) == [REFUSAL]
     assert "no conversation 1" in slack.command("thread 1")["text"]
 

@@ -25,7 +25,7 @@ SHED = [
 def linked(lines, channel="#help", start=0, origin=""):
     threads, made = {}, []
     for number, (speaker, text, parent) in enumerate(lines, start):
-        kind = "system" if text.startswith("has ") else "message"
+        kind = "system" if text.startswith(("has ", "is now ")) else "message"
         message = said(number, speaker, text, channel=channel, kind=kind, origin=origin)
         threads[number] = str(number) if parent is None else threads.get(parent, str(parent))
         above, clock = None if parent is None else str(parent), message.time.timestamp()

@@ -45,6 +45,7 @@ def test_forgetting_leaves_no_word_in_rows_reasons_rejects_index_or_cache(store,
     assert Forgetter(store, LlmSettings()).forget("åNA", EVERYWHERE) == 1
     kept = [(a.message.speaker, a.message.text, a.parent, a.reason) for a in store.export()]
     assert kept == [("", "", None, None), ("bo", PAIR[1].text, "0", None)]
+    receive(store.database, [Delivery("", rejects=bad)])
     assert store.database.read(select(rejects.c.place)) == [("2",)]
     assert Threads(store, ThreadSettings()).search(KEY, "zirconium", 9) == []
     assert b"irconium" not in on_disk(tmp_path)
@@ -74,8 +75,13 @@ def test_an_account_erases_only_what_is_its_own(store):
     chat = [said(n, nick, account=account) for n, (nick, account) in enumerate(people)]
     other = said(0, account="ana", origin="other")
     receive(store.database, [Delivery("", messages=chat), Delivery("other", messages=[other])])
-    erasure.forget(store.database, "ana", "", is_account=True)
-    assert texts(store) == ["", "", "", "hello", "hello", "hello"]
+    erasure.forget(store.database, "ana", "", only_account=True)
+    assert texts(store) == ["", "", "hello", "hello", "hello", "hello"]
+    store.add(linked([("ana_", "from a client's log", None)], origin="log"))
+    erasure.opt_out_nick(store.database, "", "mallory")
+    today = replace(said(9, "ana_", account="mallory"), time=datetime.now(UTC))
+    receive(store.database, [Delivery("", messages=[today])])
+    assert texts(store)[-2:] == ["", "hello"]
 
 
 def test_a_question_whose_answer_was_erased_is_not_open_again(store):

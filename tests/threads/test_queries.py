@@ -58,6 +58,8 @@ def test_open_questions_are_requests_that_no_other_person_has_answered(threads, 
     ]
     store.add(linked(later, start=20))
     assert len(threads.open_questions(KEY)) == 2
+    store.add(linked([("bo", "is now known as bob", None), ("bob", "has quit", None)], start=30))
+    assert threads.open_questions(KEY)[0].has_left
     store.add(linked([("ivy", "which cone for stoneware?", None)], start=90_000))
     assert [each.post.message.speaker for each in threads.open_questions(KEY)] == ["ivy"]
 
@@ -115,6 +117,8 @@ def test_a_catch_up_starts_where_the_asker_left_off_with_their_own_thread(thread
     assert mine.startswith("[19] yours: why do my mugs have pinholes? — ana, cy, ed · 1 new of 5")
     assert other.startswith("[16] who has the blue glaze? — fay, gus · 3 new ·")
     assert ask(threads, "thread 19")[1:] == ["<ed> ana: and wipe off the dust"]
+    assert ask(threads, "catchup", rows=1)[0].endswith("!catchup 2")
+    assert ask(threads, "catchup 2", rows=1)[1:] == [other]
     assert "not seen you speak" in ask(threads, "catchup", "stranger")[0]
     assert ask(threads, "catchup", "ed") == ["Nothing to catch up on in #help."]
 
@@ -182,6 +186,7 @@ def test_a_title_is_one_short_line_and_never_empty(parts):
         ("search #c++ a\nb", Command("search", "#c++", None, "a\nb")),
         ("open the kiln", None),
         ("help | ana", None),
+        ("forgetme please", Command("help")),
         ("threadsafe", None),
         ("thread " + "9" * 30, None),
     ],

@@ -40,7 +40,7 @@ class Replay:
         #: How many messages it has taken, leaving out repeats; and of those, found in the store.
         self.taken = self.kept = 0
         self._store = store
-        self._rules = store.rules() if store else Rules(0, None)
+        self._rules = store.rules() if store else Rules()
         self._first_log: dict[ChannelKey, str] = {}
         self._stored_channels = set(store.channels() if store else ())
 

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from unbraid.cli.options import Config, Db
-from unbraid.cli.terminal import printable
+from unbraid.cli.terminal import printable, say
 from unbraid.core.errors import InputError
 
 
@@ -35,7 +35,7 @@ def forget(
     from unbraid.storage.store import Store
     from unbraid.threads.wording import count
 
-    if bool(speaker) == (older_than is not None):
+    if bool(speaker and speaker.strip()) == (older_than is not None):
         raise InputError("give either a speaker or --older-than")
     if older_than is not None and (origin or opt_in or not older_than > 0):
         raise InputError(
@@ -49,8 +49,9 @@ def forget(
         if older_than:
             outcome = f"Deleted {count(forgetter.expire(older_than), 'message')}."
         elif not opt_in:
-            erased = count(forgetter.forget(name, origin or EVERYWHERE), "message")
-            outcome = f"Erased {erased} of {name}, who will not be logged again."
+            if not (erased := forgetter.forget(name, origin or EVERYWHERE)):
+                say(f"warning: found nothing by {name}; check the spelling, or --opt-in to undo")
+            outcome = f"Erased {count(erased, 'message')} of {name}, who will not be logged again."
         elif erasure.opt_in(store.database, name):
             outcome = f"{name} will be logged from now on."
         else:

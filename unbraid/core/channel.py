@@ -24,11 +24,9 @@ from typing import Generic, cast
 from unbraid.core.choice import Choice, choose
 from unbraid.core.deadline import Deadline
 from unbraid.core.graph import ReplyGraph
-from unbraid.core.message import Assignment, Message, Stage
+from unbraid.core.message import PLATFORM, Assignment, Message, Stage
 from unbraid.core.scorer import Question, Scorer, Steps, Verdict
 from unbraid.core.window import Node, NotesT, Window
-
-PLATFORM = "platform"
 
 _Asking = Generator[Question[NotesT], Sequence[Verdict], None]
 

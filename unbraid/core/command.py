@@ -16,9 +16,15 @@ _NUMBER = re.compile(r"[#\[]?([0-9]{1,15})\]?")
 class Command(NamedTuple):
     verb: str
     channel: str | None = None
-    #: Of a message: the one to read from, or where a list goes on.
+    #: The message to read from, or where a list goes on.
     number: int | None = None
     words: str = ""
+
+    def as_plain_search(self) -> "Command | None":
+        """`search #include` is one, if the asker is in no channel of that name."""
+        if self.verb == "search" and self.channel:
+            return Command("search", words=f"{self.channel} {self.words}")
+        return None
 
 
 class Voice(NamedTuple):
@@ -52,6 +58,8 @@ def parse_command(text: str) -> Command | None:
     command, rest = Command(parts["verb"].lower(), parts["channel"]), parts["rest"] or ""
     if command.verb == "search":
         return command._replace(words=rest)
-    if command.verb in ("threads", "thread", "open") and (number := _NUMBER.fullmatch(rest)):
+    if command.verb == "forgetme":  # it cannot be undone, so anything more only gets the help
+        return Command("help") if rest or command.channel else command
+    if command.verb != "help" and (number := _NUMBER.fullmatch(rest)):
         return command._replace(number=int(number[1]))
     return None if rest else command

@@ -5,6 +5,10 @@ class InputError(ValueError):
     """Bad input or a bad setting. Its text is one line, which names the cause and the place."""
 
 
+class NotFoundError(InputError):
+    """It names a message or a channel that is not stored."""
+
+
 class StorageError(OSError):
     """The database cannot be used just now. Its text is one line, and quotes no chat."""
 

@@ -8,6 +8,9 @@ from typing import Literal, NamedTuple, Self
 
 Kind = Literal["message", "action", "system"]
 
+#: What `decided_by` says when no model did.
+PLATFORM, PERSON = "platform", "person"
+
 #: In characters: a channel, an id, a speaker or an origin; and a text.
 MAX_NAME = 200
 MAX_TEXT = 100_000

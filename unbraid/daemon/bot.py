@@ -8,7 +8,7 @@ from unbraid.config.threads import ThreadSettings
 from unbraid.core.command import Request
 from unbraid.daemon.forgetting import Forgetter
 from unbraid.daemon.supervisor import describe
-from unbraid.storage.erasure import opt_out
+from unbraid.storage.erasure import opt_out_nick
 from unbraid.storage.store import Store
 from unbraid.threads.answers import answer
 from unbraid.threads.queries import Threads
@@ -35,12 +35,12 @@ class Bot:
             return ["I could not do that just now. Please try again later."]
 
     def _forget(self, request: Request) -> str:
-        opt_out(self._database, request.origin, request.speaker)
         if request.account is None:
+            opt_out_nick(self._database, request.origin, request.speaker)
             return (
                 f"I will log nothing more from {request.speaker}. Anyone can take a nick, so I "
                 "have erased nothing: log in to your account and ask again, or ask whoever runs me."
             )
-        erased = self._forgetter.forget(request.account, request.origin, is_account=True)
+        erased = self._forgetter.forget(request.account, request.origin, only_account=True)
         log.info("forgot someone", origin=request.origin, messages=erased)
-        return f"I have erased {count(erased, 'message')} of yours, and will log no more of them."
+        return f"I have erased {count(erased, 'message')} of your account's, and will log no more."

@@ -18,7 +18,7 @@ from unbraid.daemon.inbox import Inbox
 from unbraid.daemon.retrying import until_stored
 from unbraid.daemon.slow import SlowDriver
 from unbraid.driving.driver import Driver
-from unbraid.storage.tenure import DeposedError, ErasedError, Tenure
+from unbraid.storage.tenure import AmendedError, DeposedError, Tenure
 
 _BATCH = 500
 _TICK = 0.25
@@ -138,9 +138,9 @@ class Decider:
         driver, self._driver = self._driver or self._restart(), None
         try:
             newcomers = self._drive(driver)
-        except ErasedError:
+        except AmendedError:  # from a save in the middle of a job, which cannot go on
             driver.close()
-            return self._decide()  # with a new driver, which reads only what is left
+            return self._decide()
         except BaseException:
             driver.close()
             raise
@@ -158,11 +158,24 @@ class Decider:
             elif silence >= driver.patience[key]:
                 driver.expire(key, silence)
         driver.advance()
-        if not driver.unsaved and monotonic() >= self._next_verify:  # saving verifies too
-            self._tenure.verify()
-            self._next_verify = monotonic() + _VERIFY_EVERY
-        driver.save()
+        try:
+            if not driver.unsaved and monotonic() >= self._next_verify:  # saving verifies too
+                self._next_verify = monotonic() + _VERIFY_EVERY
+                self._tenure.verify()
+            driver.save()
+        except AmendedError as amended:
+            for key in amended.keys:
+                driver.discard(key)
+                self._take_up_guesses(driver, key)
+            driver.save()
+            # The next round links theirs again.
+            return [each for each in newcomers if each.message.key not in amended.keys]
         return newcomers
+
+    def _take_up_guesses(self, driver: Driver, key: ChannelKey | None = None) -> None:
+        """The messages of lanes that have been given up on."""
+        for message in self._tenure.undecided(None, Stage.GUESSED, key):
+            driver.receive(message)
 
     def _restart(self) -> Driver:
         driver: Driver
@@ -173,6 +186,5 @@ class Decider:
             driver = Driver(self._scorer, self._deadline, self._tenure)
         for key, waited in self._tenure.start_afresh().items():
             driver.patience[key] = self._deadline.max_wait - waited  # even if nobody speaks again
-        for message in self._tenure.undecided(None, Stage.GUESSED):  # the last driver's lanes
-            driver.receive(message)
+        self._take_up_guesses(driver)
         return driver

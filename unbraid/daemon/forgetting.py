@@ -21,8 +21,8 @@ class Forgetter:
         self._database = store.database
         self._cache_files = {cache_file(None), cache_file(llm.cache)}
 
-    def forget(self, name: str, origin: str, is_account: bool = False) -> int:
-        erased = erasure.forget(self._database, name, origin, is_account)
+    def forget(self, name: str, origin: str, only_account: bool = False) -> int:
+        erased = erasure.forget(self._database, name, origin, only_account)
         for cache in self._caches():
             cache.forget({name, *erased.speakers})
         return erased.messages

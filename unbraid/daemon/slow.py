@@ -59,6 +59,10 @@ class SlowDriver(LaneDriver):
         self._new_guesses.clear()
         super().save()
 
+    def discard(self, key: ChannelKey) -> None:
+        super().discard(key)
+        self._guesses = {name: each for name, each in self._guesses.items() if name[0] != key}
+
     def _receiving(self, message: Message) -> Steps[Any]:
         changes = yield from super()._receiving(message)
         del self._guesses[message.key, message.id]

@@ -90,6 +90,14 @@ class Driver:
         """Have a saved channel rebuilt from the archive when it is next needed."""
         self._let_go(key)
 
+    def discard(self, key: ChannelKey) -> None:
+        """Forget a channel that the archive knows better, with all of it that is unsaved."""
+        was_open = key in self._channels
+        self._let_go(key)
+        self._unsaved = {name: each for name, each in self._unsaved.items() if name[0] != key}
+        if key in self.patience or was_open:
+            self.patience[key] = 0.0  # its first silence will show what is waiting
+
     def evict_unused(self) -> None:
         """Evict the saved channels that have had no message since the last call."""
         for key, (_, last_used) in list(self._channels.items()):

@@ -40,6 +40,10 @@ class LaneDriver(Driver):
         else:
             self._let_go(key)
 
+    def discard(self, key: ChannelKey) -> None:
+        self._lanes.drop(key)
+        super().discard(key)
+
     def _run(self, key: ChannelKey, steps: Steps[Any]) -> list[Assignment]:
         self._lanes.add(key, steps)
         if key in self._lanes:

@@ -72,11 +72,16 @@ class Lanes(Generic[KeyT]):
         answers = [each.answer for each in asked if each and not each.was_turned_away]
         wait(answers, return_when=FIRST_COMPLETED)
 
+    def drop(self, key: KeyT) -> None:
+        """Give up on a lane's jobs, and on its answer, so that nothing works on for it."""
+        lane = self._lanes.pop(key, _Lane())
+        self.queued -= len(lane.jobs)
+        if lane.asked:
+            lane.asked.answer.cancel()
+
     def close(self) -> None:
-        """Give up on the answers that are awaited, so that nothing works on for them."""
-        for lane in self._lanes.values():
-            if lane.asked:
-                lane.asked.answer.cancel()
+        for key in list(self._lanes):
+            self.drop(key)
 
     def _work(self, key: KeyT) -> None:
         lane = self._lanes[key]

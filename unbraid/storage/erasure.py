@@ -1,13 +1,14 @@
 """Erasing what a person said, and what is too old; and seeing to it that it stays erased."""
 
-import json
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from sqlalchemy import Connection, delete, or_, select, true, tuple_, update
+from sqlalchemy import ColumnElement, Connection, delete, false, select, true, tuple_, update
 
 from unbraid.core.delivery import DELETED
-from unbraid.core.privacy import EVERYWHERE
+from unbraid.core.message import ChannelKey
+from unbraid.core.privacy import EVERYWHERE, Person, has_name
+from unbraid.storage.changes import mark_amended, next_change
 from unbraid.storage.database import Database
 from unbraid.storage.privacy import hold_rules
 from unbraid.storage.tables import gaps, messages, optouts, outbox, privacy, rejects
@@ -22,10 +23,10 @@ class Erased(NamedTuple):
     speakers: set[str]
 
 
-def opt_out(database: Database, origin: str, name: str) -> None:
+def opt_out_nick(database: Database, origin: str, nick: str) -> None:
     with database.writing() as connection:
         hold_rules(connection, alone=True)
-        _opt_out(connection, origin, name)
+        _opt_out(connection, Person(origin, nick.casefold(), False))
 
 
 def opt_in(database: Database, name: str) -> bool:
@@ -35,34 +36,33 @@ def opt_in(database: Database, name: str) -> bool:
         return connection.execute(lasting.values(until=datetime.now(UTC))).rowcount > 0
 
 
-def forget(database: Database, name: str, origin: str, is_account: bool = False) -> Erased:
-    """Empty the messages of a speaker or account, and opt them out. The links stay.
-
-    If it `is_account`, what another account said under that nick is not theirs to erase.
-    """
-    here = true() if origin == EVERYWHERE else _c.origin == origin
+def forget(database: Database, name: str, origin: str, only_account: bool = False) -> Erased:
+    """Empty the messages of a speaker or an account, and opt them out. The links stay."""
+    account = Person(origin, name.casefold(), True)
+    lasting = select(optouts).filter_by(**account._asdict(), until=None)
+    if only_account and database.read(lasting):  # so that asking over and over costs nothing
+        return Erased(0, set())
     with database.writing() as connection:
         hold_rules(connection, alone=True)
-        _opt_out(connection, origin, name)
-        # Folded here, as the databases disagree on case outside ASCII.
-        people = connection.execute(select(_c.speaker, _c.account).where(here).distinct())
-        spellings = {each for row in people for each in row if each and _same(each, name)}
-        by_nick = _c.speaker.in_(spellings) & (_c.account.is_(None) if is_account else true())
-        theirs = here & or_(by_nick, _c.account.in_(spellings))
-
+        change = next_change(connection)
+        theirs = _said_by(connection, account, only_account)
         speakers = set(connection.scalars(select(_c.speaker).where(theirs).distinct()))
-        place = _c.origin, _c.channel
-        heard = tuple_(*place).in_(select(*place).where(theirs).correlate(None))
-        # An LLM's reason for any link in their channels may quote them.
-        connection.execute(
-            update(messages).where(_c.reason.is_not(None), heard).values(reason=None)
-        )
+        places = select(_c.origin, _c.channel).where(theirs).distinct()
+        heard = [ChannelKey(*row) for row in connection.execute(places)]
         blank = update(messages).values(speaker="", text="", account=None, edited=DELETED)
-        count = connection.execute(blank.where(theirs)).rowcount
+        count = connection.execute(blank.where(theirs).values(change=change)).rowcount
+        # An LLM's reason for any link in their channels may quote them.
+        quoting = _c.reason.is_not(None) & tuple_(_c.origin, _c.channel).in_(heard)
+        connection.execute(update(messages).where(quoting).values(reason=None, change=change))
+        mark_amended(connection, heard, change)
         dropped = _drop_rejects(connection, origin, {name, *speakers})
-        if count:
-            connection.execute(update(privacy).values(erasures=privacy.c.erasures + 1))
-    if count or dropped or not is_account:  # so that the operator can finish one that was cut short
+
+        for speaker in speakers:  # a log of the same chat has another origin, and no accounts
+            _opt_out(connection, Person(EVERYWHERE, speaker.casefold(), False), datetime.now(UTC))
+        _opt_out(connection, account)
+        if not only_account:
+            _opt_out(connection, account._replace(is_account=False))
+    if count or dropped or not only_account:  # so the operator can finish one that was cut short
         _scrub(database)
     return Erased(count, speakers)
 
@@ -86,23 +86,28 @@ def delete_before(database: Database, horizon: datetime) -> int:
     return count
 
 
-def _opt_out(connection: Connection, origin: str, name: str) -> None:
-    row = {"origin": origin, "name": name.casefold()}
-    connection.execute(delete(optouts).filter_by(**row))
-    connection.execute(optouts.insert(), row)
+def _said_by(connection: Connection, person: Person, only_account: bool) -> ColumnElement[bool]:
+    """Names are folded here, as the databases disagree on case outside ASCII."""
+    here = true() if person.origin == EVERYWHERE else _c.origin == person.origin
+    names = connection.execute(select(_c.speaker, _c.account).where(here).distinct())
+    spellings = {each for row in names for each in row if each and each.casefold() == person.name}
+    by_nick = false() if only_account else _c.speaker.in_(spellings)
+    return here & (_c.account.in_(spellings) | by_nick)
+
+
+def _opt_out(connection: Connection, person: Person, until: datetime | None = None) -> None:
+    """It never shortens one that is for good."""
+    this = delete(optouts).filter_by(**person._asdict())
+    connection.execute(this.where(optouts.c.until.is_not(None)))
+    if not connection.execute(select(optouts).filter_by(**person._asdict())).first():
+        connection.execute(optouts.insert(), person._asdict() | {"until": until})
 
 
 def _drop_rejects(connection: Connection, origin: str, names: set[str]) -> int:
-    """A payload that made no sense has no speaker, so any that holds the name as a string goes."""
-    forms = {json.dumps(n, ensure_ascii=flag).casefold() for n in names for flag in (True, False)}
     query = select(rejects.c.seq, rejects.c.payload).execution_options(yield_per=100)
     if origin != EVERYWHERE:
         query = query.where(rejects.c.origin == origin)
-    numbers = [
-        number
-        for number, payload in connection.execute(query)
-        if any(form in payload.decode(errors="replace").casefold() for form in forms)
-    ]
+    numbers = [row.seq for row in connection.execute(query) if has_name(row.payload, names)]
     for number in numbers:
         connection.execute(delete(rejects).where(rejects.c.seq == number))
     return len(numbers)
@@ -115,7 +120,3 @@ def _scrub(database: Database) -> None:
         return
     database.maintain("INSERT INTO messages_search (messages_search) VALUES ('optimize')")
     database.maintain("PRAGMA wal_checkpoint(TRUNCATE)")
-
-
-def _same(one: str, other: str) -> bool:
-    return one.casefold() == other.casefold()

@@ -8,6 +8,7 @@ from sqlalchemy import Connection, insert, or_, select, tuple_, update
 
 from unbraid.core.delivery import Delivery, Edit, Gap
 from unbraid.core.message import Assignment, ChannelKey
+from unbraid.storage.changes import next_change
 from unbraid.storage.database import Database
 from unbraid.storage.privacy import hold_rules
 from unbraid.storage.rows import in_channel, to_row
@@ -28,7 +29,8 @@ def receive(
     receipt = Receipt(set(), {})
     arrived = [message for delivery in deliveries for message in delivery.messages]
     with database.writing() as connection:
-        rules = hold_rules(connection, arrived)
+        rules = hold_rules(connection, None if any(d.rejects for d in deliveries) else arrived)
+        change = next_change(connection) if any(d.edits for d in deliveries) else 0
         homes = _find_homes(database, connection, deliveries, receipt)
         for gap in unheard:
             _insert_gap(connection, gap)
@@ -37,16 +39,20 @@ def receive(
             connection.execute(database.insert_new(messages), rows)
         for delivery in deliveries:
             for edit in delivery.edits:
-                if _apply_edit(connection, key := ChannelKey(delivery.origin, edit.channel), edit):
+                key = ChannelKey(delivery.origin, edit.channel)
+                if _apply_edit(connection, key, edit, change):
                     receipt.edited.add(key)
             for channel, title, bookmark in delivery.listings:
                 this = in_channel(ChannelKey(delivery.origin, channel), channels)
                 connection.execute(
                     update(channels).where(this).values(title=title, bookmark=bookmark)
                 )
-            if delivery.rejects:
+            kept = [
+                r for r in delivery.rejects if not rules.bars_payload(delivery.origin, r.payload)
+            ]
+            if kept:
                 when = {"origin": delivery.origin, "time": datetime.now(UTC)}
-                rows = [reject._asdict() | when for reject in delivery.rejects]
+                rows = [reject._asdict() | when for reject in kept]
                 connection.execute(database.insert_new(rejects), rows)
     return receipt
 
@@ -91,10 +97,11 @@ def _find_homes(
     return homes
 
 
-def _apply_edit(connection: Connection, key: ChannelKey, edit: Edit) -> bool:
+def _apply_edit(connection: Connection, key: ChannelKey, edit: Edit, change: int) -> bool:
     newer = or_(messages.c.edited.is_(None), messages.c.edited < edit.stamp)
     this = update(messages).where(in_channel(key), messages.c.id == edit.id, newer)
-    return connection.execute(this.values(text=edit.text, edited=edit.stamp)).rowcount > 0
+    edited = this.values(text=edit.text, edited=edit.stamp, change=change)
+    return connection.execute(edited).rowcount > 0
 
 
 def _insert_gap(connection: Connection, gap: Gap) -> None:

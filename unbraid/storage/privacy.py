@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from sqlalchemy import Connection, select
 
 from unbraid.core.message import Message
-from unbraid.core.privacy import Rules, names_of
+from unbraid.core.privacy import Person, Rules, people_in
 from unbraid.storage.tables import optouts, privacy
 
 
@@ -18,11 +18,11 @@ def hold_rules(
     """First in its transaction. With opt-outs only for the speakers `about`, or all for None."""
     if connection.dialect.name == "sqlite":
         connection.exec_driver_sql("BEGIN IMMEDIATE")
-    row = connection.execute(select(privacy).with_for_update(read=not alone)).one()
-    rules, query = Rules(row.erasures, row.horizon), select(optouts)
+    horizon = connection.scalar(select(privacy.c.horizon).with_for_update(read=not alone))
+    query = select(optouts)
     if about is not None:
-        if not (names := {name for message in about for name in names_of(message)}):
-            return rules
+        if not (names := {person.name for message in about for person in people_in(message)}):
+            return Rules(horizon)
         query = query.where(optouts.c.name.in_(names))
-    rules.opted_out = {(each.origin, each.name): each.until for each in connection.execute(query)}
-    return rules
+    rows = connection.execute(query)
+    return Rules(horizon, {Person(r.origin, r.name, r.is_account): r.until for r in rows})

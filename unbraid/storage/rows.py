@@ -20,13 +20,15 @@ def in_channel(key: ChannelKey, table: Table = messages) -> ColumnElement[bool]:
 
 
 def link_columns(assignment: Assignment) -> dict[str, Any]:
-    return {name: getattr(assignment, name) for name in _LINK} | {"stage": assignment.stage.value}
+    """All that a decoder decides. Only a correction changes the revision."""
+    columns = {name: getattr(assignment, name) for name in _LINK if name != "revision"}
+    return columns | {"stage": assignment.stage.value}
 
 
 def to_row(assignment: Assignment) -> dict[str, Any]:
     message = assignment.message
     row = {name: getattr(message, name) for name in _MESSAGE} | link_columns(assignment)
-    return row | {"edited": DELETED if message.is_erased else None}
+    return row | {"revision": assignment.revision, "edited": DELETED if message.is_erased else None}
 
 
 def to_message(row: AnyRow) -> Message:

@@ -11,6 +11,7 @@ from unbraid.core.errors import InputError
 from unbraid.core.message import Assignment, ChannelKey, Message
 from unbraid.core.privacy import Rules
 from unbraid.storage import schema
+from unbraid.storage.changes import next_change
 from unbraid.storage.database import Database
 from unbraid.storage.privacy import hold_rules
 from unbraid.storage.rows import ASSIGNMENTS, in_channel, to_assignment, to_message, to_row
@@ -52,7 +53,8 @@ class Store:
             if rules.opted_out:
                 allowed = [replace(each, message=rules.screen(each.message)) for each in allowed]
             if allowed:
-                connection.execute(self.database.insert_new(messages), list(map(to_row, allowed)))
+                stamped = self.database.insert_new(messages).values(change=next_change(connection))
+                connection.execute(stamped, list(map(to_row, allowed)))
 
     def rules(self) -> Rules:
         with self.database.writing() as connection:

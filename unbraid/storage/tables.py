@@ -66,9 +66,11 @@ messages = Table(
     Column("edited", Double),  # the stamp of the edit that `text` comes from
     Column("reason", Text),
     Column("account", Text),
+    Column("change", BigInteger),  # the last to touch its link or its text: see changes.py
     UniqueConstraint("origin", "channel", "id", name="messages_identity"),
     Index("messages_by_channel", "origin", "channel", "seq"),
     Index("messages_by_thread", "origin", "channel", "thread"),
+    Index("messages_by_change", "change", "seq"),
     Index("messages_not_final", "stage", "seq", sqlite_where=NOT_FINAL, postgresql_where=NOT_FINAL),
     sqlite_autoincrement=True,
 )
@@ -94,6 +96,8 @@ channels = Table(
     Column("stray_shard", Text),  # another that has brought it, which a well-keyed topic never has
     Column("title", Text),
     Column("bookmark", Text),
+    Column("amended", BigInteger),  # the last change that was a correction or an erasure
+    Index("channels_by_amendment", "amended"),
 )
 
 # Which daemon may write links for each shard: a Kafka partition, or the whole of another origin.
@@ -103,6 +107,7 @@ shards = Table(
     Column("origin", Text, primary_key=True),
     Column("shard", Text, primary_key=True),
     Column("owner", Text, nullable=False),
+    Column("publishing", Boolean),  # whether it has an output topic
 )
 
 # Final assignments that have yet to reach an output topic.
@@ -130,7 +135,8 @@ optouts = Table(
     "optouts",
     metadata,
     Column("origin", Text, primary_key=True),
-    Column("name", Text, primary_key=True),  # a speaker or an account, case-folded
+    Column("name", Text, primary_key=True),  # case-folded
+    Column("is_account", Boolean, primary_key=True),
     Column("until", UtcTime),  # when they opted in again
 )
 
@@ -139,6 +145,13 @@ privacy = Table(
     "privacy",
     metadata,
     Column("id", Integer, primary_key=True, autoincrement=False),
-    Column("erasures", Integer, nullable=False),
     Column("horizon", UtcTime),
+)
+
+# One row too: see changes.py.
+changes = Table(
+    "changes",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    Column("latest", BigInteger, nullable=False),
 )

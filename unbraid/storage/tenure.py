@@ -12,10 +12,10 @@ from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, inser
 
 from unbraid.core.delivery import Claim
 from unbraid.core.message import Assignment, ChannelKey, Message, Stage
-from unbraid.storage.privacy import hold_rules
+from unbraid.storage import changes
 from unbraid.storage.rows import ASSIGNMENTS, in_channel, link_columns, to_assignment, to_message
 from unbraid.storage.store import Store
-from unbraid.storage.tables import NOT_FINAL, UNSEEN, messages, outbox, privacy, shards
+from unbraid.storage.tables import NOT_FINAL, UNSEEN, channels, messages, outbox, shards
 
 _c = messages.c
 _RELINK = update(messages).where(_c.seq == bindparam("this"))
@@ -29,8 +29,11 @@ class DeposedError(Exception):
         self.origins = origins
 
 
-class ErasedError(Exception):
-    """The driver's memory may hold text that has since been erased. Nothing was written."""
+class AmendedError(Exception):
+    """These channels have had a correction or an erasure since they were read."""
+
+    def __init__(self, keys: set[ChannelKey]) -> None:
+        self.keys = keys
 
 
 class Tenure:
@@ -41,7 +44,7 @@ class Tenure:
         self.find = store.find
         self._database = store.database
         self._token = uuid4().hex
-        self._erasures: int | None = None  # as of the driver's start
+        self._known = 0  # the change up to which the driver knows of every amendment
         self._seqs: dict[tuple[ChannelKey, str], int] = {}  # of what the driver may yet change
 
     def claim(self, claim: Claim) -> None:
@@ -53,7 +56,7 @@ class Tenure:
             )
             connection.execute(self._database.insert_new(shards), rows)
             ours = update(shards).where(of_origin, shards.c.shard.in_(claim.ours))
-            connection.execute(ours.values(owner=self._token))
+            connection.execute(ours.values(owner=self._token, publishing=claim.publishing))
         self.claims = self.claims | {claim.origin: claim}
 
     def release(self, origin: str) -> None:
@@ -62,15 +65,18 @@ class Tenure:
     def start_afresh(self) -> dict[ChannelKey, float]:
         """For each channel with a message waiting, how long by its clock the oldest has waited."""
         self._seqs.clear()
-        self._erasures = self._database.read(select(privacy.c.erasures))[0].erasures
+        self._known = changes.latest(self._database)
         query = select(_c.origin, _c.channel, func.max(_c.clock) - func.min(_c.clock))
         query = query.where(NOT_FINAL, _c.stage.in_(_WAITING), self._ours())
         rows = self._database.read(query.group_by(_c.origin, _c.channel))
         return {ChannelKey(origin, channel): waited for origin, channel, waited in rows}
 
-    def undecided(self, limit: int | None, stage: Stage = Stage.RECEIVED) -> list[Message]:
+    def undecided(
+        self, limit: int | None, stage: Stage = Stage.RECEIVED, key: ChannelKey | None = None
+    ) -> list[Message]:
         """The oldest messages that have no link yet; or, by their stage, only a guess."""
         query = ASSIGNMENTS.where(NOT_FINAL, _c.stage == stage.value, self._ours())
+        query = query.where(in_channel(key)) if key else query
         rows = self._database.read(query.order_by(_c.seq).limit(limit))
         self._seqs |= {(ChannelKey(row.origin, row.channel), row.id): row.seq for row in rows}
         return list(map(to_message, rows))
@@ -98,8 +104,9 @@ class Tenure:
             if each.final and self.claims[each.message.origin].publishing
         ]
         with self._database.writing() as connection:
-            self._check_erasures(hold_rules(connection).erasures)
-            connection.execute(_RELINK, links)
+            change = changes.next_change(connection)  # first, as SQLite locks nothing until then
+            self._check_amendments(connection)
+            connection.execute(_RELINK, [link | {"change": change} for link in links])
             if to_send:
                 connection.execute(insert(outbox), to_send)
             self._check_claims(connection)
@@ -111,7 +118,7 @@ class Tenure:
         """A daemon that has lost its shards may have nothing to save, and so never find out."""
         with self._database.reading() as connection:
             self._check_claims(connection)
-            self._check_erasures(connection.execute(select(privacy.c.erasures)).scalar_one())
+            self._check_amendments(connection)
 
     def unsent(self, origin: str, limit: int) -> dict[int, Assignment]:
         """The oldest of the outbox, by a ticket for `mark_sent`."""
@@ -130,9 +137,13 @@ class Tenure:
         if lost := self._held() - owned:
             raise DeposedError({origin for origin, _ in lost})
 
-    def _check_erasures(self, erasures: int) -> None:
-        if self._erasures not in (None, erasures):
-            raise ErasedError
+    def _check_amendments(self, connection: Connection) -> None:
+        query = select(channels.c.origin, channels.c.channel, channels.c.amended)
+        if rows := connection.execute(query.where(channels.c.amended > self._known)).all():
+            self._known = max(row.amended for row in rows)
+            keys = {ChannelKey(row.origin, row.channel) for row in rows}
+            self._seqs = {name: seq for name, seq in self._seqs.items() if name[0] not in keys}
+            raise AmendedError(keys)
 
     def _held(self) -> set[tuple[str, str]]:
         return {(claim.origin, shard) for claim in self.claims.values() for shard in claim.ours}

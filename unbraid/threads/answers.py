@@ -96,31 +96,32 @@ def _catch_up(threads: Threads, request: Request, key: ChannelKey, title: str) -
         account=request.account,
     )
     last, missed = threads.catch_up(asker)
-    shown, read = missed[: request.voice.rows], f"{request.voice.prefix}thread NUMBER"
-    if last is None:
-        heading = f"I have not seen you speak in {title} lately, so here is the latest"
+    start, rows = max(request.command.number or 1, 1) - 1, request.voice.rows
+    if not (shown := missed[start : start + rows]):
+        return [f"Nothing {'more ' * bool(missed)}to catch up on in {title}."]
+    if last:
+        since = f"since you last spoke, {ago(last.message.time)}"
+        heading = f"{count(len(missed), 'conversation')} in {title} {since}"
     else:
-        yours = "yours and " * any(each.is_theirs for each in shown)
-        some = f"; here are {yours}the busiest" * (shown != missed)
-        heading = (
-            f"{count(len(missed), 'conversation')} in {title} since you last spoke, "
-            f"{ago(last.message.time)}{some}"
-        )
-    if not shown:
-        return [f"Nothing to catch up on in {title}."]
-    return [f"{heading}. To read on, {read}", *(wording.missed(each, ago) for each in shown)]
+        heading = f"I have not seen you speak in {title} lately, so here is the latest"
+    heading += f". To read on, {request.voice.prefix}thread NUMBER"
+    if missed[start + rows :]:
+        heading += f"; for more of them, {_command(request, 'catchup', title, start + rows + 1)}"
+    return [heading, *(wording.missed(each, ago) for each in shown)]
 
 
 def _search(threads: Threads, request: Request, key: ChannelKey, title: str) -> list[str]:
     words = request.command.words
     try:
-        hits = threads.search(key, words, request.voice.rows)
+        hits = threads.search(key, words, request.voice.rows + 1)
     except InputError as error:
         return [f"{str(error).capitalize()}."]
     if not hits:
         return [f"No message in {title} has all of those words."]
     heading = f"The latest matches in {title}. To read one, {request.voice.prefix}thread NUMBER"
-    return [heading, *(wording.hit(each, words, ago) for each in hits)]
+    shown = hits[: request.voice.rows]
+    heading += "; for older ones, add a word" * (hits != shown)
+    return [heading, *(wording.hit(each, words, ago) for each in shown)]
 
 
 def _command(request: Request, verb: str, title: str, number: int) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 TITLE_LENGTH = 80
 _READ = 1000
 
-_URL = re.compile(r"https?://([^\s/]+)\S*")
+_URL = re.compile(r"https?://([^\s/)>]+)[^\s)>]*")
 _WORD = re.compile(r"[^\W_]+(?:'[^\W_]+)?")
 #: Scripts with no spaces, in which two characters are taken for a word.
 _UNSPACED = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]{1,2}")
@@ -67,12 +67,21 @@ def asks_for_help(text: str) -> bool:
     )
 
 
+def is_telling(text: str) -> bool:
+    return _substance(text) >= 5 or asks_for_help(text)
+
+
 def says_solved(text: str) -> bool:
     return bool(_SOLVED.fullmatch(text[:100]))
 
 
 def says_left(system_text: str) -> bool:
     return bool(_LEAVING.match(system_text))
+
+
+def new_nick(system_text: str) -> str | None:
+    before, _, nick = system_text.partition("is now known as ")
+    return None if before else nick.strip() or None
 
 
 def looks_like_a_bot(nick: str) -> bool:

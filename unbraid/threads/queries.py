@@ -1,7 +1,6 @@
 """The questions that people ask of a channel. None takes longer as its history grows."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from datetime import timedelta
 from itertools import islice
 from typing import NamedTuple
@@ -11,7 +10,7 @@ from unbraid.core.message import ChannelKey, Message, Post
 from unbraid.storage import posts, search
 from unbraid.storage.store import Store
 from unbraid.threads import phrases
-from unbraid.threads.thread import Thread, same_person
+from unbraid.threads.thread import Thread, group, same_person
 
 #: How many messages back a catch-up, or the look for open questions, goes at most.
 MAX_BACK = 5000
@@ -71,17 +70,7 @@ class Threads:
     def open_questions(self, key: ChannelKey) -> list[Question]:
         """Oldest first, from the hours before the channel's last message. A repeat is left out."""
         recent = posts.latest(self._database, key, MAX_BACK, self._open_for)
-        gone = {
-            post.message.speaker: post.message.kind == "system"
-            and phrases.says_left(post.message.text)
-            for post in recent
-        }
-        questions: dict[tuple[str, str], Question] = {}
-        for thread in self._group(recent).values():  # all that start in that stretch are whole
-            if post := thread.open_question:
-                asker = post.message.speaker
-                questions.setdefault((asker, thread.title), Question(thread, post, gone[asker]))
-        return list(questions.values())
+        return questions_in(recent, self._ignored)
 
     def search(
         self, key: ChannelKey, words: str, limit: int, before: int | None = None
@@ -122,13 +111,30 @@ class Threads:
             yield from ((threads[name], post) for name, post in firsts.items() if name in threads)
 
     def _load(self, key: ChannelKey, names: Iterable[str]) -> dict[str, Thread]:
-        return self._group(posts.in_threads(self._database, key, list(names)))
+        return group(posts.in_threads(self._database, key, list(names)), self._ignored)
 
-    def _group(self, found: Iterable[Post]) -> dict[str, Thread]:
-        grouped = defaultdict(list)
-        for post in found:
-            grouped[post.link.thread].append(post)
-        return {name: Thread(members, self._ignored) for name, members in grouped.items()}
+
+def questions_in(recent: list[Post], ignored: Collection[str] = ()) -> list[Question]:
+    """Of a channel's latest posts, in which every thread that starts is whole."""
+    gone = _departures(recent)
+    questions: dict[tuple[str, str], Question] = {}
+    for thread in group(recent, ignored).values():
+        if post := thread.open_question:
+            asker = post.message.speaker
+            questions.setdefault((asker, thread.title), Question(thread, post, gone[asker]))
+    return list(questions.values())
+
+
+def _departures(recent: list[Post]) -> dict[str, bool]:
+    """For each nick, whether its last holder has left, by that name or a later one."""
+    gone: dict[str, bool] = {}
+    for message in (post.message for post in reversed(recent)):
+        event = message.text if message.kind == "system" else ""
+        renamed = phrases.new_nick(event)
+        gone.setdefault(
+            message.speaker, gone.get(renamed or "", False) if renamed else phrases.says_left(event)
+        )
+    return gone
 
 
 def _counts_as_speaking(message: Message, asker: Message) -> bool:

@@ -1,6 +1,7 @@
 """One thread, and what can be said of it."""
 
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -55,12 +56,17 @@ class Thread:
         return len(texts) > 1 and any(map(phrases.asks_for_help, texts[:_OPENING]))
 
     @cached_property
+    def point(self) -> Post:
+        """The message that best says what it is about."""
+        posts = (self.spoken or self.shown or self.posts)[: 2 * _OPENING]
+        opening = [p for p in posts[:_OPENING] if same_person(p.message, posts[0].message)]
+        telling = (post for post in opening if phrases.is_telling(post.message.text))
+        substantial = (post for post in posts if not phrases.is_small_talk(post.message.text))
+        return next(chain(telling, substantial, posts))
+
+    @property
     def title(self) -> str:
-        texts = [post.message.text for post in (self.spoken or self.shown)[: 2 * _OPENING]]
-        asking = filter(phrases.asks_for_help, texts[:_OPENING])
-        substantial = (text for text in texts if not phrases.is_small_talk(text))
-        text = next(chain(asking, substantial, texts), "")
-        return phrases.as_title(phrases.unaddressed(text, self.participants))
+        return phrases.as_title(phrases.unaddressed(self.point.message.text, self.participants))
 
     @cached_property
     def open_question(self) -> Post | None:
@@ -73,8 +79,8 @@ class Thread:
             return None
         if phrases.says_solved(self.spoken[-1].message.text):
             return None
-        opening = self.spoken[:_OPENING]
-        return next((post for post in opening if phrases.asks_for_help(post.message.text)), None)
+        asks = any(phrases.asks_for_help(post.message.text) for post in self.spoken[:_OPENING])
+        return self.point if asks else None
 
     def to_dict(self) -> dict[str, object]:
         return self.key._asdict() | {
@@ -88,6 +94,14 @@ class Thread:
 
     def _is_ignored(self, nick: str) -> bool:
         return nick.casefold() in self.ignored or phrases.looks_like_a_bot(nick)
+
+
+def group(posts: Iterable[Post], ignored: Collection[str] = ()) -> dict[str, Thread]:
+    """One channel's posts, by their thread's id."""
+    grouped = defaultdict(list)
+    for post in posts:
+        grouped[post.link.thread].append(post)
+    return {name: Thread(members, ignored) for name, members in grouped.items()}
 
 
 def same_person(one: Message, other: Message) -> bool:

@@ -19,6 +19,8 @@ from unbraid.core.message import UNPRINTABLE
 
 #: Commands that wait for an answer: of one person, and of everyone. More are dropped.
 MAX_EACH, MAX_IN_ALL = 3, 40
+#: But for a `forgetme`, which must not be lost in a crowd.
+_EVEN_SO = 1000
 _BURST = 4  # of the 5 that servers allow, so that a PONG always fits
 #: A line is 512 bytes, with the asker's nick and the prefix that the server adds.
 _MAX_BYTES = 350
@@ -53,15 +55,15 @@ class Desk:
         self, command: Command, nick: str, account: str | None, room: Room | None, time: datetime
     ) -> None:
         member = self._rooms.fold(nick)
-        if command.channel:
-            room = self._rooms.get(command.channel)
-        rooms = [room] if room else [] if command.channel else self._rooms.joined()
-        channels = {each.channel: each.name for each in rooms if member in each.members}
+        channels = self._shared(member, command.channel, room)
+        if not channels and (search := command.as_plain_search()):
+            command, channels = search, self._shared(member, None, room)
         voice = Voice(self._prefix, rows=5, page=8)
         request = Request(command, self._origin, channels, nick, account, time, voice)
 
         theirs, in_all = self._askers.get(member, ()), sum(map(len, self._askers.values()))
-        if len(theirs) < MAX_EACH and in_all < MAX_IN_ALL:
+        is_urgent = command.verb == "forgetme" and all(e.request.command != command for e in theirs)
+        if (len(theirs) < MAX_EACH and in_all < MAX_IN_ALL) or (is_urgent and in_all < _EVEN_SO):
             self._askers.setdefault(member, deque()).append(_Errand(request))
             self._called.set()
 
@@ -80,6 +82,10 @@ class Desk:
                         errands.popleft()
                     if not errands:
                         del self._askers[member]
+
+    def _shared(self, member: str, named: str | None, here: Room | None) -> dict[str, str]:
+        rooms = [self._rooms.get(named)] if named else [here] if here else self._rooms.joined()
+        return {room.channel: room.name for room in rooms if room and member in room.members}
 
     async def _say_a_line(self, member: str, errand: _Errand) -> bool:
         """Whether there is more to say."""

@@ -70,6 +70,8 @@ class Desk:
         channels = {}
         if command.verb not in ("help", "forgetme"):
             channels = await self._allowed(user, command.channel or f"#{here}")
+        if not channels and (search := command.as_plain_search()):
+            command, channels = search, await self._allowed(user, f"#{here}")
         voice = Voice(f"{body.get('command', '/unbraid')} ", rows=10, page=30)
         now = datetime.now(UTC)
         return Request(command, self._origin, channels, user, user, now, voice, message_id)

@@ -34,6 +34,10 @@ _SEARCH = {
             to_tsvector('unbraid', regexp_replace(text, '[[:punct:]]', ' ', 'g')),
             (ARRAY[seq / 4096 || ' ' || channel])
         ) WITH (gin_pending_list_limit = 256) WHERE kind != 'system'""",
+        # Or the planner's statistics would keep samples of chat that has been erased.
+        "ALTER INDEX messages_search ALTER 1 SET STATISTICS 0",
+        "ALTER TABLE messages ALTER text SET STATISTICS 0, ALTER reason SET STATISTICS 0",
+        "ALTER TABLE rejects ALTER payload SET STATISTICS 0, ALTER reason SET STATISTICS 0",
     ],
 }
 
@@ -46,12 +50,12 @@ def upgrade() -> None:
         "optouts",
         sa.Column("origin", sa.Text, primary_key=True),
         sa.Column("name", sa.Text, primary_key=True),
+        sa.Column("is_account", sa.Boolean, primary_key=True),
         sa.Column("until", sa.DateTime(timezone=True)),
     )
     privacy = op.create_table(
         "privacy",
         sa.Column("id", sa.Integer, primary_key=True, autoincrement=False),
-        sa.Column("erasures", sa.Integer, nullable=False),
         sa.Column("horizon", sa.DateTime(timezone=True)),
     )
-    op.bulk_insert(privacy, [{"id": 1, "erasures": 0}])
+    op.bulk_insert(privacy, [{"id": 1}])

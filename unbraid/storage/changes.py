@@ -1,0 +1,54 @@
+"""Every commit that changes a link or a text has a number, which it writes into those rows.
+
+The counter stays locked until the commit, so numbers become visible in order, and a reader that
+has seen all up to one has missed nothing. Lock it after the rules, and before any message.
+"""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from sqlalchemy import ColumnElement, Connection, select, tuple_, update
+
+from unbraid.core.message import ChannelKey, Post
+from unbraid.storage.database import Database
+from unbraid.storage.posts import LINKED
+from unbraid.storage.rows import to_post
+from unbraid.storage.tables import changes, channels, messages
+
+_c = messages.c
+LATEST = select(changes.c.latest)
+
+
+class Cursor(NamedTuple):
+    """A place in the order of changes. With no `seq`, it is after the whole of that change."""
+
+    change: int
+    seq: int | None = None
+
+
+def next_change(connection: Connection) -> int:
+    bump = update(changes).values(latest=changes.c.latest + 1).returning(changes.c.latest)
+    number: int = connection.execute(bump).scalar_one()
+    return number
+
+
+def mark_amended(connection: Connection, keys: Collection[ChannelKey], change: int) -> None:
+    """Tell whichever daemon has these channels in its memory that it is out of date."""
+    these = tuple_(channels.c.origin, channels.c.channel).in_(keys)
+    connection.execute(update(channels).where(these).values(amended=change))
+
+
+def latest(database: Database) -> int:
+    number: int = database.read(LATEST)[0].latest
+    return number
+
+
+def since(
+    database: Database, cursor: Cursor, only: ColumnElement[bool], limit: int
+) -> list[tuple[Cursor, Post]]:
+    """The messages changed after it, each as it now is."""
+    later = _c.change > cursor.change if cursor.seq is None else tuple_(_c.change, _c.seq) > cursor
+    query = LINKED.add_columns(_c.change).where(later, only).order_by(_c.change, _c.seq)
+    return [
+        (Cursor(row.change, row.seq), to_post(row)) for row in database.read(query.limit(limit))
+    ]
