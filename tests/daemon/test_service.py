@@ -24,7 +24,7 @@ from unbraid.storage.tenure import Tenure
 
 
 class Source:
-    origin, is_shared = "", False
+    origin, is_shared, is_connected = "", False, True
 
     def __init__(self, *failures):
         self.failures, self.was_accepted = list(failures), True

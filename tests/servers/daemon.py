@@ -24,13 +24,15 @@ def _toml(value):
 
 
 class Daemon:
-    def __init__(self, parent, arguments, env, tables):
+    def __init__(self, parent, arguments, env, tables, command="run"):
         folder = Path(mkdtemp(dir=parent))
         configure(folder, tables)
+        if "http" not in tables:
+            env = {"UNBRAID_HTTP__ENABLED": "false"} | env
         self.log, self.out = folder / "stderr", folder / "stdout"
         with self.log.open("w") as log, self.out.open("w") as out:
             self.process = subprocess.Popen(
-                [*COMMAND, "run", *map(str, arguments)],
+                [*COMMAND, command, *map(str, arguments)],
                 stdout=out,
                 stderr=log,
                 cwd=folder,

@@ -74,8 +74,8 @@ def people(cleanup):
 def run(tmp_path, database, cleanup):
     """Starts a daemon. Keyword arguments are tables of its configuration, a list for [[table]]."""
 
-    def start(*arguments, env=None, **tables):
-        daemon = Daemon(tmp_path, [*arguments, "--db", database], env or {}, tables)
+    def start(*arguments, env=None, command="run", **tables):
+        daemon = Daemon(tmp_path, [*arguments, "--db", database], env or {}, tables, command)
         cleanup.callback(daemon.kill)
         return daemon
 

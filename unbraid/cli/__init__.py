@@ -8,7 +8,19 @@ import warnings
 
 import typer
 
-from unbraid.cli import check, corpus, evaluate, export, forget, replay, run, threads, train
+from unbraid.cli import (
+    check,
+    corpus,
+    demo,
+    evaluate,
+    export,
+    forget,
+    replay,
+    run,
+    serve,
+    threads,
+    train,
+)
 from unbraid.cli.terminal import say
 from unbraid.core.errors import InputError
 
@@ -20,9 +32,11 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.command()(demo.demo)
 app.command()(replay.replay)
 app.command()(run.run)
 app.command()(check.check)
+app.command()(serve.serve)
 app.command()(threads.threads)
 app.command("open")(threads.open_questions)
 app.command()(threads.search)

@@ -29,6 +29,7 @@ def check(urls: Urls = None, config: Config = None, db: Db = None) -> None:
         return await asyncio.gather(
             _report("model", _try_model(settings)),
             _report("storage", _try_storage(db or settings.storage.url)),
+            *([_report("http", _try_http(settings))] if settings.asks_for_http else []),
             *(_report(table.origin, _try_connector(table)) for table in tables),
         )
 
@@ -39,7 +40,7 @@ def check(urls: Urls = None, config: Config = None, db: Db = None) -> None:
 async def _report(name: str, trial: Awaitable[str]) -> bool:
     import asyncio
 
-    from unbraid.daemon.supervisor import describe
+    from unbraid.core.errors import describe
 
     try:
         passed, finding = True, await asyncio.wait_for(trial, _PATIENCE)
@@ -64,6 +65,13 @@ async def _try_model(settings: "Settings") -> str:
     deadline = scorer.deadline.override(decoding.lookahead, decoding.max_wait)
     name = " reviewed by ".join(filter(None, names))
     return f"{name}, final after {deadline.lookahead} messages or {deadline.max_wait:g} s"
+
+
+async def _try_http(settings: "Settings") -> str:
+    """The port is not tried, as a running daemon has it."""
+    if not (http := settings.http).enabled:
+        return "off"
+    return f"{http.host}:{http.port}, {'with' if http.token() else 'without'} a token"
 
 
 async def _try_storage(location: str) -> str:

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from unbraid.cli.options import Channel, Config, Db, find_channels
-from unbraid.cli.output import Output, printer
+from unbraid.cli.output import Output, printing
 
 
 def export(
@@ -20,4 +20,5 @@ def export(
 
     with Store(db or load_settings(config, []).storage.url, create=False) as store:
         names = {key.channel for key in find_channels(channel, store)} if channel else None
-        printer(output)(store.export(names))
+        with printing(output) as write:
+            write(store.export(names))

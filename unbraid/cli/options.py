@@ -10,10 +10,12 @@ from unbraid.cli.terminal import announce_compiling
 from unbraid.core.errors import InputError
 
 if TYPE_CHECKING:
+    from unbraid.config.http import HttpSettings
     from unbraid.core.deadline import Deadline
     from unbraid.core.message import ChannelKey
     from unbraid.core.scorer import Scorer
     from unbraid.storage.store import Store
+    from unbraid.web.server import WebServer
 
 Urls = Annotated[
     list[str] | None,
@@ -26,6 +28,13 @@ Db = Annotated[
     str | None, typer.Option(metavar="URL", help="[default: as configured, or unbraid.db]")
 ]
 Channel = Annotated[str | None, typer.Option(metavar="C", help="Only this channel.")]
+HttpHost = Annotated[
+    str | None,
+    typer.Option("--host", metavar="ADDRESS", help="To serve the page on. [default: 127.0.0.1]"),
+]
+HttpPort = Annotated[
+    int | None, typer.Option("--port", metavar="PORT", help="The page's. [default: 8710]")
+]
 Model = Annotated[
     str | None,
     typer.Option(
@@ -80,6 +89,15 @@ def open_model(
     announce_compiling()
     scorer = load_model(model or DEFAULT, review, review_below, settings, dry_run)
     return scorer, scorer.deadline.override(lookahead, max_wait)
+
+
+def open_web(settings: "HttpSettings", host: str | None, port: int | None) -> "WebServer":
+    from unbraid.config.changes import with_changes
+    from unbraid.web.server import WebServer
+
+    flags = {key: value for key, value in (("host", host), ("port", port)) if value is not None}
+    given = settings.model_dump(exclude_unset=True) | flags
+    return WebServer(with_changes(type(settings), given, [], "http:"))
 
 
 def find_channels(wanted: str | None, store: "Store") -> dict["ChannelKey", str]:

@@ -1,7 +1,8 @@
-"""The forms that `--output` can take. Each turns an assignment into a line."""
+"""The forms that `--output` can take."""
 
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from enum import StrEnum
 
 from unbraid.cli.terminal import printable, printable_json
@@ -12,10 +13,21 @@ class Output(StrEnum):
     TEXT = "text"
     JSONL = "jsonl"
     LINKS = "links"
+    HTML = "html"
 
 
-def printer(output: Output) -> Callable[[Iterable[Assignment]], None]:
-    """A function that writes assignments to standard output, and flushes."""
+@contextmanager
+def printing(output: Output) -> Iterator[Callable[[Iterable[Assignment]], None]]:
+    """Gives a function that writes assignments to standard output: at once, but for a page."""
+    if output is Output.HTML:
+        from unbraid.web.page import Pages
+
+        pages = Pages()
+        try:
+            yield pages.add
+        finally:  # what came before a bad line is not lost
+            sys.stdout.write(pages.render())
+        return
     render: Callable[[Assignment], str] = _as_json if output is Output.JSONL else _as_link
     if output is Output.TEXT:
         from unbraid.cli.transcript import Transcript
@@ -26,7 +38,7 @@ def printer(output: Output) -> Callable[[Iterable[Assignment]], None]:
         sys.stdout.writelines(render(assignment) + "\n" for assignment in assignments)
         sys.stdout.flush()
 
-    return write
+    yield write
 
 
 def _as_json(assignment: Assignment) -> str:

@@ -18,7 +18,7 @@ from unbraid.cli.options import (
     ReviewBelow,
     open_model,
 )
-from unbraid.cli.output import Output, printer
+from unbraid.cli.output import Output, printing
 from unbraid.cli.terminal import progress_bar, say
 from unbraid.connectors.logs.formats import Format, find_logs, read_log
 from unbraid.connectors.logs.source import Source
@@ -61,13 +61,13 @@ def replay(
             log.open("rb").close()
     size = sum(log.stat().st_size for log in logs if log != _STANDARD_INPUT)
     scorer, deadline = open_model(model, review, review_below, lookahead, max_wait, llm, dry_run)
-    write = printer(output)
     with ExitStack() as stack:
         deciders, store = stack.enter_context(accounting(scorer, dry_run)), None
         if db is not None:
             from unbraid.storage.store import Store
 
             store = stack.enter_context(Store(db))
+        write = stack.enter_context(printing(Output.JSONL if dry_run else output))
         player = stack.enter_context(closing(Replay(scorer, deadline, store)))
         is_long = size > _LONG or isinstance(scorer, SlowScorer)
         # On a terminal, the output itself shows the progress, and a bar would cut through it.

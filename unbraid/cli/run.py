@@ -1,13 +1,15 @@
 """`unbraid run`"""
 
 import sys
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from unbraid.cli.options import (
     Config,
     Db,
+    HttpHost,
+    HttpPort,
     Llm,
     Lookahead,
     MaxWait,
@@ -16,7 +18,12 @@ from unbraid.cli.options import (
     ReviewBelow,
     Urls,
     open_model,
+    open_web,
 )
+
+if TYPE_CHECKING:
+    from unbraid.config.settings import Settings
+    from unbraid.web.server import WebServer
 
 
 def run(
@@ -27,6 +34,8 @@ def run(
         bool | None,
         typer.Option(help="Print each message in its provisional thread. [default: on a terminal]"),
     ] = None,
+    host: HttpHost = None,
+    port: HttpPort = None,
     model: Model = None,
     review: Review = None,
     review_below: ReviewBelow = None,
@@ -39,13 +48,18 @@ def run(
 
     from unbraid.cli.live_view import LiveView
     from unbraid.config.settings import load_settings
+    from unbraid.connectors.posted import PostedConnector
     from unbraid.daemon.logs import configure_logging
     from unbraid.daemon.service import open_store, serve, stop_on_signals
     from unbraid.daemon.sources import connector_tables, make_connector
 
     settings = load_settings(config, urls or [])
     configure_logging()
-    connectors = [make_connector(table) for table in connector_tables(settings)]
+    has_flag = host is not None or port is not None
+    tables = settings.connectors if has_flag else connector_tables(settings)
+    connectors = [make_connector(table) for table in tables]
+    if web := _open_web(settings, host, port) if has_flag or settings.http.enabled else None:
+        connectors.append(PostedConnector())
     decoding = settings.decoding
     scorer, deadline = open_model(
         model or decoding.model,
@@ -64,6 +78,21 @@ def run(
         stop = stop_on_signals()
         if store := await open_store(db or settings.storage.url, stop):
             with store:
-                await serve(connectors, scorer, deadline, store, stop, write, settings)
+                await serve(connectors, scorer, deadline, store, stop, write, settings, web)
 
     asyncio.run(serve_until_signalled())
+
+
+def _open_web(settings: "Settings", host: str | None, port: int | None) -> "WebServer | None":
+    """A page that nobody asked for is no reason for a second daemon not to start."""
+    import structlog
+
+    from unbraid.web.server import PortTakenError
+
+    try:
+        return open_web(settings.http, host, port)
+    except PortTakenError as error:
+        if settings.asks_for_http or host is not None or port is not None:
+            raise
+        structlog.get_logger().warning("no page", reason=str(error))
+        return None

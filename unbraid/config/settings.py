@@ -12,6 +12,7 @@ from pydantic_settings import (
     SettingsError,
 )
 
+from unbraid.config.http import HttpSettings
 from unbraid.config.irc import IrcSettings
 from unbraid.config.kafka import KafkaSettings
 from unbraid.config.llm import LlmSettings
@@ -53,6 +54,7 @@ class Settings(BaseSettings):
     llm: LlmSettings = LlmSettings()
     threads: ThreadSettings = ThreadSettings()
     privacy: PrivacySettings = PrivacySettings()
+    http: HttpSettings = HttpSettings()
     irc: list[IrcSettings] = []
     slack: list[SlackSettings] = []
     kafka: list[KafkaSettings] = []
@@ -61,6 +63,10 @@ class Settings(BaseSettings):
     @property
     def connectors(self) -> list[ConnectorSettings]:
         return [*self.irc, *self.slack, *self.kafka, *self.mqtt]
+
+    @property
+    def asks_for_http(self) -> bool:
+        return "http" in self.model_fields_set
 
     @property
     def live_llm(self) -> LlmSettings:
@@ -81,6 +87,8 @@ class Settings(BaseSettings):
     @model_validator(mode="after")
     def _origins_differ(self) -> Self:
         origins = [table.origin for table in self.connectors]
+        if "http" in origins:
+            raise ValueError("the name http is kept for messages that are posted to the API")
         for origin in origins:
             if origins.count(origin) > 1:
                 raise ValueError(

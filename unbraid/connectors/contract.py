@@ -60,6 +60,9 @@ class Connector(Protocol):
     #: Whether the other end has ever let it in, which shows that its settings are right.
     was_accepted: bool
 
+    @property
+    def is_connected(self) -> bool: ...
+
     async def run(self, sink: Sink) -> None:
         """Serve one connection, and raise OSError when it is lost; the daemon then tries again.
 

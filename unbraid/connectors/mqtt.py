@@ -38,6 +38,10 @@ class MqttConnector:
         self._client: aiomqtt.Client | None = None  # while it is subscribed
         self._storing = False
 
+    @property
+    def is_connected(self) -> bool:
+        return self._client is not None
+
     def is_listening(self, channel: str) -> bool:
         return self._client is not None and not (self._storing or len(self._client.messages))
 

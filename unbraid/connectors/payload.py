@@ -71,6 +71,9 @@ class _Payload(BaseModel):
         return time.astimezone(UTC)
 
 
+PAYLOAD_SCHEMA = _Payload.model_json_schema() | {"title": "PostedMessage"}
+
+
 def storable(text: str) -> str:
     """With U+FFFD for NUL and lone surrogates, which JSON allows and databases refuse."""
     return _UNSTORABLE.sub("\ufffd", text)

@@ -1,5 +1,7 @@
 """The failures that are not bugs, and so deserve a line rather than a traceback."""
 
+import traceback
+
 
 class InputError(ValueError):
     """Bad input or a bad setting. Its text is one line, which names the cause and the place."""
@@ -27,3 +29,11 @@ class OutageError(OSError):
 
 class BusyError(NoAnswerError):
     """A slow scorer has too much to do. It may answer if it is asked again later."""
+
+
+def describe(error: Exception) -> str:
+    """An error that nobody foresaw might quote chat, so it gets only its type and place."""
+    if isinstance(error, OSError | InputError):
+        return str(error) or type(error).__name__
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    return f"unexpected {type(error).__name__} at {frame.filename}:{frame.lineno}"

@@ -6,8 +6,8 @@ import structlog
 
 from unbraid.config.threads import ThreadSettings
 from unbraid.core.command import Request
+from unbraid.core.errors import describe
 from unbraid.daemon.forgetting import Forgetter
-from unbraid.daemon.supervisor import describe
 from unbraid.storage.erasure import opt_out_nick
 from unbraid.storage.store import Store
 from unbraid.threads.answers import answer

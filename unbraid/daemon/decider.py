@@ -14,6 +14,7 @@ from unbraid.core.delivery import Claim
 from unbraid.core.errors import InputError
 from unbraid.core.message import Assignment, ChannelKey, Stage
 from unbraid.core.scorer import Scorer, SlowScorer
+from unbraid.daemon import metrics
 from unbraid.daemon.inbox import Inbox
 from unbraid.daemon.retrying import until_stored
 from unbraid.daemon.slow import SlowDriver
@@ -130,6 +131,7 @@ class Decider:
                     log.warning("deposed", origin=origin)
                     self._forget(origin)
                 return 0
+        metrics.note_linked(each.message for each in newcomers)
         self._on_decided(newcomers)
         return len(newcomers)
 

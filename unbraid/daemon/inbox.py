@@ -9,6 +9,7 @@ import structlog
 
 from unbraid.core.delivery import Delivery, Gap
 from unbraid.core.message import ChannelKey, Message
+from unbraid.daemon import metrics
 from unbraid.daemon.retrying import until_stored
 from unbraid.storage.intake import receive
 from unbraid.storage.store import Store
@@ -36,10 +37,12 @@ class Inbox:
         self._queue: deque[tuple[Delivery, asyncio.Future[None] | None]] = deque()
         self._held: Counter[ChannelKey] = Counter()
         self._gaps: dict[tuple[ChannelKey, str], Gap] = {}
-        self._backlog = 0
+        self._backlog = self._unstored = 0
         self._arrived, self._empty, self._room = asyncio.Event(), asyncio.Event(), asyncio.Event()
         self._empty.set()
         self._room.set()
+        metrics.QUEUE.labels("unstored").set_function(lambda: self._unstored)
+        metrics.QUEUE.labels("unlinked").set_function(lambda: self._backlog)
 
     @property
     def irreplaceable(self) -> int:
@@ -93,6 +96,8 @@ class Inbox:
             m if m.time <= now else replace(m, time=now) for m in delivery.messages
         ]
         self._held.update(message.key for message in delivery.messages)
+        self._unstored += len(delivery)
+        metrics.note_received(delivery.messages)
         self._queue.append((delivery, committed))
         self._wake()
 
@@ -107,6 +112,7 @@ class Inbox:
 
         self.edited |= receipt.edited
         self._held -= Counter(message.key for delivery in batch for message in delivery.messages)
+        self._unstored -= size
         self._set_backlog(self._backlog + size)
         for _ in batch:
             delivery, committed = self._queue.popleft()
@@ -114,6 +120,7 @@ class Inbox:
                 committed.set_result(None)
             if delivery.rejects:  # their reasons can quote chat, so those are only in the table
                 count, first = len(delivery.rejects), delivery.rejects[0].place
+                metrics.REJECTS.labels(delivery.origin).inc(count)
                 log.warning("rejected", origin=delivery.origin, payloads=count, first=first)
         for key, shards in receipt.spanning.items():
             log.warning("a channel spans partitions", **key._asdict(), partitions=shards)

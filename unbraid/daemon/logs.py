@@ -6,7 +6,7 @@ import sys
 import structlog
 
 
-def configure_logging() -> None:
+def configure_logging(level: int = logging.INFO) -> None:
     """For people on a terminal; otherwise one JSON object a line."""
     renderer: structlog.typing.Processor = structlog.processors.JSONRenderer()
     if sys.stderr.isatty():
@@ -19,5 +19,6 @@ def configure_logging() -> None:
             structlog.processors.TimeStamper(fmt="iso"),
             renderer,
         ],
+        wrapper_class=structlog.make_filtering_bound_logger(level),
         logger_factory=structlog.WriteLoggerFactory(sys.stderr),
     )

@@ -2,14 +2,15 @@
 
 import asyncio
 import signal
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Coroutine, Iterable, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import structlog
 
 from unbraid.config.settings import Settings
 from unbraid.connectors.contract import Connector
+from unbraid.connectors.posted import PostedConnector
 from unbraid.core.deadline import Deadline
 from unbraid.core.errors import StorageError, UnreachableError
 from unbraid.core.message import Assignment
@@ -22,6 +23,9 @@ from unbraid.daemon.port import Port
 from unbraid.daemon.supervisor import supervise
 from unbraid.storage.store import Store
 from unbraid.storage.tenure import Tenure
+
+if TYPE_CHECKING:
+    from unbraid.web.server import WebServer
 
 #: At shutdown, how long storing may take; and then deciding, which the next start can finish.
 _GRACE = 10.0
@@ -38,6 +42,7 @@ async def serve(
     stop: asyncio.Event,
     on_decided: Callable[[list[Assignment]], None] = lambda _: None,
     settings: Settings | None = None,
+    web: "WebServer | None" = None,
 ) -> None:
     """Run until `stop` is set or a part fails. `on_decided` gets each message's first link."""
     settings = settings or Settings.model_construct()
@@ -49,6 +54,9 @@ async def serve(
         asyncio.create_task(supervise(each, Port(each.origin, inbox, decider, store, tenure, bot)))
         for each in connectors
     ]
+    if web:  # it stops with the sources, as it is one
+        posted = (each.post for each in connectors if isinstance(each, PostedConnector))
+        sources.append(asyncio.create_task(web.run(store, settings.threads, next(posted, None))))
     storing = asyncio.create_task(inbox.run())
     deciding = asyncio.create_task(decider.run(inbox))
     tasks = [*sources, storing, deciding, asyncio.create_task(stop.wait())]
@@ -83,6 +91,14 @@ async def open_store(location: str, stop: asyncio.Event) -> Store | None:
         with suppress(TimeoutError):
             await asyncio.wait_for(stop.wait(), _REOPEN)
     return None
+
+
+async def run_until(stop: asyncio.Event, job: Coroutine[Any, Any, None]) -> None:
+    tasks = [running := asyncio.create_task(job), asyncio.create_task(stop.wait())]
+    await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    await _cancel(tasks)
+    if not running.cancelled():
+        running.result()
 
 
 def stop_on_signals() -> asyncio.Event:

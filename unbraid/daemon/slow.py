@@ -12,10 +12,10 @@ import structlog
 
 from unbraid.core.channel import Channel
 from unbraid.core.deadline import Deadline
-from unbraid.core.errors import NoAnswerError
+from unbraid.core.errors import NoAnswerError, describe
 from unbraid.core.message import Assignment, ChannelKey, Message, Stage
 from unbraid.core.scorer import Question, SlowScorer, Steps, Verdict, decide
-from unbraid.daemon.supervisor import describe
+from unbraid.daemon import metrics
 from unbraid.driving.driver import Archive
 from unbraid.driving.lane_driver import LaneDriver
 from unbraid.driving.lanes import Asked, Lanes
@@ -88,6 +88,7 @@ class _HurriedLanes(Lanes[ChannelKey]):
         self._answered = self._fell_back = 0
         self._failure: str | None = None
         self._next_report = 0.0
+        metrics.QUEUE.labels("guessed").set_function(lambda: self.queued)
 
     def advance(self) -> None:
         super().advance()
@@ -117,6 +118,7 @@ class _HurriedLanes(Lanes[ChannelKey]):
 
     def _fall_back(self, question: Question[Any]) -> list[Verdict]:
         self._fell_back += 1
+        metrics.FALLBACKS.inc()
         return super()._fall_back(question)
 
     def _report(self) -> None:

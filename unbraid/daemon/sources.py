@@ -9,10 +9,10 @@ from unbraid.core.errors import InputError
 
 
 def connector_tables(settings: Settings) -> list[ConnectorSettings]:
-    if not settings.connectors:
+    if not settings.connectors and not (settings.http.enabled and settings.asks_for_http):
         raise InputError(
             "nothing to listen to: give a URL such as 'ircs://irc.example.org/#help', or a "
-            "--config file with an [[irc]], [[slack]], [[kafka]] or [[mqtt]] table"
+            "--config file with an [[irc]], [[slack]], [[kafka]], [[mqtt]] or [http] table"
         )
     return settings.connectors
 

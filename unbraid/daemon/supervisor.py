@@ -2,14 +2,14 @@
 
 import asyncio
 import random
-import traceback
 from time import monotonic
 
 import structlog
 
 from unbraid.connectors.contract import Connector, RefusedError, Sink
 from unbraid.core.delivery import Claim
-from unbraid.core.errors import InputError
+from unbraid.core.errors import InputError, describe
+from unbraid.daemon import metrics
 
 _FIRST_WAIT = 1.0
 _LONGEST_WAIT = 60.0
@@ -26,6 +26,9 @@ async def supervise(connector: Connector, sink: Sink) -> None:
 
     A later refusal is more likely the other end's own trouble, such as its services being down.
     """
+    metrics.CONNECTED.labels(connector.origin).set_function(lambda: connector.is_connected)
+    for counter in (metrics.MESSAGES, metrics.REJECTS, metrics.DISCONNECTS):
+        counter.labels(connector.origin)  # so that it shows as 0
     if connector.is_shared:
         return await _keep_trying(connector, sink)
     # Beside the connection, since IRC need not wait for storage.
@@ -52,6 +55,7 @@ async def _keep_trying(connector: Connector, sink: Sink) -> None:
                 raise InputError(f"{connector.origin}: {error}") from None
             if monotonic() - started > _STEADY:
                 wait = _FIRST_WAIT
+            metrics.DISCONNECTS.labels(connector.origin).inc()
             pause = round(wait * random.uniform(0.5, 1), 1)
             log.warning(
                 "disconnected", origin=connector.origin, reason=describe(error), retry_in=pause
@@ -72,11 +76,3 @@ async def _run_once(connector: Connector, sink: Sink) -> None:
         await asyncio.gather(running, return_exceptions=True)
         raise
     raise (not running.cancelled() and running.exception()) or ConnectionError("interrupted")
-
-
-def describe(error: Exception) -> str:
-    """An error that no connector foresaw might quote chat, so it gets only its type and place."""
-    if isinstance(error, OSError | InputError):
-        return str(error) or type(error).__name__
-    frame = traceback.extract_tb(error.__traceback__)[-1]
-    return f"unexpected {type(error).__name__} at {frame.filename}:{frame.lineno}"

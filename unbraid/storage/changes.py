@@ -7,7 +7,7 @@ has seen all up to one has missed nothing. Lock it after the rules, and before a
 from collections.abc import Collection
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, select, tuple_, update
+from sqlalchemy import Connection, select, tuple_, update
 
 from unbraid.core.message import ChannelKey, Post
 from unbraid.storage.database import Database
@@ -44,11 +44,13 @@ def latest(database: Database) -> int:
 
 
 def since(
-    database: Database, cursor: Cursor, only: ColumnElement[bool], limit: int
+    database: Database, cursor: Cursor, origin: str | None, channel: str | None, limit: int
 ) -> list[tuple[Cursor, Post]]:
     """The messages changed after it, each as it now is."""
     later = _c.change > cursor.change if cursor.seq is None else tuple_(_c.change, _c.seq) > cursor
-    query = LINKED.add_columns(_c.change).where(later, only).order_by(_c.change, _c.seq)
+    # As expressions, lest the planner walk the channel's whole history by its index.
+    only = [c + "" == n for c, n in ((_c.origin, origin), (_c.channel, channel)) if n is not None]
+    query = LINKED.add_columns(_c.change).where(later, *only).order_by(_c.change, _c.seq)
     return [
         (Cursor(row.change, row.seq), to_post(row)) for row in database.read(query.limit(limit))
     ]

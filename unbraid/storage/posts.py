@@ -1,9 +1,10 @@
 """Reading a channel for people. Each query walks an index, and stops when it has enough."""
 
-from collections.abc import Iterator, Sequence
-from datetime import timedelta
+from bisect import bisect
+from collections.abc import Collection, Iterator, Sequence
+from datetime import UTC, datetime, timedelta
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 
 from unbraid.core.message import ChannelKey, Post
 from unbraid.storage.database import Database
@@ -20,9 +21,32 @@ def numbered(database: Database, number: int) -> Post | None:
     return to_post(rows[0]) if rows else None
 
 
-def number_of(database: Database, key: ChannelKey, message_id: str) -> int | None:
-    rows = database.read(select(_c.seq).where(in_channel(key), _c.id == message_id))
-    return rows[0].seq if rows else None
+def numbers_of(database: Database, key: ChannelKey, ids: Collection[str]) -> dict[str, int]:
+    rows = database.read(select(_c.id, _c.seq).where(in_channel(key), _c.id.in_(ids)))
+    return {row.id: row.seq for row in rows}
+
+
+def page(
+    database: Database, key: ChannelKey, limit: int, before: int | None, after: int | None
+) -> list[Post]:
+    """Oldest first: the first that are `after` a number, or without one, the last."""
+    query = LINKED.where(in_channel(key), _c.seq > (after or 0)).limit(limit)
+    query = query.where(_c.seq < before) if before else query
+    rows = database.read(query.order_by(_c.seq.desc() if after is None else _c.seq))
+    return sorted(map(to_post, rows), key=lambda post: post.number)
+
+
+def last_before(database: Database, key: ChannelKey, time: datetime) -> int:
+    """The number after which the channel's clock had reached a time. It never runs back."""
+    first = (
+        select(_c.clock).where(in_channel(key), _c.stage != "received").order_by(_c.seq).limit(1)
+    )
+    seconds = (time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp()
+
+    def is_reached(number: int) -> bool:
+        return all(row.clock >= seconds for row in database.read(first.where(_c.seq > number)))
+
+    return bisect(range(database.read(select(func.max(_c.seq)))[0][0] or 0), False, key=is_reached)
 
 
 def latest(

@@ -65,7 +65,7 @@ class Threads:
         )
 
     def number_of(self, key: ChannelKey, message_id: str) -> int | None:
-        return posts.number_of(self._database, key, message_id)
+        return posts.numbers_of(self._database, key, [message_id]).get(message_id)
 
     def open_questions(self, key: ChannelKey) -> list[Question]:
         """Oldest first, from the hours before the channel's last message. A repeat is left out."""

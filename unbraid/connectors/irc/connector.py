@@ -42,13 +42,18 @@ class IrcConnector:
         keys = {name.lower(): _channel_key(each) for name, each in settings.channel_key_env.items()}
         self._rooms = Rooms({name: keys.get(name.lower()) for name in settings.channels})
         self._names = {name.lower(): name for name in settings.channels}
+        self._session: _Session | None = None
+
+    @property
+    def is_connected(self) -> bool:
+        return self._session is not None and self._session.registration.done
 
     def is_listening(self, channel: str) -> bool:
         room = self._rooms.get(self._names.get(channel, channel))
         return room is not None and room.joined
 
     async def run(self, sink: Sink) -> None:
-        session = _Session(self._settings, self._account, self._rooms, sink)
+        session = self._session = _Session(self._settings, self._account, self._rooms, sink)
         try:
             await self._open(session.wire)
             await session.keep_up()
@@ -57,6 +62,7 @@ class IrcConnector:
             raise
         finally:
             session.close()
+            self._session = None
             self.was_accepted |= session.registration.done
             silence = timedelta(seconds=monotonic() - session.wire.last_heard)
             self._rooms.disconnected(datetime.now(UTC) - silence)

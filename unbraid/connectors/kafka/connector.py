@@ -28,6 +28,10 @@ class KafkaConnector:
         self._topics = [*settings.topics, *filter(None, [settings.output_topic])]
         self._member: Member | None = None
 
+    @property
+    def is_connected(self) -> bool:
+        return self._member is not None
+
     def is_listening(self, channel: str) -> bool:
         return self._member is not None and self._member.is_caught_up
 

@@ -35,6 +35,10 @@ class SlackConnector:
         self._app = _api(settings, settings.app_token_env, "xapp-")
         self._session: _Session | None = None
 
+    @property
+    def is_connected(self) -> bool:
+        return self._session is not None
+
     def is_listening(self, channel: str) -> bool:
         return self._session is not None and self._session.is_listening(channel)
 

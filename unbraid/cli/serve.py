@@ -1,0 +1,25 @@
+"""`unbraid serve`"""
+
+from unbraid.cli.options import Config, Db, HttpHost, HttpPort, open_web
+
+
+def serve(
+    db: Db = None, host: HttpHost = None, port: HttpPort = None, config: Config = None
+) -> None:
+    """Show a database in the page and the API, with no connectors."""
+    import asyncio
+
+    from unbraid.config.settings import load_settings
+    from unbraid.daemon.logs import configure_logging
+    from unbraid.daemon.service import run_until, stop_on_signals
+    from unbraid.storage.store import Store
+
+    settings = load_settings(config, [])
+    configure_logging()
+
+    async def serve_until_signalled(store: Store) -> None:
+        web = open_web(settings.http, host, port)
+        await run_until(stop_on_signals(), web.run(store, settings.threads))
+
+    with Store(db or settings.storage.url, create=False) as store:
+        asyncio.run(serve_until_signalled(store))

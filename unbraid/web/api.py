@@ -1,0 +1,165 @@
+"""The routes under /api/v1."""
+
+import asyncio
+import json
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Header, HTTPException, Path, Query, Request
+from fastapi.responses import StreamingResponse
+from starlette.concurrency import run_in_threadpool
+
+from unbraid.connectors.payload import PAYLOAD_SCHEMA, parse_message
+from unbraid.connectors.posted import ORIGIN
+from unbraid.core.errors import InputError
+from unbraid.core.message import MAX_NAME, ChannelKey, Message
+from unbraid.storage.changes import Cursor
+from unbraid.storage.corrections import set_parent
+from unbraid.storage.search import MAX_CHARACTERS
+from unbraid.web import shapes
+from unbraid.web.events import MAX_STREAMS, Events
+from unbraid.web.reader import Json, Reader
+from unbraid.web.shapes import MAX_NUMBER
+
+Poster = Callable[[list[Message]], Awaitable[None]]
+
+MAX_POSTED = 1000
+_STORING = 30.0
+_NAME = Query(max_length=MAX_NAME, pattern=r"^[^\x00]*$")
+_CURSOR = r"^[0-9]{1,15}(\.[0-9]{1,15})?$"
+_Number = Annotated[int, Path(ge=1, le=MAX_NUMBER, description="Of any message.")]
+_Before = Annotated[int | None, Query(ge=1, le=MAX_NUMBER)]
+_After = Annotated[int | None, Query(ge=0, le=MAX_NUMBER)]
+_Many = Annotated[int, Query(ge=1, le=1000)]
+_Few = Annotated[int, Query(ge=1, le=100)]
+_POSTED = {"oneOf": [PAYLOAD_SCHEMA, {"type": "array", "items": PAYLOAD_SCHEMA}]}
+_FAILURES: dict[int | str, dict[str, Any]] = {
+    status: {"model": shapes.Failure} for status in (422, "4XX", 503)
+}
+
+
+def router(reader: Reader, events: Events, post: Poster | None) -> APIRouter:
+    api = APIRouter(prefix="/api/v1", responses=_FAILURES)
+
+    def channel_key(
+        channel: Annotated[str, _NAME], origin: Annotated[str | None, _NAME] = None
+    ) -> ChannelKey:
+        return reader.key(channel, origin)
+
+    in_channel = Depends(channel_key)
+
+    @api.get("/channels", response_model=shapes.Channels)
+    def list_channels() -> Json:
+        return reader.channels()
+
+    @api.get("/messages", response_model=shapes.Messages)
+    def list_messages(
+        key: Annotated[ChannelKey, in_channel],
+        limit: _Many = 100,
+        before: _Before = None,
+        after: _After = None,
+        since: datetime | None = None,
+    ) -> Json:
+        """Oldest first: the last `limit` of them, or with `after` or `since`, the first."""
+        return reader.messages(key, limit, before, after, since)
+
+    @api.post(
+        "/messages",
+        status_code=202,
+        response_model=shapes.Accepted,
+        openapi_extra={
+            "requestBody": {"required": True, "content": {"application/json": {"schema": _POSTED}}}
+        },
+    )
+    async def post_messages(request: Request) -> Json:
+        """One message or a list, stored whole or not at all. Sending one again does nothing."""
+        if post is None:
+            raise HTTPException(405, "only `unbraid run` takes messages", {"Allow": "GET"})
+        if request.headers.get("content-type", "").partition(";")[0].strip() != "application/json":
+            raise HTTPException(415, "send Content-Type: application/json")
+        messages = await run_in_threadpool(_parse, await request.body())
+        try:
+            await asyncio.wait_for(post(messages), _STORING)
+        except TimeoutError:
+            raise HTTPException(503, "storage is away or behind; send them again") from None
+        return {"accepted": len(messages)}
+
+    @api.get("/messages/{number}", response_model=shapes.Message)
+    def get_message(number: _Number) -> Json:
+        return reader.message(number)
+
+    @api.put("/messages/{number}/parent", response_model=shapes.Corrected)
+    def correct(number: _Number, correction: shapes.Correction) -> Json:
+        """Move, split or merge: give it another earlier parent, or none. Its descendants follow."""
+        return {"changed": set_parent(reader.database, number, correction.parent)}
+
+    @api.get("/threads", response_model=shapes.Threads)
+    def list_threads(
+        key: Annotated[ChannelKey, in_channel], limit: _Few = 20, before: _Before = None
+    ) -> Json:
+        """Conversations, the most lately active first."""
+        return reader.threads(key, limit, before)
+
+    @api.get("/threads/{number}", response_model=shapes.WholeThread)
+    def get_thread(number: _Number, limit: _Many = 1000, after: _After = None) -> Json:
+        """The thread that this message is in now, so a number outlasts any correction."""
+        return reader.thread(number, limit, after or 0)
+
+    @api.get("/questions", response_model=shapes.Questions)
+    def list_open_questions(key: Annotated[ChannelKey, in_channel]) -> Json:
+        return reader.questions(key)
+
+    @api.get("/search", response_model=shapes.Hits)
+    def search(
+        key: Annotated[ChannelKey, in_channel],
+        q: Annotated[str, Query(max_length=MAX_CHARACTERS)],
+        limit: _Few = 20,
+        before: _Before = None,
+    ) -> Json:
+        """Threads in which one message has all the words. One can come again on a later page."""
+        return reader.search(key, q, limit, before)
+
+    @api.get(
+        "/events",
+        response_class=StreamingResponse,
+        responses={200: {"content": {"text/event-stream": {}}}},
+    )
+    def stream_events(
+        origin: Annotated[str | None, _NAME] = None,
+        channel: Annotated[str | None, _NAME] = None,
+        cursor: Annotated[str | None, Query(pattern=_CURSOR)] = None,
+        last_event_id: Annotated[str | None, Header(pattern=_CURSOR)] = None,
+        follow: bool = True,
+    ) -> StreamingResponse:
+        """A Message whenever one is linked or changed: from now, a cursor or id, or 0 for all."""
+        if events.streams >= MAX_STREAMS:
+            raise HTTPException(429, f"there are {MAX_STREAMS} streams already")
+        start = Cursor(*map(int, (last_event_id or cursor or reader.cursor()).split(".")))
+        return StreamingResponse(
+            events.stream(start, origin, channel, follow),
+            media_type="text/event-stream",
+            headers={"X-Accel-Buffering": "no"},
+        )
+
+    return api
+
+
+def _parse(body: bytes) -> list[Message]:
+    try:
+        loaded = json.loads(body)
+    except (ValueError, RecursionError):
+        raise InputError("the body is not JSON, or is too deeply nested") from None
+    if len(payloads := loaded if isinstance(loaded, list) else [loaded]) > MAX_POSTED:
+        raise InputError(f"post at most {MAX_POSTED:,} messages at once")
+    messages = []
+    for number, payload in enumerate(payloads, 1):
+        try:
+            if not isinstance(payload, dict):
+                raise InputError("not a JSON object")
+            message = parse_message(payload, latest=datetime.now(UTC))
+        except InputError as error:
+            raise InputError(f"message {number}: {error}") from None
+        messages.append(replace(message, origin=ORIGIN))
+    return messages

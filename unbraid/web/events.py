@@ -1,0 +1,59 @@
+"""Changes as server-sent events. Each reader has only a cursor, so a slow one holds up nobody."""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator
+from time import monotonic
+
+from starlette.concurrency import run_in_threadpool
+
+from unbraid.core.errors import StorageError
+from unbraid.storage.changes import Cursor, latest
+from unbraid.web.reader import Reader
+
+MAX_STREAMS = 100
+_PAGE, _POLL, _KEEP_ALIVE = 500, 0.1, 15.0
+
+
+class Events:
+    def __init__(self, reader: Reader) -> None:
+        self.streams = 0
+        self.is_closing = False
+        self._reader = reader
+        self._latest, self._polled = 0, 0.0
+
+    async def stream(
+        self, cursor: Cursor, origin: str | None, channel: str | None, follow: bool
+    ) -> AsyncIterator[str]:
+        """It ends if storage goes away, or we do. The reader then resumes from its last id."""
+        self.streams += 1
+        try:
+            yield "retry: 1000\n\n"
+            newest, spoke = await run_in_threadpool(latest, self._reader.database), monotonic()
+            while not self.is_closing:
+                page = await run_in_threadpool(self._reader.changes, cursor, origin, channel, _PAGE)
+                if page:
+                    cursor, spoke = page[-1][0], monotonic()
+                    yield "".join(f"id: {c}.{s}\ndata: {json.dumps(m)}\n\n" for (c, s), m in page)
+                if len(page) == _PAGE:
+                    continue
+                if not follow:
+                    return
+                # All up to `newest` has been looked at, though it was other channels'.
+                cursor = Cursor(max(newest, cursor.change))
+                while (newest := await self._poll()) <= cursor.change and not self.is_closing:
+                    if monotonic() - spoke > _KEEP_ALIVE:
+                        spoke = monotonic()
+                        yield ": still here\n\n"
+        except StorageError:
+            return
+        finally:
+            self.streams -= 1
+
+    async def _poll(self) -> int:
+        """One query serves all who are waiting."""
+        await asyncio.sleep(_POLL)
+        if monotonic() - self._polled >= _POLL:
+            self._polled = monotonic()
+            self._latest = await run_in_threadpool(latest, self._reader.database)
+        return self._latest

@@ -1,0 +1,337 @@
+// What is shown follows from the URL: #origin=…&channel=…, with one of thread, at, day or q.
+
+const PAGE = 200;
+/** However long it runs, the page holds no more messages than this. */
+const MOST = 600;
+
+const log = JSON.parse($("#log").textContent);
+const source = log ? new FileSource(log) : new LiveSource(askForToken);
+const clock = new Clock(log ? "UTC" : undefined), palette = new Palette(), scroller = $("#scroller");
+const transcript = new Transcript($("#rows"), clock, palette, ({number}) => href({thread: number}));
+
+let channels = [], place = null, route = {}, visit = new AbortController();
+/** Whether the transcript runs to the end of its channel or thread, so that news belongs in it. */
+let isWhole = false;
+/** The message whose parent is being chosen. */
+let fixing = null;
+let news = new Map(), asideIsStale = false, login = null, nextHits = null;
+
+function href(parts = {}, at = place) {
+  return `#${new URLSearchParams({origin: at.origin, channel: at.channel, ...parts})}`;
+}
+
+async function navigate() {
+  visit.abort();
+  const {signal} = (visit = new AbortController());
+  route = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+  news = new Map();
+  if (!channels.some((each) => isAt(each, route))) await listChannels();
+  const thread = route.thread && await source.thread(Number(route.thread), {limit: MOST});
+  const chosen = channels.find((each) => isAt(each, thread || route)) ?? channels[0];
+  if (signal.aborted) return;
+  if (!chosen) {
+    showEmpty("No messages yet. They will appear here as they arrive.");
+    return setTimeout(() => signal.aborted || attempt(navigate), 1000);
+  }
+  place = {origin: chosen.origin, channel: chosen.channel};
+  $("#channel").value = $("#home").href = href();
+  document.title = `${thread ? thread.title : chosen.title} · Unbraid`;
+  const cursor = await (thread ? showThread(thread) : route.q ? showHits(signal) : showChannel(signal));
+  if (signal.aborted) return;
+  showPane("chat");
+  await drawAside();
+  source.follow(place, cursor, signal, takeNews, showConnected);
+}
+
+async function listChannels() {
+  ({channels} = await source.channels());
+  const isAmbiguous = (one) => channels.some((other) => other !== one && other.title === one.title);
+  const name = (each) => (channels.length < 200 && isAmbiguous(each) ? `${each.title} (${each.origin})` : each.title);
+  refill($("#channel"), channels.map((each) => element("option", {value: href({}, each)}, name(each))));
+  if (place) $("#channel").value = href();
+}
+
+function reset(heading, messages = []) {
+  document.body.classList.toggle("alone", Boolean(route.thread));
+  $("#heading").hidden = !heading;
+  $("#heading").replaceChildren(...(heading ?? []));
+  $("#words").value = route.q ?? "";
+  $("#day").value = route.day ?? "";
+  $("#hits").replaceChildren();
+  $("#empty").hidden = $("#earlier").hidden = $("#later").hidden = true;
+  transcript.messages = messages;
+}
+
+function heading(back, title, facts) {
+  return [element("a", {href: back}, "← Channel"), element("div", {}, element("h1", {}, element("bdi", {}, title)), element("small", {}, facts))];
+}
+
+async function showChannel(signal) {
+  const range = route.at ? {after: route.at - 1} : route.day ? {since: clock.midnight(route.day)} : null;
+  const after = range && await source.messages(place, {...range, limit: PAGE});
+  const before = await source.messages(place, {before: after?.messages[0]?.number, limit: PAGE});
+  if (signal.aborted) return;
+  reset(null, [...before.messages, ...(after?.messages ?? [])]);
+  $("#earlier").hidden = before.messages.length < PAGE;
+  isWhole = !after || after.messages.length < PAGE;
+  draw();
+  const first = transcript.rows.get(after?.messages[0]?.number);
+  if (first) (first.date ?? first.item).scrollIntoView({block: route.at ? "center" : "start"});
+  else scroller.scrollTop = scroller.scrollHeight;
+  if (first && route.at) focusRow(first.item);
+  return (after ?? before).cursor;
+}
+
+function showThread(thread) {
+  const from = Number(route.thread), hadFocus = $("#rows").contains(document.activeElement);
+  reset(heading(href({at: from}), thread.title, factsOf(thread, clock)), thread.messages);
+  isWhole = thread.messages.length < MOST;
+  draw();
+  scroller.scrollTop = 0;
+  const row = transcript.rows.get(from)?.item;
+  if (hadFocus && row) focusRow(row);
+  else row?.scrollIntoView({block: "nearest"});
+  return thread.cursor;
+}
+
+async function showHits(signal, before) {
+  const {threads, next} = await source.search(place, route.q, before);
+  if (signal.aborted) return;
+  if (!before) reset(heading(href(), `Threads with “${route.q}”`, "The latest first"));
+  isWhole = !(nextHits = next);
+  $("#hits").append(...threads.map((each) => card(palette.of(each.thread), href({thread: each.match.number}),
+    each, each.title, factsOf(each, clock), quotation(each.match.text, route.q))));
+  if (!$("#hits").children.length) showEmpty("No message has all of those words.");
+  draw();
+}
+
+function showEmpty(text) {
+  Object.assign($("#empty"), {hidden: false, textContent: text});
+}
+
+function draw() {
+  transcript.draw(Number(route.at), fixing?.number);
+  Object.assign($("#later"), {hidden: isWhole, textContent: route.q ? "Older threads" : "Later messages"});
+  if (!$("#rows [tabindex='0']") && $("#rows .row")) $("#rows").lastChild.tabIndex = 0;
+  showLatestButton();
+}
+
+/** Rows come and go above the reader, and what they are looking at stays where it is. */
+function drawInPlace() {
+  const top = scroller.getBoundingClientRect().top, kept = new Set(transcript.messages.map((each) => each.number));
+  const anchor = [...transcript.rows].find(([number, {item}]) => kept.has(number) && item.getBoundingClientRect().top >= top)?.[1].item;
+  const was = anchor?.offsetTop;
+  draw();
+  if (anchor) scroller.scrollTop += anchor.offsetTop - was;
+}
+
+function isAtBottom() {
+  return scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 40;
+}
+
+function showLatestButton() {
+  $("#latest").hidden = Boolean(route.thread || route.q || fixing) || (isWhole && isAtBottom());
+}
+
+async function showEarlier() {
+  const {signal} = visit, {messages} = await source.messages(place, {before: transcript.messages[0].number, limit: PAGE});
+  if (signal.aborted) return;
+  isWhole &&= transcript.messages.length + messages.length <= MOST;
+  transcript.merge(messages, MOST);
+  drawInPlace();
+  $("#earlier").hidden = messages.length < PAGE;
+}
+
+async function showLater() {
+  const {signal} = visit;
+  if (route.q) return showHits(signal, nextHits);
+  const range = {after: transcript.messages.at(-1).number, limit: PAGE};
+  const {messages} = await (route.thread ? source.thread(Number(route.thread), range) : source.messages(place, range));
+  if (signal.aborted) return;
+  isWhole = messages.length < PAGE;
+  if (!route.thread && transcript.messages.length + messages.length > MOST) $("#earlier").hidden = false;
+  transcript.merge(messages, route.thread ? Infinity : -MOST);
+  drawInPlace();
+}
+
+// News.
+
+function takeNews(messages) {
+  if (!news.size) setTimeout(() => attempt(drawNews), 80);
+  for (const each of messages) news.set(each.number, each);
+  asideIsStale = true;
+}
+
+async function drawNews() {
+  const messages = [...news.values()], shown = transcript.messages, follows = isAtBottom() && !fixing;
+  news = new Map();
+  if (route.q || !messages.length) return;
+  if (route.thread) {  // they may have joined it, left it, or moved it, so the API is asked
+    if (!messages.some((each) => transcript.rows.has(each.number) || each.thread === shown[0]?.thread)) return;
+    const {signal} = visit, thread = await source.thread(Number(route.thread), {limit: Math.min(shown.length + PAGE, 1000)});
+    if (signal.aborted) return;
+    reset(heading(href({at: route.thread}), thread.title, factsOf(thread, clock)), thread.messages);
+    isWhole = thread.messages.length < Math.min(shown.length + PAGE, 1000);
+  } else {
+    const first = shown[0]?.number ?? 0, last = shown.at(-1)?.number ?? 0;
+    const added = isWhole ? messages.filter((each) => each.number > last) : [];
+    if (shown.length + added.length > MOST) {
+      if (follows) $("#earlier").hidden = false;
+      else isWhole = false;
+    }
+    transcript.merge([...messages.filter((each) => each.number >= first && each.number <= last), ...added], follows ? -MOST : MOST);
+  }
+  if (follows && isWhole) {
+    draw();
+    scroller.scrollTop = scroller.scrollHeight;
+  } else drawInPlace();
+}
+
+async function drawAside() {
+  asideIsStale = false;
+  const {signal} = visit, [{threads}, {questions}] = await Promise.all([source.threads(place), source.questions(place)]);
+  if (signal.aborted) return;
+  const cardOf = (each, ...rest) => card(palette.of(each.thread), href({thread: each.number}), each, ...rest);
+  const context = transcript.messages.at(-1)?.time;
+  refill($("#threads ol"), threads.slice(0, 100).map((each) => cardOf(each, each.title, factsOf(each, clock, context))));
+  refill($("#open ol"), questions.map((each) => cardOf(each, each.title,
+    `${each.question.speaker}${each.has_left ? " (has left)" : ""} · ${clock.when(each.question.time, context)}`)));
+  for (const count of document.querySelectorAll(".count")) count.textContent = questions.length || "";
+}
+
+/** It rests ten times as long as it took, so that a crowd of readers cannot swamp the daemon. */
+async function keepAsideFresh() {
+  const started = performance.now();
+  if (asideIsStale && !document.hidden) await drawAside().catch(() => (asideIsStale = true));
+  setTimeout(keepAsideFresh, Math.min(Math.max(10 * (performance.now() - started), 700), 10000));
+}
+
+function showConnected(isConnected) {
+  Object.assign($("#status"), isConnected ? {className: "c2", textContent: "● Live"} : {className: "c6", textContent: "○ Reconnecting…"});
+}
+
+// Corrections. Moving, splitting and merging are all a change of one message's parent.
+
+function startFixing(message) {
+  fixing = message;
+  notify(`What does “${message.text.slice(0, 40)}${message.text[40] ? "…" : ""}” answer? Pick an earlier message, here or in any thread.`,
+    ["None: it starts a thread", () => setParent(message, null)], ["Cancel", stopFixing]);
+  if (route.thread) location.hash = href({at: message.number});
+  else draw();
+}
+
+function stopFixing() {
+  fixing = null;
+  $("#notice").hidden = true;
+  draw();
+}
+
+async function setParent(message, parent, isUndoing = false) {
+  const {changed} = await source.setParent(message.number, parent);
+  stopFixing();
+  const canUndo = !isUndoing && (message.parent == null || message.parent_number != null);
+  const undo = canUndo && ["Undo", () => setParent(message, message.parent_number, true)];
+  notify(isUndoing ? "Undone." : `Corrected ${plural(changed, "message")}.`, ...(undo ? [undo] : []), ["Close", stopFixing]);
+}
+
+function notify(text, ...buttons) {
+  $("#notice").hidden = false;
+  $("#notice").replaceChildren(element("span", {}, text),
+    ...buttons.map(([label, act]) => element("button", {onclick: () => attempt(act)}, label)));
+}
+
+async function attempt(act) {
+  try {
+    await act();
+  } catch (error) {
+    const isOffline = error instanceof TypeError;
+    notify(isOffline ? "Unbraid does not answer." : `That did not work: ${error.message}.`,
+      ["Try again", () => { stopFixing(); return act(); }],
+      ["Back to the latest", () => { stopFixing(); goTo(place ? href() : "#"); }]);
+  }
+}
+
+function goTo(hash) {
+  if (location.hash === hash) attempt(navigate);
+  else location.hash = hash;
+}
+
+function askForToken() {
+  return (login ??= new Promise((resolve) => {
+    $("#login").showModal();
+    $("#login").onclose = () => {
+      login = null;
+      resolve($("#token").value);
+    };
+  }));
+}
+
+// The mouse, touch and the keyboard.
+
+function choose(row) {
+  const message = transcript.get(Number(row.dataset.number));
+  if (fixing) {
+    const child = fixing;
+    if (message.number < child.number) attempt(() => setParent(child, message.number));
+  } else if (message.kind !== "system") location.hash = href(route.thread ? {at: message.number} : {thread: message.number});
+}
+
+function focusRow(row) {
+  if (!row) return;
+  for (const other of $("#rows").querySelectorAll("[tabindex='0']")) other.tabIndex = -1;
+  row.tabIndex = 0;
+  row.focus();
+}
+
+function showPane(name) {
+  document.body.dataset.pane = name;
+  for (const tab of $("#tabs").children) tab.ariaPressed = tab.dataset.pane === name;
+}
+
+$("#rows").onclick = (event) => {
+  const row = event.target.closest(".row");
+  if (!row || event.ctrlKey || event.metaKey || !getSelection().isCollapsed) return;
+  event.preventDefault();
+  if (event.target.matches(".fix")) startFixing(transcript.get(Number(row.dataset.number)));
+  else choose(row);
+};
+$("#rows").onmouseover = $("#rows").onmouseleave = (event) => {
+  const thread = !route.thread && event.type === "mouseover" && event.target.closest(".row")?.dataset.thread;
+  for (const {item, message} of transcript.rows.values()) item.classList.toggle("kin", message.thread === thread);
+};
+document.onkeydown = (event) => {
+  if (event.ctrlKey || event.metaKey || event.altKey || $("#login").open) return;
+  if (event.target.matches("input, select")) return void (event.key === "Escape" && event.target.blur());
+  const rows = [...$("#rows").querySelectorAll(".row")], row = event.target.closest(".row");
+  const move = (step) => focusRow(row ? rows[rows.indexOf(row) + step] : rows.at(-1));
+  const act = {
+    ArrowUp: () => move(-1), k: () => move(-1), ArrowDown: () => move(1), j: () => move(1),
+    Enter: row && (() => choose(row)),
+    f: row && source.isLive && (() => startFixing(transcript.get(Number(row.dataset.number)))),
+    "/": () => $("#words").focus(),
+    Escape: () => (fixing ? stopFixing() : goTo($("#heading:not([hidden]) a")?.hash ?? href())),
+  }[event.key];
+  if (!act) return;
+  event.preventDefault();
+  act();
+};
+$("#search").onsubmit = (event) => {
+  event.preventDefault();
+  const q = $("#words").value.trim();
+  goTo(href(q ? {q} : {}));
+};
+$("#day").onchange = ({target}) => target.checkValidity() && goTo(href(target.value ? {day: target.value} : {}));
+$("#channel").onchange = ({target}) => goTo(target.value);
+$("#channel").onfocus = () => attempt(listChannels);
+$("#tabs").onclick = ({target}) => showPane(target.closest("button").dataset.pane);
+$("#earlier").onclick = () => attempt(showEarlier);
+$("#later").onclick = () => attempt(showLater);
+$("#latest").onclick = () => goTo(href());
+scroller.onscroll = showLatestButton;
+onresize = () => place && draw();
+onhashchange = () => attempt(navigate);
+
+document.body.classList.toggle("file", !source.isLive);
+showPane("chat");
+attempt(navigate);
+keepAsideFresh();

@@ -1,0 +1,104 @@
+"""The database in the API's shapes. Every method blocks."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+from unbraid.config.threads import ThreadSettings
+from unbraid.core.errors import InputError, NotFoundError
+from unbraid.core.message import ChannelKey, Post
+from unbraid.storage import changes, posts
+from unbraid.storage.store import Store
+from unbraid.threads.queries import Threads
+
+Json = dict[str, Any]
+
+
+class Reader:
+    def __init__(self, store: Store, settings: ThreadSettings) -> None:
+        self.database = store.database
+        self._store = store
+        self._threads = Threads(store, settings)
+
+    def channels(self) -> Json:
+        titles, keys = self._store.titles(), self._store.channels()
+        return {"channels": [k._asdict() | {"title": titles.get(k, k.channel)} for k in keys]}
+
+    def key(self, channel: str, origin: str | None) -> ChannelKey:
+        if origin is not None:
+            return ChannelKey(origin, channel)
+        keys = [key for key in self._store.channels() if key.channel == channel]
+        if len(keys) > 1:
+            raise InputError("several origins have a channel of that name; give `origin`")
+        if not keys:
+            raise NotFoundError("no such channel")
+        return keys[0]
+
+    def messages(
+        self,
+        key: ChannelKey,
+        limit: int,
+        before: int | None,
+        after: int | None,
+        since: datetime | None,
+    ) -> Json:
+        cursor = self.cursor()  # first, so that nothing falls between this and the events
+        if since:
+            after = max(after or 0, posts.last_before(self.database, key, since))
+        found = posts.page(self.database, key, limit, before, after)
+        return {"messages": self._described(found), "cursor": cursor}
+
+    def message(self, number: int) -> Json:
+        if (post := posts.numbered(self.database, number)) is None:
+            raise NotFoundError(f"no message {number}")
+        return self._described([post])[0]
+
+    def threads(self, key: ChannelKey, limit: int, before: int | None) -> Json:
+        found = self._threads.active(key, limit + 1, before)
+        onward = found[limit - 1].posts[-1].number if found[limit:] else None
+        return {"threads": [each.to_dict() for each in found[:limit]], "next": onward}
+
+    def thread(self, number: int, limit: int, after: int) -> Json:
+        cursor = self.cursor()
+        if (thread := self._threads.find(number)) is None:
+            raise NotFoundError(f"no message {number}")
+        page = [post for post in thread.posts if post.number > after][:limit]
+        return thread.to_dict() | {"messages": self._described(page), "cursor": cursor}
+
+    def questions(self, key: ChannelKey) -> Json:
+        found = self._threads.open_questions(key)
+        asked = zip(found, self._described([each.post for each in found]), strict=True)
+        return {"questions": [each.to_dict() | {"question": post} for each, post in asked]}
+
+    def search(self, key: ChannelKey, words: str, limit: int, before: int | None) -> Json:
+        found = self._threads.search(key, words, limit + 1, before)
+        hits = zip(found, self._described([each.post for each in found[:limit]]), strict=False)
+        onward = found[limit - 1].post.number if found[limit:] else None
+        return {
+            "threads": [each.to_dict() | {"match": post} for each, post in hits],
+            "next": onward,
+        }
+
+    def cursor(self) -> str:
+        return str(changes.latest(self.database))
+
+    def changes(
+        self, cursor: changes.Cursor, origin: str | None, channel: str | None, limit: int
+    ) -> list[tuple[changes.Cursor, Json]]:
+        found = changes.since(self.database, cursor, origin, channel, limit)
+        described = self._described([post for _, post in found])
+        return [(place, each) for (place, _), each in zip(found, described, strict=True)]
+
+    def _described(self, found: Sequence[Post]) -> list[Json]:
+        wanted: defaultdict[ChannelKey, set[str]] = defaultdict(set)
+        for post in found:
+            wanted[post.message.key].update(filter(None, (post.link.parent, post.link.thread)))
+        numbers = {key: posts.numbers_of(self.database, key, ids) for key, ids in wanted.items()}
+        return [describe(post, numbers[post.message.key]) for post in found]
+
+
+def describe(post: Post, numbers: dict[str, int]) -> Json:
+    """`numbers` has those of its channel's messages, by id."""
+    parent, thread = numbers.get(post.link.parent or ""), numbers.get(post.link.thread)
+    return post.to_dict() | {"parent_number": parent, "thread_number": thread}

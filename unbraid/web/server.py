@@ -1,0 +1,77 @@
+"""Uvicorn, as one task among the daemon's."""
+
+import asyncio
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import anyio.to_thread
+import structlog
+import uvicorn
+
+from unbraid.config.http import HttpSettings
+from unbraid.config.threads import ThreadSettings
+from unbraid.core.errors import InputError
+from unbraid.storage.store import Store
+from unbraid.web.api import Poster
+from unbraid.web.app import create_app
+from unbraid.web.events import Events
+from unbraid.web.guard import Guard
+from unbraid.web.reader import Reader
+
+MAX_CONNECTIONS = 500
+#: Queries at once. The rest of the database's connections are for storing chat.
+_THREADS = 4
+
+log = structlog.get_logger()
+
+
+class PortTakenError(InputError):
+    pass
+
+
+class WebServer:
+    """It takes its port at once, so that a fault shows before anything else starts."""
+
+    def __init__(self, settings: HttpSettings) -> None:
+        self._settings, self._token = settings, settings.token()
+        host, is_six = settings.host, ":" in settings.host
+        try:
+            family = socket.AF_INET6 if is_six else socket.AF_INET
+            self._socket = socket.create_server((host, settings.port), family=family)
+        except OSError as error:
+            reason = (error.strerror or "").partition(" (")[0]
+            raise PortTakenError(f"cannot listen on {host}:{settings.port}: {reason}") from None
+        host = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if is_six else host)
+        self.url = f"http://{host}:{self._socket.getsockname()[1]}/"
+
+    async def run(self, store: Store, threads: ThreadSettings, post: Poster | None = None) -> None:
+        """Until it is cancelled."""
+        anyio.to_thread.current_default_thread_limiter().total_tokens = _THREADS
+        events = Events(reader := Reader(store, threads))
+        config = uvicorn.Config(
+            Guard(create_app(reader, events, post), self._settings, self._token),
+            lifespan="off",
+            ws="none",
+            log_config=None,
+            access_log=False,  # a URL can hold chat
+            server_header=False,
+            proxy_headers=False,
+            limit_concurrency=MAX_CONNECTIONS,
+            timeout_graceful_shutdown=1,
+        )
+        server = _Uvicorn(config)
+        serving = asyncio.create_task(server.serve([self._socket]))
+        log.info("serving", url=self.url)
+        try:
+            await asyncio.shield(serving)
+        finally:
+            server.should_exit = events.is_closing = True
+            await asyncio.wait([serving])
+
+
+class _Uvicorn(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """They are the daemon's, which stops its parts in order."""
+        yield
