@@ -16,7 +16,7 @@ from tempfile import TemporaryDirectory
 import httpx
 from playwright.sync_api import sync_playwright
 
-from unbraid.connectors.logs.formats import find_logs, read_file
+from unbraid.connectors.logs.finding import find_logs
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 ROUND_TRIP = """async () => {
@@ -28,7 +28,7 @@ ROUND_TRIP = """async () => {
 
 
 def chat(folder):
-    said, numbers = (m for path in find_logs(folder) for m in read_file(path)), count()
+    said, numbers = (m for log in find_logs([folder]) for m in log.read()), count()
     for message in said:
         fields = {name: getattr(message, name) for name in ("speaker", "text", "kind")}
         yield fields | {"channel": "#ubuntu", "id": (n := next(numbers)), "time": 1e9 + 5 * n}

@@ -18,7 +18,7 @@ from tempfile import TemporaryDirectory
 
 from unbraid.batch.evaluation import stream
 from unbraid.config.threads import ThreadSettings
-from unbraid.connectors.logs.formats import find_logs, read_file
+from unbraid.connectors.logs.finding import find_logs
 from unbraid.core.message import ChannelKey
 from unbraid.scoring.models import load_model
 from unbraid.storage.store import Store
@@ -39,8 +39,8 @@ QUERIES = {
 
 def threaded(folder):
     model = load_model()
-    for path in find_logs(folder)[:69]:
-        yield [each for each in stream(read_file(path), model, model.deadline) if each.final]
+    for log in find_logs([folder])[:69]:
+        yield [each for each in stream(log.read(), model, model.deadline) if each.final]
 
 
 def copy(log, number):

@@ -19,7 +19,7 @@ from pathlib import Path
 from statistics import median, quantiles
 from tempfile import TemporaryDirectory
 
-from unbraid.connectors.logs.formats import find_logs, read_file
+from unbraid.connectors.logs.finding import find_logs
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "pottery.log"
 SAMPLE = 20_000
@@ -28,10 +28,15 @@ SAMPLE = 20_000
 def chat(folder: Path) -> Iterator[dict[str, object]]:
     """The folder's logs without end, each time round as new channels."""
     for lap in count():
-        for path in find_logs(folder):
-            for each in read_file(path):
+        for log in find_logs([folder]):
+            for each in log.read():
                 names = {"channel": f"{each.channel}/{lap}", "id": each.id, "speaker": each.speaker}
                 yield names | {"text": each.text, "time": each.time.timestamp(), "kind": each.kind}
+
+
+def as_irssi(message: dict[str, object]) -> str:
+    said = "-!- {speaker} {text}" if message["kind"] == "system" else "< {speaker}> {text}"
+    return f"{time.strftime('%H:%M', time.gmtime(message['time']))} {said.format(**message)}"
 
 
 def yardstick(texts: list[str]) -> float:
@@ -71,7 +76,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--messages", type=int, nargs="+", default=[100_000, 1_000_000])
+    parser.add_argument("--irssi", action="store_true", help="one line log, in place of JSON Lines")
     arguments = parser.parse_args()
+    write = as_irssi if arguments.irssi else json.dumps
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})  # children inherit it
 
     replay(EXAMPLE)  # the first run compiles
@@ -80,9 +87,9 @@ def main() -> None:
     texts = [str(message["text"]) for message in sample]
     for size in arguments.messages:
         with TemporaryDirectory() as folder:
-            log = Path(folder, "chat.jsonl")
+            log = Path(folder, "chat.log")
             with log.open("w") as file:
-                file.writelines(json.dumps(m) + "\n" for m in islice(chat(arguments.folder), size))
+                file.writelines(write(m) + "\n" for m in islice(chat(arguments.folder), size))
             before, (seconds, memory), after = yardstick(texts), replay(log), yardstick(texts)
         rate, baseline = size / seconds, (before + after) / 2
         print(

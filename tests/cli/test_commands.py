@@ -26,8 +26,8 @@ def on_terminal(*arguments, stream):
     return drawn.decode()
 
 
-def test_the_readme_shows_what_replay_really_prints():
-    readme = (EXAMPLE.parents[1] / "README.md").read_text("utf-8")
+def test_the_docs_show_what_replay_really_prints():
+    readme = (EXAMPLE.parents[1] / "docs/replay.md").read_text("utf-8")
     shown = [line for line in readme.splitlines() if re.match(r"\d\d:\d\d ", line)]
     assert shown
     assert set(shown) <= set(unbraid("replay", EXAMPLE).stdout.splitlines())
@@ -112,7 +112,7 @@ def test_evaluate_scores_replays_links_as_it_scores_the_model(tmp_path):
         (["replay", EXAMPLE, "--model", "bert"], "unknown model 'bert'"),
         (["replay", EXAMPLE, "--db", "no/such/folder.db"], "unable to open"),
         (["export", "--db", EXAMPLE], "not a database"),
-        (["evaluate", "."], "no NAME.annotation.txt"),
+        (["evaluate", EXAMPLE], "no NAME.annotation.txt"),
         (["run"], "nothing to listen to"),
     ],
 )

@@ -7,7 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from unbraid.config.irc import IrcSettings
 from unbraid.connectors.contract import RefusedError
+from unbraid.connectors.irc.desk import Desk
 from unbraid.connectors.irc.listener import Listener
 from unbraid.connectors.irc.registration import Registration
 from unbraid.connectors.irc.rooms import Rooms
@@ -22,11 +24,23 @@ class Heard(list):
 
 
 def hear(data, channel="#help"):
-    heard = Heard()
-    wire = Wire(Listener("net", "unbraid", Rooms({channel: None}), heard).take)
+    heard, rooms = Heard(), Rooms({channel: None})
+    settings = IrcSettings(name="net", host="irc.test", channels=[channel], relays=["Bridge"])
+    wire = Wire(
+        Listener(settings, "unbraid", rooms, heard, Desk(settings, rooms, heard, print)).take
+    )
     wire.buffer = wire.buffer_class()
     wire.process_data(f":unbraid!u@h JOIN {channel}\r\n".encode() + data)
     return heard, wire.failure
+
+
+async def test_what_a_relay_passes_on_is_its_first_speakers_and_a_quotation_is_not():
+    line = "!u@h PRIVMSG #help :<\x0304@t\u200bavvo\x03> hello\r\n"
+    heard, _ = hear(f"@account=bridge :bridge{line}:ana{line}".encode())
+    assert [(each.speaker, each.text, each.account) for each in heard] == [
+        ("tavvo", "hello", None),
+        ("ana", "<@t\u200bavvo> hello", None),
+    ]
 
 
 async def test_tags_give_a_message_its_time_id_and_parent():

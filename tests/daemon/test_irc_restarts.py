@@ -5,7 +5,7 @@ import pytest
 from tests.batch.test_replay import replay
 from tests.chat import babble
 from tests.servers.process import eventually
-from unbraid.connectors.logs.formats import read_file
+from unbraid.connectors.logs.finding import read_file
 
 
 @pytest.fixture(params=["corpus", "invented"])

@@ -22,7 +22,7 @@ from tests.servers.postgres import Postgres
 from tests.servers.process import eventually
 from tests.servers.slack import TOKENS
 from unbraid.batch.replay import Replay
-from unbraid.connectors.logs.formats import find_logs, read_file
+from unbraid.connectors.logs.finding import find_logs
 from unbraid.core.errors import StorageError
 from unbraid.scoring.models import load_model
 from unbraid.storage.store import Store
@@ -34,11 +34,11 @@ MAX_WAIT = 179
 
 def make_chat(count, channels, corpus=None, seed=0):
     """`count` messages, from each channel in turn. A channel is logs one after another."""
-    logs, chats = find_logs(corpus) if corpus else [], []
+    logs, chats = find_logs([corpus]) if corpus else [], []
     for number in range(channels):
         share = count // channels + (number < count % channels)
         if corpus:
-            lines = islice(chain.from_iterable(map(read_file, logs[number::channels])), share)
+            lines = islice(chain.from_iterable(log.read() for log in logs[number::channels]), share)
             chat = [replace(line, id=str(place)) for place, line in enumerate(lines)]
         else:
             lines = babble(share, seed + number)

@@ -1,22 +1,16 @@
-import io
 import warnings
 from contextlib import suppress
-from pathlib import PurePath
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.logs.reading import read
 from unbraid import InputError
-from unbraid.connectors.logs.formats import find_logs, read_file, read_log
-from unbraid.connectors.logs.source import MAX_LINE, Source
+from unbraid.connectors.logs.finding import find_logs, read_file
+from unbraid.connectors.logs.source import MAX_LINE
 
 LOG = "[23:58] <ana> is the kiln free?\n=== cy has joined #shed\n[00:01] <bo> ana: déjà\n"
-
-
-def read(content, name="2016-12-19_20.raw.txt"):
-    content = content.encode() if isinstance(content, str) else content
-    return list(read_log(Source(PurePath(name), io.BytesIO(content))))
 
 
 @pytest.mark.parametrize(
@@ -109,7 +103,7 @@ def test_a_log_keeps_its_identity_as_it_grows_and_shares_it_with_no_other():
 @pytest.mark.parametrize(
     ("content", "complaint"),
     [
-        ("Dear diary\nit rained\n", "line 1: expected .* 'Dear diary'"),
+        ("Dear diary\nit rained\n", "line 1: most lines .* 'Dear diary'"),
         (LOG.encode("utf-16"), "line 1: this is not UTF-8"),
         (LOG + "shed 2018-02-30 [10:00] <ana> hi\n", "line 4: 2018-02-30 is not a date"),
         (LOG + "shed 9999-12-31 [10:00] <ana> hi\n", "line 4: the year must be"),
@@ -143,10 +137,13 @@ def test_any_bytes_are_read_in_order_or_refused_cleanly(pieces):
 def test_a_folder_stands_for_one_copy_of_each_log(tmp_path):
     for name in ("a.ascii.txt", "a.raw.txt", "a.annotation.txt", "b.ascii.txt", "LICENSE.txt"):
         (tmp_path / name).touch()
-    assert [path.name for path in find_logs(tmp_path)] == ["a.raw.txt", "b.ascii.txt"]
+    assert [log.name for log in find_logs([tmp_path])] == [
+        f"{tmp_path}/{n}" for n in ("a.raw.txt", "b.ascii.txt")
+    ]
 
 
 @pytest.mark.filterwarnings("error")
 def test_every_line_of_the_corpus_is_understood(corpus):
     for path in corpus.glob("*/*.raw.txt"):
-        assert len(read_file(path)) == path.read_bytes().count(b"\n"), path.name
+        numbers = [int(message.id) for message in read_file(path)]
+        assert numbers == list(range(path.read_bytes().count(b"\n"))), path.name

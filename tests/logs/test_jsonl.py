@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.chat import START, as_jsonl, babble
-from tests.logs.test_corpus_logs import read
+from tests.logs.reading import read
 from unbraid import InputError
 from unbraid.connectors.payload import parse_message
 

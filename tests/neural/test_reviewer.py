@@ -58,7 +58,7 @@ def test_leaning_nearer_changes_no_threads_probability():
 
 
 def test_the_shipped_reviewer_sees_only_doubtful_links_and_no_provisional_one(from_hub, device):
-    from unbraid.connectors.logs.formats import read_file
+    from unbraid.connectors.logs.finding import read_file
     from unbraid.scoring.review.reviewer import SHIPPED
 
     from_hub(BASE)

@@ -11,7 +11,7 @@ from tests.chat import EXAMPLE
 from unbraid import InputError
 from unbraid.batch.evaluation import evaluate, stream
 from unbraid.connectors.logs.annotations import read_labelled
-from unbraid.connectors.logs.formats import read_file
+from unbraid.connectors.logs.finding import read_file
 from unbraid.scoring.default.weights import SHIPPED
 from unbraid.scoring.models import load_model
 

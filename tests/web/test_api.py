@@ -68,6 +68,7 @@ def test_bad_requests_are_explained_and_store_nothing(site, rows):
     for body in (b" " * 4_000_001, iter([b" " * 1_000_001] * 4)):
         assert refusal(post("/messages", content=body, headers=as_json))[0] == 413
     assert refusal(site.api.get("/threads/99")) == (404, "no message 99")
+    assert refusal(site.api.get("/events?cursor=99999"))[0] == 409
     assert refusal(site.api.get("/threads?channel=x")) == (404, "no such channel")
     assert refusal(site.api.put("/messages/1/parent", json={"parent": 2}))[0] == 422
     assert refusal(site.api.put("/messages/2/parent", json={}))[1] == "body.parent: Field required"
@@ -137,6 +138,16 @@ def test_a_token_is_needed_beyond_loopback_and_then_for_all_chat(open_site, stor
         "cannot listen"
         in unbraid("serve", "--db", database, "--port", site.port, fails=True).stderr
     )
+
+
+def test_posts_become_final_though_another_daemon_comes_and_goes(run, rows):
+    first = run("--max-wait", 6, http={"port": 0})
+    httpx.post(first.logged("serving")["url"] + "api/v1/messages", json=NOTE, trust_env=False)
+    visitor = run(http={"port": 0})
+    visitor.logged("serving")
+    first.logged("deposed")
+    visitor.stop()
+    eventually(lambda: [row.stage for row in rows()] == ["final"])
 
 
 def test_serve_shows_and_corrects_a_database_but_takes_no_messages(store, run):

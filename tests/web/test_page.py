@@ -65,11 +65,12 @@ def test_it_follows_the_channel_shows_a_thread_searches_corrects_and_outlives_a_
     row(page, "big kiln").click()
     expect(tags(page)).to_have_text(["1", "2", "2", "2", "2", "6", "6", "2"])
     expect(row(page, "how hot")).to_contain_text("corrected")
-    page.get_by_role("button", name="Undo").click()
+    page.get_by_role("button", name="Put it back").click()
     expect(tags(page)).to_have_text(["1", "2", "1", "2", "1", "6", "6", "1"])
 
     site.daemon.stop()
     expect(page.locator("#status")).to_contain_text("Reconnecting")
+    page.keyboard.press("Escape")  # which goes to the latest, while nothing answers
     site.start()
     site.say(("ysolde", "is anybody still here after that restart?"))
     expect(page.locator(".row")).to_have_count(9)

@@ -175,7 +175,11 @@ def _read_ahead(messages: Iterable[Message]) -> Iterator[Message]:
 
 def _check_same(name: str, message: Message, earlier: Message, holder: str) -> None:
     """Two logs with one identity must not swallow each other's messages."""
-    if message.is_erased or earlier.is_erased:
+    was_edited = message.account and (message.account, message.time) == (
+        earlier.account,
+        earlier.time,
+    )
+    if message.is_erased or earlier.is_erased or was_edited:
         return
     # A log that is still being written can end in half a line.
     if message.speaker != earlier.speaker or not message.text.startswith(earlier.text):

@@ -72,9 +72,9 @@ def demo(
 def _read(log: Path) -> list["Message"]:
     from itertools import islice
 
-    from unbraid.connectors.logs.formats import find_logs, read_file
+    from unbraid.connectors.logs.finding import find_logs
 
-    found = (message for path in find_logs(log) for message in read_file(path))
+    found = (message for each in find_logs([log]) for message in each.read())
     messages = list(islice(found, MAX_MESSAGES))
     if not messages:
         raise InputError(f"{log}: no messages in it")

@@ -35,9 +35,9 @@ _LEAD_IN = 70
 
 def evaluate(
     data: Annotated[
-        Path,
+        str,
         typer.Argument(
-            metavar="DIR", help="Logs, each with its NAME.annotation.txt; or a Movie Dialogue file."
+            metavar="DATA", help="Labelled logs; or a database or an export, with marked replies."
         ),
     ],
     predictions: Annotated[
@@ -60,13 +60,23 @@ def evaluate(
     ] = False,
 ) -> None:
     """Score a model's final links against labelled logs, with the papers' metrics."""
-    from unbraid.batch import evaluation, metrics
-    from unbraid.connectors.logs.annotations import read_gold, read_labelled, read_predictions
+    from unbraid.batch import evaluation, marks, metrics
+    from unbraid.connectors.logs.annotations import (
+        is_labelled,
+        read_gold,
+        read_labelled,
+        read_predictions,
+    )
     from unbraid.scoring.models import llm_of
 
     settings = (model, review, review_below, lookahead, max_wait, llm or None)
     if predictions and (left_to_right or dry_run or any(each is not None for each in settings)):
         raise InputError("--predictions runs no model, so --model and its settings do not apply")
+    path = Path(data)
+    is_marked = "://" in data or not (predictions or is_labelled(path))
+    if is_marked and (report or predictions):
+        raise InputError("--report and --predictions need logs that are labelled in full")
+    marked = marks.read_marked(data) if is_marked else []
     if report:
         require("neural", "a report", "matplotlib")
         report.mkdir(parents=True, exist_ok=True)  # if this is to fail, let it be now
@@ -74,9 +84,9 @@ def evaluate(
     decodings = {}
     if predictions:
         links = read_predictions(predictions)
-        logs = read_labelled(data) if report or data.is_file() else []
+        logs = [] if any(path.glob("*.annotation.txt")) and not report else read_labelled(path)
     else:
-        logs = read_labelled(data)
+        logs = marks.as_labelled(marked) if marked else read_labelled(path)
         scorer, deadline = open_model(*settings, dry_run)
         easy_first = deadline.easy_first and not left_to_right
         with accounting(scorer, dry_run) as deciders:
@@ -90,12 +100,18 @@ def evaluate(
             decodings[_ORDERS[not easy_first]] = _decode(logs, scorer, other)
         links = evaluation.links_of(decisions)
 
-    figures = evaluation.score_logs(logs, links) if logs else metrics.score(read_gold(data), links)
+    if marked:
+        figures = marks.figures_of(marked, links)
+    else:
+        figures = (
+            evaluation.score_logs(logs, links) if logs else metrics.score(read_gold(path), links)
+        )
     if as_json:
         print(json.dumps(figures))
     else:
         for key, value in figures.items():
-            print(f"{metrics.TITLES[key]:<9}{value:7.2f}")
+            shown = f"{value:7,}" if isinstance(value, int) else f"{value:7.2f}"
+            print(f"{(metrics.TITLES | marks.TITLES)[key]:<9}{shown}")
     if report:
         from unbraid.batch.report.findings import find
         from unbraid.batch.report.pages import write_report

@@ -2,7 +2,7 @@
 
 import sys
 from contextlib import ExitStack, closing
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -20,11 +20,9 @@ from unbraid.cli.options import (
 )
 from unbraid.cli.output import Output, printing
 from unbraid.cli.terminal import progress_bar, say
-from unbraid.connectors.logs.formats import Format, find_logs, read_log
-from unbraid.connectors.logs.source import Source
+from unbraid.connectors.logs.reading import Options
 from unbraid.core.errors import InputError
 
-_STANDARD_INPUT = Path("-")
 #: In bytes: about a second's work.
 _LONG = 250_000
 
@@ -32,10 +30,27 @@ _LONG = 250_000
 def replay(
     paths: Annotated[
         list[Path],
-        typer.Argument(metavar="PATH...", help="Logs, folders of logs, or - for standard input."),
+        typer.Argument(
+            metavar="PATH...", help="Logs, exports, folders of them, or - for standard input."
+        ),
     ],
     log_format: Annotated[
-        Format | None, typer.Option("--format", help="[default: told from the first line]")
+        str | None,
+        typer.Option("--format", metavar="F", help="Such as irssi or csv. [default: by content]"),
+    ] = None,
+    pattern: Annotated[
+        str | None,
+        typer.Option(metavar="REGEX", help="A line, with the groups speaker, text and time."),
+    ] = None,
+    time_format: Annotated[
+        str | None, typer.Option(metavar="FORMAT", help="Of a time in a CSV file or a --pattern.")
+    ] = None,
+    column: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FIELD=HEADING", help="A CSV file's column, such as text=Body."),
+    ] = None,
+    relay: Annotated[
+        list[str] | None, typer.Option(metavar="NICK", help="A bridge that says '<nick> text'.")
     ] = None,
     output: Annotated[Output, typer.Option(help="What to print.")] = Output.TEXT,
     db: Annotated[
@@ -51,15 +66,13 @@ def replay(
 ) -> None:
     """Thread logs, just as the daemon would have threaded them live."""
     from unbraid.batch.replay import Replay
+    from unbraid.connectors.logs.finding import find_logs
     from unbraid.core.scorer import SlowScorer
 
-    logs = [log for path in paths for log in find_logs(path)]
     if dry_run and db:
         raise InputError("--dry-run neither reads nor writes a database, so leave out --db")
-    for log in logs:  # now, while a slow scorer owes nothing that a failure would lose
-        if log != _STANDARD_INPUT and not log.is_fifo():
-            log.open("rb").close()
-    size = sum(log.stat().st_size for log in logs if log != _STANDARD_INPUT)
+    options, logs = _options(log_format, pattern, time_format, column, relay), find_logs(paths)
+    size = sum(log.size for log in logs)
     scorer, deadline = open_model(model, review, review_below, lookahead, max_wait, llm, dry_run)
     with ExitStack() as stack:
         deciders, store = stack.enter_context(accounting(scorer, dry_run)), None
@@ -74,20 +87,39 @@ def replay(
         bar = stack.enter_context(progress_bar(is_long and (dry_run or not sys.stdout.isatty())))
         task, done = bar.add_task("Threading", total=size), 0
         for number, log in enumerate(logs, 1):
-            piped = log == _STANDARD_INPUT
-            with open(0 if piped else log, "rb", closefd=not piped) as stream:
-                source = Source(PurePath("stdin") if piped else log, stream)
-                is_file, before = stream.seekable(), player.taken
-                name, messages = str(source.path), read_log(source, log_format)
-                for batch in player.play(name, messages, not is_file, last=number == len(logs)):
-                    if not dry_run:
-                        write(batch)
-                    deciders.update(each.decided_by for each in batch)
-                    if is_file and not piped:
-                        read = done + (log.stat().st_size if stream.closed else stream.tell())
-                        bar.update(task, completed=read * deciders.total() / player.taken)
-            done += 0 if piped else log.stat().st_size
+            before, is_last = player.taken, number == len(logs)
+            for batch in player.play(log.name, log.read(options), log.is_pipe, is_last):
+                if not dry_run:
+                    write(batch)
+                deciders.update(each.decided_by for each in batch)
+                bar.update(
+                    task, completed=(done + log.bytes_read) * deciders.total() / player.taken
+                )
+            done += log.size
             if player.taken == before:
-                say(f"warning: {source.path}: no new messages in it")
+                say(f"warning: {log.name}: no new messages in it")
         if player.kept and (model or review):
             say(f"warning: {player.kept:,} message(s) were in the database, and keep their links")
+
+
+def _options(
+    name: str | None,
+    pattern: str | None,
+    time_format: str | None,
+    columns: list[str] | None,
+    relays: list[str] | None,
+) -> Options:
+    from unbraid.connectors.logs.formats import FORMATS
+    from unbraid.connectors.logs.table import HEADINGS
+
+    if name and name.lower() not in FORMATS:
+        raise InputError(f"--format must be one of {', '.join(FORMATS)}")
+    if pattern and (name or columns):
+        raise InputError("--pattern is a format of its own, so leave out --format and --column")
+    headings = {
+        key.strip().lower(): value for key, _, value in (c.partition("=") for c in columns or ())
+    }
+    if not (set(headings) <= set(HEADINGS) and all(headings.values())):
+        raise InputError(f"--column takes FIELD=HEADING, for one of {', '.join(HEADINGS)}")
+    folded = frozenset(relay.casefold() for relay in relays or ())
+    return Options(name and name.lower(), pattern, time_format, headings, folded)

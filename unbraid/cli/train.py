@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from unbraid.cli.adapt import adapt
 from unbraid.cli.terminal import announce_compiling, progress_bar, say
 from unbraid.core.errors import InputError
 from unbraid.extras import require
@@ -31,13 +32,17 @@ class Kind(StrEnum):
 
 def train(
     data: Annotated[
-        list[Path],
+        list[str],
         typer.Argument(
             metavar="DATA...",
-            help="Folders of logs, each with its NAME.annotation.txt; or Movie Dialogue files.",
+            help="Labelled logs; or with --from, a database or an export.",
         ),
     ],
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where the model goes.")],
+    base: Annotated[
+        str | None,
+        typer.Option("--from", metavar="MODEL", help="Adapt 'default', or a folder, to this chat."),
+    ] = None,
     kind: Annotated[Kind, typer.Option(help="What to train.")] = Kind.DEFAULT,
     changes: Annotated[
         list[str] | None,
@@ -54,7 +59,7 @@ def train(
     resume: Annotated[bool, typer.Option("--resume", help="Go on from DIR's checkpoint.")] = False,
     force: Annotated[bool, typer.Option("--force", help="Replace a model that is in DIR.")] = False,
 ) -> None:
-    """Train the default model, DiHRL or a reviewer. Needs the 'neural' extra."""
+    """Train the default model, DiHRL or a reviewer, or adapt a model. Needs the 'neural' extra."""
     stop_at = math.inf if time_limit is None else monotonic() + 60 * time_limit
     require("neural", "training", "torch")
     if kind is not Kind.DEFAULT:
@@ -62,7 +67,7 @@ def train(
     elif changes or resume or time_limit is not None:
         raise InputError("--set, --time-limit and --resume are for another --kind than default")
     from unbraid.batch.training import leftovers
-    from unbraid.connectors.logs.annotations import read_labelled
+    from unbraid.connectors.logs.annotations import is_labelled, read_labelled
     from unbraid.scoring.folder import DESCRIPTION
 
     begun = leftovers.can_resume(out)
@@ -71,8 +76,20 @@ def train(
     if not (resume or force) and (begun or (out / DESCRIPTION).exists()):
         held = "a run to --resume" if begun else "a model already"
         raise InputError(f"{out}: it holds {held}; name another folder, or add --force")
+    if base is not None:
+        if kind is not Kind.DEFAULT or validation:
+            raise InputError(
+                "--from is for the default kind, and holds out its own validation data"
+            )
+        adapt(base, data, out, seed)
+        return
+    if any("://" in each or (Path(each).exists() and not is_labelled(Path(each))) for each in data):
+        raise InputError(
+            "training from nothing needs labelled logs, and this has no NAME.annotation.txt; for "
+            "your own chat, add --from default"
+        )
     fit = _trainer(kind, changes or [], out, seed, stop_at)
-    logs = [log for path in data for log in read_labelled(path)]
+    logs = [log for path in data for log in read_labelled(Path(path))]
     held_out = read_labelled(validation) if validation else []
     out.mkdir(parents=True, exist_ok=True)  # if this is to fail, let it be now
     if force and not resume:

@@ -25,6 +25,8 @@ class IrcSettings(TlsTable):
     sasl_password_env: str = "IRC_SASL_PASSWORD"
     server_password_env: str | None = None
     channel_key_env: dict[_Channel, str] = Field(default_factory=dict)
+    #: Nicks of bridges, whose lines are "<speaker> text".
+    relays: list[str] = Field(default_factory=list)
     ping_interval: float = Field(60, gt=0)
     #: With none, the bot takes no commands.
     command_prefix: str = Field("!", max_length=20)

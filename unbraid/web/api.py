@@ -137,6 +137,8 @@ def router(reader: Reader, events: Events, post: Poster | None) -> APIRouter:
         if events.streams >= MAX_STREAMS:
             raise HTTPException(429, f"there are {MAX_STREAMS} streams already")
         start = Cursor(*map(int, (last_event_id or cursor or reader.cursor()).split(".")))
+        if start.change > int(reader.cursor()):
+            raise HTTPException(409, "that cursor is of another database, or from before a restore")
         return StreamingResponse(
             events.stream(start, origin, channel, follow),
             media_type="text/event-stream",

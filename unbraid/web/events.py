@@ -9,7 +9,8 @@ from starlette.concurrency import run_in_threadpool
 
 from unbraid.core.errors import StorageError
 from unbraid.storage.changes import Cursor, latest
-from unbraid.web.reader import Reader
+from unbraid.web.reader import Json, Reader
+from unbraid.web.shapes import Message
 
 MAX_STREAMS = 100
 _PAGE, _POLL, _KEEP_ALIVE = 500, 0.1, 15.0
@@ -34,7 +35,7 @@ class Events:
                 page = await run_in_threadpool(self._reader.changes, cursor, origin, channel, _PAGE)
                 if page:
                     cursor, spoke = page[-1][0], monotonic()
-                    yield "".join(f"id: {c}.{s}\ndata: {json.dumps(m)}\n\n" for (c, s), m in page)
+                    yield "".join(_event(*each) for each in page)
                 if len(page) == _PAGE:
                     continue
                 if not follow:
@@ -57,3 +58,9 @@ class Events:
             self._polled = monotonic()
             self._latest = await run_in_threadpool(latest, self._reader.database)
         return self._latest
+
+
+def _event(cursor: Cursor, message: Json) -> str:
+    # In ASCII, as some readers take U+2028 and its like for the end of a line.
+    data = json.dumps(Message.model_validate(message).model_dump(mode="json"))
+    return f"id: {cursor.change}.{cursor.seq}\ndata: {data}\n\n"

@@ -55,7 +55,7 @@ def graph_examples(chat: Chat, weights: Weights, ranks: bool, random: Random) ->
     Gold links would teach it to trust a graph that it will never be given. Until the ranker is
     fit to make the links (`ranks`), the shortlister makes them.
     """
-    recorder = _Recorder(weights, ranks)
+    recorder = Recorder(weights, ranks)
     deadline = Deadline(random.choice(_LOOKAHEADS), math.inf)
     deque(stream((turn.message for turn in chat), recorder, deadline), maxlen=0)
     for position, (distances, traits, pairs, graphs) in recorder.seen.items():
@@ -63,7 +63,9 @@ def graph_examples(chat: Chat, weights: Weights, ranks: bool, random: Random) ->
         yield from _labelled(chat, position, distances, [traits, pairs, graph])
 
 
-class _Recorder(DefaultModel):
+class Recorder(DefaultModel):
+    """Keeps, by position, the candidates' distances, traits, pair features and each graph seen."""
+
     def __init__(self, weights: Weights, ranks: bool) -> None:
         super().__init__(weights, "training")
         self._ranks = ranks

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from random import Random
+from typing import Self
 
 import numpy as np
 import torch
@@ -40,6 +41,24 @@ class Learner(nn.Module):
             self.parameters(), weight_decay=weight_decay, fused=True
         )
 
+    @classmethod
+    def of(cls, network: Network, sample: Sequence[Example]) -> Self:
+        """The inverse of `export`, standardised for features like the sample's."""
+        learner = cls(len(network.graph), network.second.shape, 0, 0)
+        learner._standardise(sample)
+        mean, scale = learner.mean.numpy(), learner.scale.numpy()[:, None]
+        first = np.concatenate([network.candidate, network.pair, network.graph])
+        state = {
+            "child.weight": (network.child / scale[:_TRAITS]).T,
+            "first.weight": (first / scale).T,
+            "first.bias": network.first_bias + mean @ first + mean[:_TRAITS] @ network.child,
+            "second.weight": network.second.T,
+            "second.bias": network.second_bias,
+            "output.weight": network.output[None],
+        }
+        learner.load_state_dict({name: torch.tensor(array) for name, array in state.items()})
+        return learner
+
     def forward(self, features: Tensor, present: Tensor) -> Tensor:
         """Scores by message and candidate. `features` has a row for each True in `present`."""
         features, counts = (features - self.mean) * self.scale, present.sum(dim=1)
@@ -52,8 +71,7 @@ class Learner(nn.Module):
         """One pass over the examples. Returns the mean loss."""
         random.shuffle(examples)
         if epoch == 0 and examples:
-            sample = collate(examples[:5000])[0]
-            self.mean, self.scale = sample.mean(0), 0.5 / (sample.std(0, correction=0) + 0.05)
+            self._standardise(examples)
         self.train()
         total = 0.0
         for start in range(0, len(examples), _BATCH):
@@ -83,6 +101,10 @@ class Learner(nn.Module):
             second_bias=self.second.bias.detach().numpy().copy(),
             output=_inputs_first(self.output).ravel(),
         )
+
+    def _standardise(self, examples: Sequence[Example]) -> None:
+        sample = collate(examples[:5000])[0]
+        self.mean, self.scale = sample.mean(0), 0.5 / (sample.std(0, correction=0) + 0.05)
 
 
 def ranking_loss(scores: Tensor, is_parent: Tensor, in_thread: Tensor) -> Tensor:

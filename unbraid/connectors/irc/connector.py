@@ -165,7 +165,7 @@ class _Session:
                 origin, nick = self._settings.origin, self.registration.nick
                 desk = Desk(self._settings, self._rooms, self._sink, self.wire.send)
                 self._answering = asyncio.create_task(desk.run())
-                self._listener = Listener(origin, nick, self._rooms, self._sink, desk)
+                self._listener = Listener(self._settings, nick, self._rooms, self._sink, desk)
                 log.info("connected", origin=origin, nick=nick)
 
 

@@ -5,11 +5,12 @@ from uuid import uuid4
 
 import structlog
 
+from unbraid.config.irc import IrcSettings
 from unbraid.connectors.contract import Sink
 from unbraid.connectors.irc.desk import Desk
 from unbraid.connectors.irc.rooms import Room, Rooms
 from unbraid.connectors.irc.wire import Line
-from unbraid.connectors.irc_text import plain
+from unbraid.connectors.irc_text import plain, unrelayed, without_rank
 from unbraid.core.delivery import Gap
 from unbraid.core.message import MAX_NAME, ChannelKey, Kind, Message
 
@@ -26,7 +27,6 @@ _CANNOT_JOIN = {
     "477": "it needs an account; see sasl_user",
     "489": "it needs TLS",
 }
-_RANKS = "~&@%+!"
 #: How far our clock may be ahead of the server's. A bouncer can give our JOIN an old time.
 _SKEW = timedelta(seconds=30)
 
@@ -34,12 +34,15 @@ log = structlog.get_logger()
 
 
 class Listener:
-    def __init__(self, origin: str, nick: str, rooms: Rooms, sink: Sink, desk: Desk) -> None:
+    def __init__(
+        self, settings: IrcSettings, nick: str, rooms: Rooms, sink: Sink, desk: Desk
+    ) -> None:
         self.nick = nick
         self._desk = desk
         #: A command from before this is a backlog that is being played to us.
         self._arrived = datetime.now(UTC) - _SKEW
-        self._origin = origin
+        self._origin = settings.origin
+        self._relays = {relay.casefold() for relay in settings.relays}
         self._rooms = rooms
         self._sink = sink
 
@@ -50,7 +53,7 @@ class Listener:
                 if token.startswith("CASEMAPPING="):
                     self._rooms.use_case_mapping(token.partition("=")[2])
         elif line.command == _NAMES and (room := self._rooms.get(line.argument(-2))):
-            names = (name.lstrip(_RANKS).partition("!")[0] for name in line.argument(-1).split())
+            names = (without_rank(name).partition("!")[0] for name in line.argument(-1).split())
             room.members.update(map(self._rooms.fold, names))
         elif line.command in _CANNOT_JOIN and (room := self._rooms.get(second)):
             reason = _CANNOT_JOIN[line.command]
@@ -134,19 +137,18 @@ class Listener:
 
     def _store(self, room: Room, line: Line, kind: Kind, text: str) -> None:
         tags = line.tags
-        self._sink.offer(
-            Message(
-                room.channel,
-                _as_id(tags.get("msgid")) or uuid4().hex,
-                plain(line.nick)[:MAX_NAME],
-                plain(text),
-                _time(tags.get("time", "")),
-                kind,
-                _as_id(tags.get("+draft/reply") or tags.get("+reply")),
-                self._origin,
-                account=_as_id(tags.get("account")),
-            )
+        message = Message(
+            room.channel,
+            _as_id(tags.get("msgid")) or uuid4().hex,
+            plain(line.nick)[:MAX_NAME],
+            plain(text),
+            _time(tags.get("time", "")),
+            kind,
+            _as_id(tags.get("+draft/reply") or tags.get("+reply")),
+            self._origin,
+            account=_as_id(tags.get("account")),
         )
+        self._sink.offer(unrelayed(message, self._relays))
 
 
 def _is_nick(name: str) -> bool:

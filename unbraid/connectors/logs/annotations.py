@@ -3,12 +3,14 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 
-from unbraid.connectors.logs.formats import read_file
+from unbraid.connectors.logs.finding import read_file
 from unbraid.connectors.logs.labelled import LabelledLog, Link
 from unbraid.connectors.logs.movies import read_dialogues
 from unbraid.connectors.logs.source import Source
+from unbraid.connectors.logs.thread_labels import has_thread_labels, read_thread_labels
 from unbraid.core.errors import InputError
 
 _SUFFIX = ".annotation.txt"
@@ -38,8 +40,10 @@ def read_predictions(path: Path) -> dict[str, set[Link]]:
 def read_labelled(folder: Path) -> list[LabelledLog]:
     """Each annotation file with its log: the `ascii` copy, as in the papers, or else the `raw`.
 
-    In place of a folder it takes a Movie Dialogue file.
+    It also takes a Movie Dialogue file, and a file or a folder of those with thread labels.
     """
+    if threaded := _with_thread_labels(folder):
+        return list(map(read_thread_labels, threaded))
     if folder.is_file():
         if folder.suffix.lower() != ".json":
             raise InputError(f"{folder}: give a folder of labelled logs, or a Movie Dialogue .json")
@@ -61,9 +65,24 @@ def read_labelled(folder: Path) -> list[LabelledLog]:
     return logs
 
 
+def is_labelled(path: Path) -> bool:
+    """Whether it is for `read_labelled`, and is not just chat."""
+    if _with_thread_labels(path) or (path.is_dir() and any(path.glob(f"*{_SUFFIX}"))):
+        return True
+    if path.is_dir() or path.suffix.lower() != ".json":
+        return False
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        return bool(re.match(r"\s*\[\s*\[", file.read(1000)))
+
+
+def _with_thread_labels(path: Path) -> list[Path]:
+    if path.is_dir() and any(path.glob(f"*{_SUFFIX}")):
+        return []
+    return list(filter(has_thread_labels, sorted(path.iterdir()) if path.is_dir() else [path]))
+
+
 def _read_links(path: Path, named: bool) -> Iterator[tuple[str, Link]]:
-    with path.open("rb") as stream:
-        source = Source(path, stream)
+    with path.open("rb") as stream, closing(Source(path, stream)) as source:
         for number, line in source.lines():
             if line.startswith("#") and not _LINK.fullmatch(line):
                 continue  # a comment; a log's name can start with # too

@@ -1,21 +1,123 @@
-"""Dates for a log whose lines show only the time of day."""
+"""From the times that logs and spreadsheets show, to moments. One with no zone is taken as UTC."""
 
-from datetime import datetime, timedelta
+import re
+import warnings
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+
+from unbraid.core.errors import InputError
 
 _HALF_DAY = timedelta(hours=12)
 _JITTER = timedelta(minutes=5)  # a line can be stamped a little before the one above it
 _LONGEST_PAUSE_AT_NOON = timedelta(hours=2)
+_MONTHS = "janfebmaraprmayjunjulaugsepoctnovdec"
+_NUMBER = re.compile(r"[0-9]+(?:[.,][0-9]+)?(?P<rounded>[eE]\+?[0-9]+)?")
+_IN_FIGURES = re.compile(r"(?<![\d:./-])(\d\d?)([/.-])(\d\d?)\2\d{2,4}\b")
+#: Days since 1900, as a spreadsheet counts 1982 to 2064.
+_SPREADSHEET_DAYS = range(30_000, 60_000)
+_HINT = "give its form with --time-format"
+
+Parts = Mapping[str, str | None]
 
 
-class DayClock:
-    """Turns the day at midnight, and reads 12-hour clocks that have no am or pm."""
+class Clock:
+    """Where only the time of day is shown, it turns the day at midnight, and at noon if need be."""
 
-    def __init__(self, midnight: datetime) -> None:
+    def __init__(self, midnight: datetime, time_format: str | None = None) -> None:
         self._zero = midnight  # the moment that 00:00 stands for: a midnight, or a noon
         self._last = midnight
         self._has_24_hours = False
+        self._format = time_format
+        self._is_day_first: bool | None = None
+        self._is_first = True
 
-    def read(self, shown: timedelta) -> datetime:
+    def set_date(self, parts: Parts) -> None:
+        if parts.get("day"):
+            self._zero = self._last = self._date(parts)
+            self._has_24_hours = True
+
+    def read_parts(self, parts: Parts) -> datetime | None:
+        """From the groups of a `LineFormat`'s stamp; None if they give no time."""
+        if not (hours := parts.get("hour")):
+            return None
+        hour = int(hours)
+        if half := parts["half"]:
+            hour = hour % 12 + (12 if half in "Pp" else 0)
+        seconds = 3600 * hour + 60 * int(parts["minute"] or 0) + float(parts["second"] or 0)
+        if not parts.get("day"):
+            return self._on_this_day(timedelta(seconds=seconds))
+        self._last = self._date(parts) + timedelta(seconds=seconds)
+        if zone := parts.get("zone"):
+            self._last -= datetime.strptime(zone, "%z").utcoffset() or timedelta()
+        self._zero = self._last.replace(hour=0, minute=0, second=0, microsecond=0)
+        return self._last
+
+    def read_text(self, text: str) -> datetime:
+        """In whatever way people write it, so long as it can mean only one thing."""
+        try:
+            time = self._parse(text := text.strip())
+        except InputError:
+            raise
+        except (ValueError, OverflowError, OSError, Warning):
+            raise InputError(f"cannot read the time {text[:60]!r}; {_HINT}") from None
+        self._is_first = False
+        if time.year == 1900:  # as strptime has it when there is none
+            midnight = time.replace(hour=0, minute=0, second=0, microsecond=0)
+            if (time.month, time.day) == (1, 1):
+                return self._on_this_day(time - midnight)
+            self._last = self._date({"month": str(time.month), "day": str(time.day)}) + (
+                time - midnight
+            )
+            return self._last
+        _check_year(time.year)
+        return (time if time.tzinfo else time.replace(tzinfo=UTC)).astimezone(UTC)
+
+    def _parse(self, text: str) -> datetime:
+        if self._format:
+            return datetime.strptime(text, self._format)  # noqa: DTZ007
+        if number := _NUMBER.fullmatch(text):
+            seconds = float(text.replace(",", "."))
+            if number["rounded"] or (self._is_first and int(seconds) in _SPREADSHEET_DAYS):
+                raise InputError(
+                    f"a spreadsheet has made the time {text} of a date; format it as one"
+                )
+            return datetime.fromtimestamp(seconds / (1000 if seconds > 2e10 else 1), UTC)
+        with suppress(ValueError):
+            return datetime.fromisoformat(text)
+        from dateutil import parser
+
+        is_day_first = self._puts_day_first(text)
+        with warnings.catch_warnings(action="error"):  # of a zone that it does not know
+            time: datetime = parser.parse(text, default=datetime(1900, 1, 1), dayfirst=is_day_first)  # noqa: DTZ001
+        return time
+
+    def _puts_day_first(self, text: str) -> bool:
+        if not (date := _IN_FIGURES.search(text)):
+            return False
+        one, other = int(date[1]), int(date[3])
+        if date[2] == "." or max(one, other) > 12:
+            self._is_day_first = other <= 12
+        elif self._is_day_first is None and one != other:
+            raise InputError(
+                f"in {text[:60]!r} either the day or the month may come first; {_HINT}, such as "
+                "'%d/%m/%Y %H:%M'"
+            )
+        return bool(self._is_day_first)
+
+    def _date(self, parts: Parts) -> datetime:
+        name, day = parts["month"] or "", int(parts["day"] or 0)
+        month = int(name) if name.isdigit() else _MONTHS.index(name.lower()) // 3 + 1
+        year = int(parts.get("year") or self._last.year + (month < self._last.month - 6))
+        _check_year(year)
+        if not parts.get("year") and (month, day) == (2, 29):  # our year may be the wrong one
+            return datetime(year, 2, 28, tzinfo=UTC) + timedelta(days=1)
+        try:
+            return datetime(year, month, day, tzinfo=UTC)
+        except ValueError:
+            raise InputError(f"{year}-{month:02}-{day:02} is not a date") from None
+
+    def _on_this_day(self, shown: timedelta) -> datetime:
         if shown >= timedelta(hours=13):
             self._has_24_hours = True
             self._zero = self._zero.replace(hour=0)
@@ -26,3 +128,8 @@ class DayClock:
             self._zero += _HALF_DAY if half_day else 2 * _HALF_DAY
         self._last = self._zero + shown
         return self._last
+
+
+def _check_year(year: int) -> None:
+    if not 1970 <= year < 3000:
+        raise InputError("the year must be from 1970 to 2999")

@@ -1,60 +1,73 @@
-"""Which reader a log needs, and which files a path stands for."""
+"""Which reader a file needs, by what is in it."""
 
-from collections.abc import Callable, Iterable, Iterator
-from enum import StrEnum
-from itertools import chain
-from pathlib import Path
+import json
+import re
+from collections.abc import Iterator
 
-from unbraid.connectors.logs.corpus import read_corpus_log
+from unbraid.connectors.irc_text import plain, unrelayed
+from unbraid.connectors.logs.exports import EXPORTS, read_export
 from unbraid.connectors.logs.jsonl import read_jsonl
-from unbraid.connectors.logs.source import Line, Source
-from unbraid.core.errors import InputError
+from unbraid.connectors.logs.line_formats import LINE_FORMATS, LineFormat, from_pattern
+from unbraid.connectors.logs.lines import TRIAL, parse, read_lines, refusal
+from unbraid.connectors.logs.reading import Reading
+from unbraid.connectors.logs.source import MAX_LINE, Source
+from unbraid.connectors.logs.table import layout_of, read_table
 from unbraid.core.message import Message
 
+FORMATS = (*LINE_FORMATS, "jsonl", "csv", *EXPORTS)
 
-class Format(StrEnum):
-    JSONL = "jsonl"
-    ASCII = "ascii"
-    RAW = "raw"
-    OTHER_IRC = "other-irc"
+_DOCUMENT = re.compile(r'[\[{]$|\[\s*[{\]]|\{.*"(?:messages|chats)"\s*:\s*[\[{]')
 
 
-_READERS: dict[Format, Callable[[Source, Iterable[Line]], Iterator[Message]]] = {
-    Format.JSONL: read_jsonl,
-    Format.ASCII: read_corpus_log,
-    Format.RAW: read_corpus_log,
-    Format.OTHER_IRC: read_corpus_log,
-}
+def read_log(source: Source, reading: Reading) -> Iterator[Message]:
+    messages, relays = _read(source, reading), reading.options.relays
+    return (unrelayed(message, relays) for message in messages) if relays else messages
 
 
-def read_log(source: Source, log_format: Format | None = None) -> Iterator[Message]:
-    """Without a format, the first line decides."""
-    lines = source.lines()
-    if first := next(lines, None):
-        log_format = log_format or (Format.JSONL if first[1].startswith("{") else Format.RAW)
-        yield from _READERS[log_format](source, chain([first], lines))
+def _read(source: Source, reading: Reading) -> Iterator[Message]:
+    options, first = reading.options, next(source.peek(1), None)
+    name = options.format or ("csv" if options.columns else None)
+    if first is None:
+        return iter(())
+    if options.pattern:
+        return read_lines(source, _vetted(source, [from_pattern(options.pattern)]), reading)
+    if name in EXPORTS or (not name and _is_document(first)):
+        return read_export(source, reading, name)
+    if name == "jsonl" or (not name and first.startswith("{")):
+        return read_jsonl(source, reading)
+    if name == "csv" or (not name and _is_table(source)):
+        return read_table(source, reading)
+    forms = [LINE_FORMATS[name]] if name else list(dict.fromkeys(LINE_FORMATS.values()))
+    return read_lines(source, _vetted(source, forms), reading)
 
 
-def read_file(path: Path) -> list[Message]:
-    with path.open("rb") as stream:
-        return list(read_log(Source(path, stream)))
+def _is_document(first: str) -> bool:
+    if first.startswith("{") and len(first) <= MAX_LINE:
+        try:
+            return "speaker" not in json.loads(first) and bool(_DOCUMENT.match(first))
+        except (RecursionError, ValueError):
+            return bool(_DOCUMENT.match(first)) or first.endswith((",", "[", "{"))
+    return bool(_DOCUMENT.match(first))
 
 
-def find_logs(path: Path) -> list[Path]:
-    """A file, or the logs in a folder. Of a corpus log's two copies, `raw` is the one taken."""
-    if not path.is_dir():
-        return [path]
-    logs = sorted(
-        file
-        for file in path.iterdir()
-        if file.suffix.lower() in (".txt", ".log", ".jsonl") and not _is_companion(file)
+def _is_table(source: Source) -> bool:
+    for line in source.peek(TRIAL):
+        if any(parse(plain(line), form) for form in LINE_FORMATS.values()):
+            break
+        if layout_of(line, {}):
+            return True
+    return source.path.name.lower().removesuffix(".gz").endswith((".csv", ".tsv")) and not any(
+        parse(plain(line), form) for line in source.peek(TRIAL) for form in LINE_FORMATS.values()
     )
-    if not logs:
-        raise InputError(f"{path}: the folder has no .txt, .log or .jsonl file")
-    return logs
 
 
-def _is_companion(file: Path) -> bool:
-    if file.name.endswith(".ascii.txt"):
-        return file.with_name(file.name.removesuffix("ascii.txt") + "raw.txt").exists()
-    return file.name.endswith((".annotation.txt", ".tok.txt")) or file.stem in ("LICENSE", "README")
+def _vetted(source: Source, forms: list[LineFormat]) -> LineFormat:
+    """The first to fit half of the lines so far."""
+    fits = dict.fromkeys(forms, 0)
+    for seen, line in enumerate(map(plain, source.peek(5 * TRIAL)), 1):
+        for form in forms:
+            fits[form] += bool(parse(line, form) or (form.banner and form.banner.match(line)))
+            if 2 * fits[form] >= seen:
+                return form
+    best = max(forms, key=fits.__getitem__)
+    raise refusal(source, *next(each for each in source.lines() if not parse(plain(each[1]), best)))

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, model_validator
 
-from unbraid.connectors.logs.labelled import LabelledLog
+from unbraid.connectors.logs.labelled import LabelledLog, from_threads
 from unbraid.connectors.payload import storable
 from unbraid.core.errors import InputError
 from unbraid.core.message import MAX_NAME, MAX_TEXT, Message
@@ -51,14 +51,12 @@ def read_dialogues(path: Path) -> list[LabelledLog]:
 
 
 def _as_log(name: str, lines: list[_Line]) -> LabelledLog:
-    messages, links, latest = [], set(), dict[int, int]()
-    for number, line in enumerate(lines):
-        time = _EPOCH + timedelta(seconds=number)  # scripts have no clock
-        speaker, text = storable(line.speaker), storable(line.utterance)
-        messages.append(Message(name, str(number), speaker, text, time))
-        links.add((latest.get(line.label, number), number))
-        latest[line.label] = number
-    return LabelledLog(name, messages, links, threads_only=True)
+    times = (_EPOCH + timedelta(seconds=n) for n in range(len(lines)))  # scripts have no clock
+    labelled = (
+        (Message(name, "", storable(line.speaker), storable(line.utterance), time), line.label)
+        for line, time in zip(lines, times, strict=True)
+    )
+    return from_threads(name, labelled)
 
 
 def _explain(error: ValidationError) -> str:

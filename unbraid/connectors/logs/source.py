@@ -1,49 +1,98 @@
-"""A log's lines, its name and its identity."""
+"""One file's text."""
 
-import hashlib
+import gzip
 import io
-import os
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+import zlib
+from collections import deque
+from collections.abc import Callable, Iterator
 from pathlib import PurePath
-from typing import BinaryIO
+from typing import IO, cast
+from zipfile import BadZipFile
 
 from unbraid.core.errors import InputError
 
-MAX_LINE = 1_000_000
+#: In characters: a line, and a JSON document, which is read whole.
+MAX_LINE, MAX_DOCUMENT = 1_000_000, 500_000_000
 
 #: A zero-based line number, and the line without its ending.
 Line = tuple[int, str]
 
+_NOT_UTF8 = re.compile("[\udc80-\udcff]+")
+_SAVE_AS = "this is not UTF-8 text; save it as UTF-8"
 
-@dataclass(frozen=True)
+
 class Source:
-    """`path` names the log, in messages too; its bytes come from `stream`."""
+    """`path` names it in messages. Its text can be read once, by any one of the methods."""
 
-    path: PurePath
-    stream: BinaryIO
+    def __init__(self, path: PurePath, stream: IO[bytes]) -> None:
+        self.path = path
+        magic = cast("io.BufferedReader", stream).peek(4)[:4]
+        if magic == b"PK\3\4":
+            raise InputError(f"{path}: give a zip by its name, which must end in .zip")
+        unpacked = gzip.GzipFile(fileobj=stream) if magic[:2] == b"\x1f\x8b" else stream
+        self._text = io.TextIOWrapper(unpacked, encoding="utf-8-sig", errors="surrogateescape")
+        self._peeked: deque[str] = deque()
 
-    @property
-    def name(self) -> str:
-        name = os.fsencode(self.path.name).decode(errors="replace")
-        return re.sub(r"(\.(ascii|raw))?\.(txt|log|jsonl)$", "", name, flags=re.I)
+    def close(self) -> None:
+        self._text.close()
+
+    def peek(self, count: int) -> Iterator[str]:
+        """So many lines that are not blank, each read only when wanted, as a pipe may be slow."""
+        seen, at = 0, 0
+        while seen < count and at < 1000 + count:
+            if at == len(self._peeked):
+                self._peeked.append(self._read(self._text.readline, MAX_LINE + 1))
+            if not (raw := self._peeked[at]):
+                return
+            at += 1
+            if line := _trimmed(raw):
+                seen += 1
+                yield line
 
     def lines(self) -> Iterator[Line]:
-        """Blank lines are counted but not given. The stream is closed at the end."""
-        # Not str.splitlines(), which also cuts at control characters that real logs contain.
-        with io.TextIOWrapper(self.stream, encoding="utf-8-sig", errors="replace") as text:
-            for number, line in enumerate(iter(lambda: text.readline(MAX_LINE + 1), "")):
-                line = line.removesuffix("\n")
-                if len(line) > MAX_LINE:
-                    raise self.error(number, f"the line is longer than {MAX_LINE:,} characters")
-                if line := line.strip(" \t\ufeff\xa0"):
-                    yield number, line
+        """Blank lines are counted but not given. A byte that is not UTF-8 harms only itself."""
+        for number, raw in self._raw_lines():
+            if line := _trimmed(raw):
+                yield number, line if line.isascii() else _NOT_UTF8.sub("\ufffd", line)
+
+    def exact_lines(self) -> Iterator[str]:
+        for number, raw in self._raw_lines():
+            if _NOT_UTF8.search(raw):
+                raise self.error(number, _SAVE_AS)
+            yield raw
+
+    def document(self) -> str:
+        text = "".join(self._peeked) + self._read(self._text.read, MAX_DOCUMENT + 1)
+        if len(text) > MAX_DOCUMENT:
+            raise self.too_large()
+        if wrong := _NOT_UTF8.search(text):
+            raise self.error(text.count("\n", 0, wrong.start()), _SAVE_AS)
+        return text
 
     def error(self, number: int, reason: str) -> InputError:
         return InputError(f"{self.path}, line {number + 1}: {reason}")
 
+    def too_large(self) -> InputError:
+        return InputError(
+            f"{self.path}: a JSON file may have {MAX_DOCUMENT // 10**6} MB; export fewer days"
+        )
 
-def identity(*opening: object) -> str:
-    """A log's origin, from how it opens: the same when it has grown."""
-    return "log-" + hashlib.sha256(repr(opening).encode()).hexdigest()[:12]
+    def _raw_lines(self) -> Iterator[Line]:
+        # Not str.splitlines(), which also cuts at control characters that real logs contain.
+        number, peeked, readline = 0, self._peeked, self._text.readline
+        while raw := peeked.popleft() if peeked else self._read(readline, MAX_LINE + 1):
+            if len(raw) > MAX_LINE and not raw.endswith("\n"):
+                raise self.error(number, f"the line is longer than {MAX_LINE:,} characters")
+            yield number, raw
+            number += 1
+
+    def _read(self, method: Callable[[int], str], size: int) -> str:
+        try:
+            return method(size)
+        except (BadZipFile, EOFError, gzip.BadGzipFile, zlib.error) as error:
+            raise InputError(f"{self.path}: it is cut short or damaged: {error}") from None
+
+
+def _trimmed(line: str) -> str:
+    return line.strip(" \t\n\ufeff\xa0")

@@ -14,7 +14,9 @@ let channels = [], place = null, route = {}, visit = new AbortController();
 let isWhole = false;
 /** The message whose parent is being chosen. */
 let fixing = null;
-let news = new Map(), asideIsStale = false, login = null, nextHits = null;
+/** News waits while a page is being fetched, which it may be newer than. */
+let news = new Map(), fetching = 0;
+let asideIsStale = false, login = null, hits = [], nextHits = null;
 
 function href(parts = {}, at = place) {
   return `#${new URLSearchParams({origin: at.origin, channel: at.channel, ...parts})}`;
@@ -23,10 +25,25 @@ function href(parts = {}, at = place) {
 async function navigate() {
   visit.abort();
   const {signal} = (visit = new AbortController());
+  try {
+    await show(signal);
+  } catch (error) {
+    if (signal.aborted) return;
+    if (!(error instanceof Unreachable)) {
+      $("#status").textContent = "";
+      throw error;
+    }
+    showConnected(false);
+    setTimeout(() => signal.aborted || attempt(navigate), 1000);
+  }
+}
+
+async function show(signal) {
+  if (!fixing) $("#notice").hidden = true;
   route = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
   news = new Map();
   if (!channels.some((each) => isAt(each, route))) await listChannels();
-  const thread = route.thread && await source.thread(Number(route.thread), {limit: MOST});
+  const thread = route.thread && await fetchThread(Number(route.thread));
   const chosen = channels.find((each) => isAt(each, thread || route)) ?? channels[0];
   if (signal.aborted) return;
   if (!chosen) {
@@ -39,8 +56,19 @@ async function navigate() {
   const cursor = await (thread ? showThread(thread) : route.q ? showHits(signal) : showChannel(signal));
   if (signal.aborted) return;
   showPane("chat");
-  await drawAside();
   source.follow(place, cursor, signal, takeNews, showConnected);
+  await drawAside();
+}
+
+/** From its start to at least the message `last`. */
+async function fetchThread(last) {
+  const number = Number(route.thread), thread = await source.thread(number, {limit: MOST});
+  let page = thread.messages;
+  while (page.length === MOST && page.at(-1).number <= last) {
+    page = (await source.thread(number, {after: page.at(-1).number, limit: MOST})).messages;
+    thread.messages = [...thread.messages, ...page];
+  }
+  return {...thread, isWhole: page.length < MOST};
 }
 
 async function listChannels() {
@@ -85,7 +113,7 @@ async function showChannel(signal) {
 function showThread(thread) {
   const from = Number(route.thread), hadFocus = $("#rows").contains(document.activeElement);
   reset(heading(href({at: from}), thread.title, factsOf(thread, clock)), thread.messages);
-  isWhole = thread.messages.length < MOST;
+  isWhole = thread.isWhole;
   draw();
   scroller.scrollTop = 0;
   const row = transcript.rows.get(from)?.item;
@@ -98,6 +126,8 @@ async function showHits(signal, before) {
   const {threads, next} = await source.search(place, route.q, before);
   if (signal.aborted) return;
   if (!before) reset(heading(href(), `Threads with “${route.q}”`, "The latest first"));
+  if (!before) scroller.scrollTop = 0;
+  hits = [...(before ? hits : []), ...threads];
   isWhole = !(nextHits = next);
   $("#hits").append(...threads.map((each) => card(palette.of(each.thread), href({thread: each.match.number}),
     each, each.title, factsOf(each, clock), quotation(each.match.text, route.q))));
@@ -112,7 +142,7 @@ function showEmpty(text) {
 function draw() {
   transcript.draw(Number(route.at), fixing?.number);
   Object.assign($("#later"), {hidden: isWhole, textContent: route.q ? "Older threads" : "Later messages"});
-  if (!$("#rows [tabindex='0']") && $("#rows .row")) $("#rows").lastChild.tabIndex = 0;
+  if (!$("#rows [tabindex='0']") && $("#rows .row:not(.system)")) [...$("#rows").querySelectorAll(".row:not(.system)")].at(-1).tabIndex = 0;
   showLatestButton();
 }
 
@@ -162,16 +192,31 @@ function takeNews(messages) {
   asideIsStale = true;
 }
 
+async function holdingNews(act) {
+  fetching++;
+  try {
+    await act();
+  } finally {
+    fetching--;
+  }
+}
+
 async function drawNews() {
+  if (fetching) return void setTimeout(() => attempt(drawNews), 80);
   const messages = [...news.values()], shown = transcript.messages, follows = isAtBottom() && !fixing;
   news = new Map();
-  if (route.q || !messages.length) return;
+  if (!messages.length) return;
+  if (route.q) {  // a quotation must not outlast its text
+    const texts = new Map(messages.map((each) => [each.number, each.text]));
+    return hits.some(({match}) => (texts.get(match.number) ?? match.text) !== match.text) && navigate();
+  }
   if (route.thread) {  // they may have joined it, left it, or moved it, so the API is asked
     if (!messages.some((each) => transcript.rows.has(each.number) || each.thread === shown[0]?.thread)) return;
-    const {signal} = visit, thread = await source.thread(Number(route.thread), {limit: Math.min(shown.length + PAGE, 1000)});
+    const {signal} = visit, thread = await fetchThread(shown.at(-1).number).catch(() => null);
     if (signal.aborted) return;
+    if (!thread) return navigate();
     reset(heading(href({at: route.thread}), thread.title, factsOf(thread, clock)), thread.messages);
-    isWhole = thread.messages.length < Math.min(shown.length + PAGE, 1000);
+    isWhole = thread.isWhole;
   } else {
     const first = shown[0]?.number ?? 0, last = shown.at(-1)?.number ?? 0;
     const added = isWhole ? messages.filter((each) => each.number > last) : [];
@@ -194,7 +239,7 @@ async function drawAside() {
   const cardOf = (each, ...rest) => card(palette.of(each.thread), href({thread: each.number}), each, ...rest);
   const context = transcript.messages.at(-1)?.time;
   refill($("#threads ol"), threads.slice(0, 100).map((each) => cardOf(each, each.title, factsOf(each, clock, context))));
-  refill($("#open ol"), questions.map((each) => cardOf(each, each.title,
+  refill($("#open ol"), questions.toSorted((a, b) => a.has_left - b.has_left).map((each) => cardOf(each, each.title,
     `${each.question.speaker}${each.has_left ? " (has left)" : ""} · ${clock.when(each.question.time, context)}`)));
   for (const count of document.querySelectorAll(".count")) count.textContent = questions.length || "";
 }
@@ -230,8 +275,8 @@ async function setParent(message, parent, isUndoing = false) {
   const {changed} = await source.setParent(message.number, parent);
   stopFixing();
   const canUndo = !isUndoing && (message.parent == null || message.parent_number != null);
-  const undo = canUndo && ["Undo", () => setParent(message, message.parent_number, true)];
-  notify(isUndoing ? "Undone." : `Corrected ${plural(changed, "message")}.`, ...(undo ? [undo] : []), ["Close", stopFixing]);
+  const undo = canUndo && ["Put it back", () => setParent(message, message.parent_number, true)];
+  notify(isUndoing ? "It is back where it was, and now counts as corrected." : `Corrected ${plural(changed, "message")}.`, ...(undo ? [undo] : []), ["Close", stopFixing]);
 }
 
 function notify(text, ...buttons) {
@@ -244,8 +289,7 @@ async function attempt(act) {
   try {
     await act();
   } catch (error) {
-    const isOffline = error instanceof TypeError;
-    notify(isOffline ? "Unbraid does not answer." : `That did not work: ${error.message}.`,
+    notify(`That did not work: ${error.message}.`,
       ["Try again", () => { stopFixing(); return act(); }],
       ["Back to the latest", () => { stopFixing(); goTo(place ? href() : "#"); }]);
   }
@@ -258,6 +302,8 @@ function goTo(hash) {
 
 function askForToken() {
   return (login ??= new Promise((resolve) => {
+    $("#refused").hidden = !localStorage.getItem("unbraid-token");
+    $("#token").value = "";
     $("#login").showModal();
     $("#login").onclose = () => {
       login = null;
@@ -270,10 +316,11 @@ function askForToken() {
 
 function choose(row) {
   const message = transcript.get(Number(row.dataset.number));
+  if (message.kind === "system") return;
   if (fixing) {
     const child = fixing;
     if (message.number < child.number) attempt(() => setParent(child, message.number));
-  } else if (message.kind !== "system") location.hash = href(route.thread ? {at: message.number} : {thread: message.number});
+  } else location.hash = href(route.thread ? {at: message.number} : {thread: message.number});
 }
 
 function focusRow(row) {
@@ -302,7 +349,7 @@ $("#rows").onmouseover = $("#rows").onmouseleave = (event) => {
 document.onkeydown = (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey || $("#login").open) return;
   if (event.target.matches("input, select")) return void (event.key === "Escape" && event.target.blur());
-  const rows = [...$("#rows").querySelectorAll(".row")], row = event.target.closest(".row");
+  const rows = [...$("#rows").querySelectorAll(".row:not(.system)")], row = event.target.closest(".row:not(.system)");
   const move = (step) => focusRow(row ? rows[rows.indexOf(row) + step] : rows.at(-1));
   const act = {
     ArrowUp: () => move(-1), k: () => move(-1), ArrowDown: () => move(1), j: () => move(1),
@@ -324,8 +371,8 @@ $("#day").onchange = ({target}) => target.checkValidity() && goTo(href(target.va
 $("#channel").onchange = ({target}) => goTo(target.value);
 $("#channel").onfocus = () => attempt(listChannels);
 $("#tabs").onclick = ({target}) => showPane(target.closest("button").dataset.pane);
-$("#earlier").onclick = () => attempt(showEarlier);
-$("#later").onclick = () => attempt(showLater);
+$("#earlier").onclick = () => attempt(() => holdingNews(showEarlier));
+$("#later").onclick = () => attempt(() => holdingNews(showLater));
 $("#latest").onclick = () => goTo(href());
 scroller.onscroll = showLatestButton;
 onresize = () => place && draw();

@@ -1,6 +1,8 @@
 // Where the page gets its chat: from the API, or from the log that is inside it.
 // Both answer in the API's shapes. `place` is a channel: {origin, channel}.
 
+class Unreachable extends Error {}
+
 class LiveSource {
   isLive = true;
 
@@ -53,8 +55,11 @@ class LiveSource {
     for (;;) {
       const token = localStorage.getItem("unbraid-token");
       const headers = {"Content-Type": "application/json", ...(token && {Authorization: `Bearer ${token}`})};
-      const response = await fetch(`api/v1/${path}?${new URLSearchParams(given)}`, {...options, headers});
+      const response = await fetch(`api/v1/${path}?${new URLSearchParams(given)}`, {...options, headers})
+        .catch(() => ({status: 503}));
       if (response.ok) return response;
+      if (response.status >= 502) throw new Unreachable("Unbraid or its database does not answer");
+      if (response.status === 409) location.replace(location.pathname);  // another database is behind this address
       if (response.status !== 401) throw new Error((await response.json()).detail);
       localStorage.setItem("unbraid-token", await this.askForToken());
     }

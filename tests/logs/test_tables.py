@@ -1,0 +1,73 @@
+import csv
+import io
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.logs.reading import read
+from unbraid import InputError
+
+CLEAN = 'time,speaker,text\n2025-03-14 23:52,ana,"one, two"\n2025-03-14 23:53,bo,déjà\n'
+
+
+def gist(content, **options):
+    return [(f"{m.time:%F %R}", m.speaker, m.text) for m in read(content, "chat.csv", **options)]
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        "\ufeffsep=;\r\nTime;Speaker;Text\r\n"
+        "14.03.2025 23:52;ana;one, two\r\n14.03.2025 23:53;bo;déjà",
+        "Our chat,,\n,,\nAuthor,Content,Date\n"
+        'ana,"one, two",3/14/25 11:52 PM\n,,\nbo,déjà,14 Mar 2025 23:53',
+        "Date\tTime\tUser Name\tMessage\n"
+        "2025-03-14\t23:52\tana\tone, two\n2025-03-14\t23:53\tbo\tdéjà",
+        'ts, nick, body\n1741996320, ana, "one, two"\nts, nick, body\n1741996380000, bo, déjà,',
+    ],
+    ids=range(4),
+)
+def test_a_table_saved_another_way_reads_the_same(saved):
+    assert gist(saved) == gist(CLEAN)
+    assert gist(CLEAN)[0] == ("2025-03-14 23:52", "ana", "one, two")
+
+
+def test_columns_can_be_named_and_can_state_replies():
+    table = "When,Who,Said,ID,Reply to,Room\n10:00,ana,hi,7.0,,shed\n10:01,bo,yo,8,7,shed"
+    _, reply = read(table, columns={"time": "when", "speaker": "Who", "text": "Said"})
+    assert (reply.channel, reply.id, reply.reply_to, reply.time.minute) == ("shed", "8", "7", 1)
+
+
+def test_one_plain_date_settles_the_order_of_day_and_month():
+    table = "time,speaker,text\n31/03/2025 10:00,ana,a\n01/04/2025 10:00,bo,b"
+    assert gist(table)[1][0] == "2025-04-01 10:00"
+
+
+@pytest.mark.parametrize(
+    ("rows", "complaint"),
+    [
+        ("01/02/2025 10:00,ana,hi", "line 2: .* day or the month .*--time-format"),
+        ("45720.99,ana,hi", "line 2: a spreadsheet"),
+        ("1.74E+09,ana,hi", "line 2: a spreadsheet"),
+        ("10:00 PQT,ana,hi", "line 2: cannot read the time"),
+        (",ana,hi", "line 2: it has no time"),
+        ("10:00,ana,one, two", "line 2: it has more cells"),
+        ('10:00,ana,"a\nb"\n10:01,bo,"never closed\n10:02,cy,lost', "line 4: a quotation mark"),
+        ("3000,ana,c\n2000,ana,b\n1000,ana,a", "line 4: the rows are newest first"),
+        ("10:00,ana,caf\udce9", "line 2: this is not UTF-8"),
+    ],
+)
+def test_what_is_ambiguous_or_broken_is_refused_with_its_cause(rows, complaint):
+    with pytest.raises(InputError, match=complaint):
+        gist(f"time,speaker,text\n{rows}".encode(errors="surrogateescape"))
+
+
+@given(
+    st.lists(st.text(st.characters(codec="utf-8", exclude_characters="\0\r")), min_size=1),
+    st.sampled_from(",;\t"),
+)
+def test_any_text_that_a_spreadsheet_writes_comes_back(texts, delimiter):
+    rows = [("time", "speaker", "text"), *((1e9, "ana", text) for text in texts)]
+    csv.writer(table := io.StringIO(), delimiter=delimiter).writerows(rows)
+    assert [text for _, _, text in gist(table.getvalue())] == [text.strip() for text in texts]

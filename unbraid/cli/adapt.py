@@ -1,0 +1,44 @@
+"""`unbraid train --from`"""
+
+from dataclasses import replace
+from pathlib import Path
+
+from unbraid.cli.terminal import announce_compiling, progress_bar, say
+from unbraid.core.errors import InputError
+
+
+def adapt(name: str, data: list[str], out: Path, seed: int) -> None:
+    from unbraid.batch.marks import read_marked, score_marks
+    from unbraid.batch.training import adaptation
+    from unbraid.scoring.default.model import DefaultModel
+    from unbraid.scoring.models import is_llm, load_model
+
+    if is_llm(name) or not isinstance(base := load_model(name), DefaultModel):
+        raise InputError("--from takes 'default', or a folder with a model of that kind")
+    logs = [
+        replace(log, name=f"{number} {log.name}")
+        for number, each in enumerate(data)
+        for log in read_marked(each)
+    ]
+    earlier, later = adaptation.split(logs)
+    out.mkdir(parents=True, exist_ok=True)  # if this is to fail, let it be now
+    announce_compiling()
+    recipe = adaptation.Adaptation(seed)
+    with progress_bar() as bar:
+        task = bar.add_task("Adapting", total=recipe.epochs + 1)
+        weights = adaptation.adapt(base.weights, earlier, recipe, lambda: bar.advance(task))
+        models = base, DefaultModel(weights, "adapted")
+        before, after = (score_marks(later, model, base.deadline) for model in models)
+    replace(weights, about=weights.about | {"before": before, "after": after}).save(out)
+
+    learnt, held = weights.about["labels"], after["marked"]
+    print(f"Learnt from {learnt:,} labels. On the latest {held:,}, which were held out:")
+    for title, key in (("right parent", "right_parent"), ("right thread", "right_thread")):
+        print(f"  {title}  {before[key]:5.1f}% before, {after[key]:5.1f}% after")
+    gained = round((after["right_parent"] - before["right_parent"]) * after["marked"] / 100)
+    if gained > 0:
+        print(f"That is {gained:,} more right parent(s).")
+        say(f"done; use it with --model {out}")
+    else:
+        print(f"The new model is no better: keep using {name}.")
+        say(f"it is in {out} all the same")

@@ -1,0 +1,227 @@
+"""From paths to logs: folders and zips are opened, and the days of one channel are put together."""
+
+import os
+import re
+import stat
+import zipfile
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import cache, partial
+from pathlib import Path, PurePath
+from typing import IO, Any
+
+from unbraid.connectors.logs.exports import load
+from unbraid.connectors.logs.formats import read_log
+from unbraid.connectors.logs.reading import Options, Reading
+from unbraid.connectors.logs.source import MAX_DOCUMENT, Source
+from unbraid.core.errors import InputError
+from unbraid.core.message import MAX_NAME, Message
+
+STANDARD_INPUT = Path("-")
+#: In bytes, and in files.
+MAX_UNZIPPED, MAX_ZIPPED_FILES = 4_000_000_000, 1_000_000
+
+_SUFFIX = re.compile(
+    r"(?P<corpus>\.ascii|\.raw)?\.(?:txt|log|weechatlog|jsonl|ndjson|json|csv|tsv)(?:\.gz)?$|\.gz$",
+    re.IGNORECASE,
+)
+_DATE = re.compile(r"(?<!\d)(19[7-9]\d|2\d{3})([-/._]?)(\d\d)\2(\d\d)(?!\d)")
+_SLACK_USERS = ("users.json", "org_users.json")
+_EPOCH = datetime.fromtimestamp(0, UTC)
+
+
+@dataclass(frozen=True)
+class _File:
+    path: PurePath
+    #: None for a pipe, whose lines may be a long time coming.
+    size: int | None
+    open: Callable[[], IO[bytes]]
+    #: Come upon in a folder, and not named by the user.
+    was_found: bool = False
+    users: Callable[[], Any] = list
+
+
+@dataclass
+class Log:
+    """One file, or the days of one channel in order."""
+
+    channel: str
+    files: list[_File]
+    _done: int = field(default=0, repr=False)
+    _stream: IO[bytes] | None = field(default=None, repr=False)
+
+    @property
+    def name(self) -> str:
+        return str(self.files[0].path) if len(self.files) == 1 else self.channel
+
+    @property
+    def is_pipe(self) -> bool:
+        return self.files[0].size is None
+
+    @property
+    def size(self) -> int:
+        return sum(file.size or 0 for file in self.files)
+
+    @property
+    def bytes_read(self) -> int:
+        stream = self._stream
+        return self._done + (stream.tell() if stream and not (stream.closed or self.is_pipe) else 0)
+
+    def read(self, options: Options = Options()) -> Iterator[Message]:  # noqa: B008
+        reading = Reading(options, self.channel)
+        for number, file in enumerate(self.files):
+            day = _date_in(file.path)
+            reading.day, reading.users = day[0] if day else _EPOCH, file.users
+            # The first keeps plain line numbers, so its ids stay the same once it has a second day.
+            reading.prefix = f"{reading.day:%Y-%m-%d}/" if number else ""
+            with file.open() as self._stream, closing(Source(file.path, self._stream)) as source:
+                if (file.size or 0) > MAX_DOCUMENT and file.path.suffix.lower() == ".json":
+                    raise source.too_large()
+                yield from read_log(source, reading)
+            self._done += file.size or 0
+
+
+def find_logs(paths: Sequence[Path]) -> list[Log]:
+    """In the order of their first files."""
+    logs: list[Log] = []
+    days: dict[str, Log] = {}
+    for file in (file for path in paths for file in _files(path)):
+        series = _series(file.path)
+        if (
+            series
+            and (log := days.get(series[0]))
+            and file.path not in {f.path for f in log.files[-1:]}
+        ):
+            log.channel = series[1]
+            log.files.append(file)
+            continue
+        name = series[1] if series and (file.was_found or series[1][0] == "#") else _stem(file.path)
+        logs.append(Log(name, [file]))
+        if series:
+            days[series[0]] = logs[-1]
+    for log in days.values():
+        log.files.sort(key=lambda file: (_date_in(file.path) or [_EPOCH])[0])
+    return logs
+
+
+def read_file(path: Path) -> list[Message]:
+    return [message for log in find_logs([path]) for message in log.read()]
+
+
+def _files(path: Path) -> Iterable[_File]:
+    if path == STANDARD_INPUT:
+        size = os.fstat(0).st_size if stat.S_ISREG(os.fstat(0).st_mode) else None
+        return [_File(PurePath("stdin"), size, lambda: os.fdopen(0, "rb", closefd=False))]
+    if path.is_dir():
+        found = [file for each in _walk(path) for file in _on_disk(each, was_found=True)]
+    else:
+        found = list(_on_disk(path, was_found=False))
+    if not (files := _with_slack_users(found)):
+        raise InputError(f"{path}: it has no log in it: no .txt, .log, .json, .csv or the like")
+    return files
+
+
+def _walk(folder: Path) -> Iterator[Path]:
+    for parent, folders, names in os.walk(folder):
+        folders[:] = sorted(filter(_is_visible, folders))
+        beside = set(names)
+        wanted = (n for n in sorted(names) if _is_log(n, beside) or n.lower().endswith(".zip"))
+        yield from (Path(parent, name) for name in wanted)
+
+
+def _on_disk(path: Path, was_found: bool) -> Iterator[_File]:
+    if path.suffix.lower() == ".zip":
+        yield from _in_zip(path)
+    elif path.is_fifo():
+        yield _File(path, None, lambda: path.open("rb"))
+    else:
+        path.open("rb").close()  # so that it fails before any other log is begun
+        yield _File(path, path.stat().st_size, lambda: path.open("rb"), was_found)
+
+
+def _in_zip(path: Path) -> Iterator[_File]:
+    try:
+        archive = zipfile.ZipFile(path)
+    except (zipfile.BadZipFile, NotImplementedError, ValueError) as error:
+        raise InputError(f"{path}: {error}") from None
+    members = archive.infolist()
+    if len(members) > MAX_ZIPPED_FILES or sum(each.file_size for each in members) > MAX_UNZIPPED:
+        raise InputError(
+            f"{path}: a zip may unpack to {MAX_UNZIPPED // 10**9} GB and {MAX_ZIPPED_FILES:,} "
+            "files; unpack it, and give the folder"
+        )
+
+    def open_member(member: zipfile.ZipInfo) -> IO[bytes]:
+        try:
+            return archive.open(member)
+        except (zipfile.BadZipFile, RuntimeError) as error:
+            raise InputError(f"{path}: {error}") from None
+
+    for member in sorted(members, key=lambda each: each.filename):
+        inner = PurePath(member.filename.lstrip("/"))
+        if all(map(_is_visible, inner.parts)) and _is_log(inner.name, set()):
+            yield _File(path / inner, member.file_size, partial(open_member, member), True)
+
+
+def _with_slack_users(files: list[_File]) -> list[_File]:
+    """A Slack export has its lists at the top, and a folder of days for each channel."""
+    lists = {file.path.parent: file for file in files if file.path.name in _SLACK_USERS}
+    tops = {*lists, *(file.path.parent for file in files if file.path.name == "channels.json")}
+    users: defaultdict[PurePath, Callable[[], Any]] = defaultdict(lambda: list)
+    users |= {top: cache(partial(_load, file)) for top, file in lists.items()}
+    return [
+        _File(f.path, f.size, f.open, f.was_found, users[f.path.parent.parent])
+        for f in files
+        if not (f.path.parent in tops and f.path.suffix == ".json" and f.was_found)
+    ]
+
+
+def _load(file: _File) -> Any:
+    with file.open() as stream, closing(Source(file.path, stream)) as source:
+        return load(source)
+
+
+def _is_visible(name: str) -> bool:
+    return not name.startswith((".", "__MACOSX"))
+
+
+def _is_log(name: str, beside: set[str]) -> bool:
+    """Of a corpus log's two copies, `raw` is the one taken."""
+    if name.endswith(".ascii.txt"):
+        return name.removesuffix("ascii.txt") + "raw.txt" not in beside
+    is_other = name.endswith((".annotation.txt", ".tok.txt")) or name.startswith(
+        ("LICENSE", "README")
+    )
+    return bool(_SUFFIX.search(name)) and _is_visible(name) and not is_other
+
+
+def _stem(path: PurePath) -> str:
+    name = _SUFFIX.sub("", os.fsencode(path.name).decode(errors="replace")) or "log"
+    return re.sub(r"^irc\.[^.]+\.(?=#)", "", name)[:MAX_NAME]  # as WeeChat names them
+
+
+def _date_in(path: PurePath) -> tuple[datetime, range] | None:
+    """The last one, and where it is: 2016-12-19.log, #shed_20161219.log, 2016/12/19/#shed.txt."""
+    for date in reversed(list(_DATE.finditer(path.as_posix()))):
+        with suppress(ValueError):
+            return datetime(int(date[1]), int(date[3]), int(date[4]), tzinfo=UTC), range(
+                *date.span()
+            )
+    return None
+
+
+def _series(path: PurePath) -> tuple[str, str] | None:
+    """If a file is one day of a channel: what it shares with the other days, and the channel."""
+    suffix, text = _SUFFIX.search(path.name), path.as_posix()
+    if not (date := _date_in(path)) or (suffix and suffix["corpus"]):
+        return None
+    before, after = text[: date[1].start], text[date[1].stop :]
+    if "/" in after and not (re.fullmatch(r"/[^/]+", after) and before[-1:] in "/"):
+        return None  # a folder with a date in its name, such as an export's
+    rest = PurePath(before + after)
+    name = "" if _SUFFIX.fullmatch(rest.name) else _stem(rest).strip(" ._-")
+    folder = Path(path).absolute().parent
+    return before + _SUFFIX.sub("", after), name or _stem(PurePath(folder.name or "log"))
