@@ -67,6 +67,12 @@ def test_a_log_that_ended_in_half_a_line_can_still_grow(model, store):
     assert len(replay(model, [said(0, text="hello"), said(1)], store)) == 2
 
 
+def test_a_log_that_is_stored_under_another_name_already_is_pointed_out(model, store):
+    replay(model, [said(0, origin="log-1")], store)
+    with pytest.warns(UserWarning, match="may have this log already, as #help"):
+        replay(model, [said(0, channel="copy", origin="log-1")], store)
+
+
 def test_a_message_that_a_daemon_is_deciding_is_left_to_it(model, store):
     store.add(Disentangler().add(said(0)))
     with pytest.raises(InputError, match="a daemon's to decide"):

@@ -126,7 +126,15 @@ def test_a_gzip_that_is_cut_short_says_so():
 
 
 @pytest.mark.parametrize(
-    "layout", ["#shed/2025-03-{}.log", "2025/03/{}/#shed.txt", "#shed_202503{}.log.gz"]
+    "layout",
+    [
+        "#shed/2025-03-{}.log",
+        "2025/03/{}/#shed.txt",
+        "#shed_202503{}.log.gz",
+        "#shed/2025/03/{}.log",
+        "#shed/2025/2025-03-{}.log",
+        "#shed.log-202503{}",
+    ],
 )
 def test_a_folder_of_days_is_one_channel_whose_ids_hold_as_it_grows(tmp_path, layout):
     def write(day):
@@ -144,6 +152,25 @@ def test_a_folder_of_days_is_one_channel_whose_ids_hold_as_it_grows(tmp_path, la
         ("2025-03-11/0", 11),
     ]
     assert (log.channel, days[:1], {each.key for each in days}) == ("#shed", first, {first[0].key})
+
+
+def test_a_folders_copies_attachments_and_strays_are_left_out(tmp_path):
+    for name, text in {
+        "#a/2025-03-04.log": "[10:00] <ana> one",
+        "#a/2025-03-04.log.gz": "[10:00] <ana> one",
+        "#b.log.1": "[10:00] <ana> two",
+        "chat/files/sent.log": "[10:00] <ana> attached",
+        "chat/result.json": '{"name": "c", "messages": []}',
+        "notes.txt": "dear diary",
+    }.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    with pytest.warns(UserWarning, match="skipped") as caught:
+        assert sorted((m.channel, m.text) for m in read_file(tmp_path)) == [
+            ("#a", "one"),
+            ("#b", "two"),
+        ]
+    assert len(caught) == 2
 
 
 def test_every_sample_of_the_same_chat_reads_alike():

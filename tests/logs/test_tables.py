@@ -33,6 +33,16 @@ def test_a_table_saved_another_way_reads_the_same(saved):
     assert gist(CLEAN)[0] == ("2025-03-14 23:52", "ana", "one, two")
 
 
+@pytest.mark.parametrize("when", ["2025-03-04,10:00:00.123456", "20250304,11:00 +0100"])
+def test_a_date_and_a_time_can_have_a_column_each(when):
+    assert gist(f"date,time,nick,text\n{when},ana,hi")[0][0] == "2025-03-04 10:00"
+
+
+def test_a_stray_quotation_mark_between_tabs_swallows_no_rows():
+    with pytest.raises(InputError, match="line 2: a quotation mark"):
+        gist('time\tnick\ttext\n10:00\tana\t"open\n10:01\tbo\tit is 27"')
+
+
 def test_columns_can_be_named_and_can_state_replies():
     table = "When,Who,Said,ID,Reply to,Room\n10:00,ana,hi,7.0,,shed\n10:01,bo,yo,8,7,shed"
     _, reply = read(table, columns={"time": "when", "speaker": "Who", "text": "Said"})
@@ -51,6 +61,8 @@ def test_one_plain_date_settles_the_order_of_day_and_month():
         ("45720.99,ana,hi", "line 2: a spreadsheet"),
         ("1.74E+09,ana,hi", "line 2: a spreadsheet"),
         ("10:00 PQT,ana,hi", "line 2: cannot read the time"),
+        ("02:20.2,ana,hi", "line 2: cannot read the time"),
+        ("25-03-04 10:00,ana,hi", "line 2: cannot read the time"),
         (",ana,hi", "line 2: it has no time"),
         ("10:00,ana,one, two", "line 2: it has more cells"),
         ('10:00,ana,"a\nb"\n10:01,bo,"never closed\n10:02,cy,lost', "line 4: a quotation mark"),

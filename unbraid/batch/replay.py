@@ -65,7 +65,9 @@ class Replay:
                         _check_same(name, message, earlier.message, "this replay")
                     repeats, first_repeat = repeats + 1, first_repeat or message.id
                     continue
-                self._first_log.setdefault(message.key, name)
+                if message.key not in self._first_log:
+                    self._first_log[message.key] = name
+                    self._warn_if_renamed(name, message)
                 self._take(name, message)
                 if promptly or self._driver.unsaved >= _BATCH:
                     yield from self._catch_up(wholly=promptly)
@@ -85,6 +87,22 @@ class Replay:
                 f"the first is {first_repeat!r}",
                 stacklevel=1,
             )
+
+    def _warn_if_renamed(self, name: str, first: Message) -> None:
+        """Two channels can start with the same line, such as a quit, so it is only a warning."""
+        if (
+            self._store
+            and first.key not in self._stored_channels
+            and first.origin.startswith("log-")
+        ):
+            for key in (key for key in self._stored_channels if key.origin == first.origin):
+                if (twin := self._store.find(key, first.id)) and twin.message.text == first.text:
+                    warnings.warn(
+                        f"{name}: the database may have this log already, as {key.channel}; it is "
+                        f"now stored as {first.channel} too",
+                        stacklevel=1,
+                    )
+                    return
 
     def _take(self, name: str, message: Message) -> None:
         stored = None
@@ -179,9 +197,11 @@ def _check_same(name: str, message: Message, earlier: Message, holder: str) -> N
         earlier.account,
         earlier.time,
     )
-    if message.is_erased or earlier.is_erased or was_edited:
+    if message.is_erased or was_edited:
         return
-    # A log that is still being written can end in half a line.
+    # A log that is still being written can end in half a line, which may have had no speaker yet.
+    if not earlier.speaker:
+        return
     if message.speaker != earlier.speaker or not message.text.startswith(earlier.text):
         raise InputError(
             f"{name}: {holder} has another message {message.id!r} for {message.channel}, from a "

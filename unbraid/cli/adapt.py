@@ -15,11 +15,7 @@ def adapt(name: str, data: list[str], out: Path, seed: int) -> None:
 
     if is_llm(name) or not isinstance(base := load_model(name), DefaultModel):
         raise InputError("--from takes 'default', or a folder with a model of that kind")
-    logs = [
-        replace(log, name=f"{number} {log.name}")
-        for number, each in enumerate(data)
-        for log in read_marked(each)
-    ]
+    logs = list({log.name: log for each in data for log in read_marked(each)}.values())
     earlier, later = adaptation.split(logs)
     out.mkdir(parents=True, exist_ok=True)  # if this is to fail, let it be now
     announce_compiling()
@@ -37,7 +33,8 @@ def adapt(name: str, data: list[str], out: Path, seed: int) -> None:
         print(f"  {title}  {before[key]:5.1f}% before, {after[key]:5.1f}% after")
     gained = round((after["right_parent"] - before["right_parent"]) * after["marked"] / 100)
     if gained > 0:
-        print(f"That is {gained:,} more right parent(s).")
+        doubt = ", which chance alone could give" * (gained**2 < held)
+        print(f"That is {gained:,} more right parent(s){doubt}.")
         say(f"done; use it with --model {out}")
     else:
         print(f"The new model is no better: keep using {name}.")

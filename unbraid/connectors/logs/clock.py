@@ -10,10 +10,15 @@ from unbraid.core.errors import InputError
 
 _HALF_DAY = timedelta(hours=12)
 _JITTER = timedelta(minutes=5)  # a line can be stamped a little before the one above it
+_SUMMER_TIME = timedelta(hours=1)
 _LONGEST_PAUSE_AT_NOON = timedelta(hours=2)
 _MONTHS = "janfebmaraprmayjunjulaugsepoctnovdec"
 _NUMBER = re.compile(r"[0-9]+(?:[.,][0-9]+)?(?P<rounded>[eE]\+?[0-9]+)?")
 _IN_FIGURES = re.compile(r"(?<![\d:./-])(\d\d?)([/.-])(\d\d?)\2\d{2,4}\b")
+_COMPACT_DATE = re.compile(r"(?:19|20)\d\d[01]\d[0-3]\d")
+_FIRST_OF_JANUARY = re.compile(r"jan|\b0?1[-/.]0?1\b", re.IGNORECASE)
+#: A spreadsheet's minutes and seconds; and a date whose year may be at either end.
+_UNCLEAR = re.compile(r"\d\d:\d\d\.\d+$|\d\d-\d\d-\d\d\b")
 #: Days since 1900, as a spreadsheet counts 1982 to 2064.
 _SPREADSHEET_DAYS = range(30_000, 60_000)
 _HINT = "give its form with --time-format"
@@ -59,12 +64,12 @@ class Clock:
             time = self._parse(text := text.strip())
         except InputError:
             raise
-        except (ValueError, OverflowError, OSError, Warning):
+        except (ValueError, OverflowError, OSError, Warning, re.error):
             raise InputError(f"cannot read the time {text[:60]!r}; {_HINT}") from None
         self._is_first = False
         if time.year == 1900:  # as strptime has it when there is none
             midnight = time.replace(hour=0, minute=0, second=0, microsecond=0)
-            if (time.month, time.day) == (1, 1):
+            if (time.month, time.day) == (1, 1) and not _FIRST_OF_JANUARY.search(text):
                 return self._on_this_day(time - midnight)
             self._last = self._date({"month": str(time.month), "day": str(time.day)}) + (
                 time - midnight
@@ -76,7 +81,9 @@ class Clock:
     def _parse(self, text: str) -> datetime:
         if self._format:
             return datetime.strptime(text, self._format)  # noqa: DTZ007
-        if number := _NUMBER.fullmatch(text):
+        if _UNCLEAR.match(text):
+            raise ValueError
+        if (number := _NUMBER.fullmatch(text)) and not _COMPACT_DATE.fullmatch(text):
             seconds = float(text.replace(",", "."))
             if number["rounded"] or (self._is_first and int(seconds) in _SPREADSHEET_DAYS):
                 raise InputError(
@@ -122,7 +129,7 @@ class Clock:
             self._has_24_hours = True
             self._zero = self._zero.replace(hour=0)
         time = self._zero + shown
-        if time < self._last - _JITTER:
+        if time <= self._last - _SUMMER_TIME:
             pause = time + _HALF_DAY - self._last
             half_day = not self._has_24_hours and -_JITTER <= pause <= _LONGEST_PAUSE_AT_NOON
             self._zero += _HALF_DAY if half_day else 2 * _HALF_DAY

@@ -3,6 +3,7 @@
 import os
 import re
 import stat
+import warnings
 import zipfile
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -11,12 +12,12 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cache, partial
 from pathlib import Path, PurePath
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 from unbraid.connectors.logs.exports import load
 from unbraid.connectors.logs.formats import read_log
 from unbraid.connectors.logs.reading import Options, Reading
-from unbraid.connectors.logs.source import MAX_DOCUMENT, Source
+from unbraid.connectors.logs.source import MAX_DOCUMENT, NoLogError, Source
 from unbraid.core.errors import InputError
 from unbraid.core.message import MAX_NAME, Message
 
@@ -25,7 +26,8 @@ STANDARD_INPUT = Path("-")
 MAX_UNZIPPED, MAX_ZIPPED_FILES = 4_000_000_000, 1_000_000
 
 _SUFFIX = re.compile(
-    r"(?P<corpus>\.ascii|\.raw)?\.(?:txt|log|weechatlog|jsonl|ndjson|json|csv|tsv)(?:\.gz)?$|\.gz$",
+    r"(?P<corpus>\.ascii|\.raw)?\.(?:txt|log|weechatlog|jsonl|ndjson|json|csv|tsv)"
+    r"(?:\.\d{1,3}|-\d{8})?(?:\.gz)?$|\.gz$",  # as logrotate numbers or dates them
     re.IGNORECASE,
 )
 _DATE = re.compile(r"(?<!\d)(19[7-9]\d|2\d{3})([-/._]?)(\d\d)\2(\d\d)(?!\d)")
@@ -42,6 +44,12 @@ class _File:
     #: Come upon in a folder, and not named by the user.
     was_found: bool = False
     users: Callable[[], Any] = list
+
+
+class _Series(NamedTuple):
+    #: What its days' paths share.
+    key: str
+    channel: str
 
 
 @dataclass
@@ -73,37 +81,38 @@ class Log:
     def read(self, options: Options = Options()) -> Iterator[Message]:  # noqa: B008
         reading = Reading(options, self.channel)
         for number, file in enumerate(self.files):
-            day = _date_in(file.path)
-            reading.day, reading.users = day[0] if day else _EPOCH, file.users
+            reading.day, reading.users = _day_of(file.path), file.users
             # The first keeps plain line numbers, so its ids stay the same once it has a second day.
             reading.prefix = f"{reading.day:%Y-%m-%d}/" if number else ""
             with file.open() as self._stream, closing(Source(file.path, self._stream)) as source:
                 if (file.size or 0) > MAX_DOCUMENT and file.path.suffix.lower() == ".json":
                     raise source.too_large()
-                yield from read_log(source, reading)
+                try:
+                    yield from read_log(source, reading)
+                except NoLogError as error:
+                    if not file.was_found:
+                        raise
+                    warnings.warn(f"skipped {error}", stacklevel=1)
             self._done += file.size or 0
 
 
 def find_logs(paths: Sequence[Path]) -> list[Log]:
     """In the order of their first files."""
-    logs: list[Log] = []
-    days: dict[str, Log] = {}
-    for file in (file for path in paths for file in _files(path)):
+    found: dict[object, dict[datetime, _File]] = {}
+    for number, file in enumerate(file for path in paths for file in _files(path)):
         series = _series(file.path)
-        if (
-            series
-            and (log := days.get(series[0]))
-            and file.path not in {f.path for f in log.files[-1:]}
-        ):
-            log.channel = series[1]
-            log.files.append(file)
-            continue
-        name = series[1] if series and (file.was_found or series[1][0] == "#") else _stem(file.path)
-        logs.append(Log(name, [file]))
-        if series:
-            days[series[0]] = logs[-1]
-    for log in days.values():
-        log.files.sort(key=lambda file: (_date_in(file.path) or [_EPOCH])[0])
+        days = found.setdefault(series or number, {})
+        if (first := days.setdefault(_day_of(file.path), file)) is not file:
+            warnings.warn(f"{file.path}: skipped, as {first.path} is the same day", stacklevel=1)
+    logs = []
+    for series_or_number, days in found.items():
+        files = [days[day] for day in sorted(days)]
+        channel, path = _stem(files[0].path), files[0].path
+        if isinstance(series_or_number, _Series):
+            name = series_or_number.channel
+            if files[1:] or files[0].was_found or name[0] == "#" or path.suffix == ".json":
+                channel = name
+        logs.append(Log(channel, files))
     return logs
 
 
@@ -119,7 +128,7 @@ def _files(path: Path) -> Iterable[_File]:
         found = [file for each in _walk(path) for file in _on_disk(each, was_found=True)]
     else:
         found = list(_on_disk(path, was_found=False))
-    if not (files := _with_slack_users(found)):
+    if not (files := _with_slack_users(_without_attachments(found))):
         raise InputError(f"{path}: it has no log in it: no .txt, .log, .json, .csv or the like")
     return files
 
@@ -166,6 +175,12 @@ def _in_zip(path: Path) -> Iterator[_File]:
             yield _File(path / inner, member.file_size, partial(open_member, member), True)
 
 
+def _without_attachments(files: list[_File]) -> list[_File]:
+    """Telegram's and Element's exports have whatever people sent, in folders beside the chat."""
+    tops = {file.path.parent for file in files if file.path.name in ("result.json", "export.json")}
+    return [file for file in files if tops.isdisjoint(file.path.parents[1:])]
+
+
 def _with_slack_users(files: list[_File]) -> list[_File]:
     """A Slack export has its lists at the top, and a folder of days for each channel."""
     lists = {file.path.parent: file for file in files if file.path.name in _SLACK_USERS}
@@ -195,7 +210,7 @@ def _is_log(name: str, beside: set[str]) -> bool:
     is_other = name.endswith((".annotation.txt", ".tok.txt")) or name.startswith(
         ("LICENSE", "README")
     )
-    return bool(_SUFFIX.search(name)) and _is_visible(name) and not is_other
+    return bool(_SUFFIX.search(name) or name.startswith("#")) and _is_visible(name) and not is_other
 
 
 def _stem(path: PurePath) -> str:
@@ -213,15 +228,20 @@ def _date_in(path: PurePath) -> tuple[datetime, range] | None:
     return None
 
 
-def _series(path: PurePath) -> tuple[str, str] | None:
-    """If a file is one day of a channel: what it shares with the other days, and the channel."""
+def _day_of(path: PurePath) -> datetime:
+    return date[0] if (date := _date_in(path)) else _EPOCH
+
+
+def _series(path: PurePath) -> _Series | None:
+    """If the file is one day of a channel."""
     suffix, text = _SUFFIX.search(path.name), path.as_posix()
     if not (date := _date_in(path)) or (suffix and suffix["corpus"]):
         return None
     before, after = text[: date[1].start], text[date[1].stop :]
     if "/" in after and not (re.fullmatch(r"/[^/]+", after) and before[-1:] in "/"):
         return None  # a folder with a date in its name, such as an export's
+    before = re.sub(r"(?<![^/])\d{4}/(?:\d\d/)?$", "", before)  # filed by year, or by month
     rest = PurePath(before + after)
-    name = "" if _SUFFIX.fullmatch(rest.name) else _stem(rest).strip(" ._-")
-    folder = Path(path).absolute().parent
-    return before + _SUFFIX.sub("", after), name or _stem(PurePath(folder.name or "log"))
+    name = _SUFFIX.sub("", rest.name.rstrip("-")).strip(" ._-")
+    name = name or Path(rest).absolute().parent.name.removesuffix(".zip")
+    return _Series(os.path.abspath(before + _SUFFIX.sub("", after)), _stem(PurePath(name or "log")))  # noqa: PTH100

@@ -10,8 +10,9 @@ from unbraid.connectors.logs.jsonl import read_jsonl
 from unbraid.connectors.logs.line_formats import LINE_FORMATS, LineFormat, from_pattern
 from unbraid.connectors.logs.lines import TRIAL, parse, read_lines, refusal
 from unbraid.connectors.logs.reading import Reading
-from unbraid.connectors.logs.source import MAX_LINE, Source
+from unbraid.connectors.logs.source import MAX_LINE, NoLogError, Source
 from unbraid.connectors.logs.table import layout_of, read_table
+from unbraid.core.errors import InputError
 from unbraid.core.message import Message
 
 FORMATS = (*LINE_FORMATS, "jsonl", "csv", *EXPORTS)
@@ -29,6 +30,8 @@ def _read(source: Source, reading: Reading) -> Iterator[Message]:
     name = options.format or ("csv" if options.columns else None)
     if first is None:
         return iter(())
+    if "\0ustar" in first[:1000]:
+        raise InputError(f"{source.path}: this is a tar archive; unpack it, and give the folder")
     if options.pattern:
         return read_lines(source, _vetted(source, [from_pattern(options.pattern)]), reading)
     if name in EXPORTS or (not name and _is_document(first)):
@@ -70,4 +73,5 @@ def _vetted(source: Source, forms: list[LineFormat]) -> LineFormat:
             if 2 * fits[form] >= seen:
                 return form
     best = max(forms, key=fits.__getitem__)
-    raise refusal(source, *next(each for each in source.lines() if not parse(plain(each[1]), best)))
+    misfit = next(each for each in source.lines() if not parse(plain(each[1]), best))
+    raise NoLogError(refusal(source, *misfit))

@@ -19,6 +19,7 @@ from unbraid.core.message import MAX_NAME, MAX_TEXT, Message
 TRIAL = 20
 #: After so many lines of no known form, a log is refused as soon as they are most of it.
 _TOO_MANY = 200
+_LIKE_A_TIME = re.compile(r"\d[-:./]\d|\d{5}")
 
 
 class Parsed(NamedTuple):
@@ -85,6 +86,9 @@ class _Reader:
     def read(self, number: int, line: str) -> Message | None:
         self.check_length(number, line)
         parsed, reading = parse(line, self._form), self._reading
+        written = parsed and parsed.parts.groupdict().get("time")
+        if written and self._fits and not _LIKE_A_TIME.search(written):
+            parsed = None  # the user's pattern has caught the second line of a message
         if not self._read_time(number, line, parsed):
             return None
         if parsed:

@@ -22,6 +22,10 @@ _NOT_UTF8 = re.compile("[\udc80-\udcff]+")
 _SAVE_AS = "this is not UTF-8 text; save it as UTF-8"
 
 
+class NoLogError(InputError):
+    """The file is of no known format."""
+
+
 class Source:
     """`path` names it in messages. Its text can be read once, by any one of the methods."""
 
@@ -30,6 +34,8 @@ class Source:
         magic = cast("io.BufferedReader", stream).peek(4)[:4]
         if magic == b"PK\3\4":
             raise InputError(f"{path}: give a zip by its name, which must end in .zip")
+        if magic in (b"\xfd7zX", b"(\xb5/\xfd", b"BZh9", b"7z\xbc\xaf"):
+            raise InputError(f"{path}: only gzip and zip are read; unpack it first")
         unpacked = gzip.GzipFile(fileobj=stream) if magic[:2] == b"\x1f\x8b" else stream
         self._text = io.TextIOWrapper(unpacked, encoding="utf-8-sig", errors="surrogateescape")
         self._peeked: deque[str] = deque()

@@ -26,7 +26,8 @@ HEADINGS = {
 }
 #: A table whose times run back so often, before they ever run on, is upside down.
 _BACKWARDS = 2
-_HAS_DATE = re.compile(r"\d[-/.]\d+[-/.]\d|\d{4}")
+_TIME_OF_DAY = re.compile(r"\d\d?:|$")
+_LIKE_A_ROW = re.compile(r"\n[^\t\n]*\t[^\t\n]*\t")
 
 
 class Layout(NamedTuple):
@@ -93,6 +94,8 @@ class _Table:
         cells = {
             name: row[at].strip() if at < len(row) else "" for name, at in layout.columns.items()
         }
+        if layout.delimiter == "\t" and _LIKE_A_ROW.search(cells["text"]):
+            raise _RowError("a quotation mark is astray, and takes in the rows below")
         date, time = cells.pop("date", ""), cells.pop("time", "")
         if not (date or time):
             raise _RowError("it has no time")
@@ -101,7 +104,7 @@ class _Table:
         cells["id"] = cells["id"] or f"{reading.prefix}{number}"
         cells["channel"] = cells.get("channel") or reading.channel
         try:
-            when = self._clock.read_text(time if _HAS_DATE.search(time) else f"{date} {time}")
+            when = self._clock.read_text(f"{date} {time}" if _TIME_OF_DAY.match(time) else time)
             self._check_order(when)
             return read_payload({**cells, "time": when}, reading)
         except InputError as error:
