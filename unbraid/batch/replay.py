@@ -90,19 +90,15 @@ class Replay:
 
     def _warn_if_renamed(self, name: str, first: Message) -> None:
         """Two channels can start with the same line, such as a quit, so it is only a warning."""
-        if (
-            self._store
-            and first.key not in self._stored_channels
-            and first.origin.startswith("log-")
-        ):
-            for key in (key for key in self._stored_channels if key.origin == first.origin):
-                if (twin := self._store.find(key, first.id)) and twin.message.text == first.text:
-                    warnings.warn(
-                        f"{name}: the database may have this log already, as {key.channel}; it is "
-                        f"now stored as {first.channel} too",
-                        stacklevel=1,
-                    )
-                    return
+        if not self._store or first.key in self._stored_channels or first.origin[:4] != "log-":
+            return
+        for key in islice((k for k in self._stored_channels if k.origin == first.origin), 1):
+            if (twin := self._store.find(key, first.id)) and twin.message.text == first.text:
+                warnings.warn(
+                    f"{name}: the database may have this log already, as {key.channel}; it is "
+                    f"now stored as {first.channel} too",
+                    stacklevel=1,
+                )
 
     def _take(self, name: str, message: Message) -> None:
         stored = None
