@@ -12,7 +12,7 @@ from unbraid.core.scorer import Verdict
 from unbraid.core.window import Node, Window
 from unbraid.scoring.baselines import PreviousMessage
 from unbraid.scoring.models import load_model
-from unbraid.scoring.review.case import Role, lean_nearer, make_case, revise
+from unbraid.scoring.review.case import Role, make_case, revise
 
 BASE = "sentence-transformers/all-MiniLM-L6-v2"
 
@@ -26,8 +26,6 @@ def test_the_likeliest_candidates_are_shown_without_nicks():
     assert case.slots == [2, 1, 0]
     assert case.pairs == [("is in? a box", "yes,"), ("brb", "yes,"), ("", "yes,")]
     assert case.roles == [Role.OTHERS, Role.OWN, Role.NEW_THREAD]
-    assert case.names_someone
-    assert not make_case(window, 2, Verdict([0, 1], [0.5, 0.5], "")).names_someone
 
 
 def test_untrained_it_is_a_cosine_but_for_the_attention_across(torch, tiny, monkeypatch):
@@ -49,12 +47,6 @@ def test_a_review_moves_probability_only_among_those_reviewed():
     revised = revise(Verdict([0, 1, 2], [0.2, 0.6, 0.2], "a"), [1, 2], [0.0, 2.1972246], "b")
     assert revised.probabilities == pytest.approx([0.2, 0.2, 0.6])
     assert revised.decided_by == "b"
-
-
-def test_leaning_nearer_changes_no_threads_probability():
-    verdict = Verdict([0, 1, 2, 4], [0.1, 0.2, 0.3, 0.4], "")
-    leant = lean_nearer(verdict, ["", "a", "b", "a"], nearness=1)
-    assert leant.probabilities == pytest.approx([0.1, 0.4, 0.3, 0.2])
 
 
 def test_the_shipped_reviewer_sees_only_doubtful_links_and_no_provisional_one(from_hub, device):

@@ -42,6 +42,7 @@ def pairs_of_last(model, messages):
         ("quillfen", "!paste | quillfen", "leading"),
         ("Ana Lopez", "@Ana Lopez try again", "leading"),
         ("ёжик", "Ёжик: привет", "leading"),
+        ("小明", "小明\uff1a再试一次", "leading"),
         ("quillfen", "I think quillfen is right", "inline"),
         ("quillfen", "quillf: try again", "fuzzy"),
         ("quillfen", "try again quilflen", "fuzzy"),
@@ -54,6 +55,27 @@ def test_each_kind_of_mention_is_told_apart(model, author, text, kind):
     pair = pairs_of_last(model, [said(0, author), said(1, "bo", text)])[1]
     kinds = [k for k in ("leading", "inline", "fuzzy", "common") if pair[f"names_author_{k}"]]
     assert kinds == ([kind] if kind else [])
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "shared"),
+    [
+        ("窑的温度是多少", "温度太高了", 1),
+        ("भट्ठी गरम है", "भट्ठी ठंडी", 1),
+        ("печь горячая", "Печь", 1),
+        ("भट्ठी", "मिट्टी", 0),
+    ],
+)
+def test_words_count_in_any_script(model, one, other, shared):
+    pair = pairs_of_last(model, [said(0, "ana", one), said(1, "bo", other)])[1]
+    assert pair["shared_words"] == pytest.approx(np.log1p(shared) / 4)
+
+
+def test_a_script_is_foreign_only_in_a_channel_that_seldom_uses_it(model):
+    def is_foreign(usual):
+        return read(model, lines(*[f"ana {usual}"] * 20, "bo привет")).traits.records[-1]["foreign"]
+
+    assert (is_foreign("hello"), is_foreign("печь")) == (1, 0)
 
 
 def test_a_person_is_followed_through_a_change_of_nick(model):

@@ -1,20 +1,26 @@
 """Labelled logs reshaped to look like other kinds of channel.
 
 #ubuntu is fast, crowded and full of nicks. A model that saw nothing else would be lost in a
-Slack channel where one question is asked in an hour and nobody is addressed by name.
+Slack channel where one question is asked in an hour and nobody is addressed by name; or in a
+meeting, a feed of tickets, or another language.
 """
 
+import codecs
 import math
 import re
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime, timedelta
+from itertools import cycle
 from random import Random
+from typing import Any
 
 from unbraid.batch.training.chat import Chat, Turn
+from unbraid.core.message import Message
 
 _LEADING_NICK = re.compile(r"@?([^\s:,]+)\s*[:,]?\s+(?=\S)")
+_ANY_NICK = re.compile(r"[\w\[\]\\`^{}|-]+")
 
 
 def original(chat: Chat, random: Random) -> Chat:
@@ -26,7 +32,7 @@ def thin(chat: Chat, random: Random) -> Chat:
     share, drop_system = random.uniform(0.3, 0.9), random.random() < 0.5
     kept = {thread for thread in _by_thread(chat) if random.random() < share}
     return [
-        turn
+        _with_any_kind(turn, random)
         for turn in chat
         if turn.thread in kept and not (drop_system and turn.message.kind == "system")
     ]
@@ -34,51 +40,133 @@ def thin(chat: Chat, random: Random) -> Chat:
 
 def quiet(chat: Chat, random: Random) -> Chat:
     """A slow channel: whole threads laid out anew, with long waits between and within them."""
-    drop_lone = random.uniform(0.3, 0.9)
-    mean_gap, stretch = _log_uniform(random, 5, 480), random.uniform(0.7, 3)
+    mean_gap, stretch = _log_uniform(random, 5, 720), random.uniform(0.7, 3)
+    longest_wait = max(180, 2 * mean_gap)
     timed: list[tuple[float, Turn]] = []
     start = 0.0
-    for turns in _by_thread([turn for turn in chat if turn.message.kind != "system"]).values():
-        if len(turns) == 1 and random.random() < drop_lone:
-            continue
+    for turns in _conversations(chat, random):
         start += random.expovariate(1 / mean_gap)
         minute, previous, answered = start, turns[0].message, False
         for turn in turns:
-            gap = (turn.message.time - previous.time).total_seconds() / 60
-            minute += max(gap, 0) * stretch
-            if turn.message.speaker != previous.speaker:
-                if random.random() < (0.08 if answered else 0.5):
-                    minute += _log_uniform(random, 2, 180)
-                answered = True
+            minute += _minutes(previous, turn.message) * stretch
+            is_answer = turn.message.speaker != previous.speaker
+            if random.random() < ((0.08 if answered else 0.5) if is_answer else 0.02):
+                minute += _log_uniform(random, 2, longest_wait)
+            answered |= is_answer
             previous = turn.message
-            timed.append((minute, turn))
-    zero = chat[0].message.time
-    return [
-        turn._replace(message=replace(turn.message, time=zero + timedelta(minutes=minute)))
-        for minute, turn in sorted(timed, key=lambda pair: pair[0])
-    ]
+            timed.append((minute, _with_any_kind(turn, random)))
+    return _in_order(timed, chat[0].message.time)
 
 
 def slack(chat: Chat, random: Random) -> Chat:
     """A slow channel where people seldom say whom they are talking to."""
-    nicks = {turn.message.speaker.lower() for turn in chat}
-    share = random.uniform(0.5, 1)
-    turns = []
-    for turn in quiet(chat, random):
-        nick = _LEADING_NICK.match(turn.message.text)
-        if nick and nick[1].lower() in nicks and random.random() < share:
-            turn = turn._replace(
-                message=replace(turn.message, text=turn.message.text[nick.end() :])
-            )
-        turns.append(turn)
-    return turns
+    return _unaddressed(quiet(chat, random), chat, random)
+
+
+def club(chat: Chat, random: Random) -> Chat:
+    """A meeting, or a room of regulars: the same few people go from one topic to the next."""
+    nicks = sorted({turn.message.speaker for turn in chat if turn.message.kind != "system"})
+    members = random.sample(nicks, min(random.randint(5, 14), len(nicks)))
+    pace, pause = random.uniform(0.3, 1.5), _log_uniform(random, 0.5, 60)
+    timed: list[tuple[float, Turn]] = []
+    start = 0.0
+    for turns in _conversations(_unaddressed(chat, chat, random), random):
+        people = dict.fromkeys(turn.message.speaker.lower() for turn in turns)
+        roles = dict(zip(people, cycle(random.sample(members, len(members))), strict=False))
+        minute, previous = start, turns[0].message
+        for turn in turns:
+            minute += min(_minutes(previous, turn.message), 3) * pace + random.random() / 3
+            previous = turn.message
+            timed.append((minute, _with_any_kind(_recast(turn, roles), random)))
+        cut_in = random.random() < 0.35
+        start = random.uniform(start, minute) if cut_in else minute + random.expovariate(1 / pause)
+    return _in_order(timed, chat[0].message.time)
+
+
+def feed(chat: Chat, random: Random) -> Chat:
+    """A quieter channel in which a bot reports on tickets. Those on one ticket are a thread."""
+    turns, zero = random.choice((thin, quiet))(chat, random), chat[0].message.time
+    words = [word for turn in chat for word in turn.message.text.split() if word.isalpha()]
+    if not turns or len(words) < 100:
+        return turns
+    timed = [((turn.message.time - zero).total_seconds() / 60, turn) for turn in turns]
+    first, span = timed[0][0], timed[-1][0] - timed[0][0] + 1
+    bot, site, *verbs = (_cipher(word) for word in random.sample(words, 5))
+    count = int(len(turns) * random.uniform(0.1, 0.4))
+    for ticket in range(1, count + 1):
+        at, minute, parent = random.randrange(len(words)), first + random.uniform(0, span), None
+        title = f"{' '.join(words[at : at + random.randint(4, 10)])} https://{site}.org/{ticket}"
+        for event in range(random.choice((1, 1, 1, 2, 3, 4))):
+            text = f"{random.choice(verbs)}: {title} ({' '.join(random.sample(words, 2))})"
+            message = Message(chat[0].message.channel, f"{ticket}.{event}", bot, text, zero)
+            timed.append((minute, Turn(message, frozenset([parent or message.id]), -ticket)))
+            minute, parent = minute + _log_uniform(random, 0.1, 20) * span / count / 2, message.id
+    return _in_order(timed, zero)
+
+
+def foreign(chat: Chat, random: Random) -> Chat:
+    """A channel in a language of which the model knows no word."""
+    turns = random.choice((thin, slack))(chat, random)
+    spoken = (turn for turn in turns if turn.message.kind != "system")
+    return [
+        _said(turn, speaker=_cipher(turn.message.speaker), text=_cipher(turn.message.text))
+        for turn in spoken
+    ]
 
 
 #: Each log takes these forms in turn, one an epoch.
 MIX: tuple[Callable[[Chat, Random], Chat], ...] = (
-    *(original, slack, original, quiet),
-    *(original, slack, original, thin),
+    *(original, slack, club, original, thin, feed),
+    *(original, club, quiet, original, foreign, slack),
 )
+
+
+def _conversations(chat: Chat, random: Random) -> list[Chat]:
+    """Its threads, less the system lines and some of the messages that stand alone."""
+    drop_lone = random.uniform(0.3, 0.9)
+    threads = _by_thread([turn for turn in chat if turn.message.kind != "system"]).values()
+    return [turns for turns in threads if len(turns) > 1 or random.random() >= drop_lone]
+
+
+def _unaddressed(turns: Chat, chat: Chat, random: Random) -> Chat:
+    nicks, share = {turn.message.speaker.lower() for turn in chat}, random.uniform(0.5, 1)
+    return [
+        _said(turn, text=turn.message.text[nick.end() :])
+        if (nick := _LEADING_NICK.match(turn.message.text))
+        and nick[1].lower() in nicks
+        and random.random() < share
+        else turn
+        for turn in turns
+    ]
+
+
+def _with_any_kind(turn: Turn, random: Random) -> Turn:
+    """Old logs show an action like a join, and it was labelled so. Elsewhere it is just talk."""
+    if turn.message.kind == "system":
+        return turn
+    return _said(turn, kind="action" if random.random() < 0.03 else "message")
+
+
+def _recast(turn: Turn, roles: dict[str, str]) -> Turn:
+    text = _ANY_NICK.sub(lambda nick: roles.get(nick[0].lower(), nick[0]), turn.message.text)
+    return _said(turn, speaker=roles[turn.message.speaker.lower()], text=text)
+
+
+def _cipher(text: str) -> str:
+    return codecs.encode(text, "rot13")
+
+
+def _said(turn: Turn, **changes: Any) -> Turn:
+    return turn._replace(message=replace(turn.message, **changes))
+
+
+def _minutes(earlier: Message, later: Message) -> float:
+    return max((later.time - earlier.time).total_seconds() / 60, 0)
+
+
+def _in_order(timed: list[tuple[float, Turn]], zero: datetime) -> Chat:
+    in_order = sorted(timed, key=lambda pair: pair[0])
+    return [_said(turn, time=zero + timedelta(minutes=minute)) for minute, turn in in_order]
 
 
 def _by_thread(chat: Chat) -> dict[int, Chat]:

@@ -19,7 +19,6 @@ _TRAITS, _PAIR = len(names(TRAITS)), len(names(PAIR))
 _BATCH = 64
 _LEARNING_RATE = 4e-3
 _WARM_UP = 0.05
-_THREAD_WEIGHT = 0.5
 NEVER = -1e4
 
 
@@ -67,7 +66,14 @@ class Learner(nn.Module):
         scores = self.output(self.second(self.dropout(sums.relu())).relu()).squeeze(1)
         return torch.full(present.shape, NEVER).masked_scatter(present, scores)
 
-    def learn(self, examples: list[Example], epoch: int, epochs: int, random: Random) -> float:
+    def learn(
+        self,
+        examples: list[Example],
+        epoch: int,
+        epochs: int,
+        random: Random,
+        thread_weight: float = 0.5,
+    ) -> float:
         """One pass over the examples. Returns the mean loss."""
         random.shuffle(examples)
         if epoch == 0 and examples:
@@ -79,7 +85,7 @@ class Learner(nn.Module):
             for group in self._optimiser.param_groups:
                 group["lr"] = _LEARNING_RATE * min(done / _WARM_UP, (1 - done) / (1 - _WARM_UP))
             features, present, is_parent, in_thread = collate(examples[start : start + _BATCH])
-            losses = ranking_loss(self(features, present), is_parent, in_thread)
+            losses = ranking_loss(self(features, present), is_parent, in_thread, thread_weight)
             self._optimiser.zero_grad()
             torch.autograd.backward(losses.sum() / _BATCH)
             self._optimiser.step()
@@ -107,7 +113,9 @@ class Learner(nn.Module):
         self.mean, self.scale = sample.mean(0), 0.5 / (sample.std(0, correction=0) + 0.05)
 
 
-def ranking_loss(scores: Tensor, is_parent: Tensor, in_thread: Tensor) -> Tensor:
+def ranking_loss(
+    scores: Tensor, is_parent: Tensor, in_thread: Tensor, thread_weight: float = 0.5
+) -> Tensor:
     """DiHRL's hierarchical loss in two levels: pick the parent (Eq. 15), or at least its thread.
 
     A message whose parent is not among its candidates has only the second.
@@ -115,7 +123,7 @@ def ranking_loss(scores: Tensor, is_parent: Tensor, in_thread: Tensor) -> Tensor
     log_probabilities = scores.log_softmax(dim=1)
     parent = log_probabilities.masked_fill(~is_parent, NEVER).logsumexp(dim=1)
     thread = log_probabilities.masked_fill(~in_thread, NEVER).logsumexp(dim=1)
-    return -(parent * is_parent.any(dim=1) + _THREAD_WEIGHT * thread)
+    return -(parent * is_parent.any(dim=1) + thread_weight * thread)
 
 
 def collate(batch: Sequence[Example]) -> tuple[Tensor, Tensor, Tensor, Tensor]:

@@ -43,8 +43,6 @@ class ReviewRecipe(Schedule):
     #: It learns from links with less confidence than this, and will review those under the next.
     learn_below: float = Field(0.75, gt=0, le=1)
     review_below: float = Field(0.65, gt=0, le=1)
-    #: See `case.lean_nearer`. It is chosen on other channels, and plays no part in training.
-    nearness: float = Field(0.45, ge=0, le=5)
 
     epochs: int = Field(1, ge=1)
     batch_size: int = Field(16, ge=1)
@@ -92,7 +90,7 @@ def train_reviewer(
     about = {"logs": len(logs), "doubts": len(doubts), "steps": loop.step, "seed": run.seed}
     base = str(path.resolve()) if (path := Path(recipe.encoder)).is_dir() else recipe.encoder
     description = {"base": base, "about": about | {"recipe": recipe.model_dump()}}
-    settings = recipe.model_dump(include={"max_tokens", "review_below", "nearness"})
+    settings = recipe.model_dump(include={"max_tokens", "review_below"})
     network.save(adapted, run.folder, settings | description)
     return finished
 
@@ -133,7 +131,7 @@ class _Recorder:
 
     def review(self, window: Window[Any], position: int, doubted: Verdict) -> Future[list[Verdict]]:
         if self._chat[position].parents:
-            slots, pairs, roles, _ = make_case(window, position, doubted)
+            slots, pairs, roles = make_case(window, position, doubted)
             is_parent, in_thread = grade(
                 self._chat, position, [doubted.distances[s] for s in slots]
             )

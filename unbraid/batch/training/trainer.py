@@ -26,10 +26,11 @@ class Recipe:
     shortlister_epochs: int = 4
     shortlister_widths: tuple[int, int] = (64, 32)
     shortlister_decay: float = 0.1
-    ranker_epochs: int = 12
+    ranker_epochs: int = 18
     ranker_widths: tuple[int, int] = (256, 64)
     ranker_decay: float = 0.3
     ranker_dropout: float = 0.2
+    thread_weight: float = 1.5
 
 
 def train(
@@ -49,7 +50,9 @@ def train(
     shortlister = Learner(0, recipe.shortlister_widths, recipe.shortlister_decay, dropout=0)
     for epoch in range(recipe.shortlister_epochs):
         examples = [each for chat in editions(epoch) for each in pair_examples(chat, idf)]
-        loss = shortlister.learn(examples, epoch, recipe.shortlister_epochs, random)
+        loss = shortlister.learn(
+            examples, epoch, recipe.shortlister_epochs, random, recipe.thread_weight
+        )
         after_epoch("shortlister", loss)
 
     ranker = Learner(
@@ -64,6 +67,7 @@ def train(
             for chat in editions(epoch)
             for each in graph_examples(chat, weights, epoch > 0, random)
         ]
-        after_epoch("ranker", ranker.learn(examples, epoch, recipe.ranker_epochs, random))
+        loss = ranker.learn(examples, epoch, recipe.ranker_epochs, random, recipe.thread_weight)
+        after_epoch("ranker", loss)
         weights = replace(weights, ranker=ranker.export())
     return weights

@@ -18,8 +18,8 @@ _NEVER = -HORIZON - 1
 
 _NICK = re.compile(r"[\w\[\]\\`^{}|-]+(?:\.\w+)*")
 _RENAME = re.compile(r"is now known as (\S+)")
-_PUNCTUATED = re.compile(r"\s*[:,;>]")
-_AFTER_NICK = " \t:,;>.-"
+_PUNCTUATED = re.compile(r"\s*[:,;>\uff1a\uff0c\u3001\u060c]")
+_AFTER_NICK = " \t:,;>.-\uff1a\uff0c\u3001\u060c"
 
 
 @dataclass(slots=True)

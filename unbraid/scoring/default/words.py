@@ -44,13 +44,24 @@ BIT = {name: 1 << number for number, name in enumerate(CUES)}
 _CUE_ANYWHERE = {word: BIT[cue] for cue, words in _ANYWHERE.items() for word in words.split()}
 _CUE_FIRST = {word: BIT[cue] for cue, words in _FIRST.items() for word in words.split()}
 _WORD = re.compile(r"\w+")
+#: Thai, Lao, Myanmar, Khmer, kana and Han have no spaces, so each two characters count as a word.
+_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
+#: To `re`, an accent or an Indian vowel sign is no part of a word.
+_MARKS = "\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
+_ANY_WORD = re.compile(f"([{_UNSPACED}]+)|((?:[^\\W{_UNSPACED}]|[{_MARKS}])+)")
+_QUESTION_MARKS = ("?", "\uff1f", "\u061f")
 _CODE = re.compile(r"(?:^|\s)(?:~?/\w|--?[a-z]|\$)|[`=]|\w[_/]\w|\(\)")
 _JOIN = re.compile(r"\b(?:joined|entered)\b")
 _BOT = re.compile(r"bot(?:u|tu)?[\d_]*$")
 
 
 def split_words(lowered: str) -> list[str]:
-    return _WORD.findall(lowered)
+    if lowered.isascii():
+        return _WORD.findall(lowered)
+    words = []
+    for run, word in _ANY_WORD.findall(lowered):
+        words += [word] if word else [run[at : at + 2] for at in range(max(len(run) - 1, 1))]
+    return words
 
 
 @lru_cache(maxsize=1 << 15)
@@ -75,12 +86,12 @@ def shape_cues(message: Message, text: str) -> int:
         BIT["action"] * (message.kind == "action")
         | BIT["bot"] * bool(_BOT.search(message.speaker.lower()))
         | BIT["command"] * (text[:1] == "!" and text[1:2] not in "! ")
-        | BIT["asks"] * ("?" in text)
-        | BIT["ends_asking"] * (last == "?")
+        | BIT["asks"] * ("?" in text or "\uff1f" in text or "\u061f" in text)
+        | BIT["ends_asking"] * (last in _QUESTION_MARKS)
         | BIT["url"] * ("://" in text or "www." in text)
         | BIT["code"] * bool(_CODE.search(text))
         | BIT["opens_capital"] * text[:1].isupper()
-        | BIT["ends_stop"] * (last == ".")
+        | BIT["ends_stop"] * (last in (".", "\u3002", "\u0964"))
         | BIT["trails_off"] * (text.endswith(("..", ",", ":")))
         | BIT["correction"] * (last == "*" or text.startswith(("*", "s/", "^")))
         | BIT["foreign"] * (not text.isascii() or "<unconvertable>" in text)

@@ -33,7 +33,6 @@ class Case(NamedTuple):
     slots: list[int]
     pairs: list[tuple[str, str]]
     roles: list[Role]
-    names_someone: bool
 
 
 def make_case(window: Window[Any], position: int, verdict: Verdict) -> Case:
@@ -47,8 +46,7 @@ def make_case(window: Window[Any], position: int, verdict: Verdict) -> Case:
     nicks = {each.speaker.lower() for each in speakers}
     text = _without_nicks(message, nicks)
     pairs = [("" if each is message else _without_nicks(each, nicks), text) for each in parents]
-    roles = [_role(parent, message) for parent in parents]
-    return Case(slots, pairs, roles, text != message.text[:_MAX_CHARACTERS].strip())
+    return Case(slots, pairs, [_role(parent, message) for parent in parents])
 
 
 def revise(verdict: Verdict, slots: list[int], scores: Sequence[float], name: str) -> Verdict:
@@ -57,18 +55,6 @@ def revise(verdict: Verdict, slots: list[int], scores: Sequence[float], name: st
     shifted = odds[slots] * np.exp(np.subtract(scores, max(scores)))
     odds[slots] = shifted / shifted.sum() * odds[slots].sum()
     return Verdict(verdict.distances, odds.tolist(), name)
-
-
-def lean_nearer(verdict: Verdict, threads: Sequence[str], nearness: float) -> Verdict:
-    """Within each candidate's thread, move probability to the nearer ones.
-
-    #ubuntu is so crowded that a message with no nick in it often skips several others to reach
-    its parent. Models that learnt there expect that too much of other channels.
-    """
-    odds, (_, thread) = np.array(verdict.probabilities), np.unique(threads, return_inverse=True)
-    leaning = odds / np.maximum(verdict.distances, 1) ** nearness + 1e-12
-    scale = np.bincount(thread, odds) / np.bincount(thread, leaning)
-    return verdict._replace(probabilities=(leaning * scale[thread]).tolist())
 
 
 def _role(parent: Message, message: Message) -> Role:

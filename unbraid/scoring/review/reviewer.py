@@ -12,7 +12,7 @@ from unbraid.scoring.neural.encoder import Tokens
 from unbraid.scoring.neural.queue import BatchQueue
 from unbraid.scoring.panel import TIMEOUT
 from unbraid.scoring.review import network
-from unbraid.scoring.review.case import NICKS_BACK, lean_nearer, make_case, revise
+from unbraid.scoring.review.case import NICKS_BACK, make_case, revise
 
 SHIPPED = Path(__file__).with_name("shipped")
 
@@ -24,21 +24,18 @@ class BertReviewer:
         self.device = best_device()
         with loading(folder, network.KIND, network.FORMAT) as description:
             self.review_below = float(description["review_below"])
-            self.nearness = float(description.get("nearness", 0))
             self.network = network.load(folder, description).to(self.device)
         self._name = name
         self._queue = BatchQueue(self.encode, limits_for(self.device))
 
     def review(self, window: Window[Any], position: int, doubted: Verdict) -> Future[list[Verdict]]:
-        case = make_case(window, position, doubted)
-        nearness = 0 if case.names_someone else self.nearness
-        threads = [window[position - back].thread if back else "" for back in doubted.distances]
+        slots, pairs, roles = make_case(window, position, doubted)
 
         def conclude(by_role: list[list[float]]) -> list[Verdict]:
-            shifts = [scores[role] for scores, role in zip(by_role, case.roles, strict=True)]
-            return [lean_nearer(revise(doubted, case.slots, shifts, self._name), threads, nearness)]
+            shifts = [scores[role] for scores, role in zip(by_role, roles, strict=True)]
+            return [revise(doubted, slots, shifts, self._name)]
 
-        return self._queue.submit(self.network.tokenise(case.pairs), conclude)
+        return self._queue.submit(self.network.tokenise(pairs), conclude)
 
     def encode(self, batch: list[Tokens]) -> list[list[float]]:
         with serving(self.device):
