@@ -55,14 +55,14 @@ def test_the_shipped_reviewer_sees_only_doubtful_links_and_no_provisional_one(fr
 
     from_hub(BASE)
     assert sum(path.stat().st_size for path in SHIPPED.iterdir()) < 5e6
-    disentangler, final = Disentangler(review="bert"), []
+    disentangler, final = Disentangler(review="bert", review_below=0.9), []
     for message in read_file(EXAMPLE):
         changes = disentangler.add(message)
         assert changes[-1].stage != "provisional" or changes[-1].decided_by == "default"
         final += [each for each in changes if each.final]
     reviewed = [each for each in final if each.decided_by == "review:bert"]
     assert 0 < len(reviewed) < len(final) / 2
-    assert all(each.confidence >= 0.6 for each in final if each not in reviewed)
+    assert all(each.confidence >= 0.85 for each in final if each not in reviewed)
 
 
 def test_the_shipped_reviewer_mends_links_on_dev(from_hub, corpus, model):
@@ -76,7 +76,9 @@ def test_the_shipped_reviewer_mends_links_on_dev(from_hub, corpus, model):
 
 def test_replay_says_how_much_was_reviewed(from_hub):
     from_hub(BASE)
-    result = unbraid("replay", EXAMPLE, "--review", "bert", "--output", "jsonl")
+    result = unbraid(
+        "replay", EXAMPLE, "--review", "bert", "--review-below", 0.9, "--output", "jsonl"
+    )
     deciders = [json.loads(line)["decided_by"] for line in result.stdout.splitlines()]
     assert f"review:bert {deciders.count('review:bert')} (" in result.stderr
     assert "fallback 0 (0%)" in result.stderr

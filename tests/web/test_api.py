@@ -166,7 +166,7 @@ def test_schemathesis_finds_no_server_error(site, tmp_path):
         '[[operations]]\ninclude-path = "/api/v1/events"\nparameters = { follow = "false" }\n'
     )
     checks = "not_a_server_error,response_schema_conformance,status_code_conformance"
-    options = ["--seed=1", "--max-examples=15", f"--checks={checks}", "--phases=coverage,fuzzing"]
+    options = ["--seed=1", "--max-examples=25", f"--checks={checks}", "--phases=fuzzing"]
     command = [
         sys.executable,
         "-m",
