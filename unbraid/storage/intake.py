@@ -11,7 +11,7 @@ from unbraid.core.message import Assignment, ChannelKey
 from unbraid.storage.changes import next_change
 from unbraid.storage.database import Database
 from unbraid.storage.privacy import hold_rules
-from unbraid.storage.rows import in_channel, to_row
+from unbraid.storage.rows import in_channel, insert_messages, to_row
 from unbraid.storage.tables import channels, gaps, messages, rejects, shards
 
 
@@ -36,7 +36,7 @@ def receive(
             _insert_gap(connection, gap)
         allowed = (rules.screen(message) for message in arrived if not rules.is_too_old(message))
         if rows := [to_row(Assignment.pending(m)) | {"shard": homes[m.key]} for m in allowed]:
-            connection.execute(database.insert_new(messages), rows)
+            connection.execute(insert_messages(database), rows)
         for delivery in deliveries:
             for edit in delivery.edits:
                 key = ChannelKey(delivery.origin, edit.channel)

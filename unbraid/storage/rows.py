@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from sqlalchemy import ColumnElement, Table, select
+from sqlalchemy import ColumnElement, Insert, Table, select
 
 from unbraid.core.delivery import DELETED
 from unbraid.core.message import Assignment, ChannelKey, Message, Post, Stage
-from unbraid.storage.database import AnyRow
+from unbraid.storage.database import AnyRow, Database
 from unbraid.storage.tables import messages
 
 _MESSAGE, _LINK = Message.__match_args__, Assignment.__match_args__[1:]
@@ -17,6 +17,11 @@ ASSIGNMENTS = select(*(messages.c[name] for name in (*_MESSAGE, *_LINK)), messag
 
 def in_channel(key: ChannelKey, table: Table = messages) -> ColumnElement[bool]:
     return (table.c.origin == key.origin) & (table.c.channel == key.channel)
+
+
+def insert_messages(database: Database) -> Insert:
+    """With RETURNING, many rows go in one statement. FTS5 writes itself out after each."""
+    return database.insert_new(messages).returning(messages.c.seq)
 
 
 def link_columns(assignment: Assignment) -> dict[str, Any]:

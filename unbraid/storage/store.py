@@ -14,7 +14,14 @@ from unbraid.storage import schema
 from unbraid.storage.changes import next_change
 from unbraid.storage.database import Database
 from unbraid.storage.privacy import hold_rules
-from unbraid.storage.rows import ASSIGNMENTS, in_channel, to_assignment, to_message, to_row
+from unbraid.storage.rows import (
+    ASSIGNMENTS,
+    in_channel,
+    insert_messages,
+    to_assignment,
+    to_message,
+    to_row,
+)
 from unbraid.storage.tables import UNSEEN, channels, messages
 
 _c = messages.c
@@ -53,7 +60,7 @@ class Store:
             if rules.opted_out:
                 allowed = [replace(each, message=rules.screen(each.message)) for each in allowed]
             if allowed:
-                stamped = self.database.insert_new(messages).values(change=next_change(connection))
+                stamped = insert_messages(self.database).values(change=next_change(connection))
                 connection.execute(stamped, list(map(to_row, allowed)))
 
     def rules(self) -> Rules:
