@@ -136,8 +136,9 @@ def router(reader: Reader, events: Events, post: Poster | None) -> APIRouter:
         """A Message whenever one is linked or changed: from now, a cursor or id, or 0 for all."""
         if events.streams >= MAX_STREAMS:
             raise HTTPException(429, f"there are {MAX_STREAMS} streams already")
-        start = Cursor(*map(int, (last_event_id or cursor or reader.cursor()).split(".")))
-        if start.change > int(reader.cursor()):
+        now = reader.cursor()
+        start = Cursor(*map(int, (last_event_id or cursor or now).split(".")))
+        if start.change > int(now):
             raise HTTPException(409, "that cursor is of another database, or from before a restore")
         return StreamingResponse(
             events.stream(start, origin, channel, follow),

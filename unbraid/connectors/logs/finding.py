@@ -8,7 +8,7 @@ import zipfile
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import cache, partial
 from pathlib import Path, PurePath
@@ -188,7 +188,7 @@ def _with_slack_users(files: list[_File]) -> list[_File]:
     users: defaultdict[PurePath, Callable[[], Any]] = defaultdict(lambda: list)
     users |= {top: cache(partial(_load, file)) for top, file in lists.items()}
     return [
-        _File(f.path, f.size, f.open, f.was_found, users[f.path.parent.parent])
+        replace(f, users=users[f.path.parent.parent])
         for f in files
         if not (f.path.parent in tops and f.path.suffix == ".json" and f.was_found)
     ]
