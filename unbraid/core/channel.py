@@ -19,14 +19,14 @@ Rebuilding. All state follows from the latest assignments: see `restore`.
 
 import math
 from collections.abc import Callable, Generator, Sequence
-from typing import Generic, cast
+from typing import Any, Generic
 
 from unbraid.core.choice import Choice, choose
 from unbraid.core.deadline import Deadline
 from unbraid.core.graph import ReplyGraph
 from unbraid.core.message import PLATFORM, Assignment, Message, Stage
 from unbraid.core.scorer import Question, Scorer, Steps, Verdict
-from unbraid.core.window import Node, NotesT, Window
+from unbraid.core.window import PROVISIONAL, SETTLED, Node, NotesT, Window
 
 _Asking = Generator[Question[NotesT], Sequence[Verdict], None]
 
@@ -40,8 +40,8 @@ class Channel(Generic[NotesT]):
         deadline: Deadline,
         on_settle: Callable[[Node, Verdict], None] | None = None,
     ) -> None:
-        size = scorer.reach + deadline.lookahead + 1
-        self._graph = ReplyGraph(Window(size, scorer.reach, scorer.new_notes(size)))
+        notes = scorer.new_notes(scorer.reach + deadline.lookahead + 1)
+        self._graph = ReplyGraph(Window(scorer.reach, scorer.rereads, deadline.lookahead, notes))
         self._deadline = deadline
         self._sees_settling = scorer.sees_settling
         self._review_below = scorer.review_below
@@ -61,30 +61,29 @@ class Channel(Generic[NotesT]):
         `parent_thread` is the stored thread of `message.reply_to`, if the driver knows of one.
         It is used when that parent has left the window.
         """
-        stated = None if message.reply_to == message.id else message.reply_to
-        above = self._graph.find(stated)
-        self._clock = max(self._clock, message.time.timestamp())
-        yield from self._finalise_due(self._clock)
+        graph, stated = self._graph, _stated_parent(message)
+        above = None if stated is None else graph.find_waiting(stated)
+        self._clock = clock = max(self._clock, message.time.timestamp())
+        while self._is_due(clock):
+            yield from self._finalise_oldest()
 
         self._choices.clear()
         if stated is None and not message.in_thread:
-            node = Node(message, self._clock, message.id)
-            self._graph.add(node)
-            yield from self._score([node])
-            self._link(node, self._choices[node], Stage.PROVISIONAL)
+            graph.add(node := Node(message, clock, message.id))
+            window = graph.window
+            [verdict] = yield Question(window, [window.end - 1])
+            self._choices[node] = choice = choose(window, window.end - 1, verdict)
+            self._link(node, choice, PROVISIONAL)
         else:
-            thread = above.thread if above else parent_thread or stated or message.id
-            self._graph.add(
-                Node(
-                    message, self._clock, thread, stated, 1.0, PLATFORM, Stage.SETTLED, None, above
-                )
-            )
-        yield from self._finalise_due(self._clock)
-        return self._graph.take_changes()
+            graph.add(self._stated(message, above, parent_thread))
+        while self._is_due(clock):
+            yield from self._finalise_oldest()
+        return graph.take_changes()
 
     def expire(self, silence: float) -> Steps[NotesT]:
         """Finalise what is due once nothing has been said for `silence` seconds."""
-        yield from self._finalise_due(self._clock + silence)
+        while self._is_due(self._clock + silence):
+            yield from self._finalise_oldest()
         return self._graph.take_changes()
 
     def finish(self) -> Steps[NotesT]:
@@ -105,7 +104,6 @@ class Channel(Generic[NotesT]):
             stored.confidence,
             stored.decided_by,
             stored.stage,
-            above=self._graph.find(stored.parent),
             reason=stored.reason,
         )
         self._clock = max(self._clock, stored.clock)
@@ -114,39 +112,56 @@ class Channel(Generic[NotesT]):
             self._graph.finalise_oldest()
         self._graph.take_changes()
 
-    def _finalise_due(self, now: float) -> _Asking[NotesT]:
-        waiting, deadline = self._graph.waiting, self._deadline
-        while waiting and (
-            len(waiting) > deadline.lookahead or now - waiting[0].clock >= deadline.max_wait
-        ):
-            while waiting[0].stage is Stage.PROVISIONAL:
-                yield from self._settle_easiest()
-            self._graph.finalise_oldest()
+    def _stated(self, message: Message, above: Node | None, parent_thread: str | None) -> Node:
+        window, stated = self._graph.window, _stated_parent(message)
+        if above:
+            parent_thread = above.thread
+        elif stated is not None and (position := window.find(stated)) is not None:
+            parent_thread = window.thread_at(position)
+        thread = parent_thread or stated or message.id
+        return Node(message, self._clock, thread, stated, 1.0, PLATFORM, SETTLED)
 
-    def _settle_easiest(self) -> _Asking[NotesT]:
-        unsettled = [node for node in self._graph.waiting if node.stage is Stage.PROVISIONAL]
-        if not self._deadline.easy_first:
-            del unsettled[1:]
-        if stale := [node for node in unsettled if node not in self._choices]:
-            yield from self._score(stale)
-        easiest = max(unsettled, key=lambda node: self._choices[node].confidence)
-        if self._choices[easiest].confidence < self._review_below:
-            yield from self._score([easiest], self._choices[easiest].verdict)
-        choice, guess = self._choices.pop(easiest), easiest.parent
-        self._link(easiest, choice, Stage.SETTLED)
-        if self._on_settle:
-            self._on_settle(easiest, choice.verdict)
-        if self._sees_settling or easiest.parent != guess:
-            self._choices.clear()
+    def _is_due(self, now: float) -> bool:
+        waiting, deadline = self._graph.waiting, self._deadline
+        if len(waiting) > deadline.lookahead:
+            return True
+        return bool(waiting) and now - waiting[0].clock >= deadline.max_wait
+
+    def _finalise_oldest(self) -> _Asking[NotesT]:
+        """Settle the easiest of the waiting messages in turn, until it is the oldest's."""
+        waiting, choices = self._graph.waiting, self._choices
+        while waiting[0].stage is PROVISIONAL:
+            unsettled = [node for node in waiting if node.stage is PROVISIONAL]
+            if not self._deadline.easy_first:
+                del unsettled[1:]
+            if stale := [node for node in unsettled if node not in choices]:
+                yield from self._score(stale)
+            unsettled.sort(key=lambda node: -choices[node][0])
+            for node in unsettled:
+                if choices[node][0] < self._review_below:
+                    yield from self._score([node], choices[node][2])
+                choice, guess = choices.pop(node), node.distance
+                self._link(node, choice, SETTLED)
+                if self._on_settle:
+                    self._on_settle(node, choice[2])
+                if self._sees_settling or node.distance != guess:
+                    choices.clear()
+                if not choices or node is waiting[0]:
+                    break
+        self._graph.finalise_oldest()
 
     def _score(self, nodes: list[Node], doubted: Verdict | None = None) -> _Asking[NotesT]:
         window = self._graph.window
-        positions = cast("list[int]", [node.position for node in nodes])
+        positions: list[Any] = [node.position for node in nodes]
         verdicts = yield Question(window, positions, doubted)
         for node, position, verdict in zip(nodes, positions, verdicts, strict=True):
             self._choices[node] = choose(window, position, verdict)
 
     def _link(self, node: Node, choice: Choice, stage: Stage) -> None:
-        node.confidence, node.decided_by = choice.confidence, choice.verdict.decided_by
-        node.stage, node.reason = stage, choice.verdict.reason
-        self._graph.link(node, choice.parent)
+        node.confidence, distance, verdict = choice
+        node.stage, node.decided_by, node.reason = stage, verdict.decided_by, verdict.reason
+        self._graph.link(node, distance)
+
+
+def _stated_parent(message: Message) -> str | None:
+    return None if message.reply_to == message.id else message.reply_to

@@ -1,15 +1,12 @@
 """From a scorer's probabilities to one link."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 from unbraid.core.scorer import Verdict
-from unbraid.core.window import Node, Window
+from unbraid.core.window import Window
 
-
-class Choice(NamedTuple):
-    parent: Node | None
-    confidence: float
-    verdict: Verdict
+#: The confidence, how far back the parent is, and the verdict that they come from.
+Choice = tuple[float, int, Verdict]
 
 
 def choose(window: Window[Any], position: int, verdict: Verdict) -> Choice:
@@ -18,20 +15,27 @@ def choose(window: Window[Any], position: int, verdict: Verdict) -> Choice:
     Three candidates at 0.2 in one thread beat one at 0.4 in another: readers mind a wrong
     thread far more than a wrong parent.
     """
-    nodes, index = window.nodes, position - window.end
-    own_id = nodes[index].message.id
+    distances, probabilities, _, thread, _ = verdict
+    if thread is None and (probability := max(probabilities)) > 0.5:  # no thread can beat its own
+        return _rounded(probability), distances[probabilities.index(probability)], verdict
+
+    threads, index = window.threads, position - window.end
     totals: dict[str, float] = {}
     best: dict[str, tuple[float, int]] = {}
-    for distance, probability in zip(verdict.distances, verdict.probabilities, strict=True):
-        thread = nodes[index - distance].thread if distance else own_id
-        if thread not in totals or probability > best[thread][0]:
-            best[thread] = probability, distance
-        totals[thread] = totals.get(thread, 0.0) + probability
-
-    thread = max(totals, key=totals.__getitem__) if verdict.thread is None else verdict.thread
+    for distance, probability in zip(distances, probabilities, strict=True):
+        its_thread = threads[index - distance] if distance else window.ids[index]
+        if its_thread not in totals or probability > best[its_thread][0]:
+            best[its_thread] = probability, distance
+        totals[its_thread] = totals.get(its_thread, 0.0) + probability
+    if thread is None:
+        thread = max(totals, key=totals.__getitem__)
     probability, distance = best.get(thread) or (0.0, _distance_to(thread, window, position))
-    parent = nodes[index - distance] if distance else None
-    return Choice(parent, round(probability, 4), verdict)
+    return _rounded(probability), distance, verdict
+
+
+def _rounded(probability: float) -> float:
+    """To four places. `round` would do it by way of a string."""
+    return int(probability * 10_000 + 0.5) / 10_000
 
 
 def _distance_to(thread: str, window: Window[Any], position: int) -> int:
@@ -39,6 +43,6 @@ def _distance_to(thread: str, window: Window[Any], position: int) -> int:
     if thread == window[position].message.id:
         return 0
     for earlier in range(position - 1, window.start - 1, -1):
-        if window[earlier].thread == thread:
+        if window.thread_at(earlier) == thread:
             return position - earlier
     raise LookupError(f"the scorer named thread {thread!r}, which is not in the window")

@@ -1,11 +1,10 @@
 """The partial-reply graph: who answers whom so far, and the threads that follow from it."""
 
 from collections import deque
-from itertools import chain
 from typing import Generic
 
-from unbraid.core.message import Assignment, Stage
-from unbraid.core.window import Node, NotesT, Window
+from unbraid.core.message import Assignment
+from unbraid.core.window import FINAL, Node, NotesT, Window
 
 
 class ReplyGraph(Generic[NotesT]):
@@ -15,48 +14,49 @@ class ReplyGraph(Generic[NotesT]):
         self.window = window
         #: The nodes that are not yet final, oldest first. All earlier ones are final.
         self.waiting: deque[Node] = deque()
-        self._finalised: list[Node] = []
+        self._finalised: list[Assignment] = []
         self._changed: set[Node] = set()
 
-    def find(self, message_id: str | None) -> Node | None:
-        if message_id is not None:
-            for node in chain(reversed(self.waiting), reversed(self.window.nodes)):
-                if node.message.id == message_id:
-                    return node
-        return None
+    def find_waiting(self, message_id: str) -> Node | None:
+        return next((node for node in self.waiting if node.message.id == message_id), None)
 
     def add(self, node: Node) -> None:
         # Talk inside a native thread does not crowd the channel's window.
         if not node.message.in_thread:
             self.window.append(node)
         self.waiting.append(node)
-        self._touch(node)
+        if node.decided_by:  # if not, `link` is about to be called
+            self._touch(node)
 
-    def link(self, node: Node, parent: Node | None) -> None:
-        """Give a waiting node its parent, or none. Its descendants follow it."""
-        node.above = parent
-        node.parent = parent.message.id if parent else None
-        thread = parent.thread if parent else node.message.id
-        moved, node.thread = node.thread != thread, thread
+    def link(self, node: Node, distance: int) -> None:
+        """Give a waiting node the parent so far before it, or none. Its descendants follow it."""
+        window, parent, thread = self.window, None, node.message.id
+        if distance and node.position is not None:
+            index = node.position - window.end - distance
+            parent, thread = window.ids[index], window.threads[index]
+        has_moved = node.thread != thread and node is not self.waiting[-1]
+        node.parent, node.distance, node.thread = parent, distance, thread
         self._touch(node)
-        if moved:
+        if has_moved:
+            moved: set[str | None] = set()
             for later in self.waiting:
-                if later.above and later.thread != later.above.thread:
-                    later.thread = later.above.thread
+                if later is node or later.parent in moved:
+                    moved.add(later.message.id)
+                    later.thread = thread
                     self._touch(later)
 
     def finalise_oldest(self) -> None:
         node = self.waiting.popleft()
-        node.stage = Stage.FINAL
-        node.above = None
-        self._finalised.append(node)
+        node.stage = FINAL
+        self._finalised.append(node.assignment())
 
     def take_changes(self) -> list[Assignment]:
         """What has changed since the last call, in order of arrival."""
-        nodes = self._finalised + [node for node in self.waiting if node in self._changed]
+        changes, changed = self._finalised, self._changed
+        changes += [node.assignment() for node in self.waiting if node in changed]
         self._finalised = []
-        self._changed.clear()
-        return [node.assignment() for node in nodes]
+        changed.clear()
+        return changes
 
     def _touch(self, node: Node) -> None:
         self.window.show_link(node)

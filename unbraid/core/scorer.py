@@ -65,6 +65,10 @@ class Scorer(Protocol[NotesT]):
         """How far back a parent can be."""
 
     @property
+    def rereads(self) -> int:
+        """How far back it reads the window's nodes, as well as its own notes on them."""
+
+    @property
     def history(self) -> int:
         """How many messages before one can bear on its verdict, through notes and links too."""
 

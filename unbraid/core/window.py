@@ -14,6 +14,8 @@ from unbraid.core.tape import Records, Tape
 LINK = np.dtype([("thread", np.int64), ("distance", np.int32), ("settled", np.bool_)], align=True)
 #: The `distance` to a parent that is out of the scorer's reach.
 FAR = 1 << 20
+#: These are used often, and an enum is slow to look its members up.
+PROVISIONAL, SETTLED, FINAL = Stage.PROVISIONAL, Stage.SETTLED, Stage.FINAL
 
 
 @dataclass(slots=True, eq=False)
@@ -29,8 +31,8 @@ class Node:
     stage: Stage = Stage.PROVISIONAL
     #: Its number among the messages that have entered the window; None if it never did.
     position: int | None = None
-    #: The parent's node, kept only while this one's thread may still have to follow it.
-    above: "Node | None" = None
+    #: As in a LINK.
+    distance: int = 0
     reason: str | None = None
 
     def assignment(self) -> Assignment:
@@ -42,7 +44,8 @@ class Node:
             self.decided_by,
             self.stage,
             self.clock,
-            reason=self.reason,
+            0,
+            self.reason,
         )
 
 
@@ -56,41 +59,58 @@ NotesT = TypeVar("NotesT", bound=Notes)
 
 
 class Window(Generic[NotesT]):
-    """Holds positions `start` to `end - 1`, with the scorer's notes on them."""
+    """Holds positions `start` to `end - 1`: their ids, threads and links, and the scorer's notes.
 
-    def __init__(self, size: int, reach: int, notes: NotesT) -> None:
-        self.nodes: deque[Node] = deque(maxlen=size)
+    Whole nodes are kept only as far back as the scorer rereads them, since a daemon may hold
+    thousands of windows.
+    """
+
+    def __init__(self, reach: int, rereads: int, lookahead: int, notes: NotesT) -> None:
+        size = reach + lookahead + 1
+        self.nodes: deque[Node] = deque(maxlen=rereads + lookahead + 1)
+        self.ids: deque[str] = deque(maxlen=size)
+        self.threads: deque[str] = deque(maxlen=size)
         self.notes = notes
         self.end = 0
         self._reach = reach
-        self._links = Tape(LINK, size)
+        self._tape = Tape(LINK, size)
+        #: One LINK for each of `ids`.
+        self.links: Records = self._tape.records
 
     @property
     def start(self) -> int:
-        return self.end - len(self.nodes)
-
-    @property
-    def links(self) -> Records:
-        """One LINK for each of `nodes`."""
-        return self._links.records
+        return self.end - len(self.ids)
 
     def __getitem__(self, position: int) -> Node:
         return self.nodes[position - self.end]
 
+    def thread_at(self, position: int) -> str:
+        return self.threads[position - self.end]
+
+    def is_provisional(self, position: int) -> bool:
+        index = position - self.end
+        return index >= -len(self.nodes) and self.nodes[index].stage is PROVISIONAL
+
+    def find(self, message_id: str) -> int | None:
+        """Its position."""
+        return self.start + self.ids.index(message_id) if message_id in self.ids else None
+
     def append(self, node: Node) -> None:
+        if node.parent is not None:
+            above = self.find(node.parent)
+            distance = FAR if above is None else self.end - above
+            node.distance = distance if distance <= self._reach else FAR
         node.position = self.end
         self.end += 1
         self.nodes.append(node)
-        self._links.extend()
+        self.ids.append(node.message.id)
+        self.threads.append(node.thread)
+        self.links = self._tape.extend()
         self.notes.read(node.message, node.clock)
 
     def show_link(self, node: Node) -> None:
-        """Bring `links` up to date with a node that is not yet final."""
-        if node.position is None:
-            return
-        distance = 0 if node.parent is None else FAR
-        above = node.above.position if node.above else None
-        if above is not None and node.position - above <= self._reach:
-            distance = node.position - above
-        settled = node.stage is not Stage.PROVISIONAL
-        self.links[node.position - self.end] = (hash(node.thread), distance, settled)
+        """Bring `threads` and `links` up to date with a node that is not yet final."""
+        if node.position is not None:
+            index = node.position - self.end
+            self.threads[index] = node.thread
+            self.links[index] = (hash(node.thread), node.distance, node.stage is not PROVISIONAL)

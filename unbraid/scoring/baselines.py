@@ -14,7 +14,7 @@ class PreviousMessage:
     """A message answers the last one spoken, unless `gap` seconds or more lie between them."""
 
     deadline = Deadline(lookahead=0, max_wait=0)
-    reach = history = 255
+    reach = rereads = history = 255
     sees_settling = False
     review_below = 0.0
 

@@ -71,6 +71,7 @@ class Panel:
         self.deadline = deadline or model.deadline
         self.timeout = reviewer.timeout if reviewer else TIMEOUT
         self.reach = max(model.reach, quick.reach, reviewer.reach if reviewer else 0)
+        self.rereads = self.reach if reviewer else max(model.rereads, quick.rereads)
         self.history = max(model.history, quick.history, self.reach)
         self.sees_settling = model.sees_settling or quick.sees_settling
         self.review_below = 0.0

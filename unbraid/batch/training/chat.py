@@ -11,7 +11,7 @@ from unbraid.connectors.logs.labelled import LabelledLog
 from unbraid.core.message import Message
 from unbraid.core.tape import Records
 from unbraid.scoring.default.compiled import HORIZON
-from unbraid.scoring.default.words import IDF_SIZE, split_words, word_id
+from unbraid.scoring.default.words import IDF_SIZE, RAREST, encoded, word_ids
 
 
 class Turn(NamedTuple):
@@ -52,17 +52,18 @@ def grade(chat: Chat, position: int, distances: list[int]) -> tuple[list[bool], 
 
 
 def fit_idf(logs: Iterable[LabelledLog]) -> Records:
-    """From 0 for a word in every message to 1 for one never seen. Nicks do not count as words."""
+    """From 0 for a word in every message to RAREST for one never seen. Nicks do not count as words."""
     counts: Counter[int] = Counter()
     total = 0
     for log in logs:
         nicks = {message.speaker.lower() for message in log.messages}
         for message in log.messages:
             if message.kind != "system":
-                words = set(split_words(message.text.lower())) - nicks
-                counts.update({word_id(word) % IDF_SIZE for word in words})
+                tokens = message.text.lower().split()
+                text = " ".join(token for token in tokens if token.strip(":,") not in nicks)
+                counts.update(set((word_ids(encoded(text)) % IDF_SIZE).tolist()))
                 total += 1
     seen = np.zeros(IDF_SIZE)
     seen[list(counts)] = list(counts.values())
-    idf: Records = np.log((total + 2) / (seen + 1)) / np.log(total + 2)
-    return idf.astype(np.float16).astype(np.float32)  # as it will be once saved
+    idf: Records = RAREST * np.log((total + 2) / (seen + 1)) / np.log(total + 2)
+    return idf.round().astype(np.uint8)

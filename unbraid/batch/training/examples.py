@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from random import Random
 from typing import NamedTuple
 
@@ -11,14 +11,17 @@ import numpy as np
 from unbraid.batch.evaluation import stream
 from unbraid.batch.training.chat import Chat, grade
 from unbraid.core.deadline import Deadline
+from unbraid.core.message import Message
+from unbraid.core.scorer import Verdict
 from unbraid.core.tape import Records
 from unbraid.core.window import Window
-from unbraid.scoring.default.compiled import HORIZON
+from unbraid.scoring.default.compiled import HORIZON, as_matrix
+from unbraid.scoring.default.graph import describe_graph
 from unbraid.scoring.default.model import DefaultModel, DefaultNotes
-from unbraid.scoring.default.network import as_matrix
 from unbraid.scoring.default.notes import Reader
 from unbraid.scoring.default.pairs import describe_pairs
-from unbraid.scoring.default.shortlist import Shortlist
+from unbraid.scoring.default.passes import describe_shortlist
+from unbraid.scoring.default.traits import STEP, TRAITS
 from unbraid.scoring.default.weights import Weights
 
 #: One model serves every look-ahead, so it trains under several.
@@ -27,16 +30,16 @@ _PROVISIONAL_SHARE = 0.25
 
 
 class Example(NamedTuple):
-    """One message. Each array has a row for each candidate, and the first is the message itself."""
+    """One message. But for `traits`, its own, there is a row for each candidate, itself first."""
 
-    #: The candidate's traits, then the pair's features, then any of the graph's.
+    traits: Records
     features: Records
     is_parent: Records
     in_thread: Records
 
 
 def pair_examples(chat: Chat, idf: Records) -> Iterator[Example]:
-    """For the shortlister: every candidate, and no graph."""
+    """For the shortlister: every candidate's pair features."""
     reader = Reader(idf, HORIZON + 1)
     clock = -math.inf
     for position, turn in enumerate(chat):
@@ -44,49 +47,66 @@ def pair_examples(chat: Chat, idf: Records) -> Iterator[Example]:
         reader.read(turn.message, clock)
         if turn.parents and turn.message.kind != "system":
             rows = reader.rows.records
-            distances, pairs, _ = describe_pairs(rows, len(rows) - 1, idf)
-            traits = as_matrix(reader.traits.records)[-1 - distances]
-            yield from _labelled(chat, position, distances, [traits, as_matrix(pairs)])
+            distances, pairs, _ = describe_pairs(rows, len(rows) - 1)
+            traits = rows["traits"][-1] * np.float32(STEP)
+            yield from _labelled(chat, position, distances, traits, as_matrix(pairs))
 
 
-def graph_examples(chat: Chat, weights: Weights, ranks: bool, random: Random) -> Iterator[Example]:
+def graph_examples(chat: Chat, weights: Weights, random: Random) -> Iterator[Example]:
     """For the ranker: the shortlist, in the graphs that easy-first decoding really produces.
 
-    Gold links would teach it to trust a graph that it will never be given. Until the ranker is
-    fit to make the links (`ranks`), the shortlister makes them.
+    Gold links would teach it to trust a graph that it will never be given.
     """
-    recorder = Recorder(weights, ranks)
     deadline = Deadline(random.choice(_LOOKAHEADS), math.inf)
-    deque(stream((turn.message for turn in chat), recorder, deadline), maxlen=0)
-    for position, (distances, traits, pairs, graphs) in recorder.seen.items():
-        graph = graphs[0] if random.random() < _PROVISIONAL_SHARE else graphs[-1]
-        yield from _labelled(chat, position, distances, [traits, pairs, graph])
+    for position, seen in record((turn.message for turn in chat), weights, deadline).items():
+        features = seen.features(0 if random.random() < _PROVISIONAL_SHARE else -1)
+        yield from _labelled(chat, position, seen.distances, seen.traits, features)
 
 
-class Recorder(DefaultModel):
-    """Keeps, by position, the candidates' distances, traits, pair features and each graph seen."""
+class Seen(NamedTuple):
+    """What the ranker was shown of one message."""
 
-    def __init__(self, weights: Weights, ranks: bool) -> None:
+    distances: Records
+    fixed: Records
+    #: One for each time that it was scored.
+    graphs: list[Records]
+
+    @property
+    def traits(self) -> Records:
+        return self.fixed[0, : len(TRAITS)]
+
+    def features(self, scoring: int) -> Records:
+        return np.concatenate([self.fixed, as_matrix(self.graphs[scoring])], axis=1)
+
+
+def record(messages: Iterable[Message], weights: Weights, deadline: Deadline) -> dict[int, Seen]:
+    """By position, for each spoken message."""
+    recorder = _Recorder(weights)
+    deque(stream(messages, recorder, deadline), maxlen=0)
+    return recorder.seen
+
+
+class _Recorder(DefaultModel):
+    def __init__(self, weights: Weights) -> None:
         super().__init__(weights, "training")
-        self._ranks = ranks
-        self.seen: dict[int, tuple[Records, Records, Records, list[Records]]] = {}
+        self.seen: dict[int, Seen] = {}
 
-    def _rank(
-        self, window: Window[DefaultNotes], position: int, few: Shortlist
-    ) -> tuple[Records, Records]:
-        graph, ranked = super()._rank(window, position, few)
-        if position not in self.seen:
-            traits = as_matrix(window.notes.traits.records)[position - window.start - few.distances]
-            self.seen[position] = few.distances, traits, few.pairs, []
-        self.seen[position][3].append(graph)
-        return graph, ranked if self._ranks else few.probabilities
+    def _verdict(self, window: Window[DefaultNotes], position: int) -> Verdict:
+        verdict = super()._verdict(window, position)
+        if few := window.notes.shortlists.get(position):
+            rows, at = window.notes.rows.records, position - window.start
+            if position not in self.seen:
+                distances, _, fixed = describe_shortlist(rows, at, self.weights.shortlister)
+                self.seen[position] = Seen(distances, fixed, [])
+            self.seen[position].graphs.append(describe_graph(rows, window.links, at, *few[:2]))
+        return verdict
 
 
 def _labelled(
-    chat: Chat, position: int, distances: Records, features: list[Records]
+    chat: Chat, position: int, distances: Records, traits: Records, features: Records
 ) -> Iterator[Example]:
     """Nothing, if the message has no label or no candidate is in its thread."""
-    is_parent, in_thread = grade(chat, position, distances.tolist())
-    if chat[position].parents and any(in_thread):
-        matrix = np.concatenate(features, axis=1, dtype=np.float16)
-        yield Example(matrix, np.array(is_parent), np.array(in_thread))
+    if chat[position].parents:
+        is_parent, in_thread = grade(chat, position, distances.tolist())
+        if any(in_thread):
+            yield Example(traits.copy(), features, np.array(is_parent), np.array(in_thread))

@@ -2,69 +2,101 @@
 
 from collections.abc import Sequence
 from random import Random
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from unbraid.batch.training.examples import Example
 from unbraid.core.tape import Records
-from unbraid.scoring.default.compiled import names
-from unbraid.scoring.default.network import Network
-from unbraid.scoring.default.pairs import PAIR
+from unbraid.scoring.default.graph import GRAPH
+from unbraid.scoring.default.network import as_network, parts_of
 from unbraid.scoring.default.traits import TRAITS
 
-_TRAITS, _PAIR = len(names(TRAITS)), len(names(PAIR))
-_BATCH = 64
-_LEARNING_RATE = 4e-3
+_BATCH = 128
+_LEARNING_RATE = 5e-3
 _WARM_UP = 0.05
 NEVER = -1e4
 
 
+class Batch(NamedTuple):
+    traits: Tensor
+    #: A row for each True in `present`.
+    features: Tensor
+    #: These are masks, by message and candidate.
+    present: Tensor
+    is_parent: Tensor
+    in_thread: Tensor
+
+
+class _Standardised(nn.Linear):
+    """It learns on inputs of one scale, and folds that into its weights when it is exported."""
+
+    def __init__(self, inputs: int, width: int) -> None:
+        super().__init__(inputs, width)
+        self.mean, self.scale = torch.zeros(inputs), torch.ones(inputs)
+
+    def forward(self, input: Tensor) -> Tensor:
+        weight = self.weight * self.scale
+        return functional.linear(input, weight, self.bias - weight @ self.mean)
+
+    def fit(self, sample: Tensor) -> None:
+        self.mean, self.scale = sample.mean(0), 0.5 / (sample.std(0, correction=0) + 0.05)
+
+    def export(self) -> tuple[Records, Records]:
+        weight = self.weight.detach() * self.scale
+        return weight.numpy().T, (self.bias.detach() - weight @ self.mean).numpy()
+
+    @torch.no_grad()
+    def load(self, weights: Records, bias: Records) -> None:
+        weight = torch.tensor(weights.T)
+        self.weight.copy_(weight / self.scale)
+        self.bias.copy_(torch.tensor(bias) + weight @ self.mean)
+
+
 class Learner(nn.Module):
-    """Learns on standardised features, and folds that into the first layer when exported."""
+    """A shortlister if it has one width, and a ranker if two."""
 
     def __init__(
-        self, graph_inputs: int, widths: tuple[int, int], weight_decay: float, dropout: float
+        self, inputs: int, widths: Sequence[int], weight_decay: float = 0, dropout: float = 0
     ) -> None:
         super().__init__()
-        inputs = _TRAITS + _PAIR + graph_inputs
-        self.mean, self.scale = torch.zeros(inputs), torch.ones(inputs)
+        self.child = _Standardised(len(TRAITS), widths[0])
+        self.first = _Standardised(inputs, widths[0])
         self.dropout = nn.Dropout(dropout)
-        self.child = nn.Linear(_TRAITS, widths[0], bias=False)
-        self.first = nn.Linear(inputs, widths[0])
-        self.second = nn.Linear(*widths)
-        self.output = nn.Linear(widths[1], 1, bias=False)
+        self.second = nn.Linear(widths[0], widths[1]) if len(widths) > 1 else None
+        self.output = nn.Linear(widths[-1], 1, bias=False)
         self._optimiser = torch.optim.AdamW(
             self.parameters(), weight_decay=weight_decay, fused=True
         )
 
     @classmethod
-    def of(cls, network: Network, sample: Sequence[Example]) -> Self:
+    def of(cls, ranker: Records, sample: Sequence[Example]) -> Self:
         """The inverse of `export`, standardised for features like the sample's."""
-        learner = cls(len(network.graph), network.second.shape, 0, 0)
+        parts = parts_of(ranker)
+        first = np.concatenate([parts["fixed"], parts["graph"]])
+        learner = cls(len(first), parts["second"].shape)
         learner._standardise(sample)
-        mean, scale = learner.mean.numpy(), learner.scale.numpy()[:, None]
-        first = np.concatenate([network.candidate, network.pair, network.graph])
-        state = {
-            "child.weight": (network.child / scale[:_TRAITS]).T,
-            "first.weight": (first / scale).T,
-            "first.bias": network.first_bias + mean @ first + mean[:_TRAITS] @ network.child,
-            "second.weight": network.second.T,
-            "second.bias": network.second_bias,
-            "output.weight": network.output[None],
+        learner.first.load(first, parts["first_bias"])
+        learner.child.load(parts["child"], 0 * parts["first_bias"])
+        rest = {
+            "second.weight": parts["second"].T,
+            "second.bias": parts["second_bias"],
+            "output.weight": parts["output"][None],
         }
-        learner.load_state_dict({name: torch.tensor(array) for name, array in state.items()})
+        learner.load_state_dict({name: torch.tensor(each) for name, each in rest.items()}, False)
         return learner
 
-    def forward(self, features: Tensor, present: Tensor) -> Tensor:
-        """Scores by message and candidate. `features` has a row for each True in `present`."""
-        features, counts = (features - self.mean) * self.scale, present.sum(dim=1)
-        own_traits = features[counts.cumsum(0) - counts, :_TRAITS]
-        sums = self.first(features) + self.child(own_traits).repeat_interleave(counts, dim=0)
-        scores = self.output(self.second(self.dropout(sums.relu())).relu()).squeeze(1)
-        return torch.full(present.shape, NEVER).masked_scatter(present, scores)
+    def forward(self, batch: Batch) -> Tensor:
+        """Scores by message and candidate."""
+        own = self.child(batch.traits).repeat_interleave(batch.present.sum(dim=1), dim=0)
+        hidden = (self.first(batch.features) + own).relu()
+        if self.second:
+            hidden = self.second(self.dropout(hidden)).relu()
+        scores = self.output(hidden).squeeze(1)
+        return torch.full(batch.present.shape, NEVER).masked_scatter(batch.present, scores)
 
     def learn(
         self,
@@ -84,8 +116,8 @@ class Learner(nn.Module):
             done = (epoch + (start + 1) / (len(examples) + 1)) / epochs
             for group in self._optimiser.param_groups:
                 group["lr"] = _LEARNING_RATE * min(done / _WARM_UP, (1 - done) / (1 - _WARM_UP))
-            features, present, is_parent, in_thread = collate(examples[start : start + _BATCH])
-            losses = ranking_loss(self(features, present), is_parent, in_thread, thread_weight)
+            batch = collate(examples[start : start + _BATCH])
+            losses = ranking_loss(self(batch), batch.is_parent, batch.in_thread, thread_weight)
             self._optimiser.zero_grad()
             torch.autograd.backward(losses.sum() / _BATCH)
             self._optimiser.step()
@@ -93,24 +125,19 @@ class Learner(nn.Module):
         self.eval()
         return total / max(len(examples), 1)
 
-    def export(self) -> Network:
-        mean, scale = self.mean.numpy(), self.scale.numpy()[:, None]
-        first = _inputs_first(self.first) * scale
-        child = _inputs_first(self.child) * scale[:_TRAITS]
-        return Network(
-            child=child,
-            candidate=first[:_TRAITS],
-            pair=first[_TRAITS : _TRAITS + _PAIR],
-            graph=first[_TRAITS + _PAIR :],
-            first_bias=self.first.bias.detach().numpy() - mean @ first - mean[:_TRAITS] @ child,
-            second=_inputs_first(self.second),
-            second_bias=self.second.bias.detach().numpy().copy(),
-            output=_inputs_first(self.output).ravel(),
-        )
+    def export(self) -> Records:
+        (child, child_bias), (first, bias) = self.child.export(), self.first.export()
+        parts = {"child": child, "fixed": first, "first_bias": bias + child_bias}
+        if self.second:
+            parts["fixed"], parts["graph"] = np.split(first, [-len(GRAPH)])
+            parts["second"] = self.second.weight.detach().numpy().T
+            parts["second_bias"] = self.second.bias.detach().numpy()
+        return as_network(parts | {"output": self.output.weight.detach().numpy().ravel()})
 
     def _standardise(self, examples: Sequence[Example]) -> None:
-        sample = collate(examples[:5000])[0]
-        self.mean, self.scale = sample.mean(0), 0.5 / (sample.std(0, correction=0) + 0.05)
+        sample = collate(examples[:5000])
+        self.child.fit(sample.traits)
+        self.first.fit(sample.features)
 
 
 def ranking_loss(
@@ -126,16 +153,11 @@ def ranking_loss(
     return -(parent * is_parent.any(dim=1) + thread_weight * thread)
 
 
-def collate(batch: Sequence[Example]) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    """Features, and three masks by message and candidate: present, is_parent and in_thread."""
-    counts = torch.tensor([len(example.features) for example in batch])
-    present = torch.arange(int(counts.max())) < counts[:, None]
-    features, *labels = (
-        torch.from_numpy(np.concatenate(each)) for each in zip(*batch, strict=True)
-    )
-    is_parent, in_thread = (torch.zeros_like(present).masked_scatter(present, x) for x in labels)
-    return features.float(), present, is_parent, in_thread
-
-
-def _inputs_first(layer: nn.Linear) -> Records:
-    return layer.weight.detach().numpy().T.copy()
+def collate(examples: Sequence[Example]) -> Batch:
+    traits, features, *labels = (np.concatenate(each) for each in zip(*examples, strict=True))
+    counts = np.array([len(example.features) for example in examples])
+    present = np.arange(counts.max()) < counts[:, None]
+    masks = np.zeros((2, *present.shape), bool)
+    masks[:, present] = labels
+    traits = traits.reshape(len(examples), -1)
+    return Batch(*map(torch.from_numpy, (traits, features, present, *masks)))

@@ -12,8 +12,9 @@ from unbraid.batch.training.examples import graph_examples, pair_examples
 from unbraid.batch.training.fit import Learner
 from unbraid.connectors.logs.labelled import LabelledLog
 from unbraid.core.deadline import Deadline
-from unbraid.scoring.default.compiled import names
-from unbraid.scoring.default.threads import GRAPH
+from unbraid.scoring.default.graph import GRAPH
+from unbraid.scoring.default.pairs import PAIR
+from unbraid.scoring.default.traits import TRAITS
 from unbraid.scoring.default.weights import Weights
 
 #: See docs/accuracy.md for the measurements that these follow from.
@@ -24,10 +25,10 @@ DEADLINE = Deadline(lookahead=5, max_wait=120)
 class Recipe:
     seed: int = 0
     shortlister_epochs: int = 4
-    shortlister_widths: tuple[int, int] = (64, 32)
+    shortlister_width: int = 32
     shortlister_decay: float = 0.1
     ranker_epochs: int = 18
-    ranker_widths: tuple[int, int] = (256, 64)
+    ranker_widths: tuple[int, int] = (128, 32)
     ranker_decay: float = 0.3
     ranker_dropout: float = 0.2
     thread_weight: float = 1.5
@@ -47,7 +48,7 @@ def train(
     def editions(epoch: int) -> list[Chat]:
         return [MIX[(epoch + turn) % len(MIX)](chat, random) for turn, chat in enumerate(chats)]
 
-    shortlister = Learner(0, recipe.shortlister_widths, recipe.shortlister_decay, dropout=0)
+    shortlister = Learner(len(PAIR), [recipe.shortlister_width], recipe.shortlister_decay)
     for epoch in range(recipe.shortlister_epochs):
         examples = [each for chat in editions(epoch) for each in pair_examples(chat, idf)]
         loss = shortlister.learn(
@@ -56,7 +57,7 @@ def train(
         after_epoch("shortlister", loss)
 
     ranker = Learner(
-        len(names(GRAPH)), recipe.ranker_widths, recipe.ranker_decay, recipe.ranker_dropout
+        len(TRAITS) + len(PAIR) + len(GRAPH), recipe.ranker_widths, recipe.ranker_decay, recipe.ranker_dropout
     )
     labelled = sum(len({child for _, child in log.links}) for log in logs)
     about = {"logs": len(logs), "labelled_messages": labelled, "recipe": asdict(recipe)}
@@ -65,7 +66,7 @@ def train(
         examples = [
             each
             for chat in editions(epoch)
-            for each in graph_examples(chat, weights, epoch > 0, random)
+            for each in graph_examples(chat, weights, random)
         ]
         loss = ranker.learn(examples, epoch, recipe.ranker_epochs, random, recipe.thread_weight)
         after_epoch("ranker", loss)

@@ -1,99 +1,93 @@
-"""A network that scores each candidate: features → two ReLU layers → a softmax over candidates.
+"""A network that scores each candidate: features → ReLU layers → a softmax over the candidates.
 
 Plain loops, not BLAS. Most inputs are 0 and can be skipped, no threads are started, and a
 message's score is the same to the last bit whatever is scored beside it.
 """
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
-from numba.extending import register_jitable
 
 from unbraid.core.tape import Records
-from unbraid.scoring.default.compiled import compiled
+from unbraid.scoring.default.compiled import inner
 
 
-class Network(NamedTuple):
-    """The first layer is cut by kind of input, so that only its `graph` part is ever redone."""
+def as_network(parts: Mapping[str, Records]) -> Records:
+    """An array of one record, so that the compiler knows the length of every loop.
 
-    child: Records
-    candidate: Records
-    pair: Records
-    graph: Records
-    first_bias: Records
-    second: Records
-    second_bias: Records
-    output: Records
-
-
-@register_jitable  # type: ignore[untyped-decorator]
-def as_matrix(records: Records) -> Records:
-    """Named features, as a row of floats for each record."""
-    return records.view(np.float32).reshape(len(records), -1)
+    The first layer is cut by kind of input, so that only its `graph` part is ever redone: `child`
+    is for the message's own traits, and `fixed` for the rest. After it comes `output`, or a
+    `second` layer and then `output`. A layer's weights have a row for each input.
+    """
+    network = np.zeros(1, [(name, np.float32, parts[name].shape) for name in sorted(parts)])
+    for name, weights in parts.items():
+        network[name] = weights
+    return network
 
 
-@compiled
-def _accumulate(total: Records, inputs: Records, weights: Records, live: Records) -> None:
-    """total += relu(inputs) @ weights. No feature is negative, so this serves every layer."""
-    count = 0
-    for row in range(len(inputs)):  # list the rows that matter, with no branch to mispredict
-        live[count] = row
-        count += inputs[row] > 0
-    for start in range(0, count - 3, 4):  # four at a time, so `total` is written less often
-        a, b, c, d = live[start], live[start + 1], live[start + 2], live[start + 3]
-        x, y, z, w = inputs[a], inputs[b], inputs[c], inputs[d]
-        for n in range(len(total)):
-            total[n] = (
-                total[n]
-                + x * weights[a, n]
-                + y * weights[b, n]
-                + z * weights[c, n]
-                + w * weights[d, n]
-            )
-    for start in range(count - count % 4, count):
-        a, x = live[start], inputs[live[start]]
-        for n in range(len(total)):
-            total[n] += x * weights[a, n]
+def parts_of(network: Records) -> dict[str, Records]:
+    return {name: network[name][0] for name in network.dtype.names or ()}
 
 
-@compiled
-def begin(
-    traits: Records, at: int, distances: Records, pairs: Records, network: Network
-) -> Records:
-    """The first layer's sums, but for the graph's share."""
-    candidate, pair, bias = network.candidate, network.pair, network.first_bias
-    shared, live = bias.copy(), np.empty(len(candidate) + len(pair), np.uint32)
-    _accumulate(shared, traits[at], network.child, live)
-    sums = np.empty((len(distances), len(bias)), np.float32)
-    for slot in range(len(distances)):
-        for column in range(len(shared)):
-            sums[slot, column] = shared[column]
-        _accumulate(sums[slot], traits[at - distances[slot]], candidate, live)
-        _accumulate(sums[slot], pairs[slot], pair, live)
+@inner
+def repeated(values: Records, count: int) -> Records:
+    matrix = np.empty((count, len(values)), np.float32)
+    for row in range(count):
+        for column in range(len(values)):
+            matrix[row, column] = values[column]
+    return matrix
+
+
+@inner
+def accumulate(sums: Records, inputs: Records, weights: Records) -> None:
+    """sums += relu(inputs) @ weights. No feature is negative, so this serves every layer."""
+    live = np.empty(len(weights) + 1, np.uint32)
+    for row in range(len(sums)):
+        count = 0
+        for column in range(len(weights)):  # list those that matter, with no branch to mispredict
+            live[count] = column
+            count += inputs[row, column] > 0
+        for start in range(0, count - 3, 4):  # four at a time, so `sums` is written less often
+            a, b, c, d = live[start], live[start + 1], live[start + 2], live[start + 3]
+            x, y, z, w = inputs[row, a], inputs[row, b], inputs[row, c], inputs[row, d]
+            for n in range(weights.shape[1]):
+                sums[row, n] = (
+                    sums[row, n]
+                    + x * weights[a, n]
+                    + y * weights[b, n]
+                    + z * weights[c, n]
+                    + w * weights[d, n]
+                )
+        for start in range(count - count % 4, count):
+            a, x = live[start], inputs[row, live[start]]
+            for n in range(weights.shape[1]):
+                sums[row, n] += x * weights[a, n]
+
+
+@inner
+def begin(child: Records, fixed: Records, network: Any) -> Records:
+    """The first layer's sums, but for any share of the graph's. `child` starts with its traits."""
+    own = repeated(network.first_bias, 1)
+    accumulate(own, child, network.child)
+    sums = repeated(own[0], len(fixed))
+    accumulate(sums, fixed, network.fixed)
     return sums
 
 
-@compiled
-def finish(sums: Records, graph: Records, network: Network) -> Records:
-    """Each candidate's probability."""
-    weights, second, output = network.graph, network.second, network.output
-    scores, live = np.zeros(len(sums)), np.empty(len(weights) + len(second), np.uint32)
-    first, hidden = np.empty_like(network.first_bias), np.empty_like(network.second_bias)
-    best = -np.inf
-    for slot in range(len(sums)):
-        for unit in range(len(first)):
-            first[unit] = sums[slot, unit]
-        for unit in range(len(hidden)):
-            hidden[unit] = network.second_bias[unit]
-        _accumulate(first, graph[slot], weights, live)
-        _accumulate(hidden, first, second, live)
-        for unit in range(len(hidden)):
-            scores[slot] += max(hidden[unit], 0) * output[unit]
-        best = max(best, scores[slot])
+@inner
+def softmax(hidden: Records, output: Records) -> Records:
+    """Each candidate's probability, from its last hidden layer."""
+    scores, best = np.zeros(len(hidden), np.float32), -np.inf
+    for unit in range(len(output)):
+        for row in range(len(hidden)):
+            scores[row] += max(hidden[row, unit], np.float32(0)) * output[unit]
+    for score in scores:
+        best = max(best, score)
     total = 0.0
-    for slot in range(len(scores)):
-        scores[slot] = np.exp(scores[slot] - best)
-        total += scores[slot]
-    for slot in range(len(scores)):
-        scores[slot] /= total
+    for row in range(len(scores)):
+        scores[row] = np.exp(np.float32(scores[row] - best))
+        total += scores[row]
+    for row in range(len(scores)):
+        scores[row] /= total
     return scores

@@ -1,68 +1,76 @@
 """A channel as the default model reads it. Training and serving both go through here."""
 
-import math
+import numpy as np
 
 from unbraid.core.message import Message
 from unbraid.core.tape import Records, Tape
-from unbraid.scoring.default.compiled import COMMON, MAX_MENTIONS, MAX_WORDS, NOBODY, ROW
-from unbraid.scoring.default.roster import Mentions, Roster
+from unbraid.scoring.default.compiled import COMMON, MAX_MENTIONS, NOBODY, compiled, names
+from unbraid.scoring.default.cues import BIT, character_cues, edge_cues, word_cues
+from unbraid.scoring.default.roster import NO_KINDS, NO_PEOPLE, Roster
 from unbraid.scoring.default.traits import TRAITS, fill_traits
-from unbraid.scoring.default.words import (
-    BIT,
-    IDF_SIZE,
-    MAX_CHARACTERS,
-    shape_cues,
-    split_words,
-    word_cues,
-    word_id,
+from unbraid.scoring.default.words import MAX_CHARACTERS, MAX_WORDS, encoded, keep_words, word_ids
+
+#: A message as the features see it. People are numbers from the channel's roster. What is read
+#: on every walk through a channel's rows comes first, so as to share a cache line.
+ROW = np.dtype(
+    [
+        ("cues", np.int64),  # a bit for each of CUES
+        ("minute", np.int32),
+        ("speaker", np.int32),
+        ("addressee", np.int32),
+        ("norm", np.float32),  # of its tf-idf vector
+        ("spoken", np.bool_),  # not a system line
+        ("since_own_last", np.uint8),  # in messages; 0 if there is none within the horizon
+        ("word_count", np.uint8),  # how many of `words` are in use
+        ("words", np.uint32, MAX_WORDS),
+        ("mentioned", np.int32, MAX_MENTIONS),
+        ("mention_kinds", np.uint8, MAX_MENTIONS),
+        ("traits", np.uint8, len(names(TRAITS))),
+    ],
+    align=True,
 )
+_ACTION, _JOIN = BIT["action"], BIT["join"]
 
 
 class Reader:
-    """Turns each message into one ROW and one record of TRAITS, and keeps the latest `size`."""
+    """Turns each message into a ROW, and keeps the latest `size`."""
 
     def __init__(self, idf: Records, size: int) -> None:
-        self.idf = idf
         self.rows = Tape(ROW, size)
-        self.traits = Tape(TRAITS, size)
-        self._roster = Roster()
+        self._idf = idf
+        self._roster = Roster(idf)
 
     def read(self, message: Message, clock: float) -> None:
         text = message.text[:MAX_CHARACTERS].strip()
-        spoken = message.kind != "system"
-        speaker = self._roster.hear(message.speaker, None if spoken else text)
-        if spoken:
-            mentions = self._roster.mentions(text, speaker, self._idf_of)
-            words = split_words(mentions.rest.lower())
+        if spoken := message.kind != "system":
+            speaker, people, kinds, text, cues = self._roster.hear(message.speaker, text)
+            cues |= edge_cues(text) | _ACTION * (message.kind == "action")
         else:
-            mentions, words = Mentions({}, [], text, False), []
-        if mentions.typed:
-            nicks = split_words(" ".join(mentions.typed))
-            words = [word for word in words if word not in nicks]
+            speaker, people, kinds = self._roster.notice(message.speaker, text), NO_PEOPLE, NO_KINDS
+            cues, text = _JOIN * ("joined" in text or "entered" in text), ""
+        rows, lowered = self.rows.extend(), encoded(text.lower())
+        _fill_row(rows, self._idf, clock, spoken, speaker, people, kinds, cues, lowered)
 
-        ids = list(dict.fromkeys(map(word_id, words)))
-        if len(ids) > MAX_WORDS:
-            ids = sorted(ids, key=lambda word: -self.idf[word % IDF_SIZE])[:MAX_WORDS]
-        people = [*mentions.kinds, *[NOBODY] * MAX_MENTIONS][:MAX_MENTIONS]
-        kinds = [*mentions.kinds.values(), *[0] * MAX_MENTIONS][:MAX_MENTIONS]
-        cues = word_cues(words) | shape_cues(message, mentions.rest)
 
-        rows = self.rows.extend()
-        rows[-1] = (
-            math.floor(clock / 60),  # the corpus's clocks show only minutes
-            cues | BIT["addresses_stranger"] * mentions.addresses_stranger,
-            spoken,
-            speaker,
-            NOBODY if kinds[0] == COMMON else people[0],
-            people,
-            kinds,
-            len(mentions.rest),
-            len(words),
-            len(ids),
-            ids + [0] * (MAX_WORDS - len(ids)),
-            0,  # the norm, which fill_traits works out
-        )
-        fill_traits(rows, self.traits.extend(), self.idf)
-
-    def _idf_of(self, word: str) -> float:
-        return self.idf.item(word_id(word) % IDF_SIZE)  # type: ignore[no-any-return]
+@compiled
+def _fill_row(
+    rows: Records,
+    idf: Records,
+    clock: float,
+    spoken: bool,
+    speaker: int,
+    people: tuple[int, ...],
+    kinds: tuple[int, ...],
+    cues: int,
+    text: bytes,
+) -> None:
+    row, points, ids = rows[-1], np.frombuffer(text, np.uint32), word_ids(text)
+    row.minute = clock // 60  # the corpus's clocks show only minutes
+    row.spoken, row.speaker = spoken, speaker
+    row.addressee = NOBODY if kinds[0] == COMMON else people[0]
+    for slot in range(MAX_MENTIONS):
+        row.mentioned[slot], row.mention_kinds[slot] = people[slot], kinds[slot]
+    row.cues = cues | word_cues(ids) | character_cues(points)
+    if spoken:  # a system line is never a parent or a child
+        keep_words(ids, idf, row)
+        fill_traits(rows, len(points) - 1, len(ids))

@@ -15,15 +15,19 @@ from unbraid.scoring.default.compiled import (
     HORIZON,
     INLINE,
     LEADING,
+    MAX_MENTIONS,
     NOBODY,
     RECENT,
     compiled,
-    mention_kind,
+    inner,
     named,
     nearness,
-    overlap,
+    own_last,
     scaled,
 )
+from unbraid.scoring.default.cues import BIT
+from unbraid.scoring.default.likeness import describe_likeness
+from unbraid.scoring.default.words import cosine
 
 _NEAR = 50
 #: The message itself, the 50 spoken before it, and five likely ones from further back.
@@ -44,55 +48,39 @@ PAIR = named(
     speaker_last_addressed_author author_last_addressed_speaker
     author_was_last_to_speaker speaker_was_last_to_author
     near_speaker_to_author near_author_to_speaker times_speaker_to_author times_author_to_speaker
-    cosine shared_words rarest_shared same_words best_cosine_author summed_cosine_author
-    cosine_speakers_last_five
+    cosine same_words best_cosine_author summed_cosine_author echo summed_echo_author
+    candidate_asks
     """
 )
+_ASKS = BIT["asks"]
 
 
 @compiled
-def describe_pairs(rows: Records, at: int, idf: Records) -> tuple[Records, Records, Records]:
-    """For a spoken message: its candidates' distances, a PAIR for each, and its cosines.
-
-    The cosines are with each of the RECENT messages before it, by distance.
-    """
-    row = rows[at]
-    cosines = np.zeros(RECENT + 1, np.float32)
-    for distance in range(1, min(at, RECENT) + 1):
-        if rows[at - distance].word_count:
-            cosines[distance] = overlap(row, rows[at - distance], idf)[0]
-
+def describe_pairs(rows: Records, at: int) -> tuple[Records, Records, Records]:
+    """For a spoken message: its candidates' distances, a PAIR for each, and its likeness."""
+    row, likeness = rows[at], describe_likeness(rows, at)
     distances = np.zeros(MAX_CANDIDATES, np.int32)
     pairs = np.zeros(MAX_CANDIDATES, PAIR)
-    pairs[0].itself = 1
+    pairs[0].itself, pairs[0].echo = 1, likeness[0].echo
     count = _find_candidates(rows, at, distances, pairs)
-
-    own = np.empty(5, np.int32)
-    owned = 0
-    for index in range(at - 1, max(at - HORIZON, 0) - 1, -1):
-        if owned < len(own) and rows[index].speaker == row.speaker and rows[index].spoken:
-            own[owned] = index
-            owned += 1
     for slot in range(1, count):
-        index, out = at - distances[slot], pairs[slot]
-        _describe_mentions(row, rows[index], out)
-        if distances[slot] > RECENT or cosines[distances[slot]]:
-            out.cosine, shared, out.rarest_shared = overlap(row, rows[index], idf)
-            out.shared_words = scaled(shared)
-            out.same_words = out.cosine > 0.8
-        for mine in own[:owned]:
-            if mine != index:
-                cosine = overlap(rows[index], rows[mine], idf)[0]
-                out.cosine_speakers_last_five = max(out.cosine_speakers_last_five, cosine)
-    _describe_authors(rows, at, distances[:count], pairs, cosines)
-    return distances[:count], pairs[:count], cosines
+        distance, out = distances[slot], pairs[slot]
+        _describe_mentions(row, rows[at - distance], out)
+        out.candidate_asks = rows[at - distance].cues & _ASKS != 0
+        if distance <= RECENT:
+            out.cosine, out.echo = likeness[distance].cosine, np.sqrt(likeness[distance].echo)
+        else:
+            out.cosine = cosine(row, rows[at - distance])
+        out.same_words = out.cosine > 0.8
+    _describe_authors(rows, at, distances[:count], pairs, likeness)
+    return distances[:count], pairs[:count], likeness
 
 
-@compiled
+@inner
 def _find_candidates(rows: Records, at: int, distances: Records, pairs: Records) -> int:
     """Walk back from the message, and describe each candidate's distance on the way."""
     row = rows[at]
-    between = np.empty(HORIZON + 1, np.int32)
+    spoke_since = np.zeros(2 * HORIZON + 1, np.bool_)  # by distance: its author spoke again
     others = turns = sent = silence = 0
     to_speaker = to_addressee = from_first = from_second = from_addressee = 0
     count, later, pace = 1, at, 0.0
@@ -107,6 +95,8 @@ def _find_candidates(rows: Records, at: int, distances: Records, pairs: Records)
         reaches = candidate.addressee == row.speaker
         first = candidate.speaker == row.mentioned[0]
         second = candidate.speaker == row.mentioned[1]
+        if turns > _NEAR and not (own | reaches | first | second):
+            continue
         continues = own and row.addressee != NOBODY and candidate.addressee == row.addressee
         if (
             turns <= _NEAR
@@ -127,24 +117,21 @@ def _find_candidates(rows: Records, at: int, distances: Records, pairs: Records)
             out.speakers_last_to_addressee = continues and not to_addressee
             if turns <= _NEAR:
                 pace = minutes / turns
+                others += not (own | spoke_since[at - index])
+                spoke_since[at - index + candidate.since_own_last] = True
         sent += own
         to_speaker += reaches
         to_addressee += continues
         from_first += first
         from_second += second
-        from_addressee += first and reaches
-        if not own and turns <= _NEAR:
-            between[others], place = candidate.speaker, 0
-            while between[place] != candidate.speaker:
-                place += 1
-            others += place == others
+        from_addressee += first & reaches
     for slot in range(1, count):
         minutes = row.minute - rows[at - distances[slot]].minute
         pairs[slot].minutes_against_pace = scaled(int(minutes / (pace + 0.1)))
     return count
 
 
-@compiled
+@inner
 def _describe_distance(distance: int, turns: int, minutes: int, out: Any) -> None:
     out.distance = scaled(distance)
     out.turns = scaled(turns)  # without system lines
@@ -160,16 +147,16 @@ def _describe_distance(distance: int, turns: int, minutes: int, out: Any) -> Non
     out.over_60_minutes = minutes > 60
 
 
-@compiled
+@inner
 def _describe_mentions(row: Any, candidate: Any, out: Any) -> None:
     out.same_speaker = row.speaker == candidate.speaker
-    kind = mention_kind(row, candidate.speaker)
+    kind = _mention_kind(row, candidate.speaker)
     out.names_author_leading = kind == LEADING
     out.names_author_inline = kind == INLINE
     out.names_author_fuzzy = kind == FUZZY
     out.names_author_common = kind == COMMON
     out.addresses_third = row.addressee != NOBODY and not kind
-    kind = mention_kind(candidate, row.speaker)
+    kind = _mention_kind(candidate, row.speaker)
     out.names_speaker_leading = kind == LEADING
     out.names_speaker_inline = kind == INLINE
     out.names_speaker_fuzzy = kind == FUZZY
@@ -178,69 +165,79 @@ def _describe_mentions(row: Any, candidate: Any, out: Any) -> None:
     out.same_addressee = row.addressee != NOBODY and row.addressee == candidate.addressee
 
 
-@compiled
+@inner
+def _mention_kind(row: Any, person: int) -> int:
+    kind = 0
+    for slot in range(MAX_MENTIONS):
+        kind += row.mention_kinds[slot] * (row.mentioned[slot] == person)
+    return kind
+
+
+@inner
 def _describe_authors(
-    rows: Records, at: int, distances: Records, pairs: Records, cosines: Records
+    rows: Records, at: int, distances: Records, pairs: Records, likeness: Records
 ) -> None:
-    """The history of the speaker with each author, in one walk back for each author."""
+    """The history of the speaker with each author, from a walk through each author's messages."""
     row, first = rows[at], max(at - HORIZON, 0)
-    speakers_addressee = last_to_speaker = NOBODY
-    for index in range(first, at):
-        if rows[index].speaker == row.speaker and rows[index].addressee != NOBODY:
-            speakers_addressee = rows[index].addressee
-        if rows[index].addressee == row.speaker:
+    slots = np.zeros(HORIZON + 1, np.uint8)  # by distance; 0 for what is no candidate
+    for slot in range(len(distances)):
+        slots[distances[slot]] = slot
+    addressing, count, last_to_speaker = np.empty(HORIZON + 1, np.int32), 0, NOBODY
+    for index in range(at - 1, first - 1, -1):  # the speaker's messages that have an addressee
+        addressing[count] = index
+        count += (rows[index].speaker == row.speaker) & (rows[index].addressee != NOBODY)
+        if last_to_speaker == NOBODY and rows[index].addressee == row.speaker:
             last_to_speaker = rows[index].speaker
+    speakers_addressee = rows[addressing[0]].addressee if count else NOBODY
 
     for latest in range(1, len(distances)):
-        if pairs[latest].authors_latest or pairs[latest].author_sent_since:
+        if pairs[latest].author_sent_since:
             continue  # this author is done
-        author = rows[at - distances[latest]].speaker
-        authors_addressee = last_to_author = NOBODY
-        sent = to_author = to_speaker = near_to_author = near_to_speaker = 0
-        best, summed, slot = 0.0, 0.0, latest
-        for distance in range(1, at - first + 1):
-            earlier = rows[at - distance]
-            if earlier.speaker == author and earlier.spoken:
-                while slot < len(distances) - 1 and distances[slot] < distance:
-                    slot += 1
-                if distances[slot] == distance:
-                    out = pairs[slot]
-                    out.authors_latest = not sent
-                    out.author_sent_since = scaled(sent)
-                    out.addressed_author_since = to_author > 0
-                    out.authors_last_to_speaker = (
-                        earlier.addressee == row.speaker and not to_speaker
-                    )
-                sent += 1
-                if authors_addressee == NOBODY:
-                    authors_addressee = earlier.addressee
-                if earlier.addressee == row.speaker:
-                    near_to_speaker = near_to_speaker or distance
-                    to_speaker += 1
-                if distance <= RECENT:
-                    best, summed = max(best, cosines[distance]), summed + cosines[distance]
-            elif earlier.addressee == author:
-                if last_to_author == NOBODY:
-                    last_to_author = earlier.speaker
-                if earlier.speaker == row.speaker:
-                    near_to_author = near_to_author or distance
-                    to_author += 1
+        index = at - distances[latest]
+        author, authors_addressee = rows[index].speaker, NOBODY
+        to_author = near_to_author = 0
+        for mine in range(count):
+            if rows[addressing[mine]].addressee == author:
+                near_to_author, to_author = near_to_author or at - addressing[mine], to_author + 1
+        was_last_to_author = near_to_author > 0
+        for since in range(at - near_to_author + 1, at):
+            was_last_to_author &= rows[since].addressee != author
 
-        for slot in range(latest, len(distances)):
-            candidate, out = rows[at - distances[slot]], pairs[slot]
-            if candidate.speaker != author:
-                continue
-            out.addressee_as_authors_last = NOBODY != row.addressee == authors_addressee
-            out.candidate_addressee_as_speakers_last = (
-                NOBODY != candidate.addressee == speakers_addressee
-            )
-            out.speaker_last_addressed_author = speakers_addressee == author
-            out.author_last_addressed_speaker = authors_addressee == row.speaker
-            out.author_was_last_to_speaker = last_to_speaker == author
-            out.speaker_was_last_to_author = last_to_author == row.speaker
-            out.near_speaker_to_author = nearness(near_to_author)
-            out.near_author_to_speaker = nearness(near_to_speaker)
-            out.times_speaker_to_author = scaled(to_author)
-            out.times_author_to_speaker = scaled(to_speaker)
-            out.best_cosine_author = best
-            out.summed_cosine_author = np.log1p(summed)
+        sent = to_speaker = near_to_speaker = 0
+        best = summed = echo = 0.0
+        while index >= 0:
+            earlier, distance = rows[index], at - index
+            if slots[distance]:
+                out = pairs[slots[distance]]
+                out.authors_latest, out.author_sent_since = not sent, scaled(sent)
+                out.authors_last_to_speaker = earlier.addressee == row.speaker and not to_speaker
+            sent += 1
+            if authors_addressee == NOBODY:
+                authors_addressee = earlier.addressee
+            if earlier.addressee == row.speaker:
+                near_to_speaker, to_speaker = near_to_speaker or distance, to_speaker + 1
+            if distance <= RECENT:
+                like = likeness[distance]
+                best, summed, echo = max(best, like.cosine), summed + like.cosine, echo + like.echo
+            index = own_last(rows, index, first)
+
+        index, summed = at - distances[latest], np.log1p(summed)
+        while index >= 0:
+            if slots[at - index]:
+                out = pairs[slots[at - index]]
+                out.addressed_author_since = 0 < near_to_author < at - index
+                out.addressee_as_authors_last = NOBODY != row.addressee == authors_addressee
+                out.candidate_addressee_as_speakers_last = (
+                    NOBODY != rows[index].addressee == speakers_addressee
+                )
+                out.speaker_last_addressed_author = speakers_addressee == author
+                out.author_last_addressed_speaker = authors_addressee == row.speaker
+                out.author_was_last_to_speaker = last_to_speaker == author
+                out.speaker_was_last_to_author = was_last_to_author
+                out.near_speaker_to_author = nearness(near_to_author)
+                out.near_author_to_speaker = nearness(near_to_speaker)
+                out.times_speaker_to_author = scaled(to_author)
+                out.times_author_to_speaker = scaled(to_speaker)
+                out.best_cosine_author, out.summed_cosine_author = best, summed
+                out.summed_echo_author = np.sqrt(echo)
+            index = own_last(rows, index, first)

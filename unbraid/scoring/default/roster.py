@@ -1,114 +1,150 @@
 """Who has been in a channel lately, and which of them a message mentions."""
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import islice
-from typing import NamedTuple
 
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
-from unbraid.scoring.default.compiled import COMMON, FUZZY, HORIZON, INLINE, LEADING
+from unbraid.core.tape import Records
+from unbraid.scoring.default.compiled import (
+    COMMON,
+    FUZZY,
+    HORIZON,
+    INLINE,
+    LEADING,
+    MAX_MENTIONS,
+    NOBODY,
+)
+from unbraid.scoring.default.cues import BIT
+from unbraid.scoring.default.words import IDF_SIZE, RAREST, id_of
+
+NO_PEOPLE, NO_KINDS = (NOBODY,) * MAX_MENTIONS, (0,) * MAX_MENTIONS
+#: The speaker; those mentioned, best first; each one's kind of mention; the text without their
+#: nicks; and the cues in who speaks and to whom.
+Heard = tuple[int, tuple[int, ...], tuple[int, ...], str, int]
 
 #: The idf from which a word is taken for a name rather than for language.
-_RARE = 0.62
+_RARE = 0.62 * RAREST
 _FUZZY_SPEAKERS = 40
 _NEVER = -HORIZON - 1
 
+#: A client that finds its nick taken adds one of these, and nobody types them.
+_PADDING = "_`^-"
 _NICK = re.compile(r"[\w\[\]\\`^{}|-]+(?:\.\w+)*")
 _RENAME = re.compile(r"is now known as (\S+)")
-_PUNCTUATED = re.compile(r"\s*[:,;>\uff1a\uff0c\u3001\u060c]")
-_AFTER_NICK = " \t:,;>.-\uff1a\uff0c\u3001\u060c"
+_BOT = re.compile(r"bot(?:u|tu)?[\d_]*$")
+_PUNCTUATION = tuple(":,;>\uff1a\uff0c\u3001\u060c")
+_AFTER_NICK = " \t.-" + "".join(_PUNCTUATION)
 
 
 @dataclass(slots=True)
 class _Entry:
     person: int
     seen: int
+    cues: int
     spoke: int = _NEVER
     renamed: bool = False
 
 
-class Mentions(NamedTuple):
-    #: The kind of each person's mention, best first.
-    kinds: dict[int, int]
-    #: The nicks as they were typed, in lower case.
-    typed: list[str]
-    #: The text without a leading nick.
-    rest: str
-    #: It starts as if with a nick, but of nobody we know.
-    addresses_stranger: bool
-
-
 def _key(nick: str) -> str:
-    """A client that finds its nick taken adds _ or `, and nobody types those."""
-    return nick.lower().strip("_`^-") or nick
+    return nick.lower().strip(_PADDING) or nick
 
 
 class Roster:
     """Numbers people, follows their changes of nick, and forgets them after the horizon."""
 
-    def __init__(self) -> None:
+    def __init__(self, idf: Records) -> None:
         self._entries: dict[str, _Entry] = {}  # least recently seen first
-        self._now = 0
+        self._idf = idf.data
+        self._now = self._expiry = 0
 
-    def hear(self, nick: str, system_text: str | None) -> int:
-        """Move on by one message, and return the number of its speaker."""
-        self._now += 1
-        entries = self._entries
-        while entries and self._now - entries[oldest := next(iter(entries))].seen > HORIZON:
-            del entries[oldest]
-
-        key = _key(nick)
-        entry = entries.pop(key, None)
-        if entry is None or entry.renamed:  # a nick that was given up can be anybody's now
-            entry = _Entry(self._now % 2**31, self._now)
-        entries[key] = entry
-        entry.seen = self._now
-        if system_text is None:
-            entry.spoke = self._now
-        elif (rename := _RENAME.search(system_text)) and (new := _key(rename[1])) != key:
+    def notice(self, nick: str, text: str) -> int:
+        """Move on by a system line, and return the number of the person whom it is about."""
+        entry = self._see(nick)
+        if (rename := _RENAME.search(text)) and (new := _key(rename[1])) != _key(nick):
             entry.renamed = True  # others go on using the old nick for a while
-            entries.pop(new, None)
-            entries[new] = _Entry(entry.person, self._now, entry.spoke)
+            self._entries.pop(new, None)
+            self._entries[new] = self._entry(entry.person, new, entry.spoke)
         return entry.person
 
-    def mentions(self, text: str, speaker: int, idf: Callable[[str], float]) -> Mentions:
-        lowered = text.lower()
+    def hear(self, nick: str, text: str) -> Heard:
+        """Move on by a spoken message."""
+        speaker, lowered = self._see(nick), text.lower()
+        speaker.spoke = self._now
         tokens = (self._with_full_names(lowered) if "@" in text else _NICK).findall(lowered)
         if not tokens:
-            return Mentions({}, [], text, False)
-        is_command = text.startswith("!")
+            return speaker.person, NO_PEOPLE, NO_KINDS, text, speaker.cues
         end = lowered.index(tokens[0]) + len(tokens[0])
-        marked = text.startswith("@") or bool(_PUNCTUATED.match(lowered, end))
-
-        found: list[tuple[int, int, int]] = []  # kind, place, person
-        for place, token in enumerate(tokens):
-            entry = self._entries.get(token.strip("_`^-") or token)
-            if entry is None or entry.person == speaker:
-                continue
-            leads = place == (len(tokens) - 1 if is_command else 0)
-            if (leads and marked) or idf(token) >= _RARE or f"@{token}" in lowered:
-                found.append((LEADING if leads else INLINE, place, entry.person))
-            elif self._now - entry.spoke <= HORIZON:
-                found.append((COMMON, place, entry.person))
-        if all(kind == COMMON for kind, _, _ in found):
-            for place in dict.fromkeys((0, len(tokens) - 1)):
-                if len(tokens[place]) >= 3 and idf(tokens[place]) >= _RARE:
-                    found += [(FUZZY, place, like) for like in self._like(tokens[place], speaker)]
+        marked = text[0] == "@" or lowered[end : end + 2].lstrip().startswith(_PUNCTUATION)
+        found = self._find(tokens, lowered, marked, speaker.person)
 
         kinds: dict[int, int] = {}
-        for kind, _, person in sorted(found):
+        cues = speaker.cues | BIT["addresses_stranger"] * (marked and self._is_rare(tokens[0]))
+        for kind, place, person in found:
             kinds.setdefault(person, kind)
-        places = [place for kind, place, _ in found if kind != COMMON]
-        leading = 0 in places and not is_command
-        return Mentions(
-            kinds,
-            [tokens[place] for place in places],
-            text[end:].lstrip(_AFTER_NICK) if leading else text,
-            marked and not leading and idf(tokens[0]) >= _RARE,
-        )
+            if kind != COMMON and place == 0 and lowered[0] != "!":
+                text, cues = text[end:].lstrip(_AFTER_NICK), speaker.cues
+        for kind, place, _ in found:
+            if kind != COMMON and place:
+                text = text.replace(self._as_typed(tokens[place], text), "")
+        people, ranks = (*kinds, *NO_PEOPLE), (*kinds.values(), *NO_KINDS)
+        return speaker.person, people[:MAX_MENTIONS], ranks[:MAX_MENTIONS], text, cues
+
+    def _see(self, nick: str) -> _Entry:
+        self._now = now = self._now + 1
+        entries = self._entries
+        while now > self._expiry and entries:
+            oldest = next(iter(entries))
+            self._expiry = entries[oldest].seen + HORIZON
+            if now > self._expiry:
+                del entries[oldest]
+
+        entry = entries.pop(key := _key(nick), None)
+        if entry is None or entry.renamed:  # a nick that was given up can be anybody's now
+            entry = self._entry(now % 2**31, key)
+        entries[key] = entry
+        entry.seen = now
+        return entry
+
+    def _entry(self, person: int, key: str, spoke: int = _NEVER) -> _Entry:
+        return _Entry(person, self._now, BIT["bot"] if _BOT.search(key) else 0, spoke)
+
+    def _find(
+        self, tokens: list[str], lowered: str, marked: bool, speaker: int
+    ) -> list[tuple[int, int, int]]:
+        """Each mention's kind, its place among the tokens, and its person; best first."""
+        found, entries, is_sure = [], self._entries, False
+        lead = len(tokens) - 1 if lowered[0] == "!" else 0
+        for place, token in enumerate(tokens):
+            entry = entries.get(token.strip(_PADDING) or token)
+            if entry is None or entry.person == speaker:
+                continue
+            if (place == lead and marked) or self._is_rare(token) or f"@{token}" in lowered:
+                found.append((LEADING if place == lead else INLINE, place, entry.person))
+                is_sure = True
+            elif self._now - entry.spoke <= HORIZON:
+                found.append((COMMON, place, entry.person))
+        if not is_sure:
+            places = {0, len(tokens) - 1}
+            if "@" in lowered:
+                places.update(at for at, token in enumerate(tokens[:20]) if f"@{token}" in lowered)
+            for place in places:
+                token = tokens[place]
+                if len(token) >= 3 and self._is_rare(token):
+                    like = self._like(token, speaker, f"@{token}" in lowered)
+                    found += [] if like is None else [(FUZZY, place, like)]
+        found.sort()
+        return found
+
+    def _is_rare(self, token: str) -> bool:
+        return self._idf[id_of(token) % IDF_SIZE] >= _RARE
+
+    @staticmethod
+    def _as_typed(token: str, text: str) -> str:
+        start = text.lower().find(token)
+        return text[start : start + len(token)] if start >= 0 else ""
 
     def _with_full_names(self, lowered: str) -> re.Pattern[str]:
         """On Slack a name can hold spaces, and "@Ana Lopez" is then one token."""
@@ -116,16 +152,20 @@ class Roster:
         longest_first = sorted(names, key=len, reverse=True)
         return re.compile("|".join([*map(re.escape, longest_first), _NICK.pattern]))
 
-    def _like(self, token: str, speaker: int) -> list[int]:
-        """The latest speaker, if any, whose nick starts with `token` or is one edit from it."""
+    def _like(self, token: str, speaker: int, tagged: bool) -> int | None:
+        """The latest speaker whose nick starts with `token`, or else is one edit from it.
+
+        After an @, a nick can also run on into the next word, as where there are no spaces.
+        """
         nicks = list(islice(reversed(self._entries), _FUZZY_SPEAKERS))
-        alike = [nick for nick in nicks if nick.startswith(token)]
+        alike = [nick for nick in nicks if token in nick and nick.startswith(token)]
+        if not alike and tagged:
+            alike = [nick for nick in nicks if len(nick) >= 2 and token.startswith(nick)]
         if not alike and len(token) >= 4:
-            close = process.extract(token, nicks, scorer=OSA.distance, score_cutoff=1)
-            alike = [nick for nick, _, _ in close]
-        entries = (self._entries[nick] for nick in alike)
-        return [
-            entry.person
-            for entry in entries
-            if entry.person != speaker and self._now - entry.spoke <= HORIZON
-        ][:1]
+            close = process.extractOne(token, nicks, scorer=OSA.distance, score_cutoff=1)
+            alike = [close[0]] if close else []
+        for nick in alike:
+            entry = self._entries[nick]
+            if entry.person != speaker and self._now - entry.spoke <= HORIZON:
+                return entry.person
+        return None

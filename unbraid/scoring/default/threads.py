@@ -1,7 +1,6 @@
-"""DiHRL's partial-reply structure as features: the candidate's thread, and what was said later.
+"""DiHRL's partial-reply structure as features: each candidate's thread, and its place there.
 
-These change as messages arrive and links move, so they are worked out at each scoring. They never
-read the message's own link. A *follower* is a later message that descends from it.
+These change as links move, so they are worked out at each scoring. They look only backwards.
 """
 
 from typing import Any
@@ -9,250 +8,132 @@ from typing import Any
 import numpy as np
 
 from unbraid.core.tape import Records
-from unbraid.scoring.default.compiled import (
-    NOBODY,
-    RECENT,
-    compiled,
-    named,
-    nearness,
-    overlap,
-    scaled,
-)
-from unbraid.scoring.default.words import BIT
+from unbraid.scoring.default.compiled import NOBODY, RECENT, inner, nearness, own_last, scaled
+from unbraid.scoring.default.cues import BIT
+from unbraid.scoring.default.traits import CLOSES
 
-GRAPH = named(
-    """
+THREAD_FEATURES = """
     holds_speakers_last holds_addressees_last holds_channels_last speaker_started speaker_spoke_last
-    opened_asking size age participants near_last_activity minutes_quiet
-    by_speaker by_addressee to_speaker to_addressee summed_cosine best_cosine
+    opened_asking size age participants near_last_activity minutes_quiet threads_since
+    by_speaker by_addressee to_speaker to_addressee summed_cosine best_cosine summed_echo
+    last_closes last_asks last_to_speaker_here speaker_closed starter_closed longest_wait
+    addressee_started holds_mentioned
     latest_in_thread starts_thread replies replies_by_others speaker_answered_it it_answered_speaker
-    it_answered_addressee speakers_last_answered_author speakers_last_started
-
-    later_seen later_minutes later_replies later_replies_by_others later_to_speaker
-    speaker_goes_on speaker_goes_on_following speaker_goes_on_addressing
-    author_follows author_answers_it author_addresses_speaker author_addresses_third
-    author_speaks_later speaker_addresses_author speaker_addresses_third
-    candidate_answered_later candidate_answered_later_by_speaker follower_cosine
-    thread_goes_on speaker_joins_thread speaker_joins_other followers_from_thread
-    followers_from_elsewhere addressed_from_thread followers_address_thread later_cosine
-    """
-)
+    it_answered_addressee speakers_last_answered_author speakers_last_started it_answered_own
+    it_answered_speakers_last speakers_last_replies speakers_last_answered_it
+"""
 _ASKS = BIT["asks"]
-#: What is said more than this many messages later is not looked at, whatever the look-ahead.
-_LATER = 20
 
 
-@compiled
-def describe_graph(
-    rows: Records, links: Records, at: int, distances: Records, cosines: Records, idf: Records
-) -> Records:
-    """One GRAPH record for each candidate. `rows` and `links` end at the newest message."""
-    graph = np.zeros(len(distances), GRAPH)
-    end = min(len(rows), at + _LATER + 1)
-    follows = np.zeros(end - at, np.bool_)
-    follows[0] = True
-    for ahead in range(1, end - at):
-        distance = links[at + ahead].distance
-        follows[ahead] = 0 < distance <= ahead and follows[ahead - distance]
-
-    for slot in range(len(distances)):
-        index = at - distances[slot]
-        twin = 0
-        while twin < slot and not (
-            index != at
-            and distances[twin]
-            and links[at - distances[twin]].thread == links[index].thread
-        ):
-            twin += 1
-        if twin < slot:  # candidates of one thread share what is said of the thread
-            graph[slot] = graph[twin]
-        elif index != at:
-            _describe_thread(rows, links, at, links[index].thread, cosines, graph[slot])
-            _describe_thread_later(rows, links, at, links[index].thread, follows, idf, graph[slot])
-    for slot in range(len(distances)):
-        _describe_speaker_later(rows, links, at, follows, graph[slot])
-        if distances[slot]:
-            _describe_place(rows, links, at, at - distances[slot], graph[slot])
-            _describe_author_later(rows, links, at, at - distances[slot], follows, idf, graph[slot])
-    return graph
-
-
-@compiled
-def _describe_thread(
-    rows: Records, links: Records, at: int, thread: int, cosines: Records, out: Any
+@inner
+def describe_thread(
+    rows: Records, links: Records, at: int, thread: int, likeness: Records, out: Any
 ) -> None:
-    row = rows[at]
-    people = np.empty(RECENT + 1, np.int32)
-    size = participants = by_speaker = by_addressee = to_speaker = to_addressee = 0
-    seen_any = seen_speaker = seen_addressee = False
-    summed = 0.0
-    for index in range(at - 1, max(at - RECENT, 0) - 1, -1):
-        earlier = rows[index]
-        if not earlier.spoken:
-            continue
-        own, addressees = earlier.speaker == row.speaker, earlier.speaker == row.addressee
-        if links[index].thread == thread:
-            if not size:
-                out.holds_channels_last = not seen_any
-                out.speaker_spoke_last = own
-                out.near_last_activity = nearness(at - index)
-                out.minutes_quiet = scaled(row.minute - earlier.minute)
-            if own and not seen_speaker:
-                out.holds_speakers_last = 1
-            if addressees and not seen_addressee:
-                out.holds_addressees_last = 1
-            if links[index].distance == 0:
-                out.speaker_started = own
-                out.opened_asking = earlier.cues & _ASKS != 0
-            size += 1
-            out.age = scaled(at - index)
-            by_speaker += own
-            by_addressee += addressees
-            to_speaker += earlier.addressee == row.speaker
-            to_addressee += NOBODY != earlier.addressee == row.addressee
-            summed += cosines[at - index]
-            out.best_cosine = max(out.best_cosine, cosines[at - index])
-            people[participants], place = earlier.speaker, 0
-            while people[place] != earlier.speaker:
-                place += 1
-            participants += place == participants
-        seen_any = True
-        seen_speaker |= own
-        seen_addressee |= addressees
-    out.size = scaled(size)
-    out.participants = scaled(participants)
-    out.by_speaker = scaled(by_speaker)
-    out.by_addressee = scaled(by_addressee)
-    out.to_speaker = scaled(to_speaker)
-    out.to_addressee = scaled(to_addressee)
-    out.summed_cosine = np.log1p(summed)
+    row, first = rows[at], max(at - RECENT, 0)
+    members, size = np.empty(RECENT + 1, np.int32), 0
+    for index in range(at - 1, first - 1, -1):
+        members[size] = index
+        size += (links[index].thread == thread) & rows[index].spoken
+    if not size:
+        return
+
+    latest, oldest = rows[members[0]], rows[members[size - 1]]
+    out.size, out.age = scaled(size), scaled(at - members[size - 1])
+    out.near_last_activity = nearness(at - members[0])
+    out.minutes_quiet = scaled(row.minute - latest.minute)
+    out.speaker_spoke_last = latest.speaker == row.speaker
+    out.last_closes, out.last_asks = latest.cues & CLOSES != 0, latest.cues & _ASKS != 0
+    out.last_to_speaker_here = latest.addressee == row.speaker
+    if links[members[size - 1]].distance == 0:
+        out.speaker_started = oldest.speaker == row.speaker
+        out.addressee_started = oldest.speaker == row.addressee
+        out.opened_asking = oldest.cues & _ASKS != 0
+    turns = started = 0
+    seen_addressee = False
+    for index in range(members[0] + 1, at):
+        turns += rows[index].spoken
+        started += rows[index].spoken & (links[index].distance == 0)
+    out.holds_channels_last, out.threads_since = not turns, scaled(started)
+
+    participants = by_speaker = by_addressee = to_speaker = to_addressee = by_starter = wait = 0
+    summed = echo = 0.0
+    for member in range(size):
+        index = members[member]
+        earlier, like = rows[index], likeness[at - index]
+        if earlier.speaker == row.speaker and not by_speaker:
+            out.holds_speakers_last = at - index == row.since_own_last
+            out.speaker_closed = earlier.cues & CLOSES != 0
+        if earlier.speaker == oldest.speaker and not by_starter:
+            out.starter_closed = member < size - 1 and earlier.cues & CLOSES != 0
+        if earlier.speaker == row.addressee and not seen_addressee:
+            seen_addressee = True
+            out.holds_addressees_last = last_spoke(rows, at, row.addressee) == index
+        if earlier.speaker == row.mentioned[1]:
+            out.holds_mentioned = 1
+        by_starter += earlier.speaker == oldest.speaker
+        by_speaker += earlier.speaker == row.speaker
+        by_addressee += earlier.speaker == row.addressee
+        to_speaker += earlier.addressee == row.speaker
+        to_addressee += NOBODY != earlier.addressee == row.addressee
+        summed, echo = summed + like.cosine, echo + like.echo
+        out.best_cosine = max(out.best_cosine, like.cosine)
+        wait = max(wait, rows[members[max(member - 1, 0)]].minute - earlier.minute)
+        before = own_last(rows, index, first)
+        participants += before < 0 or links[before].thread != thread  # or came back to it
+    out.participants, out.longest_wait = scaled(participants), scaled(wait)
+    out.by_speaker, out.by_addressee = scaled(by_speaker), scaled(by_addressee)
+    out.to_speaker, out.to_addressee = scaled(to_speaker), scaled(to_addressee)
+    out.summed_cosine, out.summed_echo = np.log1p(summed), np.sqrt(echo)
 
 
-@compiled
-def _describe_place(rows: Records, links: Records, at: int, index: int, out: Any) -> None:
+@inner
+def describe_place(rows: Records, links: Records, at: int, index: int, out: Any) -> None:
     """Where the candidate stands in its thread."""
     row, candidate = rows[at], rows[index]
-    out.latest_in_thread = 1
-    replies = by_others = 0
+    own = own_last(rows, at, max(at - RECENT, 0))
+    after = replies = by_others = by_speaker = 0
     for between in range(index + 1, at):
-        if links[between].thread == links[index].thread:
-            out.latest_in_thread = 0
-            if between - links[between].distance == index:
-                replies += 1
-                by_others += rows[between].speaker != candidate.speaker
-                if rows[between].speaker == row.speaker:
-                    out.speaker_answered_it = 1
-    out.replies = scaled(replies)
-    out.replies_by_others = scaled(by_others)
+        after += links[between].thread == links[index].thread
+        if between - links[between].distance == index:
+            replies += 1
+            by_others += rows[between].speaker != candidate.speaker
+            by_speaker += rows[between].speaker == row.speaker
+    out.latest_in_thread, out.speaker_answered_it = not after, by_speaker > 0
+    out.replies, out.replies_by_others = scaled(replies), scaled(by_others)
     out.starts_thread = links[index].distance == 0
     answered = _answered(rows, links, at, index)
     out.it_answered_speaker = answered == row.speaker
+    out.it_answered_own = answered == candidate.speaker
     out.it_answered_addressee = NOBODY != answered == row.addressee
-    for own in range(at - 1, max(at - RECENT, 0) - 1, -1):
-        if rows[own].speaker == row.speaker and rows[own].spoken:
-            out.speakers_last_answered_author = _answered(rows, links, at, own) == candidate.speaker
-            out.speakers_last_started = links[own].distance == 0
-            break
+    if own >= 0:
+        out.speakers_last_answered_author = _answered(rows, links, at, own) == candidate.speaker
+        out.speakers_last_answered_it = own != index == own - links[own].distance
+        out.it_answered_speakers_last = index != own == index - links[index].distance
 
 
-@compiled
+@inner
+def describe_own_last(rows: Records, links: Records, at: int, out: Any) -> None:
+    """What became of the speaker's last message. It is the same for every candidate."""
+    own = own_last(rows, at, max(at - RECENT, 0))
+    if own >= 0:
+        replies = 0
+        for between in range(own + 1, at):
+            replies += between - links[between].distance == own
+        out.speakers_last_started = links[own].distance == 0
+        out.speakers_last_replies = 2 * scaled(replies)
+
+
+@inner
+def last_spoke(rows: Records, at: int, person: int) -> int:
+    """Where someone last spoke among the RECENT messages before `at`, or -1."""
+    for index in range(at - 1, max(at - RECENT, 0) - 1, -1):
+        if rows[index].speaker == person and rows[index].spoken:
+            return index
+    return -1
+
+
+@inner
 def _answered(rows: Records, links: Records, at: int, index: int) -> int:
     """Whom the message at `index` answered, if that is still in sight from `at`."""
     parent = index - links[index].distance
     return rows[parent].speaker if max(at - RECENT, 0) <= parent < index else NOBODY
-
-
-@compiled
-def _describe_speaker_later(
-    rows: Records, links: Records, at: int, follows: Records, out: Any
-) -> None:
-    row = rows[at]
-    seen = replies = by_others = to_speaker = 0
-    for ahead in range(1, len(follows)):
-        later = rows[at + ahead]
-        if not later.spoken:
-            continue
-        seen += 1
-        out.later_minutes = scaled(later.minute - row.minute)
-        if links[at + ahead].distance == ahead:
-            replies += 1
-            by_others += later.speaker != row.speaker
-        if not out.speaker_goes_on:
-            to_speaker += later.addressee == row.speaker
-            if later.speaker == row.speaker:
-                out.speaker_goes_on = nearness(ahead)
-                out.speaker_goes_on_following = follows[ahead]
-                out.speaker_goes_on_addressing = later.addressee != NOBODY
-    out.later_seen = scaled(seen)
-    out.later_replies = 2 * scaled(replies)
-    out.later_replies_by_others = 2 * scaled(by_others)
-    out.later_to_speaker = 2 * scaled(to_speaker)
-
-
-@compiled
-def _describe_author_later(
-    rows: Records, links: Records, at: int, index: int, follows: Records, idf: Records, out: Any
-) -> None:
-    speaker, author = rows[at].speaker, rows[index].speaker
-    for ahead in range(len(follows) - 1, 0, -1):  # backwards, so that the nearest has the last word
-        later, parent = rows[at + ahead], at + ahead - links[at + ahead].distance
-        if not later.spoken:
-            continue
-        if later.speaker == author:
-            out.author_speaks_later = nearness(ahead)
-            out.author_addresses_third = NOBODY != later.addressee != speaker
-            if follows[ahead]:
-                out.author_follows = 1
-            if parent == at:
-                out.author_answers_it = 1
-            if later.addressee == speaker:
-                out.author_addresses_speaker = nearness(ahead)
-        if later.speaker == speaker and later.addressee != NOBODY:
-            out.speaker_addresses_third = later.addressee != author
-            if later.addressee == author:
-                out.speaker_addresses_author = nearness(ahead)
-        if parent == index:
-            out.candidate_answered_later = 1
-            if later.speaker == speaker:
-                out.candidate_answered_later_by_speaker = 1
-        if follows[ahead]:
-            out.follower_cosine = max(out.follower_cosine, overlap(later, rows[index], idf)[0])
-
-
-@compiled
-def _describe_thread_later(
-    rows: Records, links: Records, at: int, thread: int, follows: Records, idf: Records, out: Any
-) -> None:
-    row = rows[at]
-    goes_on = 0
-    for ahead in range(len(follows) - 1, 0, -1):
-        later = rows[at + ahead]
-        if not later.spoken:
-            continue
-        inside = not follows[ahead] and links[at + ahead].thread == thread
-        if inside:
-            goes_on += 1
-            out.later_cosine = max(out.later_cosine, overlap(row, later, idf)[0])
-        if later.speaker == row.speaker:
-            if not follows[ahead]:
-                out.speaker_joins_thread = inside
-                out.speaker_joins_other = not inside
-        elif follows[ahead]:
-            if _was_last_in(rows, links, at, later.speaker, thread):
-                out.followers_from_thread = 1
-            else:
-                out.followers_from_elsewhere = 1
-        elif inside and later.addressee == row.speaker:
-            out.addressed_from_thread = 1
-        addresses_third = follows[ahead] and NOBODY != later.addressee != row.speaker
-        if addresses_third and _was_last_in(rows, links, at, later.addressee, thread):
-            out.followers_address_thread = 1
-    out.thread_goes_on = 2 * scaled(goes_on)
-
-
-@compiled
-def _was_last_in(rows: Records, links: Records, at: int, person: int, thread: int) -> bool:
-    for index in range(at - 1, max(at - RECENT, 0) - 1, -1):
-        if rows[index].speaker == person and rows[index].spoken:
-            return links[index].thread == thread  # type: ignore[no-any-return]
-    return False

@@ -9,13 +9,13 @@ from unbraid.scoring.default.compiled import (
     HORIZON,
     LEADING,
     NOBODY,
-    compiled,
+    inner,
     named,
     nearness,
-    overlap,
     scaled,
 )
-from unbraid.scoring.default.words import BIT, CUES
+from unbraid.scoring.default.cues import BIT, CUES
+from unbraid.scoring.default.words import cosine
 
 TRAITS = named(
     " ".join(CUES)
@@ -24,60 +24,67 @@ TRAITS = named(
     has_addressee addressee_leads mentions_several
     first_message near_own_last minutes_since_own_last near_own_join messages_sent
     near_addressed addressed_since_own_last times_addressed share_after_commands
-    share_addressing own_last_asked repeats_self like_own_last share_with_urls
+    share_addressing own_last_asked own_last_closed own_last_greeted own_last_addressed
+    repeats_self like_own_last share_with_urls share_asking changes_of_addressee
     mean_gap speakers speaker_changes channel_addressing in_10_minutes in_60_minutes gap_before
     channel_rarity
     """
 )
+#: A row keeps each trait in a byte, as a number of these steps.
+STEP = 1 / 120
+CLOSES = BIT["thanks"] | BIT["goodbye"] | BIT["welcome"]
 _CUES = len(CUES)
-_JOIN, _COMMAND, _ASKS = BIT["join"], BIT["command"], BIT["asks"]
+_JOIN, _COMMAND, _ASKS, _GREETS = BIT["join"], BIT["command"], BIT["asks"], BIT["greeting"]
 _URL, _FOREIGN = BIT["url"], BIT["foreign"]
 _PACE = 30
 
 
-@compiled
-def fill_traits(rows: Records, traits: Records, idf: Records) -> None:
-    """Describe the last of `rows` in the last of `traits`."""
-    at = len(rows) - 1
-    row, out = rows[at], traits[at]
-    if not row.spoken:
-        return  # a system line is never a parent or a child
-    bits = traits[at:].view(np.float32)
+@inner
+def fill_traits(rows: Records, characters: int, length: int) -> None:
+    """Describe the last of `rows`, a spoken message of so many characters and words."""
+    at, traits = len(rows) - 1, np.zeros(1, TRAITS)
+    row, out, values = rows[at], traits[0], traits.view(np.float32)
     for cue in range(_CUES):
-        bits[cue] = row.cues >> cue & 1
-
-    squares = 0.0
-    for slot in range(row.word_count):
-        squares += idf[row.words[slot] & (len(idf) - 1)] ** 2
-    row.norm = np.sqrt(squares)
-    out.rarity = np.sqrt(squares / max(row.word_count, 1))
-    out.no_words = row.length == 0
-    out.short = row.length <= 2
-    out.length = scaled(row.length)
-    out.characters = scaled(row.characters)
+        values[cue] = row.cues >> cue & 1
+    out.rarity = row.norm / np.sqrt(max(row.word_count, 1))
+    out.no_words = length == 0
+    out.short = length <= 2
+    out.length = scaled(length)
+    out.characters = scaled(characters)
     out.has_addressee = row.addressee != NOBODY
     out.addressee_leads = row.mention_kinds[0] == LEADING
     out.mentions_several = row.mentioned[1] != NOBODY
-    _describe_speaker(rows, at, idf, out)
+    _describe_speaker(rows, at, out)
     _describe_channel(rows, at, out)
+    for trait in range(len(values)):
+        row.traits[trait] = values[trait] / STEP + 0.5
 
 
-@compiled
-def _describe_speaker(rows: Records, at: int, idf: Records, out: Any) -> None:
+@inner
+def _describe_speaker(rows: Records, at: int, out: Any) -> None:
     row, first = rows[at], max(at - HORIZON, 0)
-    sent = after_commands = addressing = addressed = with_urls = 0
+    sent = after_commands = addressing = addressed = with_urls = asking = changes = 0
+    addressee = row.addressee
     for index in range(at - 1, first - 1, -1):
         earlier = rows[index]
         if earlier.speaker == row.speaker and earlier.spoken:
             if not sent:
+                row.since_own_last = at - index
                 out.near_own_last = nearness(at - index)
                 out.minutes_since_own_last = scaled(row.minute - earlier.minute)
                 out.own_last_asked = earlier.cues & _ASKS != 0
-                out.like_own_last = overlap(row, earlier, idf)[0]
+                out.own_last_closed = earlier.cues & CLOSES != 0
+                out.own_last_greeted = earlier.cues & _GREETS != 0 and earlier.word_count <= 3
+                out.own_last_addressed = earlier.addressee != NOBODY
+                out.like_own_last = cosine(row, earlier)
             sent += 1
             with_urls += earlier.cues & _URL != 0
-            addressing += earlier.addressee != NOBODY
+            asking += earlier.cues & _ASKS != 0
             after_commands += index > first and rows[index - 1].cues & _COMMAND != 0
+            if earlier.addressee != NOBODY:
+                addressing += 1
+                changes += NOBODY != addressee != earlier.addressee
+                addressee = earlier.addressee
             if row.word_count > 3 and earlier.norm == row.norm:
                 out.repeats_self = 1
         elif earlier.speaker == row.speaker:
@@ -94,40 +101,43 @@ def _describe_speaker(rows: Records, at: int, idf: Records, out: Any) -> None:
     out.share_after_commands = after_commands / (sent + 1)
     out.share_addressing = addressing / (sent + 1)
     out.share_with_urls = with_urls / (sent + 1)
+    out.share_asking = asking / (sent + 1)
+    out.changes_of_addressee = scaled(changes)
 
 
-@compiled
+@inner
 def _describe_channel(rows: Records, at: int, out: Any) -> None:
-    speakers = np.empty(_PACE, np.int32)
-    distinct = spoken = changes = addressing = in_10 = in_60 = foreign = 0
-    gaps, rarity, later = 0.0, 0.0, at
-    for index in range(at - 1, max(at - HORIZON, 0) - 1, -1):
+    spoken = addressing = in_10 = in_60 = 0
+    for index in range(max(at - HORIZON, 0), at):
         earlier = rows[index]
-        if not earlier.spoken:
-            continue
-        spoken += 1
+        spoken += earlier.spoken
         addressing += earlier.addressee != NOBODY
-        in_10 += rows[at].minute - earlier.minute <= 10
-        in_60 += rows[at].minute - earlier.minute <= 60
-        if spoken <= _PACE:
+        in_10 += earlier.spoken & (rows[at].minute - earlier.minute <= 10)
+        in_60 += earlier.spoken & (rows[at].minute - earlier.minute <= 60)
+    out.channel_addressing = addressing / max(spoken, 1)
+    out.in_10_minutes = scaled(in_10)
+    out.in_60_minutes = scaled(in_60)
+
+    turns = changes = foreign = 0
+    gaps, rarity, later, oldest = 0.0, 0.0, at, at
+    while turns < min(spoken, _PACE):
+        oldest -= 1
+        earlier = rows[oldest]
+        if earlier.spoken:
             gap = scaled(rows[later].minute - earlier.minute)
-            if spoken == 1:
+            if not turns:
                 out.gap_before = gap
             gaps += gap
             rarity += earlier.norm / np.sqrt(max(earlier.word_count, 1))
             foreign += earlier.cues & _FOREIGN != 0
             changes += earlier.speaker != rows[later].speaker
-            speakers[distinct], place = earlier.speaker, 0
-            while speakers[place] != earlier.speaker:
-                place += 1
-            distinct += place == distinct
-            later = index
-    out.mean_gap = gaps / max(min(spoken, _PACE), 1)
-    out.speaker_changes = changes / max(min(spoken, _PACE), 1)
-    out.channel_rarity = rarity / max(min(spoken, _PACE), 1)  # high, if it is not in English
-    if 5 * foreign + 5 > min(spoken, _PACE):  # a script is foreign only where it is seldom used
+            turns, later = turns + 1, oldest
+    speakers = 0
+    for index in range(oldest, at):
+        speakers += rows[index].spoken & (not 0 < rows[index].since_own_last <= index - oldest)
+    out.speakers = scaled(speakers)
+    out.mean_gap = gaps / max(turns, 1)
+    out.speaker_changes = changes / max(turns, 1)
+    out.channel_rarity = rarity / max(turns, 1)  # high, if it is not in English
+    if 5 * foreign + 5 > turns:  # a script is foreign only where it is seldom used
         out.foreign = 0
-    out.speakers = scaled(distinct)
-    out.channel_addressing = addressing / max(spoken, 1)
-    out.in_10_minutes = scaled(in_10)
-    out.in_60_minutes = scaled(in_60)

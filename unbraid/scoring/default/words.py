@@ -1,98 +1,133 @@
-"""A message's words, and the cues in it that do not depend on who is listening."""
+"""A message's words, in any script, and how much two messages' words have in common.
 
-import re
+A word is a hash of its first few letters, so a model holds no text. In a row it also carries its
+rarity, in the top byte.
+"""
+
 from functools import lru_cache
-from zlib import crc32
+from typing import Any
 
-from unbraid.core.message import Message
+import numpy as np
+from numba.extending import register_jitable
 
-#: Only the start of a long paste is read.
-MAX_CHARACTERS = 1000
-#: Words are hashed into a table of idf, so a model holds no text. Its values run from 0 to 1.
-IDF_SIZE = 1 << 17
-_STEM = 7
+from unbraid.core.tape import Records
+from unbraid.scoring.default.compiled import compiled, inner
 
-_ANYWHERE = {
-    "greeting": "hi hello hey heya hiya howdy greetings morning evening hola yo sup",
-    "thanks": "thanks thank thx thanx ty thnx tnx cheers thks appreciate appreciated",
-    "goodbye": "bye goodbye night goodnight cya later brb bbl gtg",
-    "welcome": "np yw welcome prob probs worries",
-    "laughter": "lol haha hahaha heh hehe hah rofl lmao xd",
-    "anyone": "anyone anybody someone somebody any1 guys everyone folks",
-    "you": "you your u ur youre",
-    "i": "i my im me ive",
-    "it": "it that its thats this them those",
-    "advice": "try sudo should use run check type paste pastebin",
-    "trouble": "help problem error question issue trying trouble",
-    "sorry": "sorry oops nevermind nvm meant mean",
-    "still": "still again already too also either same",
-}
-_FIRST = {
-    "opens_yes_no": "yes yeah yep yup ya yea no nope nah sure right correct exactly",
-    "opens_ok": "ok okay k kk alright oh ah ahh cool great nice hmm hm hmmm well",
-    "opens_wh": "what how why where when which who whats",
-    "opens_verb": "is are can could does do did has have will would",
-    "opens_and": "and but so or because then also if",
-}
-_SHAPES = (
-    "join action bot command asks ends_asking url code opens_capital ends_stop trails_off "
-    "correction foreign"
-)
-CUES = (*_ANYWHERE, *_FIRST, *_SHAPES.split(), "addresses_stranger")
-BIT = {name: 1 << number for number, name in enumerate(CUES)}
+#: Only the start of a long paste is read, and only its rarest words are kept.
+MAX_CHARACTERS, MAX_WORDS = 1000, 16
+#: Of the table of idf, whose values run from 0 to RAREST.
+IDF_SIZE, RAREST = 1 << 17, 255
+_STEM, _HASH_BITS = 7, 24
 
-_CUE_ANYWHERE = {word: BIT[cue] for cue, words in _ANYWHERE.items() for word in words.split()}
-_CUE_FIRST = {word: BIT[cue] for cue, words in _FIRST.items() for word in words.split()}
-_WORD = re.compile(r"\w+")
+#: To `isalnum`, an accent or an Indian vowel sign is no part of a word.
+_MARKS = ((0x300, 0x36F), (0x591, 0x5BD), (0x64B, 0x65F), (0x900, 0x963), (0x966, 0xDFF))
 #: Thai, Lao, Myanmar, Khmer, kana and Han have no spaces, so each two characters count as a word.
-_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
-#: To `re`, an accent or an Indian vowel sign is no part of a word.
-_MARKS = "\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
-_ANY_WORD = re.compile(f"([{_UNSPACED}]+)|((?:[^\\W{_UNSPACED}]|[{_MARKS}])+)")
-_QUESTION_MARKS = ("?", "\uff1f", "\u061f")
-_CODE = re.compile(r"(?:^|\s)(?:~?/\w|--?[a-z]|\$)|[`=]|\w[_/]\w|\(\)")
-_JOIN = re.compile(r"\b(?:joined|entered)\b")
-_BOT = re.compile(r"bot(?:u|tu)?[\d_]*$")
+_NO_SPACES = ((0xE00, 0xEFF), (0x1000, 0x109F), (0x1780, 0x17FF), (0x3040, 0x30FF), (0x3400, 0x9FFF))
+_LETTER, _UNSPACED = 1, 2
 
 
-def split_words(lowered: str) -> list[str]:
-    if lowered.isascii():
-        return _WORD.findall(lowered)
-    words = []
-    for run, word in _ANY_WORD.findall(lowered):
-        words += [word] if word else [run[at : at + 2] for at in range(max(len(run) - 1, 1))]
-    return words
+def _character_kinds() -> Records:
+    """By code point. The last stands for all that come after it, which are Han."""
+    kinds = np.strings.isalnum(np.arange(0x20001, dtype=np.uint32).view("U1")).astype(np.uint8)
+    kinds[ord("_")], kinds[-1] = _LETTER, _UNSPACED
+    for kind, ranges in ((_LETTER, _MARKS), (_UNSPACED, _NO_SPACES)):
+        for first, last in ranges:
+            kinds[first : last + 1] = kind
+    return kinds
 
 
-@lru_cache(maxsize=1 << 15)
-def word_id(word: str) -> int:
+_KINDS = _character_kinds()
+
+
+def encoded(text: str) -> bytes:
+    """Code points for compiled code, after a byte-order mark."""
+    return text.encode("utf-32", "replace")
+
+
+@register_jitable  # type: ignore[untyped-decorator]
+def word_id(points: Any, start: int, end: int) -> int:
     """Equal for words that start alike, such as "install" and "installing". Never 0."""
-    return crc32(word[:_STEM].encode()) or 1
+    mixed = 0x811C9DC5  # FNV-1a
+    for at in range(start, min(end, start + _STEM)):
+        mixed = (mixed ^ points[at]) * 0x01000193 & 0xFFFFFFFF
+    return max((mixed ^ mixed >> 15) % (1 << _HASH_BITS), 1)
 
 
-def word_cues(words: list[str]) -> int:
-    cues = _CUE_FIRST.get(words[0], 0) if words else 0
-    for word in _CUE_ANYWHERE.keys() & words:
-        cues |= _CUE_ANYWHERE[word]
-    return cues
+@lru_cache(maxsize=1 << 13)
+def id_of(word: str) -> int:
+    return word_id([*map(ord, word[:_STEM])], 0, len(word))  # type: ignore[no-any-return]
 
 
-def shape_cues(message: Message, text: str) -> int:
-    """`text` is the message's text without a leading nick."""
-    if message.kind == "system":
-        return BIT["join"] if _JOIN.search(text) else 0
-    last = text[-1:]
-    return (
-        BIT["action"] * (message.kind == "action")
-        | BIT["bot"] * bool(_BOT.search(message.speaker.lower()))
-        | BIT["command"] * (text[:1] == "!" and text[1:2] not in "! ")
-        | BIT["asks"] * ("?" in text or "\uff1f" in text or "\u061f" in text)
-        | BIT["ends_asking"] * (last in _QUESTION_MARKS)
-        | BIT["url"] * ("://" in text or "www." in text)
-        | BIT["code"] * bool(_CODE.search(text))
-        | BIT["opens_capital"] * text[:1].isupper()
-        | BIT["ends_stop"] * (last in (".", "\u3002", "\u0964"))
-        | BIT["trails_off"] * (text.endswith(("..", ",", ":")))
-        | BIT["correction"] * (last == "*" or text.startswith(("*", "s/", "^")))
-        | BIT["foreign"] * (not text.isascii() or "<unconvertable>" in text)
-    )
+@inner
+def kind_of(point: int) -> int:
+    """0 for what is no part of a word."""
+    return _KINDS[min(point, len(_KINDS) - 1)]  # type: ignore[no-any-return]
+
+
+@compiled
+def word_ids(text: bytes) -> Records:
+    """Of `encoded` text in lower case, in order."""
+    points = np.frombuffer(text, np.uint32)
+    ids, count, start = np.empty(len(points), np.uint32), 0, 0
+    while start < len(points):
+        kind, end = kind_of(points[start]), start + 1
+        while end < len(points) and kind_of(points[end]) == kind:
+            end += 1
+        if kind == _LETTER:
+            ids[count] = word_id(points, start, end)
+            count += 1
+        elif kind == _UNSPACED:
+            for pair in range(start, max(end - 1, start + 1)):
+                ids[count] = word_id(points, pair, min(pair + 2, end))
+                count += 1
+        start = end
+    return ids[:count]
+
+
+@inner
+def keep_words(ids: Records, idf: Records, row: Any) -> None:
+    """Fill a row's words, rarest first, and its norm."""
+    for each in ids:
+        word, place = np.int64(idf[each % IDF_SIZE]) << _HASH_BITS | each, 0
+        while place < MAX_WORDS and row.words[place] > word:
+            place += 1
+        if place < MAX_WORDS and row.words[place] != word:
+            for later in range(MAX_WORDS - 1, place, -1):
+                row.words[later] = row.words[later - 1]
+            row.words[place] = word
+            row.word_count += row.word_count < MAX_WORDS
+    row.norm = np.sqrt(weight_of(row, -1))
+
+
+@inner
+def rarity_of(word: int) -> float:
+    return (word >> _HASH_BITS) / RAREST
+
+
+@inner
+def shared(one: Any, other: Any) -> int:
+    """A bit for each of one row's words that the other has too."""
+    bits = 0
+    for slot in range(one.word_count):
+        found = False
+        for other_slot in range(MAX_WORDS):  # a fixed length, so that it is vectorised
+            found |= other.words[other_slot] == one.words[slot]
+        bits |= found << slot
+    return bits
+
+
+@inner
+def weight_of(row: Any, bits: int) -> float:
+    """The summed squares of the rarities of some of a row's words."""
+    total = 0
+    for slot in range(MAX_WORDS):
+        rarity = row.words[slot] >> _HASH_BITS
+        total += (bits >> slot & 1) * rarity * rarity
+    return total / RAREST**2
+
+
+@inner
+def cosine(one: Any, other: Any) -> float:
+    """Of two rows' tf-idf vectors."""
+    bits = shared(one, other)
+    return weight_of(one, bits) / max(one.norm * other.norm, 1e-9) if bits else 0.0

@@ -16,7 +16,6 @@ from safetensors.torch import save as to_bytes
 from torch import Tensor
 
 from unbraid.core.deadline import Deadline
-from unbraid.core.message import Stage
 from unbraid.core.scorer import Question, Verdict
 from unbraid.core.tape import Records
 from unbraid.core.window import Window
@@ -47,7 +46,7 @@ class Dihrl:
     """On features, it is quick enough to answer at once."""
 
     sees_settling = True  # the partial-reply graph has only the links that are settled
-    review_below = 0.0
+    review_below, rereads = 0.0, 0
 
     def __init__(self, network: Network, name: str) -> None:
         self.network = network.eval()
@@ -104,7 +103,7 @@ class TextDihrl(Dihrl):
         notes.vectors = {
             position: notes.vectors.get(position, [])
             for position in {*notes.vectors, *question.positions}
-            if position >= window.start and window[position].stage is Stage.PROVISIONAL
+            if window.is_provisional(position)
         }
         views = [self._view(window, position) for position in question.positions]
         caches = [notes.vectors[position] for position in question.positions]

@@ -10,11 +10,10 @@ from torch import Tensor, nn
 
 from unbraid.core.message import Message
 from unbraid.core.tape import Records, Tape
-from unbraid.scoring.default.compiled import names
-from unbraid.scoring.default.network import as_matrix
+from unbraid.scoring.default.compiled import as_matrix, names
 from unbraid.scoring.default.notes import Reader
 from unbraid.scoring.default.pairs import PAIR, describe_pairs
-from unbraid.scoring.default.traits import TRAITS
+from unbraid.scoring.default.traits import STEP, TRAITS
 from unbraid.scoring.default.words import IDF_SIZE
 from unbraid.scoring.dihrl.clip import Clip
 from unbraid.scoring.neural.encoder import PairEncoder, Tokens, by_length
@@ -63,7 +62,7 @@ class FeatureNotes:
         self._reader.read(message, clock)
         band, rows = self._bands.extend()[-1]["pairs"], self._reader.rows.records
         if message.kind != "system":  # those have traits, but no pairs
-            distances, pairs, _ = describe_pairs(rows, len(rows) - 1, self._reader.idf)
+            distances, pairs, _ = describe_pairs(rows, len(rows) - 1)
             near = distances < len(band)
             band[distances[near]] = as_matrix(pairs)[near]
 
@@ -72,9 +71,9 @@ class FeatureNotes:
         nodes = np.arange(clip.first, clip.last + 1)
         later = (nodes > clip.at)[:, None]
         pairs = self._bands.records["pairs"][np.maximum(nodes, clip.at), abs(nodes - clip.at)]
-        traits = as_matrix(self._reader.traits.records)
-        own = np.broadcast_to(traits[clip.at], (clip.size, _TRAITS))
-        return np.concatenate([own, traits[clip.span], pairs, later], axis=1, dtype=np.float32)
+        traits = self._reader.rows.records["traits"][clip.span] * np.float32(STEP)
+        own = np.broadcast_to(traits[clip.at - clip.first], (clip.size, _TRAITS))
+        return np.concatenate([own, traits, pairs, later], axis=1, dtype=np.float32)
 
 
 class FeaturePairs(nn.Module):
@@ -85,7 +84,7 @@ class FeaturePairs(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.width = width
-        self.register_buffer("idf", torch.zeros(IDF_SIZE))
+        self.register_buffer("idf", torch.zeros(IDF_SIZE, dtype=torch.uint8))
         self.layer = nn.Linear(2 * _TRAITS + _PAIR + 1, width)
 
     def forward(self, clips: Sequence[tuple[FeatureNotes, Clip]]) -> Tensor:

@@ -1,0 +1,166 @@
+"""Subsequent context as features: what was said after a message, and how that has been linked.
+
+They never read the message's own link. A *follower* is a later message that descends from it.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from unbraid.core.tape import Records
+from unbraid.scoring.default.compiled import NOBODY, inner, nearness, scaled
+from unbraid.scoring.default.cues import BIT
+from unbraid.scoring.default.threads import last_spoke
+from unbraid.scoring.default.words import cosine
+
+LATER_FEATURES = """
+    later_seen later_minutes later_replies later_replies_by_others later_to_speaker
+    speaker_goes_on speaker_goes_on_following speaker_goes_on_addressing speaker_goes_on_at_once
+    speaker_goes_on_asking later_newcomers_to_speaker reply_cosine
+    author_follows author_answers_it author_addresses_speaker author_addresses_third
+    author_speaks_later author_next_accepts author_next_asks author_next_cosine author_next_starts
+    author_next_answers_candidate speaker_addresses_author speaker_addresses_third
+    candidate_answered_later candidate_answered_later_by_speaker follower_cosine
+    thread_goes_on speaker_joins_thread speaker_joins_other followers_from_thread
+    followers_from_elsewhere addressed_from_thread followers_address_thread later_cosine
+    thread_addresses_speaker others_address_speaker speaker_addresses_thread
+"""
+#: What is said more than this many messages later is not looked at, whatever the look-ahead.
+_LATER = 20
+_ASKS, _ACCEPTS = BIT["asks"], BIT["thanks"] | BIT["opens_ok"] | BIT["opens_yes_no"]
+
+#: One later message. `came_from` and `speaks_to` are the threads in which its speaker and its
+#: addressee last spoke before the message in hand; 0 for none.
+_SEQUEL = np.dtype(
+    [
+        ("index", np.int64),
+        ("came_from", np.int64),
+        ("speaks_to", np.int64),
+        ("cosine", np.float32),
+        ("follows", np.bool_),
+    ],
+    align=True,
+)
+
+
+@inner
+def find_sequels(rows: Records, links: Records, at: int) -> Records:
+    """The spoken messages after `at`, oldest first."""
+    sequels, count = np.empty(_LATER, _SEQUEL), 0
+    follows = 1  # a bit for each message from `at` on
+    for index in range(at + 1, min(len(rows), at + _LATER + 1)):
+        later, distance = rows[index], links[index].distance
+        is_follower = 0 < distance <= index - at and follows >> (index - at - distance) & 1 == 1
+        follows |= is_follower << (index - at)
+        if later.spoken:
+            out = sequels[count]
+            out.index, out.follows, out.cosine = index, is_follower, cosine(rows[at], later)
+            out.came_from = _last_thread(rows, links, at, later.speaker)
+            out.speaks_to = _last_thread(rows, links, at, later.addressee)
+            count += 1
+    return sequels[:count]
+
+
+@inner
+def _last_thread(rows: Records, links: Records, at: int, person: int) -> int:
+    index = -1 if person == NOBODY else last_spoke(rows, at, person)
+    return links[index].thread if index >= 0 else 0
+
+
+@inner
+def describe_speaker_later(
+    rows: Records, links: Records, at: int, sequels: Records, out: Any
+) -> None:
+    """It is the same for every candidate."""
+    row = rows[at]
+    replies = by_others = to_speaker = newcomers = 0
+    for sequel in sequels:
+        later, ahead = rows[sequel.index], sequel.index - at
+        out.later_minutes = scaled(later.minute - row.minute)
+        if links[sequel.index].distance == ahead:
+            replies += 1
+            by_others += later.speaker != row.speaker
+            out.reply_cosine = max(out.reply_cosine, sequel.cosine)
+        if not out.speaker_goes_on:
+            to_speaker += later.addressee == row.speaker
+            newcomers += later.addressee == row.speaker and sequel.came_from != sequel.speaks_to
+            if later.speaker == row.speaker:
+                out.speaker_goes_on = nearness(ahead)
+                out.speaker_goes_on_following = sequel.follows
+                out.speaker_goes_on_addressing = later.addressee != NOBODY
+                out.speaker_goes_on_at_once = later.minute == row.minute
+                out.speaker_goes_on_asking = later.cues & _ASKS != 0
+    out.later_seen = scaled(len(sequels))
+    out.later_replies = 2 * scaled(replies)
+    out.later_replies_by_others = 2 * scaled(by_others)
+    out.later_to_speaker = 2 * scaled(to_speaker)
+    out.later_newcomers_to_speaker = 2 * scaled(newcomers)
+
+
+@inner
+def describe_author_later(
+    rows: Records, links: Records, at: int, index: int, sequels: Records, out: Any
+) -> None:
+    speaker, author = rows[at].speaker, rows[index].speaker
+    for place in range(len(sequels) - 1, -1, -1):  # so that the nearest has the last word
+        sequel = sequels[place]
+        later, ahead = rows[sequel.index], sequel.index - at
+        parent = sequel.index - links[sequel.index].distance
+        if later.speaker == author:
+            out.author_speaks_later = nearness(ahead)
+            out.author_addresses_third = NOBODY != later.addressee != speaker
+            out.author_next_accepts = later.cues & _ACCEPTS != 0
+            out.author_next_asks = later.cues & _ASKS != 0
+            out.author_next_cosine = sequel.cosine
+            out.author_next_starts = parent == sequel.index
+            out.author_next_answers_candidate = parent == index
+            if sequel.follows:
+                out.author_follows = 1
+            if parent == at:
+                out.author_answers_it = 1
+            if later.addressee == speaker:
+                out.author_addresses_speaker = nearness(ahead)
+        if later.speaker == speaker and later.addressee != NOBODY:
+            out.speaker_addresses_third = later.addressee != author
+            if later.addressee == author:
+                out.speaker_addresses_author = nearness(ahead)
+        if parent == index:
+            out.candidate_answered_later = 1
+            if later.speaker == speaker:
+                out.candidate_answered_later_by_speaker = 1
+        if sequel.follows:
+            out.follower_cosine = max(out.follower_cosine, cosine(later, rows[index]))
+
+
+@inner
+def describe_thread_later(
+    rows: Records, links: Records, at: int, thread: int, sequels: Records, out: Any
+) -> None:
+    speaker, goes_on = rows[at].speaker, 0
+    for place in range(len(sequels) - 1, -1, -1):
+        sequel = sequels[place]
+        later, nearby = rows[sequel.index], nearness(sequel.index - at)
+        inside = not sequel.follows and links[sequel.index].thread == thread
+        if inside:
+            goes_on += 1
+            out.later_cosine = max(out.later_cosine, sequel.cosine)
+        if later.speaker == speaker:
+            if not sequel.follows:
+                out.speaker_joins_thread, out.speaker_joins_other = inside, not inside
+            if sequel.speaks_to == thread:
+                out.speaker_addresses_thread = nearby
+        elif sequel.follows:
+            if sequel.came_from == thread:
+                out.followers_from_thread = 1
+            else:
+                out.followers_from_elsewhere = 1
+        elif inside and later.addressee == speaker:
+            out.addressed_from_thread = 1
+        if later.addressee == speaker:
+            if sequel.came_from == thread:
+                out.thread_addresses_speaker = nearby
+            else:
+                out.others_address_speaker = nearby
+        elif sequel.follows and sequel.speaks_to == thread:
+            out.followers_address_thread = 1
+    out.thread_goes_on = 2 * scaled(goes_on)
