@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import closing
 from pathlib import Path
 
 from unbraid.connectors.logs.finding import read_file
@@ -82,7 +81,7 @@ def _with_thread_labels(path: Path) -> list[Path]:
 
 
 def _read_links(path: Path, named: bool) -> Iterator[tuple[str, Link]]:
-    with path.open("rb") as stream, closing(Source(path, stream)) as source:
+    with Source.open(path) as source:
         for number, line in source.lines():
             if line.startswith("#") and not _LINK.fullmatch(line):
                 continue  # a comment; a log's name can start with # too

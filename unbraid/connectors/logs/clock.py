@@ -8,6 +8,8 @@ from datetime import UTC, datetime, timedelta
 
 from unbraid.core.errors import InputError
 
+#: The date of a log that gives none.
+EPOCH = datetime.fromtimestamp(0, UTC)
 _HALF_DAY = timedelta(hours=12)
 _JITTER = timedelta(minutes=5)  # a line can be stamped a little before the one above it
 _SUMMER_TIME = timedelta(hours=1)

@@ -14,6 +14,7 @@ from functools import cache, partial
 from pathlib import Path, PurePath
 from typing import IO, Any, NamedTuple
 
+from unbraid.connectors.logs.clock import EPOCH
 from unbraid.connectors.logs.exports import load
 from unbraid.connectors.logs.formats import read_log
 from unbraid.connectors.logs.reading import Options, Reading
@@ -32,7 +33,6 @@ _SUFFIX = re.compile(
 )
 _DATE = re.compile(r"(?<!\d)(19[7-9]\d|2\d{3})([-/._]?)(\d\d)\2(\d\d)(?!\d)")
 _SLACK_USERS = ("users.json", "org_users.json")
-_EPOCH = datetime.fromtimestamp(0, UTC)
 
 
 @dataclass(frozen=True)
@@ -229,7 +229,7 @@ def _date_in(path: PurePath) -> tuple[datetime, range] | None:
 
 
 def _day_of(path: PurePath) -> datetime:
-    return date[0] if (date := _date_in(path)) else _EPOCH
+    return date[0] if (date := _date_in(path)) else EPOCH
 
 
 def _series(path: PurePath) -> _Series | None:

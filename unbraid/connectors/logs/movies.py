@@ -1,19 +1,17 @@
 """The Movie Dialogue format: a JSON list of dialogues, each of {speaker, utterance, label}."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, model_validator
 
+from unbraid.connectors.logs.clock import EPOCH
 from unbraid.connectors.logs.labelled import LabelledLog, from_threads
+from unbraid.connectors.logs.source import Source
 from unbraid.connectors.payload import storable
 from unbraid.core.errors import InputError
 from unbraid.core.message import MAX_NAME, MAX_TEXT, Message
-
-#: The whole corpus is about a fifth of this.
-MAX_BYTES = 500_000_000
-_EPOCH = datetime.fromtimestamp(0, UTC)
 
 
 class _Line(BaseModel):
@@ -36,12 +34,9 @@ _DIALOGUES = TypeAdapter(list[list[_Line]])
 
 def read_dialogues(path: Path) -> list[LabelledLog]:
     """The labels give only threads, so each line is taken to answer the last of its own thread."""
-    if path.stat().st_size > MAX_BYTES:
-        raise InputError(f"{path}: it is larger than {MAX_BYTES:,} bytes; split it")
     try:
-        dialogues = _DIALOGUES.validate_json(path.read_text("utf-8-sig"))
-    except UnicodeDecodeError:
-        raise InputError(f"{path}: this is not UTF-8 text; save it as UTF-8") from None
+        with Source.open(path) as source:
+            dialogues = _DIALOGUES.validate_json(source.document())
     except ValidationError as error:
         raise InputError(f"{path}{_explain(error)}") from None
     logs = [_as_log(f"{path.stem}.{n}", lines) for n, lines in enumerate(dialogues) if lines]
@@ -51,7 +46,7 @@ def read_dialogues(path: Path) -> list[LabelledLog]:
 
 
 def _as_log(name: str, lines: list[_Line]) -> LabelledLog:
-    times = (_EPOCH + timedelta(seconds=n) for n in range(len(lines)))  # scripts have no clock
+    times = (EPOCH + timedelta(seconds=n) for n in range(len(lines)))  # scripts have no clock
     labelled = (
         (Message(name, "", storable(line.speaker), storable(line.utterance), time), line.label)
         for line, time in zip(lines, times, strict=True)

@@ -6,8 +6,9 @@ import re
 import zlib
 from collections import deque
 from collections.abc import Callable, Iterator
-from pathlib import PurePath
-from typing import IO, cast
+from contextlib import closing, contextmanager
+from pathlib import Path, PurePath
+from typing import IO, Self, cast
 from zipfile import BadZipFile
 
 from unbraid.core.errors import InputError
@@ -98,6 +99,12 @@ class Source:
             return method(size)
         except (BadZipFile, EOFError, gzip.BadGzipFile, zlib.error) as error:
             raise InputError(f"{self.path}: it is cut short or damaged: {error}") from None
+
+    @classmethod
+    @contextmanager
+    def open(cls, path: Path) -> Iterator[Self]:
+        with path.open("rb") as stream, closing(cls(path, stream)) as source:
+            yield source
 
 
 def _trimmed(line: str) -> str:

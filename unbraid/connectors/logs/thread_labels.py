@@ -6,12 +6,11 @@ Elsner and Charniak's `.annot`: `T12 3045 nick :  text`, with the thread and the
 
 import re
 from collections.abc import Iterator
-from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from unbraid.connectors.logs.clock import Clock
+from unbraid.connectors.logs.clock import EPOCH, Clock
 from unbraid.connectors.logs.labelled import LabelledLog, from_threads
 from unbraid.connectors.logs.source import Source
 from unbraid.core.errors import InputError
@@ -27,13 +26,13 @@ _ANNOT = re.compile(r"T(-?\d+)\s+(\d{1,10})\s+(\S{1,200})\s+([:*])\s*(.*)", re.I
 def has_thread_labels(path: Path) -> bool:
     if path.suffix.lower() != ".txt" or not path.is_file():
         return path.suffix.lower() == ".annot"
-    with path.open("rb") as stream, closing(Source(path, stream)) as source:
+    with Source.open(path) as source:
         opening = list(source.peek(1000))
     return any(map(_RULE.fullmatch, opening)) and any(map(_GITTER.match, opening))
 
 
 def read_thread_labels(path: Path) -> LabelledLog:
-    with path.open("rb") as stream, closing(Source(path, stream)) as source:
+    with Source.open(path) as source:
         read = _read_annot if path.suffix.lower() == ".annot" else _read_gitter
         labelled = sorted(read(source, path.stem), key=lambda each: each[0].time)
     if not labelled:
@@ -54,7 +53,7 @@ def _read_annot(source: Source, name: str) -> Iterator[tuple[Message, object]]:
 def _read_gitter(source: Source, name: str) -> Iterator[tuple[Message, object]]:
     """A message that is filed under several threads is kept in the first."""
     found: list[tuple[Message, object]] = []
-    thread, clock = 0, Clock(datetime.fromtimestamp(0, UTC))
+    thread, clock = 0, Clock(EPOCH)
     for number, line in source.lines():
         if _RULE.fullmatch(line):
             thread += 1
