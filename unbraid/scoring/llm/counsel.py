@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import tee
 from typing import NamedTuple
 
 from unbraid.config.llm import LlmSettings
@@ -36,13 +37,11 @@ class Counsel:
         self._cache = Cache(file) if file and (file.exists() or not dry_run) else None
 
     async def advise(self, case: Case) -> Advice | None:
-        # All are looked up first, or a run that resumes would be told "too long" all over again.
-        for prompt in self._prompts(case) if self._cache else ():
-            if self._cache and (kept := self._cache.get(self._key(prompt))):
-                self.usage.cached += 1
-                return _advice(prompt, Answer(*json.loads(kept)))
+        to_look_up, to_send = tee(self._prompts(case))
+        if advice := self._recall(to_look_up):
+            return advice
         try:
-            for prompt in self._prompts(case):
+            for prompt in to_send:
                 with suppress(TooLongError):
                     return await self._consult(case, prompt)
             raise NoAnswerError("a prompt too long for the model's context")
@@ -56,6 +55,15 @@ class Counsel:
             if (prompt := Prompt(case, self._by)).tokens <= self._max_prompt:
                 yield prompt
             case = case.smaller()
+
+    def _recall(self, prompts: Iterator[Prompt]) -> Advice | None:
+        """All are looked up, or a run that resumes would be told "too long" all over again."""
+        if self._cache:
+            for prompt in prompts:
+                if kept := self._cache.get(self._key(prompt)):
+                    self.usage.cached += 1
+                    return _advice(prompt, Answer(*json.loads(kept)))
+        return None
 
     async def _consult(self, case: Case, prompt: Prompt) -> Advice | None:
         if self.server is None:

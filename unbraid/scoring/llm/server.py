@@ -1,7 +1,7 @@
 """One request to a server with OpenAI's chat API, and all that can go wrong with it.
 
-A server's own words can quote the prompt, so only
-`probe`, which sends no real chat, passes them on.
+A server's own words can quote the prompt, so only `probe`, which sends no real chat, passes them
+on.
 """
 
 import math
