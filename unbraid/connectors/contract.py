@@ -8,6 +8,9 @@ from unbraid.core.command import Request
 from unbraid.core.delivery import Claim, Delivery, Gap, Listing
 from unbraid.core.message import Assignment, Message
 
+#: The answer to a command that failed, whether in the daemon or in a connector.
+APOLOGY = "I could not do that just now. Please try again later."
+
 
 class RefusedError(ConnectionError):
     """The other end turned down our credentials, or we its certificate."""

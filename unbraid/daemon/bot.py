@@ -5,6 +5,7 @@ import asyncio
 import structlog
 
 from unbraid.config.threads import ThreadSettings
+from unbraid.connectors.contract import APOLOGY
 from unbraid.core.command import Request
 from unbraid.core.errors import describe
 from unbraid.daemon.forgetting import Forgetter
@@ -32,7 +33,7 @@ class Bot:
                 return await asyncio.to_thread(answer, self._threads, request)
         except Exception as error:
             log.warning("cannot answer", command=request.command.verb, reason=describe(error))
-            return ["I could not do that just now. Please try again later."]
+            return [APOLOGY]
 
     def _forget(self, request: Request) -> str:
         if request.account is None:

@@ -9,7 +9,7 @@ import aiohttp
 import structlog
 from slack_sdk.webhook.async_client import AsyncWebhookClient
 
-from unbraid.connectors.contract import Sink
+from unbraid.connectors.contract import APOLOGY, Sink
 from unbraid.connectors.slack.api import Api, DeniedError, Json
 from unbraid.core.command import Command, Request, Voice, parse_command
 
@@ -40,7 +40,7 @@ class Desk:
             lines = await self._sink.answer(await self._request(body))
         except OSError as error:
             log.warning("cannot answer", origin=self._origin, reason=str(error))
-            lines = ["I could not do that just now. Please try again later."]
+            lines = [APOLOGY]
         cut = (line[:_MAX_LINE] + "…" * (len(line) > _MAX_LINE) for line in lines)
         reply = {
             "response_type": "ephemeral",
