@@ -43,6 +43,13 @@ class MarkedLog:
     marks: dict[int, Mark]
 
 
+class _Said(NamedTuple):
+    message: Message
+    #: Whether a person has set its parent, and to which.
+    is_corrected: bool = False
+    parent: str | None = None
+
+
 def read_marked(data: str) -> list[MarkedLog]:
     """From a database, an export, or logs that are labelled in full."""
     path = Path(data)
@@ -50,12 +57,12 @@ def read_marked(data: str) -> list[MarkedLog]:
         from unbraid.storage.store import Store
 
         with Store(data, create=False) as store:
-            said = ((a.message, a.decided_by == PERSON, a.parent) for a in store.export())
+            said = (_Said(a.message, a.decided_by == PERSON, a.parent) for a in store.export())
             logs = _from_chat(said)
     elif is_labelled(path):
         logs = list(map(from_labelled, read_labelled(path)))
     else:
-        logs = _from_chat((m, False, None) for log in find_logs([path]) for m in log.read())
+        logs = _from_chat(_Said(m) for log in find_logs([path]) for m in log.read())
     if not (logs := [log for log in logs if log.marks]):
         name = "the database" if "://" in data else data
         raise InputError(
@@ -103,22 +110,19 @@ def figures_of(logs: Sequence[MarkedLog], links: Mapping[str, set[Link]]) -> dic
     return {"marked": marked} | {key: round(100 * n / marked, 2) for key, n in shares.items()}
 
 
-def _from_chat(said: Iterable[tuple[Message, bool, str | None]]) -> list[MarkedLog]:
-    """Each message, with whether a person has corrected it, and to which parent."""
-    channels: defaultdict[ChannelKey, dict[str, tuple[Message, bool, str | None]]] = defaultdict(
-        dict
-    )
+def _from_chat(said: Iterable[_Said]) -> list[MarkedLog]:
+    channels: defaultdict[ChannelKey, dict[str, _Said]] = defaultdict(dict)
     for each in said:
-        (channel := channels[each[0].key]).setdefault(each[0].id, each)
+        (channel := channels[each.message.key]).setdefault(each.message.id, each)
         if len(channel) > 2 * MAX_MESSAGES:
-            channels[each[0].key] = dict(list(channel.items())[-MAX_MESSAGES:])
+            channels[each.message.key] = dict(list(channel.items())[-MAX_MESSAGES:])
     return [
         _marked(" ".join(key), list(channel.values())[-MAX_MESSAGES:])
         for key, channel in channels.items()
     ]
 
 
-def _marked(name: str, said: list[tuple[Message, bool, str | None]]) -> MarkedLog:
+def _marked(name: str, said: list[_Said]) -> MarkedLog:
     at, marks, members = dict[str | None, int](), {}, dict[str, list[int]]()
     roots: dict[str, str] = {}  # of the messages in native threads
     for position, (message, is_corrected, parent) in enumerate(said):
@@ -135,7 +139,7 @@ def _marked(name: str, said: list[tuple[Message, bool, str | None]]) -> MarkedLo
         if near and message.kind != "system" and message.text:
             marks[position] = Mark(near, is_corrected)
         at[message.id] = position
-    return MarkedLog(name, _hidden([message for message, _, _ in said]), marks)
+    return MarkedLog(name, _hidden([each.message for each in said]), marks)
 
 
 def _hidden(messages: list[Message]) -> list[Message]:

@@ -24,7 +24,7 @@ class HttpSettings(Table):
     def token(self) -> str | None:
         token = os.environ.get(self.token_env, "").strip()
         if not token and (
-            self.names or not is_loopback(self.host) or "token_env" in self.model_fields_set
+            self.names or not _is_loopback(self.host) or "token_env" in self.model_fields_set
         ):
             raise InputError(
                 f"http: set a token in {self.token_env}, or anyone could read every channel"
@@ -37,7 +37,7 @@ class HttpSettings(Table):
         return token or None
 
 
-def is_loopback(host: str) -> bool:
+def _is_loopback(host: str) -> bool:
     with suppress(ValueError):
         return ip_address(host).is_loopback
     return host.lower() == "localhost"

@@ -95,10 +95,10 @@ class Reader:
         for post in found:
             wanted[post.message.key].update(filter(None, (post.link.parent, post.link.thread)))
         numbers = {key: posts.numbers_of(self.database, key, ids) for key, ids in wanted.items()}
-        return [describe(post, numbers[post.message.key]) for post in found]
+        return [_describe(post, numbers[post.message.key]) for post in found]
 
 
-def describe(post: Post, numbers: dict[str, int]) -> Json:
+def _describe(post: Post, numbers: dict[str, int]) -> Json:
     """`numbers` has those of its channel's messages, by id."""
     parent, thread = numbers.get(post.link.parent or ""), numbers.get(post.link.thread)
     return post.to_dict() | {"parent_number": parent, "thread_number": thread}

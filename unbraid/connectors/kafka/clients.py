@@ -47,7 +47,8 @@ class Cluster:
             await client.start()
             yield client
         except errors.KafkaError as error:
-            raise translate(error) from None
+            refusal = _REFUSALS.get(type(error))
+            raise (RefusedError(refusal) if refusal else ConnectionError(str(error))) from None
         finally:
             # With the broker gone, stopping can take long, or raise anything, CancelledError too.
             stopping = asyncio.gather(
@@ -71,8 +72,3 @@ class Cluster:
                 connection.close()
                 return
         raise ConnectionError(reason)
-
-
-def translate(error: BaseException) -> ConnectionError:
-    refusal = _REFUSALS.get(type(error))
-    return RefusedError(refusal) if refusal else ConnectionError(str(error))

@@ -23,10 +23,6 @@ _LINGER = 5.0
 log = structlog.get_logger()
 
 
-def shard_name(topic: str, partition: int) -> str:
-    return f"{topic}:{partition}"
-
-
 class Member(ConsumerRebalanceListener):  # type: ignore[misc]
     def __init__(self, settings: KafkaSettings, consumer: AIOKafkaConsumer, sink: Sink) -> None:
         self._settings = settings
@@ -44,13 +40,13 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
 
     async def on_partitions_revoked(self, revoked: object) -> None:
         self._caught_up_until = 0.0
-        await self.linger()
+        await self._linger()
 
     async def on_partitions_assigned(self, assigned: object) -> None:
         self._assignments += 1
         await self._sink.release()
 
-    async def linger(self) -> None:
+    async def _linger(self) -> None:
         """Let the batch in hand commit its offsets. If it cannot, it is just read again."""
         if self._storing:
             await asyncio.wait([self._storing], timeout=_LINGER)
@@ -67,7 +63,7 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
                 if batches:
                     await self._while_paused(self._store(batches))
         finally:
-            await self.linger()
+            await self._linger()
             if self._storing:
                 self._storing.cancel()
 
@@ -89,9 +85,9 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
 
     async def _claim(self) -> None:
         consumer, settings = self._consumer, self._settings
-        ours = frozenset(shard_name(*each) for each in consumer.assignment())
+        ours = frozenset(_shard_name(*each) for each in consumer.assignment())
         existing = ours.union(
-            shard_name(topic, partition)
+            _shard_name(topic, partition)
             for topic in settings.topics
             for partition in consumer.partitions_for_topic(topic) or ()
         )
@@ -107,7 +103,7 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
             await self._consumer.commit(offsets)
 
     def _read(self, partition: TopicPartition, records: list[Any]) -> Delivery:
-        delivery = Delivery(self._settings.origin, shard_name(*partition))
+        delivery = Delivery(self._settings.origin, _shard_name(*partition))
         for record in records:
             # A topic that is made anew uses its offsets again, but not its timestamps.
             place = f"{delivery.shard}:{record.offset}@{record.timestamp}"
@@ -132,3 +128,7 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
         self._paused = False
         consumer.resume(*consumer.paused())
         self._storing.result()
+
+
+def _shard_name(topic: str, partition: int) -> str:
+    return f"{topic}:{partition}"

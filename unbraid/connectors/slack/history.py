@@ -29,10 +29,12 @@ log = structlog.get_logger()
 
 
 class History:
-    def __init__(self, settings: SlackSettings, api: Api, names: Translator, sink: Sink) -> None:
+    def __init__(
+        self, settings: SlackSettings, api: Api, translator: Translator, sink: Sink
+    ) -> None:
         self._settings = settings
         self._api = api
-        self._translator = names
+        self._translator = translator
         self._sink = sink
 
     async def catch_up(self, channel: str, title: str | None, bookmark: str | None) -> None:
