@@ -99,6 +99,7 @@ def test_evaluate_scores_replays_links_as_it_scores_the_model(tmp_path):
     (tmp_path / "links").write_text(unbraid("replay", tmp_path / "dev", "--output", "links").stdout)
     direct = unbraid("evaluate", tmp_path / "dev", "--json").stdout
     assert 0 < json.loads(direct)["link_f1"] < 100
+    (tmp_path / "dev" / "day.ascii.txt").unlink()  # predictions need only the labels
     from_file = unbraid("evaluate", tmp_path / "dev", "--json", "--predictions", tmp_path / "links")
     assert from_file.stdout == direct
 

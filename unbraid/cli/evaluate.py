@@ -60,20 +60,14 @@ def evaluate(
     ] = False,
 ) -> None:
     """Score a model's final links against labelled logs, with the papers' metrics."""
-    from unbraid.batch import evaluation, marks, metrics
-    from unbraid.connectors.logs.annotations import (
-        is_labelled,
-        read_gold,
-        read_labelled,
-        read_predictions,
-    )
-    from unbraid.scoring.models import llm_of
+    from unbraid.batch import evaluation, marks
+    from unbraid.connectors.logs import annotations
 
     settings = (model, review, review_below, lookahead, max_wait, llm or None)
     if predictions and (left_to_right or dry_run or any(each is not None for each in settings)):
         raise InputError("--predictions runs no model, so --model and its settings do not apply")
     path = Path(data)
-    is_marked = "://" in data or not (predictions or is_labelled(path))
+    is_marked = "://" in data or not (predictions or annotations.is_labelled(path))
     if is_marked and (report or predictions):
         raise InputError("--report and --predictions need logs that are labelled in full")
     marked = marks.read_marked(data) if is_marked else []
@@ -81,37 +75,20 @@ def evaluate(
         require("neural", "a report", "matplotlib")
         report.mkdir(parents=True, exist_ok=True)  # if this is to fail, let it be now
 
-    decodings = {}
     if predictions:
-        links = read_predictions(predictions)
-        logs = [] if any(path.glob("*.annotation.txt")) and not report else read_labelled(path)
+        links, decodings = annotations.read_predictions(predictions), {}
+        logs = annotations.read_labelled(path) if report else annotations.read_labels(path)
     else:
-        logs = marks.as_labelled(marked) if marked else read_labelled(path)
+        logs = marks.as_labelled(marked) if marked else annotations.read_labelled(path)
         scorer, deadline = open_model(*settings, dry_run)
-        easy_first = deadline.easy_first and not left_to_right
-        with accounting(scorer, dry_run) as deciders:
-            decisions = _decode(logs, scorer, replace(deadline, easy_first=easy_first))
-            deciders.update(each.decided_by for made in decisions.values() for each in made)
-        if dry_run:
-            return
-        decodings[_ORDERS[easy_first]] = decisions
-        if report and not llm_of(scorer):  # it compares the two orders, unless that costs money
-            other = replace(deadline, easy_first=not easy_first)
-            decodings[_ORDERS[not easy_first]] = _decode(logs, scorer, other)
-        links = evaluation.links_of(decisions)
+        deadline = replace(deadline, easy_first=deadline.easy_first and not left_to_right)
+        decodings = _decodings(logs, scorer, deadline, dry_run, both_orders=bool(report))
+        links = evaluation.links_of(decodings[_ORDERS[deadline.easy_first]])
+    if dry_run:
+        return
 
-    if marked:
-        figures = marks.figures_of(marked, links)
-    else:
-        figures = (
-            evaluation.score_logs(logs, links) if logs else metrics.score(read_gold(path), links)
-        )
-    if as_json:
-        print(json.dumps(figures))
-    else:
-        for key, value in figures.items():
-            shown = f"{value:7,}" if isinstance(value, int) else f"{value:7.2f}"
-            print(f"{(metrics.TITLES | marks.TITLES)[key]:<9}{shown}")
+    figures = marks.figures_of(marked, links) if marked else evaluation.score_logs(logs, links)
+    print(json.dumps(figures) if as_json else _table(figures))
     if report:
         from unbraid.batch.report.findings import find
         from unbraid.batch.report.pages import write_report
@@ -120,6 +97,36 @@ def evaluate(
         system = " reviewed by ".join(f"`{name}`" for name in names if name)
         page = write_report(find(f"{system} on `{data}`", logs, links, decodings), report)
         say(f"the report is {page}")
+
+
+def _table(figures: dict[str, float]) -> str:
+    from unbraid.batch import marks, metrics
+
+    titles = metrics.TITLES | marks.TITLES
+    return "\n".join(
+        f"{titles[key]:<9}" + format(value, "7," if isinstance(value, int) else "7.2f")
+        for key, value in figures.items()
+    )
+
+
+def _decodings(
+    logs: list["LabelledLog"],
+    scorer: "Scorer[Any]",
+    deadline: "Deadline",
+    dry_run: bool,
+    both_orders: bool,
+) -> dict[str, dict[str, list["Decision"]]]:
+    """By the name of their order, the deadline's first. An LLM is not paid for a second."""
+    from unbraid.scoring.models import llm_of
+
+    with accounting(scorer, dry_run) as deciders:
+        decisions = _decode(logs, scorer, deadline)
+        deciders.update(each.decided_by for made in decisions.values() for each in made)
+    decodings = {_ORDERS[deadline.easy_first]: decisions}
+    if both_orders and not llm_of(scorer):
+        other = replace(deadline, easy_first=not deadline.easy_first)
+        decodings[_ORDERS[other.easy_first]] = _decode(logs, scorer, other)
+    return decodings
 
 
 def _decode(

@@ -16,18 +16,6 @@ _SUFFIX = ".annotation.txt"
 _LINK = re.compile(r"(?:(?P<log>.+):)?\s*(?P<one>\d{1,9})\s+(?P<other>\d{1,9})(?:\s+-)?")
 
 
-def read_gold(folder: Path) -> dict[str, set[Link]]:
-    """The links of every NAME.annotation.txt in a folder, by NAME."""
-    gold = {
-        path.name.removesuffix(_SUFFIX): {link for _, link in _read_links(path, named=False)}
-        for path in sorted(folder.iterdir())
-        if path.name.endswith(_SUFFIX)
-    }
-    if not any(gold.values()):
-        raise InputError(f"{folder}: no NAME{_SUFFIX} file with links in this folder")
-    return {name: links for name, links in gold.items() if links}
-
-
 def read_predictions(path: Path) -> dict[str, set[Link]]:
     """Lines of `NAME:PARENT CHILD -`. The corpus authors' models write NAME as a path."""
     links = defaultdict(set)
@@ -48,7 +36,7 @@ def read_labelled(folder: Path) -> list[LabelledLog]:
             raise InputError(f"{folder}: give a folder of labelled logs, or a Movie Dialogue .json")
         return read_dialogues(folder)
     logs = []
-    for name, links in read_gold(folder).items():
+    for name, links in _read_gold(folder).items():
         copies = [folder / f"{name}.{copy}.txt" for copy in ("ascii", "raw")]
         path = next((copy for copy in copies if copy.exists()), None)
         if path is None:
@@ -64,9 +52,16 @@ def read_labelled(folder: Path) -> list[LabelledLog]:
     return logs
 
 
+def read_labels(path: Path) -> list[LabelledLog]:
+    """Enough to score predictions: annotation files need no logs, and are given no messages."""
+    if not _is_annotated(path):
+        return read_labelled(path)
+    return [LabelledLog(name, [], links) for name, links in _read_gold(path).items()]
+
+
 def is_labelled(path: Path) -> bool:
     """Whether it is for `read_labelled`, and is not just chat."""
-    if _with_thread_labels(path) or (path.is_dir() and any(path.glob(f"*{_SUFFIX}"))):
+    if _is_annotated(path) or _with_thread_labels(path):
         return True
     if path.is_dir() or path.suffix.lower() != ".json":
         return False
@@ -74,10 +69,26 @@ def is_labelled(path: Path) -> bool:
         return bool(re.match(r"\s*\[\s*\[", file.read(1000)))
 
 
+def _is_annotated(path: Path) -> bool:
+    return path.is_dir() and any(path.glob(f"*{_SUFFIX}"))
+
+
 def _with_thread_labels(path: Path) -> list[Path]:
-    if path.is_dir() and any(path.glob(f"*{_SUFFIX}")):
+    if _is_annotated(path):
         return []
     return list(filter(has_thread_labels, sorted(path.iterdir()) if path.is_dir() else [path]))
+
+
+def _read_gold(folder: Path) -> dict[str, set[Link]]:
+    """The links of every NAME.annotation.txt in a folder, by NAME."""
+    gold = {
+        path.name.removesuffix(_SUFFIX): {link for _, link in _read_links(path, named=False)}
+        for path in sorted(folder.iterdir())
+        if path.name.endswith(_SUFFIX)
+    }
+    if not any(gold.values()):
+        raise InputError(f"{folder}: no NAME{_SUFFIX} file with links in this folder")
+    return {name: links for name, links in gold.items() if links}
 
 
 def _read_links(path: Path, named: bool) -> Iterator[tuple[str, Link]]:
