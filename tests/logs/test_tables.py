@@ -33,9 +33,35 @@ def test_a_table_saved_another_way_reads_the_same(saved):
     assert gist(CLEAN)[0] == ("2025-03-14 23:52", "ana", "one, two")
 
 
-@pytest.mark.parametrize("when", ["2025-03-04,10:00:00.123456", "20250304,11:00 +0100"])
+@pytest.mark.parametrize(
+    "when",
+    [
+        "2025-03-04,10:00:00.123456",
+        "20250304,11:00 +0100",
+        "2025-03-04,10 AM",
+        "2025-03-04,1000",
+        "2025-03-04,1741082400",
+        "2025-03-04,2025-03-04T10:00",
+    ],
+)
 def test_a_date_and_a_time_can_have_a_column_each(when):
     assert gist(f"date,time,nick,text\n{when},ana,hi")[0][0] == "2025-03-04 10:00"
+
+
+@pytest.mark.parametrize("time", ["9.30", "13.10.07", "0.548611111"])
+def test_a_time_of_day_with_dots_is_not_taken_for_a_date_or_for_seconds(time):
+    with pytest.raises(InputError, match=r"line 2: cannot read the time .*--time-format"):
+        gist(f"date,time,nick,text\n2025-03-04,{time},ana,hi")
+
+
+def test_a_time_format_covers_both_columns():
+    table = "date,time,nick,text\n4.3.2025,9.30,ana,hi"
+    assert gist(table, time_format="%d.%m.%Y %H.%M")[0][0] == "2025-03-04 09:30"
+
+
+def test_an_id_that_a_spreadsheet_has_rounded_is_refused():
+    with pytest.raises(InputError, match=r"line 2: a spreadsheet has rounded the id 1\.2"):
+        gist("id,time,nick,text\n1.20168E+18,10:00,ana,hi")
 
 
 def test_a_stray_quotation_mark_between_tabs_swallows_no_rows():
@@ -63,6 +89,9 @@ def test_one_plain_date_settles_the_order_of_day_and_month():
         ("10:00 PQT,ana,hi", "line 2: cannot read the time"),
         ("02:20.2,ana,hi", "line 2: cannot read the time"),
         ("25-03-04 10:00,ana,hi", "line 2: cannot read the time"),
+        ("2025-03-04 13.10,ana,hi", "line 2: cannot read the time"),
+        ("20250304131007,ana,hi", "line 2: cannot read the time"),
+        ("202503041310,ana,hi", "line 2: cannot read the time"),
         (",ana,hi", "line 2: it has no time"),
         ("10:00,ana,one, two", "line 2: it has more cells"),
         ('10:00,ana,"a\nb"\n10:01,bo,"never closed\n10:02,cy,lost', "line 4: a quotation mark"),

@@ -19,8 +19,12 @@ _NUMBER = re.compile(r"[0-9]+(?:[.,][0-9]+)?(?P<rounded>[eE]\+?[0-9]+)?")
 _IN_FIGURES = re.compile(r"(?<![\d:./-])(\d\d?)([/.-])(\d\d?)\2\d{2,4}\b")
 _COMPACT_DATE = re.compile(r"(?:19|20)\d\d[01]\d[0-3]\d")
 _FIRST_OF_JANUARY = re.compile(r"jan|\b0?1[-/.]0?1\b", re.IGNORECASE)
-#: A spreadsheet's minutes and seconds; and a date whose year may be at either end.
-_UNCLEAR = re.compile(r"\d\d:\d\d\.\d+$|\d\d-\d\d-\d\d\b")
+_UNCLEAR = re.compile(
+    r"\d\d:\d\d\.\d+$"  # a spreadsheet's minutes and seconds
+    r"|\d\d-\d\d-\d\d\b"  # the year may be at either end
+    r"|.*[ T](?:\d\d?\.|0,)\d+(?: ?[AaPp][Mm])?$"  # 13.10 may be a fraction
+    rf"|{_COMPACT_DATE.pattern}(?:\d\d){{2,3}}$"  # a date and a time, or milliseconds
+)
 #: Days since 1900, as a spreadsheet counts 1982 to 2064.
 _SPREADSHEET_DAYS = range(30_000, 60_000)
 _HINT = "give its form with --time-format"

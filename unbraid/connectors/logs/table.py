@@ -26,7 +26,9 @@ HEADINGS = {
 }
 #: A table whose times run back so often, before they ever run on, is upside down.
 _BACKWARDS = 2
-_TIME_OF_DAY = re.compile(r"\d\d?:|$")
+#: What needs the date beside it: 13:10, a spreadsheet's part of a day, or anything too short.
+_TIME_OF_DAY = re.compile(r"\d\d?:|0[.,]|.{0,8}(?: ?[AaPp][Mm])?$")
+_ROUNDED = re.compile(r"\d[.,]\d+E\+\d\d")
 _LIKE_A_ROW = re.compile(r"\n[^\t\n]*\t[^\t\n]*\t")
 
 
@@ -101,6 +103,8 @@ class _Table:
             raise _RowError("it has no time")
         for name in ("id", "reply_to"):
             cells[name] = cells.get(name, "").removesuffix(".0")  # as a spreadsheet may have it
+            if _ROUNDED.fullmatch(cells[name]):
+                raise _RowError(f"a spreadsheet has rounded the id {cells[name]}; keep it as text")
         cells["id"] = cells["id"] or f"{reading.prefix}{number}"
         cells["channel"] = cells.get("channel") or reading.channel
         try:
