@@ -10,6 +10,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
+from unbraid.connectors.irc_text import plain
 from unbraid.connectors.logs.clock import EPOCH, Clock
 from unbraid.connectors.logs.labelled import LabelledLog, from_threads
 from unbraid.connectors.logs.source import Source
@@ -17,7 +18,7 @@ from unbraid.core.errors import InputError
 from unbraid.core.message import MAX_TEXT, Kind, Message
 
 _GITTER = re.compile(
-    r"(?:\d+\s+)?\[+(\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d)\]\s*<([^>]{1,200})>\s?(.*)"
+    r"(?:\d+\s*)?\[+(\d{4}-\d\d-\d\d[T\s]\d\d:\d\d:\d\d)\]\s*<([^>]{1,200})>\s?(.*)"
 )
 _RULE = re.compile(r"-{20,}")
 _ANNOT = re.compile(r"T(-?\d+)\s+(\d{1,10})\s+(\S{1,200})\s+([:*])\s*(.*)", re.IGNORECASE)
@@ -54,7 +55,8 @@ def _read_gitter(source: Source, name: str) -> Iterator[tuple[Message, object]]:
     """A message that is filed under several threads is kept in the first."""
     found: list[tuple[Message, object]] = []
     thread, clock = 0, Clock(EPOCH)
-    for number, line in source.lines():
+    for number, raw in source.lines():
+        line = plain(raw)
         if _RULE.fullmatch(line):
             thread += 1
         elif parts := _GITTER.match(line):
