@@ -1,6 +1,7 @@
 """What a line of chat is doing, by its words. These are heuristics, and mostly for English."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 
 TITLE_LENGTH = 80
@@ -8,8 +9,8 @@ _READ = 1000
 
 _URL = re.compile(r"https?://([^\s/)>]+)[^\s)>]*")
 _WORD = re.compile(r"[^\W_]+(?:'[^\W_]+)?")
-#: Scripts with no spaces, in which two characters are taken for a word.
-_UNSPACED = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]{1,2}")
+#: Thai, Lao, Myanmar, Khmer, kana and Han have no spaces, so two letters are taken for a word.
+_UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]{1,2}")
 _HELLO = (
     r"(?:hi+|hey+a?|hel+o+w?|hallo|hiya|hola|yo|howdy|greetings|good (?:morning|afternoon|evening)"
     r"|morning|evening|i'?m back|back)"
@@ -110,5 +111,9 @@ def shorten(text: str, length: int) -> str:
 
 
 def _substance(text: str) -> int:
-    spaced = _UNSPACED.sub(r" \g<0> ", text[:_READ].lower())
-    return sum(not _FILLER.fullmatch(word) for word in _WORD.findall(spaced))
+    text = text[:_READ].lower()
+    if not text.isascii():
+        # To `re`, an accent or a vowel sign would cut a word in two.
+        letters = "".join(each for each in text if unicodedata.category(each)[0] != "M")
+        text = _UNSPACED.sub(r" \g<0> ", letters.replace("\u2019", "'"))
+    return sum(not _FILLER.fullmatch(word) for word in _WORD.findall(text))
