@@ -95,7 +95,7 @@ async def _play(messages: list["Message"], source: "PostedConnector", speed: flo
     import asyncio
     from dataclasses import replace
 
-    step = min(max(round(speed / 10), 1), 1000)
+    step = round(min(max(speed / 10, 1), 1000))
     for start in range(0, len(messages), step):
         await source.post(
             [replace(m, origin=source.origin) for m in messages[start : start + step]]
