@@ -114,6 +114,7 @@ def test_evaluate_scores_replays_links_as_it_scores_the_model(tmp_path):
         (["replay", EXAMPLE, "--db", "no/such/folder.db"], "unable to open"),
         (["export", "--db", EXAMPLE], "not a database"),
         (["evaluate", EXAMPLE], "no NAME.annotation.txt"),
+        (["forget", "ana", "--opt-in", "--origin", "work"], "--opt-in is for every origin"),
         (["run"], "nothing to listen to"),
     ],
 )

@@ -41,6 +41,8 @@ def forget(
         raise InputError(
             "--older-than takes a number of days above 0, and is for the whole database"
         )
+    if opt_in and origin:
+        raise InputError("--opt-in is for every origin, so leave out --origin")
     name, settings = storable(speaker or ""), load_settings(config, [])
     with Store(db or settings.storage.url, create=False) as store:
         if origin and origin not in (known := sorted({key.origin for key in store.channels()})):
