@@ -99,6 +99,7 @@ def test_evaluate_scores_replays_links_as_it_scores_the_model(tmp_path):
     (tmp_path / "links").write_text(unbraid("replay", tmp_path / "dev", "--output", "links").stdout)
     direct = unbraid("evaluate", tmp_path / "dev", "--json").stdout
     assert 0 < json.loads(direct)["link_f1"] < 100
+    (tmp_path / "dev" / "day.ascii.txt").unlink()  # predictions need only the labels
     from_file = unbraid("evaluate", tmp_path / "dev", "--json", "--predictions", tmp_path / "links")
     assert from_file.stdout == direct
 
@@ -113,6 +114,7 @@ def test_evaluate_scores_replays_links_as_it_scores_the_model(tmp_path):
         (["replay", EXAMPLE, "--db", "no/such/folder.db"], "unable to open"),
         (["export", "--db", EXAMPLE], "not a database"),
         (["evaluate", EXAMPLE], "no NAME.annotation.txt"),
+        (["forget", "ana", "--opt-in", "--origin", "work"], "--opt-in is for every origin"),
         (["run"], "nothing to listen to"),
     ],
 )
