@@ -3,6 +3,7 @@
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from dataclasses import asdict
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -21,7 +22,6 @@ from unbraid.core.errors import StorageError, UnreachableError
 from unbraid.core.message import Stage
 from unbraid.storage import schema
 from unbraid.storage.database import Database
-from unbraid.storage.rows import to_row
 from unbraid.storage.search import matches
 from unbraid.storage.store import Store
 from unbraid.storage.tables import messages, metadata
@@ -47,8 +47,9 @@ def test_the_migrations_build_the_schema_that_the_code_uses(store):
 @on_both
 def test_a_database_of_the_first_schema_opens_whole_and_goes_on(database):
     stored = [linked(said(0)), linked(said(1), Stage.PROVISIONAL)]
-    since = ("reason", "account", "edited")
-    rows = [{key: value for key, value in to_row(a).items() if key not in since} for a in stored]
+    fields = [asdict(each.message) | asdict(each) | {"stage": each.stage.value} for each in stored]
+    absent = ("message", "reason", "account")
+    rows = [{key: value for key, value in each.items() if key not in absent} for each in fields]
     old = table("messages", *(column(name, messages.c[name].type) for name in rows[0]))
     with closing(Database(database)) as opened, opened.writing() as connection:
         schema.migrate(connection, "0001")

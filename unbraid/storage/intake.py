@@ -11,7 +11,7 @@ from unbraid.core.message import Assignment, ChannelKey
 from unbraid.storage.changes import next_change
 from unbraid.storage.database import Database
 from unbraid.storage.privacy import hold_rules
-from unbraid.storage.rows import in_channel, insert_messages, to_row
+from unbraid.storage.rows import in_channel, insert_messages
 from unbraid.storage.tables import channels, gaps, messages, rejects, shards
 
 
@@ -34,9 +34,7 @@ def receive(
         homes = _find_homes(database, connection, deliveries, receipt)
         for gap in unheard:
             _insert_gap(connection, gap)
-        allowed = (rules.screen(message) for message in arrived if not rules.is_too_old(message))
-        if rows := [to_row(Assignment.pending(m)) | {"shard": homes[m.key]} for m in allowed]:
-            connection.execute(insert_messages(database), rows)
+        insert_messages(connection, rules, map(Assignment.pending, arrived), homes)
         for delivery in deliveries:
             for edit in delivery.edits:
                 key = ChannelKey(delivery.origin, edit.channel)

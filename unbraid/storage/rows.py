@@ -1,39 +1,59 @@
 """Between the core's types and rows of `messages`."""
 
-from typing import Any
+from collections.abc import Iterable, Mapping
+from operator import attrgetter
 
-from sqlalchemy import ColumnElement, Insert, Table, select
+from sqlalchemy import ColumnElement, Connection, Table, bindparam, select
 
 from unbraid.core.delivery import DELETED
 from unbraid.core.message import Assignment, ChannelKey, Message, Post, Stage
-from unbraid.storage.database import AnyRow, Database
+from unbraid.core.privacy import Rules
+from unbraid.storage import bulk
+from unbraid.storage.database import AnyRow
 from unbraid.storage.tables import messages
 
+_c = messages.c
 _MESSAGE, _LINK = Message.__match_args__, Assignment.__match_args__[1:]
+#: All that a decoder decides. Only a correction changes the revision.
+_DECIDED = tuple(name for name in _LINK if name != "revision")
+_message_values = attrgetter(*_MESSAGE)
+_decided_values = attrgetter(*("stage.value" if name == "stage" else name for name in _DECIDED))
+_STAGES = {stage.value: stage for stage in Stage}
 
-#: The query whose rows `to_message` and `to_assignment` read.
-ASSIGNMENTS = select(*(messages.c[name] for name in (*_MESSAGE, *_LINK)), messages.c.seq)
+#: The queries whose rows `to_message` reads; and `to_assignment`, the second.
+MESSAGES = select(*(_c[name] for name in _MESSAGE), _c.seq)
+ASSIGNMENTS = select(*(_c[name] for name in (*_MESSAGE, *_LINK)), _c.seq)
+#: `in_channel` for a query that is built once, and run with a key's `_asdict()`.
+IN_CHANNEL = (_c.origin == bindparam("origin")) & (_c.channel == bindparam("channel"))
 
 
 def in_channel(key: ChannelKey, table: Table = messages) -> ColumnElement[bool]:
     return (table.c.origin == key.origin) & (table.c.channel == key.channel)
 
 
-def insert_messages(database: Database) -> Insert:
-    """With RETURNING, many rows go in one statement. FTS5 writes itself out after each."""
-    return database.insert_new(messages).returning(messages.c.seq)
+def insert_messages(
+    connection: Connection,
+    rules: Rules,
+    assignments: Iterable[Assignment],
+    shards: Mapping[ChannelKey, str],
+    change: int | None = None,
+) -> None:
+    """The one way in for messages, as the `rules` allow. One already here is left alone."""
+    rows = []
+    for each in assignments:
+        if not rules.is_too_old(each.message):
+            message = rules.screen(each.message)
+            edited = DELETED if message.is_erased else None
+            rest = each.revision, edited, shards.get(message.key, ""), change
+            rows.append(_message_values(message) + _decided_values(each) + rest)
+    names = (*_MESSAGE, *_DECIDED, "revision", "edited", "shard", "change")
+    bulk.insert_new(connection, messages, names, rows)
 
 
-def link_columns(assignment: Assignment) -> dict[str, Any]:
-    """All that a decoder decides. Only a correction changes the revision."""
-    columns = {name: getattr(assignment, name) for name in _LINK if name != "revision"}
-    return columns | {"stage": assignment.stage.value}
-
-
-def to_row(assignment: Assignment) -> dict[str, Any]:
-    message = assignment.message
-    row = {name: getattr(message, name) for name in _MESSAGE} | link_columns(assignment)
-    return row | {"revision": assignment.revision, "edited": DELETED if message.is_erased else None}
+def update_links(connection: Connection, links: Mapping[int, Assignment], change: int) -> None:
+    """`links` is by `seq`."""
+    rows = [(*_decided_values(each), change, seq) for seq, each in links.items()]
+    bulk.update_each(connection, messages, (*_DECIDED, "change", "seq"), rows)
 
 
 def to_message(row: AnyRow) -> Message:
@@ -42,7 +62,8 @@ def to_message(row: AnyRow) -> Message:
 
 def to_assignment(row: AnyRow) -> Assignment:
     parent, thread, confidence, decided_by, stage, *rest = row[len(_MESSAGE) :][: len(_LINK)]
-    return Assignment(to_message(row), parent, thread, confidence, decided_by, Stage(stage), *rest)
+    message = to_message(row)
+    return Assignment(message, parent, thread, confidence, decided_by, _STAGES[stage], *rest)
 
 
 def to_post(row: AnyRow) -> Post:

@@ -1,7 +1,6 @@
 """An open, migrated database, and what anybody may ask of it. Every method blocks."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import replace
 from typing import Self
 
 from sqlalchemy import bindparam, select
@@ -16,16 +15,17 @@ from unbraid.storage.database import Database
 from unbraid.storage.privacy import hold_rules
 from unbraid.storage.rows import (
     ASSIGNMENTS,
+    IN_CHANNEL,
+    MESSAGES,
     in_channel,
     insert_messages,
     to_assignment,
     to_message,
-    to_row,
 )
 from unbraid.storage.tables import UNSEEN, channels, messages
 
 _c = messages.c
-_FIND = ASSIGNMENTS.where(*(_c[name] == bindparam(name) for name in ("origin", "channel", "id")))
+_FIND = ASSIGNMENTS.where(IN_CHANNEL, _c.id == bindparam("id"))
 _PAGE = 2000
 
 
@@ -56,12 +56,7 @@ class Store:
         """Store messages with their links, as the `rules` allow. One already here is left alone."""
         with self.database.writing() as connection:
             rules = hold_rules(connection, (each.message for each in assignments))
-            allowed = [each for each in assignments if not rules.is_too_old(each.message)]
-            if rules.opted_out:
-                allowed = [replace(each, message=rules.screen(each.message)) for each in allowed]
-            if allowed:
-                stamped = insert_messages(self.database).values(change=next_change(connection))
-                connection.execute(stamped, list(map(to_row, allowed)))
+            insert_messages(connection, rules, assignments, {}, next_change(connection))
 
     def rules(self) -> Rules:
         with self.database.writing() as connection:
@@ -101,7 +96,7 @@ class Store:
 
     def between(self, key: ChannelKey, lowest: str, highest: str) -> list[Message]:
         """A channel's messages by a range of ids, for platforms whose ids sort by time."""
-        query = ASSIGNMENTS.where(in_channel(key), _c.id.between(lowest, highest))
+        query = MESSAGES.where(in_channel(key), _c.id.between(lowest, highest))
         return list(map(to_message, self.database.read(query)))
 
     def export(self, names: Collection[str] | None = None) -> Iterator[Assignment]:

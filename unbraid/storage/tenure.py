@@ -8,17 +8,16 @@ claim, and the rival rebuilds from it, or it fails. No clock is involved.
 from collections.abc import Collection
 from uuid import uuid4
 
-from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, delete, func, select, update
 
 from unbraid.core.delivery import Claim
 from unbraid.core.message import Assignment, ChannelKey, Message, Stage
-from unbraid.storage import changes
-from unbraid.storage.rows import ASSIGNMENTS, in_channel, link_columns, to_assignment, to_message
+from unbraid.storage import bulk, changes
+from unbraid.storage.rows import ASSIGNMENTS, in_channel, to_assignment, to_message, update_links
 from unbraid.storage.store import Store
 from unbraid.storage.tables import NOT_FINAL, UNSEEN, channels, messages, outbox, shards
 
 _c = messages.c
-_RELINK = update(messages).where(_c.seq == bindparam("this"))
 _WAITING = (Stage.PROVISIONAL.value, Stage.SETTLED.value)
 
 
@@ -94,25 +93,17 @@ class Tenure:
 
     def save(self, assignments: Collection[Assignment]) -> None:
         """Links, and the outbox's note of those that are final, in one commit."""
-        seqs = [self._seqs[each.message.key, each.message.id] for each in assignments]
-        links = [
-            link_columns(each) | {"this": s} for each, s in zip(assignments, seqs, strict=True)
-        ]
-        to_send = [
-            {"message": seq}
-            for each, seq in zip(assignments, seqs, strict=True)
-            if each.final and self.claims[each.message.origin].publishing
-        ]
+        links = {self._seqs[each.message.key, each.message.id]: each for each in assignments}
+        finals = {seq: each.message for seq, each in links.items() if each.final}
+        to_send = [(seq,) for seq, final in finals.items() if self.claims[final.origin].publishing]
         with self._database.writing() as connection:
             change = changes.next_change(connection)  # first, as SQLite locks nothing until then
             self._check_amendments(connection)
-            connection.execute(_RELINK, [link | {"change": change} for link in links])
-            if to_send:
-                connection.execute(insert(outbox), to_send)
+            update_links(connection, links, change)
+            bulk.insert_new(connection, outbox, ["message"], to_send)
             self._check_claims(connection)
-        for each in assignments:
-            if each.final:
-                del self._seqs[each.message.key, each.message.id]
+        for final in finals.values():
+            del self._seqs[final.key, final.id]
 
     def verify(self) -> None:
         """A daemon that has lost its shards may have nothing to save, and so never find out."""
