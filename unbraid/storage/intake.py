@@ -2,17 +2,27 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from itertools import groupby
 from typing import NamedTuple
 
-from sqlalchemy import Connection, insert, or_, select, tuple_, update
+from sqlalchemy import Connection, bindparam, insert, or_, select, update
 
 from unbraid.core.delivery import Delivery, Edit, Gap
 from unbraid.core.message import Assignment, ChannelKey
+from unbraid.storage import bulk
 from unbraid.storage.changes import next_change
 from unbraid.storage.database import Database
 from unbraid.storage.privacy import hold_rules
 from unbraid.storage.rows import in_channel, insert_messages
 from unbraid.storage.tables import channels, gaps, messages, rejects, shards
+
+# Column by column, as SQLite would read every channel to find a list of pairs.
+_HOMES = (
+    select(channels.c.channel, channels.c.shard, channels.c.stray_shard)
+    .where(channels.c.origin == bindparam("origin"), channels.c.channel.in_(bindparam("names")))
+    .order_by(channels.c.channel)
+    .with_for_update()
+)
 
 
 class Receipt(NamedTuple):
@@ -31,7 +41,7 @@ def receive(
     with database.writing() as connection:
         rules = hold_rules(connection, None if any(d.rejects for d in deliveries) else arrived)
         change = next_change(connection) if any(d.edits for d in deliveries) else 0
-        homes = _find_homes(database, connection, deliveries, receipt)
+        homes = _find_homes(connection, deliveries, receipt)
         for gap in unheard:
             _insert_gap(connection, gap)
         insert_messages(connection, rules, map(Assignment.pending, arrived), homes)
@@ -56,7 +66,7 @@ def receive(
 
 
 def _find_homes(
-    database: Database, connection: Connection, deliveries: Sequence[Delivery], receipt: Receipt
+    connection: Connection, deliveries: Sequence[Delivery], receipt: Receipt
 ) -> dict[ChannelKey, str]:
     """Each channel's shard: the first that brought it. Only that shard's owner decides it.
 
@@ -68,30 +78,28 @@ def _find_homes(
         names = {each.channel for each in delivery.messages}
         for name in names.union(each.channel for each in delivery.listings):
             came_by.setdefault(ChannelKey(delivery.origin, name), {})[delivery.shard] = None
-    if not came_by:
-        return {}
     keys = sorted(came_by)
-    rows = [key._asdict() | {"shard": next(iter(came_by[key]))} for key in keys]
-    connection.execute(database.insert_new(channels), rows)
+    rows = [(*key, next(iter(came_by[key]))) for key in keys]
+    bulk.insert_new(connection, channels, ("origin", "channel", "shard"), rows)
 
-    identity, homes = (channels.c.origin, channels.c.channel), {}
-    query = select(channels).where(tuple_(*identity).in_(keys)).order_by(*identity)
-    for row in connection.execute(query.with_for_update()).all():
-        key = ChannelKey(row.origin, row.channel)
-        homes[key] = row.shard
-        other = next((shard for shard in came_by[key] if shard != row.shard), None)
-        if other is None:
-            continue
-        this = update(channels).where(in_channel(key, channels))
-        if not connection.execute(
-            select(shards).filter_by(origin=row.origin, shard=row.shard)
-        ).all():
-            homes[key] = other  # its old topic is no longer read
-            connection.execute(this.values(shard=other, stray_shard=None))
-            connection.execute(update(messages).where(in_channel(key)).values(shard=other))
-        elif row.stray_shard is None:
-            receipt.spanning[key] = row.shard, other
-            connection.execute(this.values(stray_shard=other))
+    homes = {}
+    for origin, its_keys in groupby(keys, lambda key: key.origin):
+        wanted = {"origin": origin, "names": [key.channel for key in its_keys]}
+        for name, home, stray in connection.execute(_HOMES, wanted).all():
+            key = ChannelKey(origin, name)
+            homes[key] = home
+            came_by[key].pop(home, None)
+            if not came_by[key]:
+                continue
+            other = next(iter(came_by[key]))
+            this = update(channels).where(in_channel(key, channels))
+            if not connection.execute(select(shards).filter_by(origin=origin, shard=home)).all():
+                homes[key] = other  # its old topic is no longer read
+                connection.execute(this.values(shard=other, stray_shard=None))
+                connection.execute(update(messages).where(in_channel(key)).values(shard=other))
+            elif stray is None:
+                receipt.spanning[key] = home, other
+                connection.execute(this.values(stray_shard=other))
     return homes
 
 
