@@ -16,7 +16,8 @@ from unbraid.storage.rows import to_post
 from unbraid.storage.tables import changes, channels, messages
 
 _c = messages.c
-LATEST = select(changes.c.latest)
+_LATEST = select(changes.c.latest)
+_NEXT = update(changes).values(latest=changes.c.latest + 1).returning(changes.c.latest)
 
 
 class Cursor(NamedTuple):
@@ -27,8 +28,7 @@ class Cursor(NamedTuple):
 
 
 def next_change(connection: Connection) -> int:
-    bump = update(changes).values(latest=changes.c.latest + 1).returning(changes.c.latest)
-    number: int = connection.execute(bump).scalar_one()
+    number: int = connection.execute(_NEXT).scalar_one()
     return number
 
 
@@ -39,7 +39,7 @@ def mark_amended(connection: Connection, keys: Collection[ChannelKey], change: i
 
 
 def latest(database: Database) -> int:
-    number: int = database.read(LATEST)[0].latest
+    number: int = database.read(_LATEST)[0].latest
     return number
 
 

@@ -5,11 +5,16 @@ An erasure holds them alone. So it falls wholly before a write, which then obeys
 
 from collections.abc import Iterable
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, bindparam, select
 
 from unbraid.core.message import Message
-from unbraid.core.privacy import Person, Rules, people_in
+from unbraid.core.privacy import Person, Rules
 from unbraid.storage.tables import optouts, privacy
+
+_HORIZON = {
+    alone: select(privacy.c.horizon).with_for_update(read=not alone) for alone in (False, True)
+}
+_OF_NAMES = select(optouts).where(optouts.c.name.in_(bindparam("names")))
 
 
 def hold_rules(
@@ -18,11 +23,11 @@ def hold_rules(
     """First in its transaction. With opt-outs only for the speakers `about`, or all for None."""
     if connection.dialect.name == "sqlite":
         connection.exec_driver_sql("BEGIN IMMEDIATE")
-    horizon = connection.scalar(select(privacy.c.horizon).with_for_update(read=not alone))
-    query = select(optouts)
-    if about is not None:
-        if not (names := {person.name for message in about for person in people_in(message)}):
-            return Rules(horizon)
-        query = query.where(optouts.c.name.in_(names))
-    rows = connection.execute(query)
+    horizon = connection.scalar(_HORIZON[alone])
+    if about is None:
+        rows = connection.execute(select(optouts))
+    elif names := {name.casefold() for m in about for name in (m.speaker, m.account) if name}:
+        rows = connection.execute(_OF_NAMES, {"names": list(names)})
+    else:
+        return Rules(horizon)
     return Rules(horizon, {Person(r.origin, r.name, r.is_account): r.until for r in rows})

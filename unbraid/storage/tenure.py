@@ -6,19 +6,42 @@ claim, and the rival rebuilds from it, or it fails. No clock is involved.
 """
 
 from collections.abc import Collection
+from typing import Any
 from uuid import uuid4
 
-from sqlalchemy import ColumnElement, Connection, delete, func, select, update
+from sqlalchemy import Connection, bindparam, delete, func, select, update
 
 from unbraid.core.delivery import Claim
 from unbraid.core.message import Assignment, ChannelKey, Message, Stage
 from unbraid.storage import bulk, changes
-from unbraid.storage.rows import ASSIGNMENTS, in_channel, to_assignment, to_message, update_links
+from unbraid.storage.rows import (
+    ASSIGNMENTS,
+    IN_CHANNEL,
+    MESSAGES,
+    to_assignment,
+    to_message,
+    update_links,
+)
 from unbraid.storage.store import Store
 from unbraid.storage.tables import NOT_FINAL, UNSEEN, channels, messages, outbox, shards
 
 _c = messages.c
 _WAITING = (Stage.PROVISIONAL.value, Stage.SETTLED.value)
+
+# What runs in every round, or for every channel, is built once: that costs more than running it.
+# As one expression, lest the planner walk an origin's whole history by its index.
+_OURS = (_c.shard + " " + _c.origin).in_(bindparam("ours"))
+_UNDECIDED = MESSAGES.where(NOT_FINAL, _c.stage == bindparam("stage"), _OURS).order_by(_c.seq)
+_NEWEST_FIRST = ASSIGNMENTS.where(IN_CHANNEL).order_by(_c.seq.desc())
+_LAST_FINAL = _NEWEST_FIRST.where(_c.stage == Stage.FINAL.value).limit(1)
+_SINCE = _NEWEST_FIRST.where(_c.seq > bindparam("seq"), *(_c.stage != each for each in UNSEEN))
+_BEFORE = _NEWEST_FIRST.where(_c.seq < bindparam("seq"), ~_c.in_thread).limit(bindparam("limit"))
+_OWNED = (
+    select(shards.c.origin, shards.c.shard)
+    .where(shards.c.owner == bindparam("token"))
+    .with_for_update(read=True)
+)
+_AMENDED = select(channels).where(channels.c.amended > bindparam("known"))
 
 
 class DeposedError(Exception):
@@ -66,30 +89,31 @@ class Tenure:
         self._seqs.clear()
         self._known = changes.latest(self._database)
         query = select(_c.origin, _c.channel, func.max(_c.clock) - func.min(_c.clock))
-        query = query.where(NOT_FINAL, _c.stage.in_(_WAITING), self._ours())
-        rows = self._database.read(query.group_by(_c.origin, _c.channel))
+        query = query.where(NOT_FINAL, _c.stage.in_(_WAITING), _OURS)
+        rows = self._database.read(query.group_by(_c.origin, _c.channel), self._ours())
         return {ChannelKey(origin, channel): waited for origin, channel, waited in rows}
 
     def undecided(
         self, limit: int | None, stage: Stage = Stage.RECEIVED, key: ChannelKey | None = None
     ) -> list[Message]:
         """The oldest messages that have no link yet; or, by their stage, only a guess."""
-        query = ASSIGNMENTS.where(NOT_FINAL, _c.stage == stage.value, self._ours())
-        query = query.where(in_channel(key)) if key else query
-        rows = self._database.read(query.order_by(_c.seq).limit(limit))
-        self._seqs |= {(ChannelKey(row.origin, row.channel), row.id): row.seq for row in rows}
-        return list(map(to_message, rows))
+        query, values = _UNDECIDED.limit(limit), self._ours() | {"stage": stage.value}
+        if key:
+            query, values = query.where(IN_CHANNEL), values | key._asdict()
+        found = {row.seq: to_message(row) for row in self._database.read(query, values)}
+        self._seqs |= {(message.key, message.id): seq for seq, message in found.items()}
+        return list(found.values())
 
     def recent(self, key: ChannelKey, history: int) -> list[Assignment]:
         """The last final assignment, those after it, and `history` before it; oldest first."""
-        read = self._database.read
-        newest_first = ASSIGNMENTS.where(in_channel(key)).order_by(_c.seq.desc())
-        last_final = read(newest_first.where(_c.stage == Stage.FINAL.value).limit(1))
-        seq = last_final[0].seq if last_final else 0
-        latest = read(newest_first.where(_c.seq >= seq, _c.stage.not_in(UNSEEN)))
-        earlier = read(newest_first.where(_c.seq < seq, ~_c.in_thread).limit(history))
-        self._seqs |= {(key, row.id): row.seq for row in latest if row.stage in _WAITING}
-        return [to_assignment(row) for row in reversed([*latest, *earlier])]
+        values = key._asdict() | {"seq": 0, "limit": history}
+        with self._database.reading() as connection:
+            if rows := list(connection.execute(_LAST_FINAL, values)):
+                values["seq"] = rows[0].seq
+                rows += connection.execute(_BEFORE, values).all()
+            waiting = connection.execute(_SINCE, values).all()
+        self._seqs |= {(key, row.id): row.seq for row in waiting}
+        return [to_assignment(row) for row in reversed([*waiting, *rows])]
 
     def save(self, assignments: Collection[Assignment]) -> None:
         """Links, and the outbox's note of those that are final, in one commit."""
@@ -114,8 +138,8 @@ class Tenure:
     def unsent(self, origin: str, limit: int) -> dict[int, Assignment]:
         """The oldest of the outbox, by a ticket for `mark_sent`."""
         query = ASSIGNMENTS.add_columns(outbox.c.seq.label("ticket"))
-        query = query.join(outbox, outbox.c.message == _c.seq).where(self._ours(origin))
-        rows = self._database.read(query.order_by(outbox.c.seq).limit(limit))
+        query = query.join(outbox, outbox.c.message == _c.seq).where(_OURS)
+        rows = self._database.read(query.order_by(outbox.c.seq).limit(limit), self._ours(origin))
         return {row.ticket: to_assignment(row) for row in rows}
 
     def mark_sent(self, tickets: Collection[int]) -> None:
@@ -123,14 +147,12 @@ class Tenure:
             connection.execute(delete(outbox).where(outbox.c.seq.in_(tickets)))
 
     def _check_claims(self, connection: Connection) -> None:
-        query = select(shards.c.origin, shards.c.shard).where(shards.c.owner == self._token)
-        owned = set(map(tuple, connection.execute(query.with_for_update(read=True))))
+        owned = set(map(tuple, connection.execute(_OWNED, {"token": self._token})))
         if lost := self._held() - owned:
             raise DeposedError({origin for origin, _ in lost})
 
     def _check_amendments(self, connection: Connection) -> None:
-        query = select(channels.c.origin, channels.c.channel, channels.c.amended)
-        if rows := connection.execute(query.where(channels.c.amended > self._known)).all():
+        if rows := connection.execute(_AMENDED, {"known": self._known}).all():
             self._known = max(row.amended for row in rows)
             keys = {ChannelKey(row.origin, row.channel) for row in rows}
             self._seqs = {name: seq for name, seq in self._seqs.items() if name[0] not in keys}
@@ -139,7 +161,7 @@ class Tenure:
     def _held(self) -> set[tuple[str, str]]:
         return {(claim.origin, shard) for claim in self.claims.values() for shard in claim.ours}
 
-    def _ours(self, origin: str | None = None) -> ColumnElement[bool]:
-        # As one expression, lest the planner walk an origin's whole history by its index.
+    def _ours(self, origin: str | None = None) -> dict[str, Any]:
+        """The values for `_OURS`."""
         held = [f"{shard} {name}" for name, shard in self._held() if origin in (None, name)]
-        return (_c.shard + " " + _c.origin).in_(held)
+        return {"ours": held}
