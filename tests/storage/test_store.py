@@ -46,6 +46,15 @@ def test_a_message_delivered_twice_is_stored_once_and_origins_do_not_mix(store):
     assert store.find(KEY, "1") is None  # it has no link yet
 
 
+def test_each_channel_with_a_message_is_listed_once_and_in_order(store):
+    assert store.channels() == []
+    keys = [ChannelKey(origin, channel) for origin in "abc" for channel in ("x", "y")]
+    for origin, channel in reversed(keys):
+        messages = (said(number, channel=channel, origin=origin) for number in range(2))
+        deliver(store, *messages, origin=origin)
+    assert store.channels() == keys
+
+
 def test_export_pages_through_everything_in_order(store):
     deliver(store, *(said(number, channel=f"#{number % 2}") for number in range(4500)))
     assert [int(each.message.id) for each in store.export(["#1"])] == list(range(1, 4500, 2))

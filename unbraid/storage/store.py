@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from typing import Self
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import bindparam, select, text
 
 from unbraid.core.delivery import Listing
 from unbraid.core.errors import InputError
@@ -27,6 +27,20 @@ from unbraid.storage.tables import UNSEEN, channels, messages
 _c = messages.c
 _FIND = ASSIGNMENTS.where(IN_CHANNEL, _c.id == bindparam("id"))
 _PAGE = 2000
+# From each channel to the next by the index, as DISTINCT would read every message.
+_CHANNELS = text("""
+    WITH RECURSIVE found (origin, channel) AS (
+        SELECT origin, channel FROM messages
+        WHERE seq = (SELECT seq FROM messages ORDER BY origin, channel LIMIT 1)
+        UNION ALL
+        SELECT onward.origin, onward.channel FROM found JOIN messages AS onward ON seq = coalesce(
+            (SELECT seq FROM messages WHERE origin = found.origin AND channel > found.channel
+                ORDER BY origin, channel LIMIT 1),
+            (SELECT seq FROM messages WHERE origin > found.origin ORDER BY origin, channel LIMIT 1)
+        )
+    )
+    SELECT origin, channel FROM found ORDER BY origin, channel
+""")
 
 
 class Store:
@@ -69,19 +83,7 @@ class Store:
 
     def channels(self) -> list[ChannelKey]:
         """Those that have a message."""
-        keys: list[ChannelKey] = []
-        first = select(_c.origin, _c.channel).order_by(_c.origin, _c.channel).limit(1)
-        with self.database.reading() as connection:  # DISTINCT would read every message
-            row = connection.execute(first).first()
-            while row:
-                keys.append(ChannelKey(*row))
-                onward = (
-                    (_c.origin == row.origin) & (_c.channel > row.channel),
-                    _c.origin > row.origin,
-                )
-                found = (connection.execute(first.where(each)).first() for each in onward)
-                row = next(filter(None, found), None)
-        return keys
+        return [ChannelKey(*row) for row in self.database.read(_CHANNELS)]
 
     def titles(self) -> dict[ChannelKey, str]:
         """For channels that go by an id, what people call them."""
