@@ -117,6 +117,7 @@ def _tune_sqlite(connection: Any, _: object) -> None:
     connection.execute("PRAGMA synchronous = FULL")  # what is acknowledged outlasts a power cut
     connection.execute("PRAGMA secure_delete = ON")  # and what is erased is overwritten
     connection.execute("PRAGMA busy_timeout = 30000")
+    connection.execute("PRAGMA temp_store = MEMORY")  # or an INSERT journals its pages to a file
 
 
 def _tune_postgresql(connection: Any, _: object) -> None:
