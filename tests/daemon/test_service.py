@@ -162,9 +162,9 @@ async def test_a_source_pauses_while_the_decider_is_far_behind(store, monkeypatc
     storing = asyncio.create_task(inbox.run())
     putting = asyncio.create_task(inbox.put(Delivery("", messages=list(map(said, range(5))))))
     await inbox.stored.wait()
-    inbox.decided(1, more=True)
+    inbox.decided([said(0)], more=True)
     assert not (await asyncio.wait([putting], timeout=0.1))[0]
-    inbox.decided(2, more=True)
+    inbox.decided([said(1), said(2)], more=True)
     await putting
     storing.cancel()
 

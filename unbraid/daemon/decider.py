@@ -14,7 +14,6 @@ from unbraid.core.delivery import Claim
 from unbraid.core.errors import InputError
 from unbraid.core.message import Assignment, ChannelKey, Stage
 from unbraid.core.scorer import Scorer, SlowScorer
-from unbraid.daemon import metrics
 from unbraid.daemon.inbox import Inbox
 from unbraid.daemon.retrying import until_stored
 from unbraid.daemon.slow import SlowDriver
@@ -72,8 +71,10 @@ class Decider:
                 last_sweep = now
             while inbox.edited and self._driver:  # to be read again, as after a restart
                 self._driver.evict(inbox.edited.pop())
-            count = await self._round()
-            inbox.decided(count, busy := count == _BATCH)
+            newcomers = await self._round()
+            busy = len(newcomers) == _BATCH
+            inbox.decided([each.message for each in newcomers], busy)
+            self._on_decided(newcomers)
             if last_chance and not busy:
                 self._drop_driver()
                 return
@@ -120,20 +121,17 @@ class Decider:
                 self._silence[key] = self._silence.get(key, -seconds) + seconds
 
     @until_stored
-    async def _round(self) -> int:
+    async def _round(self) -> list[Assignment]:
         async with self._between_rounds:
             try:
-                newcomers = await asyncio.to_thread(self._decide)
+                return await asyncio.to_thread(self._decide)
             except DeposedError as deposed:
                 for origin in deposed.origins:
                     if not self._connectors[origin].is_shared:
                         raise InputError(f"{origin}: another daemon has taken it over") from None
                     log.warning("deposed", origin=origin)
                     self._forget(origin)
-                return 0
-        metrics.note_linked(each.message for each in newcomers)
-        self._on_decided(newcomers)
-        return len(newcomers)
+                return []
 
     def _decide(self) -> list[Assignment]:
         # If this round fails, the next one starts again from what is stored.

@@ -37,6 +37,7 @@ class Inbox:
         self._queue: deque[tuple[Delivery, asyncio.Future[None] | None]] = deque()
         self._held: Counter[ChannelKey] = Counter()
         self._gaps: dict[tuple[ChannelKey, str], Gap] = {}
+        self._stopwatch = metrics.Stopwatch()
         self._backlog = self._unstored = 0
         self._arrived, self._empty, self._room = asyncio.Event(), asyncio.Event(), asyncio.Event()
         self._empty.set()
@@ -73,9 +74,11 @@ class Inbox:
         self._gaps[gap.key, gap.reason] = replace(earlier, end=gap.end) if earlier else gap
         self._wake()
 
-    def decided(self, count: int, more: bool) -> None:
+    def decided(self, linked: list[Message], more: bool) -> None:
         """The decider's report of a round, and whether it left any behind."""
-        self._set_backlog(max(self._backlog - count, 0) if more else 0)
+        self._stopwatch.stop(linked)
+        metrics.count_linked(linked)
+        self._set_backlog(max(self._backlog - len(linked), 0) if more else 0)
 
     async def run(self) -> None:
         while True:
@@ -97,7 +100,7 @@ class Inbox:
         ]
         self._held.update(message.key for message in delivery.messages)
         self._unstored += len(delivery)
-        metrics.note_received(delivery.messages)
+        self._stopwatch.start(delivery.messages)
         self._queue.append((delivery, committed))
         self._wake()
 

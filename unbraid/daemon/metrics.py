@@ -2,11 +2,12 @@
 
 from collections import OrderedDict
 from collections.abc import Iterable
+from operator import attrgetter
 from time import monotonic, time
 
 from prometheus_client import Counter, Gauge, Histogram
 
-from unbraid.core.message import ChannelKey, Message
+from unbraid.core.message import Message
 
 MESSAGES = Counter("unbraid_messages", "Messages given their first link.", ["origin"])
 LAG = Gauge("unbraid_lag_seconds", "The last message's age when it was first linked.", ["origin"])
@@ -21,23 +22,33 @@ DISCONNECTS = Counter("unbraid_disconnects", "Connections that failed or were lo
 
 #: Repeats, and messages that another daemon decides, are never linked here.
 _TIMED = 10_000
-_received: OrderedDict[tuple[ChannelKey, str], float] = OrderedDict()
+_name = attrgetter("origin", "channel", "id")
 
 
-def note_received(messages: Iterable[Message]) -> None:
-    now = monotonic()
-    for message in messages:
-        _received.setdefault((message.key, message.id), now)
-        if len(_received) > _TIMED:
-            _received.popitem(last=False)
+class Stopwatch:
+    """Times each message from its receipt to its first link."""
+
+    def __init__(self) -> None:
+        self._started: OrderedDict[tuple[str, str, str], float] = OrderedDict()
+
+    def start(self, messages: Iterable[Message]) -> None:
+        now = monotonic()
+        for message in messages:
+            self._started.setdefault(_name(message), now)
+        while len(self._started) > _TIMED:
+            self._started.popitem(last=False)
+
+    def stop(self, messages: Iterable[Message]) -> None:
+        now = monotonic()
+        for message in messages:
+            if started := self._started.pop(_name(message), None):
+                LATENCY.observe(now - started)
 
 
-def note_linked(messages: Iterable[Message]) -> None:
-    now, by_origin = monotonic(), dict[str, list[Message]]()
+def count_linked(messages: Iterable[Message]) -> None:
+    by_origin: dict[str, list[Message]] = {}
     for message in messages:
         by_origin.setdefault(message.origin, []).append(message)
-        if received := _received.pop((message.key, message.id), None):
-            LATENCY.observe(now - received)
     for origin, linked in by_origin.items():
         MESSAGES.labels(origin).inc(len(linked))
         LAG.labels(origin).set(max(time() - linked[-1].time.timestamp(), 0))
