@@ -51,6 +51,7 @@ class Decider:
         self._on_decided = on_decided
         self._driver: Driver | None = None
         self._silence: dict[ChannelKey, float] = {}
+        self._due: list[ChannelKey] = []  # found by the last tick, for the next round
         self._between_rounds = asyncio.Lock()
         self._next_verify = 0.0
         self._stopping = False
@@ -115,10 +116,14 @@ class Decider:
 
     def _count_silence(self, seconds: float, inbox: Inbox) -> None:
         """The wall clock counts only where we would have heard anything that was said."""
-        for key in self._driver.patience if self._driver else ():
+        patience = self._driver.patience if self._driver else {}
+        silence = self._silence = {key: s for key, s in self._silence.items() if key in patience}
+        for key in patience:
             if self._connectors[key.origin].is_listening(key.channel) and not inbox.holds(key):
                 # From 0, as some of this tick passed before the channel's last message.
-                self._silence[key] = self._silence.get(key, -seconds) + seconds
+                silence[key] = silence.get(key, -seconds) + seconds
+        # After a restart all may fall due at once, and each has to be rebuilt.
+        self._due = [key for key, s in silence.items() if s >= patience[key]][:_BATCH]
 
     @until_stored
     async def _round(self) -> list[Assignment]:
@@ -152,11 +157,10 @@ class Decider:
         for message in self._tenure.undecided(_BATCH):
             self._silence.pop(message.key, None)
             newcomers.append(driver.receive(message)[-1])
-        for key, silence in list(self._silence.items()) if len(newcomers) < _BATCH else ():
-            if key not in driver.patience:
-                del self._silence[key]
-            elif silence >= driver.patience[key]:
-                driver.expire(key, silence)
+        due, self._due = self._due, []
+        for key in due if len(newcomers) < _BATCH else ():  # or its next message may be unread
+            if key in self._silence:
+                driver.expire(key, self._silence[key])
         driver.advance()
         try:
             if not driver.unsaved and monotonic() >= self._next_verify:  # saving verifies too
