@@ -50,9 +50,9 @@ def _converted(
     connection: Connection, table: Table, names: Sequence[str], rows: Sequence[Values]
 ) -> list[Values]:
     """As each column's type would have them."""
+    if not rows:
+        return []
     dialect = connection.dialect
-    converters = (
-        table.c[name].type.dialect_impl(dialect).bind_processor(dialect) for name in names
-    )
-    columns = zip(converters, zip(*rows, strict=True), strict=False)
+    converters = (table.c[n].type.dialect_impl(dialect).bind_processor(dialect) for n in names)
+    columns = zip(converters, zip(*rows, strict=True), strict=True)
     return list(zip(*(map(f, each) if f else each for f, each in columns), strict=True))

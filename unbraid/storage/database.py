@@ -8,19 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import (
-    URL,
-    Connection,
-    Engine,
-    Executable,
-    Insert,
-    Row,
-    Table,
-    create_engine,
-    event,
-    make_url,
-)
-from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy import URL, Connection, Engine, Executable, Row, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError, TimeoutError
 
 from unbraid.core.errors import InputError, StorageError, UnreachableError
@@ -70,12 +58,6 @@ class Database:
         """Run what cannot be in a transaction."""
         with self._one_writer, self._connected(self._autocommitting) as connection:
             connection.exec_driver_sql(statement)
-
-    def insert_new(self, table: Table) -> Insert:
-        """An INSERT that leaves alone any row that is there already."""
-        if self.file:
-            return sqlite.insert(table).on_conflict_do_nothing()
-        return postgresql.insert(table).on_conflict_do_nothing()
 
     @contextmanager
     def _connected(self, engine: Engine) -> Iterator[Connection]:

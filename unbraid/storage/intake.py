@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, bindparam, insert, or_, select, update
 
-from unbraid.core.delivery import Delivery, Edit, Gap
+from unbraid.core.delivery import Delivery, Edit, Gap, Reject
 from unbraid.core.message import Assignment, ChannelKey
+from unbraid.core.privacy import Rules
 from unbraid.storage import bulk
 from unbraid.storage.changes import next_change
 from unbraid.storage.database import Database
@@ -55,13 +56,7 @@ def receive(
                 connection.execute(
                     update(channels).where(this).values(title=title, bookmark=bookmark)
                 )
-            kept = [
-                r for r in delivery.rejects if not rules.bars_payload(delivery.origin, r.payload)
-            ]
-            if kept:
-                when = {"origin": delivery.origin, "time": datetime.now(UTC)}
-                rows = [reject._asdict() | when for reject in kept]
-                connection.execute(database.insert_new(rejects), rows)
+            _insert_rejects(connection, rules, delivery)
     return receipt
 
 
@@ -88,10 +83,9 @@ def _find_homes(
         for name, home, stray in connection.execute(_HOMES, wanted).all():
             key = ChannelKey(origin, name)
             homes[key] = home
-            came_by[key].pop(home, None)
-            if not came_by[key]:
+            other = next((shard for shard in came_by[key] if shard != home), None)
+            if other is None:
                 continue
-            other = next(iter(came_by[key]))
             this = update(channels).where(in_channel(key, channels))
             if not connection.execute(select(shards).filter_by(origin=origin, shard=home)).all():
                 homes[key] = other  # its old topic is no longer read
@@ -108,6 +102,13 @@ def _apply_edit(connection: Connection, key: ChannelKey, edit: Edit, change: int
     this = update(messages).where(in_channel(key), messages.c.id == edit.id, newer)
     edited = this.values(text=edit.text, edited=edit.stamp, change=change)
     return connection.execute(edited).rowcount > 0
+
+
+def _insert_rejects(connection: Connection, rules: Rules, delivery: Delivery) -> None:
+    origin, now = delivery.origin, datetime.now(UTC)
+    kept = (each for each in delivery.rejects if not rules.bars_payload(origin, each.payload))
+    rows = [(origin, now, *each) for each in kept]
+    bulk.insert_new(connection, rejects, ("origin", "time", *Reject._fields), rows)
 
 
 def _insert_gap(connection: Connection, gap: Gap) -> None:

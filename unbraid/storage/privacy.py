@@ -11,9 +11,8 @@ from unbraid.core.message import Message
 from unbraid.core.privacy import Person, Rules
 from unbraid.storage.tables import optouts, privacy
 
-_HORIZON = {
-    alone: select(privacy.c.horizon).with_for_update(read=not alone) for alone in (False, True)
-}
+_SHARED = select(privacy.c.horizon).with_for_update(read=True)
+_ALONE = select(privacy.c.horizon).with_for_update()
 _OF_NAMES = select(optouts).where(optouts.c.name.in_(bindparam("names")))
 
 
@@ -23,7 +22,7 @@ def hold_rules(
     """First in its transaction. With opt-outs only for the speakers `about`, or all for None."""
     if connection.dialect.name == "sqlite":
         connection.exec_driver_sql("BEGIN IMMEDIATE")
-    horizon = connection.scalar(_HORIZON[alone])
+    horizon = connection.scalar(_ALONE if alone else _SHARED)
     if about is None:
         rows = connection.execute(select(optouts))
     elif names := {name.casefold() for m in about for name in (m.speaker, m.account) if name}:

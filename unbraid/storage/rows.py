@@ -20,8 +20,9 @@ _message_values = attrgetter(*_MESSAGE)
 _decided_values = attrgetter(*("stage.value" if name == "stage" else name for name in _DECIDED))
 _STAGES = {stage.value: stage for stage in Stage}
 
-#: The queries whose rows `to_message` reads; and `to_assignment`, the second.
+#: For `to_message`.
 MESSAGES = select(*(_c[name] for name in _MESSAGE), _c.seq)
+#: For `to_assignment` and `to_post`.
 ASSIGNMENTS = select(*(_c[name] for name in (*_MESSAGE, *_LINK)), _c.seq)
 #: `in_channel` for a query that is built once, and run with a key's `_asdict()`.
 IN_CHANNEL = (_c.origin == bindparam("origin")) & (_c.channel == bindparam("channel"))

@@ -28,9 +28,10 @@ from unbraid.storage.tables import NOT_FINAL, UNSEEN, channels, messages, outbox
 _c = messages.c
 _WAITING = (Stage.PROVISIONAL.value, Stage.SETTLED.value)
 
-# What runs in every round, or for every channel, is built once: that costs more than running it.
 # As one expression, lest the planner walk an origin's whole history by its index.
 _OURS = (_c.shard + " " + _c.origin).in_(bindparam("ours"))
+
+# These run in every round, or for every channel, and building one costs more than running it.
 _UNDECIDED = MESSAGES.where(NOT_FINAL, _c.stage == bindparam("stage"), _OURS).order_by(_c.seq)
 _NEWEST_FIRST = ASSIGNMENTS.where(IN_CHANNEL).order_by(_c.seq.desc())
 _LAST_FINAL = _NEWEST_FIRST.where(_c.stage == Stage.FINAL.value).limit(1)
@@ -71,12 +72,12 @@ class Tenure:
 
     def claim(self, claim: Claim) -> None:
         of_origin = shards.c.origin == claim.origin
-        rows = [{"origin": claim.origin, "shard": s, "owner": ""} for s in sorted(claim.existing)]
+        rows = [(claim.origin, shard, "") for shard in sorted(claim.existing)]
         with self._database.writing() as connection:
             connection.execute(
                 delete(shards).where(of_origin, shards.c.shard.not_in(claim.existing))
             )
-            connection.execute(self._database.insert_new(shards), rows)
+            bulk.insert_new(connection, shards, ("origin", "shard", "owner"), rows)
             ours = update(shards).where(of_origin, shards.c.shard.in_(claim.ours))
             connection.execute(ours.values(owner=self._token, publishing=claim.publishing))
         self.claims = self.claims | {claim.origin: claim}
