@@ -14,7 +14,6 @@ from unbraid.core.delivery import Claim
 from unbraid.core.errors import InputError
 from unbraid.core.message import Assignment, ChannelKey, Stage
 from unbraid.core.scorer import Scorer, SlowScorer
-from unbraid.daemon import metrics
 from unbraid.daemon.inbox import Inbox
 from unbraid.daemon.retrying import until_stored
 from unbraid.daemon.slow import SlowDriver
@@ -52,6 +51,7 @@ class Decider:
         self._on_decided = on_decided
         self._driver: Driver | None = None
         self._silence: dict[ChannelKey, float] = {}
+        self._due: list[ChannelKey] = []  # found by the last tick, for the next round
         self._between_rounds = asyncio.Lock()
         self._next_verify = 0.0
         self._stopping = False
@@ -72,8 +72,10 @@ class Decider:
                 last_sweep = now
             while inbox.edited and self._driver:  # to be read again, as after a restart
                 self._driver.evict(inbox.edited.pop())
-            count = await self._round()
-            inbox.decided(count, busy := count == _BATCH)
+            newcomers = await self._round()
+            busy = len(newcomers) == _BATCH
+            inbox.decided([each.message for each in newcomers], busy)
+            self._on_decided(newcomers)
             if last_chance and not busy:
                 self._drop_driver()
                 return
@@ -114,26 +116,27 @@ class Decider:
 
     def _count_silence(self, seconds: float, inbox: Inbox) -> None:
         """The wall clock counts only where we would have heard anything that was said."""
-        for key in self._driver.patience if self._driver else ():
+        patience = self._driver.patience if self._driver else {}
+        silence = self._silence = {key: s for key, s in self._silence.items() if key in patience}
+        for key in patience:
             if self._connectors[key.origin].is_listening(key.channel) and not inbox.holds(key):
                 # From 0, as some of this tick passed before the channel's last message.
-                self._silence[key] = self._silence.get(key, -seconds) + seconds
+                silence[key] = silence.get(key, -seconds) + seconds
+        # After a restart all may fall due at once, and each has to be rebuilt.
+        self._due = [key for key, s in silence.items() if s >= patience[key]][:_BATCH]
 
     @until_stored
-    async def _round(self) -> int:
+    async def _round(self) -> list[Assignment]:
         async with self._between_rounds:
             try:
-                newcomers = await asyncio.to_thread(self._decide)
+                return await asyncio.to_thread(self._decide)
             except DeposedError as deposed:
                 for origin in deposed.origins:
                     if not self._connectors[origin].is_shared:
                         raise InputError(f"{origin}: another daemon has taken it over") from None
                     log.warning("deposed", origin=origin)
                     self._forget(origin)
-                return 0
-        metrics.note_linked(each.message for each in newcomers)
-        self._on_decided(newcomers)
-        return len(newcomers)
+                return []
 
     def _decide(self) -> list[Assignment]:
         # If this round fails, the next one starts again from what is stored.
@@ -154,11 +157,10 @@ class Decider:
         for message in self._tenure.undecided(_BATCH):
             self._silence.pop(message.key, None)
             newcomers.append(driver.receive(message)[-1])
-        for key, silence in list(self._silence.items()) if len(newcomers) < _BATCH else ():
-            if key not in driver.patience:
-                del self._silence[key]
-            elif silence >= driver.patience[key]:
-                driver.expire(key, silence)
+        due, self._due = self._due, []
+        for key in due if len(newcomers) < _BATCH else ():  # or its next message may be unread
+            if key in self._silence:
+                driver.expire(key, self._silence[key])
         driver.advance()
         try:
             if not driver.unsaved and monotonic() >= self._next_verify:  # saving verifies too

@@ -8,19 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import (
-    URL,
-    Connection,
-    Engine,
-    Executable,
-    Insert,
-    Row,
-    Table,
-    create_engine,
-    event,
-    make_url,
-)
-from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy import URL, Connection, Engine, Executable, Row, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError, TimeoutError
 
 from unbraid.core.errors import InputError, StorageError, UnreachableError
@@ -71,12 +59,6 @@ class Database:
         with self._one_writer, self._connected(self._autocommitting) as connection:
             connection.exec_driver_sql(statement)
 
-    def insert_new(self, table: Table) -> Insert:
-        """An INSERT that leaves alone any row that is there already."""
-        if self.file:
-            return sqlite.insert(table).on_conflict_do_nothing()
-        return postgresql.insert(table).on_conflict_do_nothing()
-
     @contextmanager
     def _connected(self, engine: Engine) -> Iterator[Connection]:
         connected = False
@@ -117,6 +99,7 @@ def _tune_sqlite(connection: Any, _: object) -> None:
     connection.execute("PRAGMA synchronous = FULL")  # what is acknowledged outlasts a power cut
     connection.execute("PRAGMA secure_delete = ON")  # and what is erased is overwritten
     connection.execute("PRAGMA busy_timeout = 30000")
+    connection.execute("PRAGMA temp_store = MEMORY")  # or an INSERT journals its pages to a file
 
 
 def _tune_postgresql(connection: Any, _: object) -> None:

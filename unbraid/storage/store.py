@@ -1,10 +1,9 @@
 """An open, migrated database, and what anybody may ask of it. Every method blocks."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import replace
 from typing import Self
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import bindparam, select, text
 
 from unbraid.core.delivery import Listing
 from unbraid.core.errors import InputError
@@ -16,17 +15,32 @@ from unbraid.storage.database import Database
 from unbraid.storage.privacy import hold_rules
 from unbraid.storage.rows import (
     ASSIGNMENTS,
+    IN_CHANNEL,
+    MESSAGES,
     in_channel,
     insert_messages,
     to_assignment,
     to_message,
-    to_row,
 )
 from unbraid.storage.tables import UNSEEN, channels, messages
 
 _c = messages.c
-_FIND = ASSIGNMENTS.where(*(_c[name] == bindparam(name) for name in ("origin", "channel", "id")))
+_FIND = ASSIGNMENTS.where(IN_CHANNEL, _c.id == bindparam("id"))
 _PAGE = 2000
+# From each channel to the next by the index, as DISTINCT would read every message.
+_CHANNELS = text("""
+    WITH RECURSIVE found (origin, channel) AS (
+        SELECT origin, channel FROM messages
+        WHERE seq = (SELECT seq FROM messages ORDER BY origin, channel LIMIT 1)
+        UNION ALL
+        SELECT onward.origin, onward.channel FROM found JOIN messages AS onward ON seq = coalesce(
+            (SELECT seq FROM messages WHERE origin = found.origin AND channel > found.channel
+                ORDER BY origin, channel LIMIT 1),
+            (SELECT seq FROM messages WHERE origin > found.origin ORDER BY origin, channel LIMIT 1)
+        )
+    )
+    SELECT origin, channel FROM found ORDER BY origin, channel
+""")
 
 
 class Store:
@@ -56,12 +70,7 @@ class Store:
         """Store messages with their links, as the `rules` allow. One already here is left alone."""
         with self.database.writing() as connection:
             rules = hold_rules(connection, (each.message for each in assignments))
-            allowed = [each for each in assignments if not rules.is_too_old(each.message)]
-            if rules.opted_out:
-                allowed = [replace(each, message=rules.screen(each.message)) for each in allowed]
-            if allowed:
-                stamped = insert_messages(self.database).values(change=next_change(connection))
-                connection.execute(stamped, list(map(to_row, allowed)))
+            insert_messages(connection, rules, assignments, {}, next_change(connection))
 
     def rules(self) -> Rules:
         with self.database.writing() as connection:
@@ -74,19 +83,7 @@ class Store:
 
     def channels(self) -> list[ChannelKey]:
         """Those that have a message."""
-        keys: list[ChannelKey] = []
-        first = select(_c.origin, _c.channel).order_by(_c.origin, _c.channel).limit(1)
-        with self.database.reading() as connection:  # DISTINCT would read every message
-            row = connection.execute(first).first()
-            while row:
-                keys.append(ChannelKey(*row))
-                onward = (
-                    (_c.origin == row.origin) & (_c.channel > row.channel),
-                    _c.origin > row.origin,
-                )
-                found = (connection.execute(first.where(each)).first() for each in onward)
-                row = next(filter(None, found), None)
-        return keys
+        return [ChannelKey(*row) for row in self.database.read(_CHANNELS)]
 
     def titles(self) -> dict[ChannelKey, str]:
         """For channels that go by an id, what people call them."""
@@ -101,7 +98,7 @@ class Store:
 
     def between(self, key: ChannelKey, lowest: str, highest: str) -> list[Message]:
         """A channel's messages by a range of ids, for platforms whose ids sort by time."""
-        query = ASSIGNMENTS.where(in_channel(key), _c.id.between(lowest, highest))
+        query = MESSAGES.where(in_channel(key), _c.id.between(lowest, highest))
         return list(map(to_message, self.database.read(query)))
 
     def export(self, names: Collection[str] | None = None) -> Iterator[Assignment]:
