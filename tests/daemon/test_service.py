@@ -107,6 +107,14 @@ async def test_traffic_in_one_channel_does_not_stop_the_wait_in_another(model, s
         assert link.final
 
 
+async def test_more_waits_than_a_round_can_end_all_come_to_an_end(model, store, rows, monkeypatch):
+    monkeypatch.setattr("unbraid.daemon.decider._BATCH", 2)
+    async with serving(Source(), model, store, Deadline(9, 0.3)) as sink:
+        await sink.put(Delivery("", messages=[said(0, channel=f"#{n}") for n in range(7)]))
+        await until(lambda: all(row.stage == "final" for row in rows()))
+    assert [row.stage for row in rows()] == ["final"] * 7
+
+
 async def test_a_time_in_the_future_counts_as_the_time_of_receipt(model, store, rows):
     before = datetime.now(UTC)
     async with serving(Source(), model, store) as sink:
@@ -127,6 +135,15 @@ async def test_a_refusal_is_retried_once_the_settings_have_worked(model, store):
     source = Source(RefusedError("services are down"))
     async with serving(source, model, store):
         assert source.failures == []
+
+
+async def test_a_claim_that_fails_for_good_stops_the_daemon(model, store, monkeypatch):
+    def refuse(*_):
+        raise InputError("no such encoding")
+
+    monkeypatch.setattr(Tenure, "claim", refuse)
+    with pytest.raises(InputError, match="no such encoding"):
+        await serve([Source()], model, model.deadline, store, asyncio.Event())
 
 
 async def test_a_full_buffer_records_the_gap(store, rows):

@@ -39,7 +39,7 @@ async def supervise(connector: Connector, sink: Sink) -> None:
     finally:
         trying.cancel()
         await asyncio.wait([trying])
-        await asyncio.wait([claiming], timeout=1)
+        await asyncio.wait([claiming], timeout=1)  # so that a brief run still links what it heard
         claiming.cancel()
     return (claiming if trying.cancelled() else trying).result()
 
