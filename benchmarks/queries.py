@@ -10,11 +10,12 @@ import argparse
 import statistics
 import time
 from contextlib import ExitStack
-from dataclasses import replace
 from functools import cache
 from itertools import chain, cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+from msgspec.structs import replace
 
 from unbraid.batch.evaluation import stream
 from unbraid.config.threads import ThreadSettings

@@ -1,8 +1,8 @@
 import json
-from dataclasses import replace
 from random import Random
 
 import pytest
+from msgspec.structs import replace
 
 from tests.chat import as_jsonl, said
 from tests.cli.command import unbraid

@@ -1,6 +1,5 @@
-from dataclasses import replace
-
 import pytest
+from msgspec.structs import replace
 
 from tests.chat import babble, payload, said
 from unbraid import Disentangler, InputError

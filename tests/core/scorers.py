@@ -12,7 +12,7 @@ class Fickle:
 
     deadline = Deadline(3, 60)
     reach, history = 6, 12  # the oldest link that it sees can point a reach further back
-    review_below, rereads = 0.0, reach
+    review_below, sure_from, rereads = 0.0, 2.0, reach
 
     def __init__(self, sees_settling=True):
         self.sees_settling = sees_settling

@@ -2,12 +2,12 @@
 
 import math
 from collections import Counter
-from dataclasses import replace
 from itertools import accumulate
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from tests.chat import babble
 from tests.core.scorers import Fickle

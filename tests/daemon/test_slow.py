@@ -1,10 +1,10 @@
 """The daemon with a slow scorer."""
 
 import math
-from dataclasses import replace
 from random import Random
 
 import pytest
+from msgspec.structs import replace
 from structlog.testing import capture_logs
 
 from tests.chat import babble

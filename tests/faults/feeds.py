@@ -1,7 +1,8 @@
 """Each platform as the fault run drives it."""
 
-from dataclasses import replace
 from datetime import timedelta
+
+from msgspec.structs import replace
 
 from tests.chat import payload
 from tests.servers.kafka import Noida, Topics

@@ -6,13 +6,13 @@ python -m tests.faults.run kafka --corpus ubuntu-irc/train
 import argparse
 import time
 from contextlib import ExitStack, suppress
-from dataclasses import replace
 from datetime import timedelta
 from itertools import chain, islice, zip_longest
 from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
 
+from msgspec.structs import replace
 from sqlalchemy import text
 
 from tests.chat import babble

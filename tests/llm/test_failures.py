@@ -1,10 +1,10 @@
 """All that a server can do wrong, and the limits on what it is asked."""
 
 import asyncio
-from dataclasses import replace
 
 import pytest
 from aiohttp import web
+from msgspec.structs import replace
 
 from tests.chat import babble
 from tests.daemon.test_service import Source, serving, until

@@ -1,11 +1,11 @@
 """What the LLM is asked, and what becomes of its answers."""
 
 import json
-from dataclasses import replace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from tests.chat import babble, said
 from tests.llm.asking import PAIR, scorer, thread

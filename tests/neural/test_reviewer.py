@@ -19,7 +19,7 @@ BASE = "sentence-transformers/all-MiniLM-L6-v2"
 
 def test_the_likeliest_candidates_are_shown_without_nicks():
     chat = [("cy", "hi"), ("Ana", "cy: is bo in? a box"), ("bo", "brb"), ("bo", "@ana yes, ANA")]
-    window = Window(9, 9, PreviousMessage(""))
+    window = Window(9, 9, 0, PreviousMessage(""))
     for number, (speaker, text) in enumerate(chat):
         window.append(Node(said(number, speaker, text), 0, ""))
     case = make_case(window, 3, Verdict([0, 1, 2, 3], [0.2, 0.29, 0.5, 0.01], ""))

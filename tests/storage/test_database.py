@@ -3,11 +3,11 @@
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import asdict
 
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
+from msgspec.structs import asdict
 from sqlalchemy import column, table, text
 
 from tests.chat import EXAMPLE, said

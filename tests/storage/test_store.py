@@ -1,7 +1,8 @@
 """Storing and reading, on SQLite and PostgreSQL alike."""
 
-from dataclasses import replace
 from datetime import timedelta, timezone
+
+from msgspec.structs import replace
 
 from tests.chat import START, said
 from tests.databases import on_both

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from msgspec.structs import asdict, replace
+
 from unbraid.config.changes import with_changes
 from unbraid.config.llm import LlmSettings
 from unbraid.connectors.payload import parse_message
@@ -39,7 +41,9 @@ class Disentangler:
 
     def add(self, message: Message | Mapping[str, object]) -> list[Assignment]:
         """Take the next message. Its own assignment comes last; a repeated id returns nothing."""
-        if not isinstance(message, Message):
+        if isinstance(message, Message):
+            message = replace(parse_message(asdict(message)), account=message.account)
+        else:
             message = parse_message(message)
         if self._driver.find(message.key, message.id):
             return []

@@ -6,9 +6,11 @@ They are partial. An unmarked message may answer anything, and no marked reply s
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
+
+from msgspec.structs import replace
 
 from unbraid.batch.evaluation import decode, links_of
 from unbraid.batch.metrics import threads_of

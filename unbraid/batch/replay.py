@@ -6,11 +6,12 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
+from unbraid.core.channel import Channel
 from unbraid.core.deadline import Deadline
 from unbraid.core.errors import InputError
 from unbraid.core.message import Assignment, ChannelKey, Message
 from unbraid.core.privacy import Rules
-from unbraid.core.scorer import Scorer, SlowScorer, Steps
+from unbraid.core.scorer import Scorer, SlowScorer, Steps, decide
 from unbraid.driving.driver import Driver
 from unbraid.driving.lane_driver import LaneDriver
 from unbraid.driving.lanes import ABREAST, Lanes
@@ -35,7 +36,7 @@ class Replay:
         self._driver = (
             _PatientDriver(scorer, deadline, self._scratch)
             if isinstance(scorer, SlowScorer)
-            else Driver(scorer, deadline, self._scratch)
+            else _QuickDriver(scorer, deadline, self._scratch)
         )
         #: How many messages it has taken, leaving out repeats; and of those, found in the store.
         self.taken = self.kept = 0
@@ -58,15 +59,17 @@ class Replay:
         repeats, first_repeat, too_old = 0, "", 0
         try:
             for message in messages if promptly else _read_ahead(messages):
-                message = self._rules.screen(message)  # before any model sees it
-                too_old += self._rules.is_too_old(message)
-                if earlier := self._driver.find(message.key, message.id):
-                    if self._first_log.get(message.key) != name:
+                key = message.key
+                if self._store:
+                    message = self._rules.screen(message)  # before any model sees it
+                    too_old += self._rules.is_too_old(message)
+                if earlier := self._driver.find(key, message.id):
+                    if self._first_log.get(key) != name:
                         _check_same(name, message, earlier.message, "this replay")
                     repeats, first_repeat = repeats + 1, first_repeat or message.id
                     continue
-                if message.key not in self._first_log:
-                    self._first_log[message.key] = name
+                if key not in self._first_log:
+                    self._first_log[key] = name
                     self._warn_if_renamed(name, message)
                 self._take(name, message)
                 if promptly or self._driver.unsaved >= _BATCH:
@@ -138,6 +141,29 @@ class Replay:
             if self._store:
                 self._store.add(batch)
             yield batch
+
+
+class _QuickDriver(Driver):
+    """Most channels that fall idle have ended. It keeps their last links, to save a rebuild."""
+
+    def __init__(self, scorer: Scorer[Any], deadline: Deadline, scratch: Scratch) -> None:
+        super().__init__(scorer, deadline, scratch)
+        self._endings: dict[ChannelKey, list[Assignment]] = {}
+
+    def evict(self, key: ChannelKey) -> None:
+        self._endings[key] = decide(self._open(key).finish(), self._scorer)
+        super().evict(key)
+
+    def finish(self) -> Iterator[Assignment]:
+        for key, ending in self._endings.items():
+            self._archive.save(ending)
+            self.patience.pop(key, None)
+        self._endings.clear()
+        return super().finish()
+
+    def _rebuild(self, key: ChannelKey, *how: Any) -> Channel[Any]:
+        self._endings.pop(key, None)
+        return super()._rebuild(key, *how)
 
 
 class _PatientDriver(LaneDriver):

@@ -83,7 +83,7 @@ def _read(log: Path) -> list["Message"]:
 
 def _warm_up(message: "Message") -> None:
     """A first run compiles the model, and the page should not stand empty meanwhile."""
-    from dataclasses import replace
+    from msgspec.structs import replace
 
     from unbraid import Disentangler
 
@@ -93,7 +93,8 @@ def _warm_up(message: "Message") -> None:
 async def _play(messages: list["Message"], source: "PostedConnector", speed: float) -> None:
     """They keep their own times, so the links are those of a replay."""
     import asyncio
-    from dataclasses import replace
+
+    from msgspec.structs import replace
 
     step = round(min(max(speed / 10, 1), 1000))
     for start in range(0, len(messages), step):

@@ -4,9 +4,12 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from enum import StrEnum
+from itertools import islice
 
 from unbraid.cli.terminal import printable, printable_json
 from unbraid.core.message import Assignment
+
+_BATCH = 500
 
 
 class Output(StrEnum):
@@ -35,7 +38,9 @@ def printing(output: Output) -> Iterator[Callable[[Iterable[Assignment]], None]]
         render = Transcript(sys.stdout)
 
     def write(assignments: Iterable[Assignment]) -> None:
-        sys.stdout.writelines(render(assignment) + "\n" for assignment in assignments)
+        lines = map(render, assignments)
+        while batch := list(islice(lines, _BATCH)):
+            sys.stdout.write("\n".join(batch) + "\n")
         sys.stdout.flush()
 
     yield write

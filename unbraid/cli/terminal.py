@@ -15,11 +15,14 @@ _STAND_INS = {"\t": " ", "\n": " ⏎ ", "\r": ""}
 
 
 def printable(text: str) -> str:
+    if text.isprintable():
+        return text
     return UNPRINTABLE.sub(lambda match: _STAND_INS.get(match[0], "\ufffd"), text)
 
 
 def printable_json(fields: object) -> str:
-    return UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", _JSON.encode(fields))
+    text = _JSON.encode(fields)
+    return text if text.isprintable() else UNPRINTABLE.sub(lambda m: f"\\u{ord(m[0]):04x}", text)
 
 
 def say(line: str) -> None:

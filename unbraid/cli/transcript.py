@@ -29,14 +29,13 @@ _TRAIL = 6
 _REMEMBERED = 10_000
 
 
-@dataclass
+@dataclass(slots=True, eq=False)
 class _Thread:
-    number: int
-    last_line: int = 0
-
-    @property
-    def style(self) -> str:
-        return f"38;5;{_COLOURS[(self.number - 1) % len(_COLOURS)]}"
+    style: str
+    #: These are painted once.
+    number: str
+    bar: str
+    last_line: int = -_TRAIL - 1
 
 
 class Transcript:
@@ -45,37 +44,35 @@ class Transcript:
         self._coloured = (out.isatty() or forced) and not os.environ.get("NO_COLOR")
         self._width = shutil.get_terminal_size().columns if out.isatty() else None
         self._threads: OrderedDict[tuple[ChannelKey, str], _Thread] = OrderedDict()
-        self._lanes: list[_Thread | None] = [None] * _LANES
+        self._lanes = [_Thread("", "", "") for _ in range(_LANES)]
         self._heading: tuple[ChannelKey, date] | None = None
         self._origins: dict[str, str] = {}  # of the first channel with each name
         self._count = self._line = 0
+        self._stamps = [self._paint("2", f"{h:02}:{m:02}") for h in range(24) for m in range(60)]
 
     def __call__(self, assignment: Assignment) -> str:
         message = assignment.message
-        time = message.time.astimezone(UTC)
-        heading = self._head(message.key, time.date())
-        stamp = self._paint("2", f"{time.hour:02}:{time.minute:02}")
+        key, time = message.key, message.time.astimezone(UTC)
+        heading = "" if (key, time.date()) == self._heading else self._head(key, time.date())
+        stamp = self._stamps[60 * time.hour + time.minute]
         speaker, text = printable(message.speaker), printable(message.text)
         if message.kind == "system":
-            body = self._wrap(f"{speaker} {text}".strip(), "2", self._draw_lanes())
+            body = self._wrap(f"{speaker} {text}".strip(), "2")
             return f"{heading}{stamp} {self._draw_lanes()}{'':{_NICK_WIDTH + 5}}  {body}"
 
-        thread = self._speak(message.key, assignment.thread)
+        thread = self._speak(key, assignment.thread)
         if message.kind == "action":
             speaker, text = "*", f"{speaker} {text}"
-        if cell_len(speaker) > _NICK_WIDTH and self._width:
+        room = _NICK_WIDTH - (len(speaker) if speaker.isascii() else cell_len(speaker))
+        if room < 0 and self._width:
             speaker = set_cell_size(speaker, _NICK_WIDTH - 1) + "…"
-        speaker = " " * (_NICK_WIDTH - cell_len(speaker)) + speaker
-        lanes = self._draw_lanes(thread, "○" if assignment.parent is None else "●")
-        number = self._paint(thread.style, f"{thread.number:<4}")
-        nick = self._paint(f"1;{thread.style}", speaker)
-        body = self._wrap(text, thread.style, self._draw_lanes() if self._width else "")
-        return f"{heading}{stamp} {lanes}{number} {nick}  {body}"
+        mark = self._paint(thread.style, "○ " if assignment.parent is None else "● ")
+        lanes, body = self._draw_lanes(thread, mark), self._wrap(text, thread.style)
+        nick = self._paint("1;" + thread.style, " " * room + speaker)
+        return f"{heading}{stamp} {lanes}{thread.number} {nick}  {body}"
 
     def _head(self, key: ChannelKey, day: date) -> str:
         previous, self._heading = self._heading, (key, day)
-        if previous == self._heading:
-            return ""
         dated = f" · {day:%a} {day.day} {day:%b %Y}" if day.year > 1970 else ""
         shared = self._origins.setdefault(key.channel, key.origin) != key.origin
         name = printable(f"{key.channel} ({key.origin})" if shared else key.channel)
@@ -85,31 +82,31 @@ class Transcript:
         thread = self._threads.pop((key, thread_id), None)
         if thread is None:
             self._count += 1
-            thread = _Thread(self._count)
+            style = f"38;5;{_COLOURS[(self._count - 1) % len(_COLOURS)]}"
+            number, bar = self._paint(style, f"{self._count:<4}"), self._paint(style, "│ ")
+            thread = _Thread(style, number, bar)
         self._threads[key, thread_id] = thread
         if len(self._threads) > _REMEMBERED:
             self._threads.popitem(last=False)
-        if not any(lane is thread for lane in self._lanes):
-            last_lines = [lane.last_line if lane else 0 for lane in self._lanes]
+        if thread not in self._lanes:
+            last_lines = [lane.last_line for lane in self._lanes]
             self._lanes[last_lines.index(min(last_lines))] = thread
         self._line += 1
         thread.last_line = self._line
         return thread
 
     def _draw_lanes(self, speaking: _Thread | None = None, mark: str = "") -> str:
-        return "".join(
-            self._paint(lane.style, f"{mark if lane is speaking else '│'} ")
-            if lane and self._line - lane.last_line <= _TRAIL
-            else "  "
-            for lane in self._lanes
-        )
+        drawn, oldest = "", self._line - _TRAIL
+        for lane in self._lanes:
+            drawn += mark if lane is speaking else lane.bar if lane.last_line >= oldest else "  "
+        return drawn
 
-    def _wrap(self, text: str, style: str, lanes: str) -> str:
+    def _wrap(self, text: str, style: str) -> str:
         room = (self._width or 0) - (6 + 2 * _LANES + 5 + _NICK_WIDTH + 2)
-        lines = (
-            textwrap.wrap(text, room, break_on_hyphens=False) if 20 < room < len(text) else [text]
-        )
-        margin = f"\n{'':6}{lanes}{'':{_NICK_WIDTH + 7}}"
+        if not 20 < room < len(text):
+            return self._paint(style, text)
+        lines = textwrap.wrap(text, room, break_on_hyphens=False)
+        margin = f"\n{'':6}{self._draw_lanes()}{'':{_NICK_WIDTH + 7}}"
         return margin.join(self._paint(style, line) for line in lines)
 
     def _paint(self, style: str, text: str) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
+import msgspec
 from pydantic import (
     BaseModel,
     ConfigDict,
@@ -71,6 +72,22 @@ class _Payload(BaseModel):
         return time.astimezone(UTC)
 
 
+_TidyName = Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_NAME)]
+
+
+class _Tidy(msgspec.Struct, forbid_unknown_fields=True, gc=False):
+    """A payload as programs write it, which is read ten times as fast. The rest go to _Payload."""
+
+    channel: _TidyName
+    id: _TidyName | int
+    speaker: Annotated[str, msgspec.Meta(max_length=MAX_NAME)]
+    text: Annotated[str, msgspec.Meta(max_length=MAX_TEXT)]
+    time: Annotated[datetime, msgspec.Meta(tz=True)] | Annotated[float, msgspec.Meta(ge=0, le=1e10)]
+    kind: Kind = "message"
+    reply_to: _TidyName | None = None
+
+
+_decode_tidy = msgspec.json.Decoder(_Tidy).decode
 PAYLOAD_SCHEMA = _Payload.model_json_schema() | {"title": "PostedMessage"}
 
 
@@ -101,6 +118,8 @@ def parse_message(
 
     A time after `latest` counts as that. `names` says what the user calls each field.
     """
+    if isinstance(payload, str) and not latest and (message := _if_tidy(payload, origin)):
+        return message
     try:
         loaded = load_json(payload) if isinstance(payload, str) else payload
         fields = _Payload.model_validate(loaded, context=latest)
@@ -116,6 +135,22 @@ def parse_message(
         fields.reply_to,
         fields.origin or origin,
         fields.in_thread,
+    )
+
+
+def _if_tidy(line: str, origin: str) -> Message | None:
+    try:
+        tidy = _decode_tidy(line)
+    except (msgspec.DecodeError, UnicodeError):
+        return None
+    time, name = tidy.time, str(tidy.id)
+    if isinstance(time, float):
+        time = datetime.fromtimestamp(time, UTC)
+    if "\\u0000" in line or len(name) > MAX_NAME or not 1970 <= time.year < 3000:
+        return None
+    time = time.astimezone(UTC)
+    return Message(
+        tidy.channel, name, tidy.speaker, tidy.text, time, tidy.kind, tidy.reply_to, origin
     )
 
 

@@ -5,7 +5,8 @@ arrived or `max_wait` seconds have passed, and its link is then final.
 
 Easy-first. When a message falls due, settle the most confident waiting message, score again
 those that this affects, and repeat until the due one is settled. DiHRL's Algorithm 1 can put
-off a hard message for ever; the deadline is what makes it a stream.
+off a hard message for ever; the deadline is what makes it a stream. A link that the scorer is sure of
+from the first is the easiest of all, and is settled without waiting for its turn.
 
 Review. A link that is in doubt gets one second opinion, just before it is settled.
 
@@ -45,6 +46,7 @@ class Channel(Generic[NotesT]):
         self._deadline = deadline
         self._sees_settling = scorer.sees_settling
         self._review_below = scorer.review_below
+        self._sure_from = max(scorer.sure_from, scorer.review_below)
         self._on_settle = on_settle
         self._clock = -math.inf
         self._choices: dict[Node, Choice] = {}  # those that scoring again would only repeat
@@ -72,8 +74,12 @@ class Channel(Generic[NotesT]):
             graph.add(node := Node(message, clock, message.id))
             window = graph.window
             [verdict] = yield Question(window, [window.end - 1])
-            self._choices[node] = choice = choose(window, window.end - 1, verdict)
-            self._link(node, choice, PROVISIONAL)
+            choice = choose(window, window.end - 1, verdict)
+            if choice[0] >= self._sure_from:
+                self._link(node, choice, SETTLED)
+            else:
+                self._link(node, choice, PROVISIONAL)
+                self._choices[node] = choice
         else:
             graph.add(self._stated(message, above, parent_thread))
         while self._is_due(clock):
@@ -140,10 +146,8 @@ class Channel(Generic[NotesT]):
             for node in unsettled:
                 if choices[node][0] < self._review_below:
                     yield from self._score([node], choices[node][2])
-                choice, guess = choices.pop(node), node.distance
-                self._link(node, choice, SETTLED)
-                if self._on_settle:
-                    self._on_settle(node, choice[2])
+                guess = node.distance
+                self._link(node, choices.pop(node), SETTLED)
                 if self._sees_settling or node.distance != guess:
                     choices.clear()
                 if not choices or node is waiting[0]:
@@ -161,6 +165,8 @@ class Channel(Generic[NotesT]):
         node.confidence, distance, verdict = choice
         node.stage, node.decided_by, node.reason = stage, verdict.decided_by, verdict.reason
         self._graph.link(node, distance)
+        if self._on_settle and stage is SETTLED:
+            self._on_settle(node, verdict)
 
 
 def _stated_parent(message: Message) -> str | None:

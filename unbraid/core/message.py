@@ -1,10 +1,11 @@
 """What goes into the core, and what comes out."""
 
 import re
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Literal, NamedTuple, Self
+
+from msgspec import Struct, structs
 
 Kind = Literal["message", "action", "system"]
 
@@ -29,8 +30,7 @@ class ChannelKey(NamedTuple):
     channel: str
 
 
-@dataclass(frozen=True, slots=True)
-class Message:
+class Message(Struct, frozen=True, array_like=True, gc=False):
     """One line of chat, known by (origin, channel, id). A time with no zone is UTC.
 
     An action or a system line reads as its speaker followed by its text: "waves",
@@ -52,11 +52,11 @@ class Message:
 
     def __post_init__(self) -> None:
         if self.time.tzinfo is None:
-            object.__setattr__(self, "time", self.time.replace(tzinfo=UTC))
+            structs.force_setattr(self, "time", self.time.replace(tzinfo=UTC))
 
     @property
     def key(self) -> ChannelKey:
-        return ChannelKey(self.origin, self.channel)
+        return tuple.__new__(ChannelKey, (self.origin, self.channel))  # in half the time
 
     @property
     def is_erased(self) -> bool:
@@ -73,8 +73,7 @@ class Stage(StrEnum):
     FINAL = "final"
 
 
-@dataclass(frozen=True, slots=True)
-class Assignment:
+class Assignment(Struct, frozen=True, array_like=True, gc=False):
     """A message with its link. `parent` is None when it starts a thread."""
 
     message: Message

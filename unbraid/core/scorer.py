@@ -80,6 +80,10 @@ class Scorer(Protocol[NotesT]):
     def review_below(self) -> float:
         """A link with less confidence is asked for again, as `doubted`, before it is settled."""
 
+    @property
+    def sure_from(self) -> float:
+        """A first link with so much confidence is settled at once, unless it is to be reviewed."""
+
     def new_notes(self, size: int) -> NotesT:
         """Empty notes, for a window of `size` messages."""
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 import structlog
+from msgspec import structs
 
 from unbraid.core.delivery import Delivery, Gap
 from unbraid.core.message import ChannelKey, Message
@@ -96,7 +97,7 @@ class Inbox:
         now = datetime.now(UTC)
         # A time in the future counts as now, or one wrong clock would stop the channel's for good.
         delivery.messages = [
-            m if m.time <= now else replace(m, time=now) for m in delivery.messages
+            m if m.time <= now else structs.replace(m, time=now) for m in delivery.messages
         ]
         self._held.update(message.key for message in delivery.messages)
         self._unstored += len(delivery)

@@ -4,11 +4,11 @@ Messages that arrive while their channel waits queue in its lane. A scout, which
 decoder on the quick scorer, guesses a link for each at once. No guess informs a decision.
 """
 
-from dataclasses import replace
 from time import monotonic
 from typing import Any
 
 import structlog
+from msgspec.structs import replace
 
 from unbraid.core.channel import Channel
 from unbraid.core.deadline import Deadline
@@ -63,8 +63,8 @@ class SlowDriver(LaneDriver):
         super().discard(key)
         self._guesses = {name: each for name, each in self._guesses.items() if name[0] != key}
 
-    def _receiving(self, message: Message) -> Steps[Any]:
-        changes = yield from super()._receiving(message)
+    def _receiving(self, key: ChannelKey, message: Message) -> Steps[Any]:
+        changes = yield from super()._receiving(key, message)
         del self._guesses[message.key, message.id]
         return changes
 

@@ -60,7 +60,8 @@ class Driver:
 
     def receive(self, message: Message) -> list[Assignment]:
         """Take a message that has not come before, and return what it changed."""
-        return self._run(message.key, self._receiving(message))
+        key = message.key
+        return self._run(key, self._receiving(key, message))
 
     def expire(self, key: ChannelKey, silence: float) -> list[Assignment]:
         """Finalise what is due in a channel that has been silent for so many seconds."""
@@ -108,8 +109,7 @@ class Driver:
     def _run(self, key: ChannelKey, steps: Steps[Any]) -> list[Assignment]:
         return decide(steps, self._scorer)
 
-    def _receiving(self, message: Message) -> Steps[Any]:
-        key = message.key
+    def _receiving(self, key: ChannelKey, message: Message) -> Steps[Any]:
         self._received += 1
         parent = None if message.reply_to is None else self.find(key, message.reply_to)
         channel = self._open(key)

@@ -16,6 +16,7 @@ class PreviousMessage:
     deadline = Deadline(lookahead=0, max_wait=0)
     reach = rereads = history = 255
     sees_settling = False
+    sure_from = 0.0  # nothing that comes later changes its mind
     review_below = 0.0
 
     def __init__(self, name: str, gap: float = math.inf) -> None:

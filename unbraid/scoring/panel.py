@@ -74,6 +74,7 @@ class Panel:
         self.rereads = self.reach if reviewer else max(model.rereads, quick.rereads)
         self.history = max(model.history, quick.history, self.reach)
         self.sees_settling = model.sees_settling or quick.sees_settling
+        self.sure_from = model.sure_from
         self.review_below = 0.0
         if reviewer:
             self.review_below = reviewer.review_below if review_below is None else review_below

@@ -4,32 +4,40 @@ It is SQLite's own temporary database: in memory while it is small, then in a fi
 name and is gone when the process ends. It is never migrated, and SQLAlchemy is slow to import.
 """
 
-import pickle
 import sqlite3
 from collections.abc import Collection, Iterator
-from datetime import datetime
-from operator import attrgetter
+from dataclasses import dataclass
 
-from unbraid.core.message import Assignment, ChannelKey, Message, Stage
+from msgspec import msgpack
+
+from unbraid.core.message import Assignment, ChannelKey, Stage
 
 _SCHEMA = """
 PRAGMA journal_mode = OFF;
 CREATE TABLE messages (
-    seq INTEGER PRIMARY KEY, origin, channel, id, in_thread, stage, body,
-    UNIQUE (origin, channel, id)
+    seq INTEGER PRIMARY KEY, channel, id, in_thread, stage, body, UNIQUE (channel, id)
 );
-CREATE INDEX by_channel ON messages (origin, channel, seq);
+CREATE INDEX by_channel ON messages (channel, seq);
 """
-_IN_CHANNEL = "FROM messages WHERE origin = ?1 AND channel = ?2"
-_message_fields = attrgetter(*Message.__match_args__)
-_link_fields = attrgetter(*Assignment.__match_args__[1:])
-_TIME, _STAGE = Message.__match_args__.index("time"), Assignment.__match_args__[1:].index("stage")
+_IN_CHANNEL = "FROM messages WHERE channel = ?1"
+#: As numbers, which sqlite3 takes far more quickly than an enum.
+_STAGES = {stage: number for number, stage in enumerate(Stage)}
+_RECEIVED, _FINAL = _STAGES[Stage.RECEIVED], _STAGES[Stage.FINAL]
+_pack, _unpack = msgpack.Encoder().encode, msgpack.Decoder(Assignment).decode
+
+
+@dataclass(slots=True)
+class _Channel:
+    number: int
+    #: Of its ids, with its length first. Most ids count up, so a new one needs no looking for.
+    greatest: tuple[int, str] = (0, "")
 
 
 class Scratch:
     def __init__(self) -> None:
         self._database = sqlite3.connect("", check_same_thread=False)
         self._database.executescript(_SCHEMA)
+        self._channels: dict[tuple[str, str], _Channel] = {}
         self._taken = 0
 
     def __del__(self) -> None:
@@ -38,54 +46,53 @@ class Scratch:
     def save(self, assignments: Collection[Assignment]) -> None:
         with self._database:
             self._database.executemany(
-                "INSERT INTO messages VALUES (NULL, ?, ?, ?, ?, ?, ?) "
-                "ON CONFLICT (origin, channel, id) "
+                "INSERT INTO messages VALUES (NULL, ?, ?, ?, ?, ?) ON CONFLICT (channel, id) "
                 "DO UPDATE SET stage = excluded.stage, body = excluded.body",
-                map(_pack, assignments),
+                map(self._as_row, assignments),
             )
 
     def find(self, key: ChannelKey, message_id: str) -> Assignment | None:
-        query = f"SELECT body {_IN_CHANNEL} AND id = ?3"
-        row = self._database.execute(query, (*key, message_id)).fetchone()
+        channel = self._channels.get(key)
+        if channel is None or (len(message_id), message_id) > channel.greatest:
+            return None
+        query = f"SELECT body {_IN_CHANNEL} AND id = ?2"
+        row = self._database.execute(query, (channel.number, message_id)).fetchone()
         return _unpack(row[0]) if row else None
 
     def recent(self, key: ChannelKey, history: int) -> Iterator[Assignment]:
+        if key not in self._channels:
+            return iter(())
         query = f"""
             WITH last(final_seq) AS (
                 SELECT coalesce(
-                    (SELECT seq {_IN_CHANNEL} AND stage = 'final' ORDER BY seq DESC LIMIT 1), 0
+                    (SELECT seq {_IN_CHANNEL} AND stage = {_FINAL} ORDER BY seq DESC LIMIT 1), 0
                 )
             )
             SELECT * FROM (
                 SELECT seq, body {_IN_CHANNEL} AND seq < (SELECT * FROM last) AND NOT in_thread
-                ORDER BY seq DESC LIMIT ?3
+                ORDER BY seq DESC LIMIT ?2
             )
             UNION ALL
-            SELECT seq, body {_IN_CHANNEL} AND seq >= (SELECT * FROM last) AND stage != 'received'
+            SELECT seq, body {_IN_CHANNEL} AND seq >= (SELECT * FROM last) AND stage != {_RECEIVED}
             ORDER BY seq
         """
-        return (_unpack(body) for _, body in self._database.execute(query, (*key, history)))
+        rows = self._database.execute(query, (self._channels[key].number, history))
+        return (_unpack(body) for _, body in rows)
 
     def take_final(self) -> Iterator[Assignment]:
         """In order of arrival, from where the last call stopped to the first that is waiting."""
-        query = "SELECT seq, stage = 'final', body FROM messages WHERE seq > ? ORDER BY seq"
-        for seq, final, body in self._database.execute(query, (self._taken,)):
-            if not final:
+        query = "SELECT seq, stage, body FROM messages WHERE seq > ? ORDER BY seq"
+        for seq, stage, body in self._database.execute(query, (self._taken,)):
+            if stage != _FINAL:
                 break
             self._taken = seq
             yield _unpack(body)
 
-
-def _pack(assignment: Assignment) -> tuple[object, ...]:
-    message = assignment.message
-    said, link = [*_message_fields(message)], [*_link_fields(assignment)]
-    # As text, since a datetime and an enum take pickle longer than all the rest.
-    said[_TIME], link[_STAGE] = message.time.isoformat(), str(assignment.stage)
-    body = pickle.dumps((said, link))
-    return message.origin, message.channel, message.id, message.in_thread, link[_STAGE], body
-
-
-def _unpack(body: bytes) -> Assignment:
-    said, link = pickle.loads(body)  # our own bytes, from this process
-    said[_TIME], link[_STAGE] = datetime.fromisoformat(said[_TIME]), Stage(link[_STAGE])
-    return Assignment(Message(*said), *link)
+    def _as_row(self, assignment: Assignment) -> tuple[object, ...]:
+        message, channels = assignment.message, self._channels
+        key = message.origin, message.channel
+        channel = channels.get(key) or channels.setdefault(key, _Channel(len(channels)))
+        if (rank := (len(message.id), message.id)) > channel.greatest:
+            channel.greatest = rank
+        stage, body = _STAGES[assignment.stage], bytearray(_pack(assignment))
+        return channel.number, message.id, int(message.in_thread), stage, body

@@ -3,12 +3,12 @@
 import asyncio
 import json
 from collections.abc import Awaitable, Callable
-from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Header, HTTPException, Path, Query, Request
 from fastapi.responses import StreamingResponse
+from msgspec.structs import replace
 from starlette.concurrency import run_in_threadpool
 
 from unbraid.connectors.payload import PAYLOAD_SCHEMA, parse_message

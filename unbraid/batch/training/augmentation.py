@@ -10,11 +10,12 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import cycle
 from random import Random
 from typing import Any
+
+from msgspec.structs import replace
 
 from unbraid.batch.training.chat import Chat, Turn
 from unbraid.core.message import Message

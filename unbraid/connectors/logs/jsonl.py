@@ -1,7 +1,8 @@
 """JSON Lines: one message a line, from any number of channels."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from unbraid.connectors.logs.reading import Reading
 from unbraid.connectors.logs.source import Source

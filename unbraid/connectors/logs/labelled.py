@@ -1,7 +1,9 @@
 """Chat whose true threads are known."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+
+from msgspec.structs import replace
 
 from unbraid.core.message import Message
 

@@ -3,9 +3,10 @@
 import re
 import warnings
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import chain, islice
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from unbraid.connectors.irc_text import plain, without_rank
 from unbraid.connectors.logs.clock import Clock

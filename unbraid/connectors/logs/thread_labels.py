@@ -6,9 +6,10 @@ Elsner and Charniak's `.annot`: `T12 3045 nick :  text`, with the thread and the
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from unbraid.connectors.irc_text import plain
 from unbraid.connectors.logs.clock import EPOCH, Clock

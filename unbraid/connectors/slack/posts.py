@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
+
+from msgspec.structs import replace
 
 from unbraid.connectors.payload import parse_message, storable
 from unbraid.core.message import MAX_NAME, Message

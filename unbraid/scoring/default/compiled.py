@@ -21,8 +21,8 @@ LEADING, INLINE, FUZZY, COMMON = 1, 2, 3, 4
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _LOG = (np.log1p(np.arange(4096)) / 4).astype(np.float32)
-#: It may fuse a * b + c, and divides by zero as NumPy does.
-_OPTIONS = {"cache": True, "error_model": "numpy", "fastmath": {"contract"}}
+#: It may fuse a * b + c and add in any order, and divides by zero as NumPy does.
+_OPTIONS = {"cache": True, "error_model": "numpy", "fastmath": {"contract", "reassoc"}}
 
 
 def compiled(function: _Function) -> _Function:

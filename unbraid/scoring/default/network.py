@@ -79,11 +79,11 @@ def begin(child: Records, fixed: Records, network: Any) -> Records:
 def softmax(hidden: Records, output: Records) -> Records:
     """Each candidate's probability, from its last hidden layer."""
     scores, best = np.zeros(len(hidden), np.float32), -np.inf
-    for unit in range(len(output)):
-        for row in range(len(hidden)):
-            scores[row] += max(hidden[row, unit], np.float32(0)) * output[unit]
-    for score in scores:
-        best = max(best, score)
+    for row in range(len(hidden)):
+        score = np.float32(0)
+        for unit in range(len(output)):
+            score += max(hidden[row, unit], np.float32(0)) * output[unit]
+        scores[row], best = score, max(best, score)
     total = 0.0
     for row in range(len(scores)):
         scores[row] = np.exp(np.float32(scores[row] - best))

@@ -29,8 +29,10 @@ from unbraid.scoring.default.cues import BIT
 from unbraid.scoring.default.likeness import describe_likeness
 from unbraid.scoring.default.words import cosine
 
-_NEAR = 50
-#: The message itself, the 50 spoken before it, and five likely ones from further back.
+#: Each of the last _CLOSE spoken messages is a candidate. Up to _NEAR, one is if it is its author's
+#: latest, is from or to the people concerned, or has a cosine over _ALIKE.
+_CLOSE, _NEAR, _ALIKE = 12, 50, 0.1
+#: Those, the message itself, and five likely ones from further back.
 MAX_CANDIDATES = 1 + _NEAR + 5
 
 PAIR = named(
@@ -62,7 +64,7 @@ def describe_pairs(rows: Records, at: int) -> tuple[Records, Records, Records]:
     distances = np.zeros(MAX_CANDIDATES, np.int32)
     pairs = np.zeros(MAX_CANDIDATES, PAIR)
     pairs[0].itself, pairs[0].echo = 1, likeness[0].echo
-    count = _find_candidates(rows, at, distances, pairs)
+    count = _find_candidates(rows, at, likeness, distances, pairs)
     for slot in range(1, count):
         distance, out = distances[slot], pairs[slot]
         _describe_mentions(row, rows[at - distance], out)
@@ -77,7 +79,7 @@ def describe_pairs(rows: Records, at: int) -> tuple[Records, Records, Records]:
 
 
 @inner
-def _find_candidates(rows: Records, at: int, distances: Records, pairs: Records) -> int:
+def _find_candidates(rows: Records, at: int, likeness: Records, distances: Records, pairs: Records) -> int:
     """Walk back from the message, and describe each candidate's distance on the way."""
     row = rows[at]
     spoke_since = np.zeros(2 * HORIZON + 1, np.bool_)  # by distance: its author spoke again
@@ -98,8 +100,14 @@ def _find_candidates(rows: Records, at: int, distances: Records, pairs: Records)
         if turns > _NEAR and not (own | reaches | first | second):
             continue
         continues = own and row.addressee != NOBODY and candidate.addressee == row.addressee
+        stands_out = (
+            turns <= _CLOSE
+            or not spoke_since[at - index]
+            or own | reaches | first | second
+            or likeness[min(at - index, RECENT)].cosine > _ALIKE
+        )
         if (
-            turns <= _NEAR
+            (turns <= _NEAR and stands_out)
             or (own and not sent)
             or (reaches and not to_speaker)
             or (first and not from_first)
@@ -108,17 +116,16 @@ def _find_candidates(rows: Records, at: int, distances: Records, pairs: Records)
         ):
             distances[count], out = at - index, pairs[count]
             count += 1
-            minutes = row.minute - candidate.minute
-            _describe_distance(at - index, turns, minutes, out)
+            _describe_distance(at - index, turns, row.minute - candidate.minute, out)
             out.longest_silence = scaled(silence)
             out.speakers_between = scaled(others)
             out.speaker_sent_since = scaled(sent)
             out.last_to_speaker = reaches and not to_speaker
             out.speakers_last_to_addressee = continues and not to_addressee
-            if turns <= _NEAR:
-                pace = minutes / turns
-                others += not (own | spoke_since[at - index])
-                spoke_since[at - index + candidate.since_own_last] = True
+        if turns <= _NEAR:
+            pace = (row.minute - candidate.minute) / turns
+            others += not (own | spoke_since[at - index])
+            spoke_since[at - index + candidate.since_own_last] = True
         sent += own
         to_speaker += reaches
         to_addressee += continues

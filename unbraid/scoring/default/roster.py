@@ -32,7 +32,7 @@ _NEVER = -HORIZON - 1
 
 #: A client that finds its nick taken adds one of these, and nobody types them.
 _PADDING = "_`^-"
-_NICK = re.compile(r"[\w\[\]\\`^{}|-]+(?:\.\w+)*")
+_NICK = re.compile(r"[a-z\w\[\]\\`^{}|-]++(?:\.\w+)*+")  # a-z is tested more quickly than \w
 _RENAME = re.compile(r"is now known as (\S+)")
 _BOT = re.compile(r"bot(?:u|tu)?[\d_]*$")
 _PUNCTUATION = tuple(":,;>\uff1a\uff0c\u3001\u060c")

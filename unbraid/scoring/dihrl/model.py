@@ -5,6 +5,7 @@ The folder has `model.json` and `weights.safetensors`, and any transformer in `e
 
 import warnings
 from collections.abc import Sequence
+import math
 from concurrent.futures import Future
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -46,6 +47,7 @@ class Dihrl:
     """On features, it is quick enough to answer at once."""
 
     sees_settling = True  # the partial-reply graph has only the links that are settled
+    sure_from = math.inf
     review_below, rereads = 0.0, 0
 
     def __init__(self, network: Network, name: str) -> None:

@@ -2,8 +2,9 @@
 
 import json
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from unbraid.connectors.logs.exports import discord, element, slack, telegram
 from unbraid.connectors.logs.jsonl import read_payload

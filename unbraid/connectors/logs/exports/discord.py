@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from unbraid.connectors.logs.reading import Reading
 from unbraid.connectors.payload import parse_message

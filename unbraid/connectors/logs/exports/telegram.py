@@ -1,8 +1,9 @@
 """Telegram Desktop's result.json: one chat, or all of an account's."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from unbraid.connectors.logs.reading import Reading
 from unbraid.connectors.payload import parse_message
