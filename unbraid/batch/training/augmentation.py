@@ -9,7 +9,7 @@ import codecs
 import math
 import re
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
 from itertools import cycle
 from random import Random
@@ -47,21 +47,39 @@ def quiet(chat: Chat, random: Random) -> Chat:
     start = 0.0
     for turns in _conversations(chat, random):
         start += random.expovariate(1 / mean_gap)
-        minute, previous, answered = start, turns[0].message, False
-        for turn in turns:
-            minute += _minutes(previous, turn.message) * stretch
-            is_answer = turn.message.speaker != previous.speaker
-            if random.random() < ((0.08 if answered else 0.5) if is_answer else 0.02):
-                minute += _log_uniform(random, 2, longest_wait)
-            answered |= is_answer
-            previous = turn.message
-            timed.append((minute, _with_any_kind(turn, random)))
+        timed += _slowly(turns, start, stretch, longest_wait, random)
     return _in_order(timed, chat[0].message.time)
 
 
 def slack(chat: Chat, random: Random) -> Chat:
     """A slow channel where people seldom say whom they are talking to."""
     return _unaddressed(quiet(chat, random), chat, random)
+
+
+def lengthy(chat: Chat, random: Random) -> Chat:
+    """As `slack`, where most questions lead to a long exchange."""
+    return slack(_mostly_long(chat, random) or chat, random)
+
+
+def serial(chat: Chat, random: Random) -> Chat:
+    """A channel so slow that one conversation is over before the next begins."""
+    pause, stretch = _log_uniform(random, 3, 300), random.uniform(0.7, 4)
+    timed: list[tuple[float, Turn]] = []
+    minute = 0.0
+    for turns in _conversations(_unaddressed(chat, chat, random), random):
+        minute += random.expovariate(1 / pause)
+        timed += _slowly(turns, minute, stretch, 180, random)
+        minute = timed[-1][0]
+    return _in_order(timed, chat[0].message.time)
+
+
+def lounge(chat: Chat, random: Random) -> Chat:
+    """As `lengthy`, among a dozen or two regulars, who turn up in one thread after another."""
+    turns = lengthy(chat, random)
+    nicks = sorted({turn.message.speaker for turn in turns})
+    members = random.sample(nicks, min(random.randint(10, 30), len(nicks)))
+    roles = {thread: _roles(each, members, random) for thread, each in _by_thread(turns).items()}
+    return [_recast(turn, roles[turn.thread]) for turn in turns if turn.thread is not None]
 
 
 def club(chat: Chat, random: Random) -> Chat:
@@ -72,8 +90,7 @@ def club(chat: Chat, random: Random) -> Chat:
     timed: list[tuple[float, Turn]] = []
     start = 0.0
     for turns in _conversations(_unaddressed(chat, chat, random), random):
-        people = dict.fromkeys(turn.message.speaker.lower() for turn in turns)
-        roles = dict(zip(people, cycle(random.sample(members, len(members))), strict=False))
+        roles = _roles(turns, members, random)
         minute, previous = start, turns[0].message
         for turn in turns:
             minute += min(_minutes(previous, turn.message), 3) * pace + random.random() / 3
@@ -117,8 +134,8 @@ def foreign(chat: Chat, random: Random) -> Chat:
 
 #: Each log takes these forms in turn, one an epoch.
 MIX: tuple[Callable[[Chat, Random], Chat], ...] = (
-    *(original, slack, club, original, thin, feed),
-    *(original, club, quiet, original, foreign, slack),
+    *(original, slack, club, original, thin, lengthy, feed),
+    *(original, club, serial, original, foreign, lounge, original),
 )
 
 
@@ -127,6 +144,28 @@ def _conversations(chat: Chat, random: Random) -> list[Chat]:
     drop_lone = random.uniform(0.3, 0.9)
     threads = _by_thread([turn for turn in chat if turn.message.kind != "system"]).values()
     return [turns for turns in threads if len(turns) > 1 or random.random() >= drop_lone]
+
+
+def _mostly_long(chat: Chat, random: Random) -> Chat:
+    long = random.randint(4, 12)
+    threads = _by_thread(chat).items()
+    kept = {thread for thread, turns in threads if random.random() < len(turns) / long}
+    return [turn for turn in chat if turn.thread in kept]
+
+
+def _slowly(
+    turns: Chat, minute: float, stretch: float, longest_wait: float, random: Random
+) -> Iterator[tuple[float, Turn]]:
+    """One thread, from that minute on. Half of all first answers are long in coming."""
+    previous, answered = turns[0].message, False
+    for turn in turns:
+        minute += _minutes(previous, turn.message) * stretch
+        is_answer = turn.message.speaker != previous.speaker
+        if random.random() < ((0.08 if answered else 0.5) if is_answer else 0.02):
+            minute += _log_uniform(random, 2, longest_wait)
+        answered |= is_answer
+        previous = turn.message
+        yield minute, _with_any_kind(turn, random)
 
 
 def _unaddressed(turns: Chat, chat: Chat, random: Random) -> Chat:
@@ -146,6 +185,11 @@ def _with_any_kind(turn: Turn, random: Random) -> Turn:
     if turn.message.kind == "system":
         return turn
     return _said(turn, kind="action" if random.random() < 0.03 else "message")
+
+
+def _roles(turns: Chat, members: list[str], random: Random) -> dict[str, str]:
+    people = dict.fromkeys(turn.message.speaker.lower() for turn in turns)
+    return dict(zip(people, cycle(random.sample(members, len(members))), strict=False))
 
 
 def _recast(turn: Turn, roles: dict[str, str]) -> Turn:
