@@ -2,8 +2,10 @@ import pytest
 from msgspec.structs import replace
 
 from tests.chat import babble, payload, said
+from tests.core.scorers import Fickle
 from unbraid import Disentangler, InputError
 from unbraid.batch.replay import Replay
+from unbraid.storage.scratch import Scratch
 
 
 def replay(model, messages, store=None):
@@ -22,6 +24,24 @@ def test_channels_do_not_affect_each_other(model):
     one, two = list(babble(200, 1, "#one")), list(babble(200, 2, "#two"))
     mixed = replay(model, [message for pair in zip(one, two, strict=True) for message in pair])
     assert (mixed[::2], mixed[1::2]) == (replay(model, one), replay(model, two))
+
+
+@pytest.mark.parametrize("returns", [False, True])
+def test_an_evicted_channel_gets_the_same_links_and_is_rebuilt_only_if_it_returns(
+    monkeypatch, returns
+):
+    quiet = [said(number, channel="#quiet") for number in range(20)]
+    messages = [*quiet[:10], *babble(700), *quiet[10:] * returns]
+    expected, opened, recent = replay(Fickle(), messages), [], Scratch.recent
+
+    def noting(self, key, history):
+        opened.append(key.channel)
+        return recent(self, key, history)
+
+    monkeypatch.setattr(Scratch, "recent", noting)
+    monkeypatch.setattr("unbraid.driving.driver.IDLE_AFTER", 100)
+    assert replay(Fickle(), messages) == expected
+    assert opened.count("#quiet") == 1 + returns
 
 
 def test_a_repeated_id_is_skipped_with_a_warning(model):

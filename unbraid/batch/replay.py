@@ -18,6 +18,7 @@ from unbraid.driving.lanes import ABREAST, Lanes
 from unbraid.storage.scratch import Scratch
 
 if TYPE_CHECKING:
+    from unbraid.batch.workers import WorkerDriver
     from unbraid.storage.store import Store
 
 _BATCH = 500
@@ -25,19 +26,27 @@ _MAX_QUEUED = 50_000
 
 
 class Replay:
-    """With a `store`, what it gives is stored first, and what was stored before keeps its link."""
+    """With a `store`, what it gives is stored first, and what was stored before keeps its link.
+
+    More than one of `jobs` starts so many worker processes, which `close` ends. With a store
+    or a slow scorer, none is started.
+    """
 
     def __init__(
-        self, scorer: Scorer[Any], deadline: Deadline, store: "Store | None" = None
+        self, scorer: Scorer[Any], deadline: Deadline, store: "Store | None" = None, jobs: int = 1
     ) -> None:
         # A channel that falls silent holds up the output of all the others until the input ends,
         # so the queue for output has to be on disk.
         self._scratch = Scratch()
-        self._driver = (
-            _PatientDriver(scorer, deadline, self._scratch)
-            if isinstance(scorer, SlowScorer)
-            else _QuickDriver(scorer, deadline, self._scratch)
-        )
+        self._driver: _QuickDriver | _PatientDriver | WorkerDriver
+        if isinstance(scorer, SlowScorer):
+            self._driver = _PatientDriver(scorer, deadline, self._scratch)
+        elif store or jobs == 1:
+            self._driver = _QuickDriver(scorer, deadline, self._scratch)
+        else:
+            from unbraid.batch import workers
+
+            self._driver = workers.WorkerDriver(scorer, deadline, self._scratch, _QuickDriver, jobs)
         #: How many messages it has taken, leaving out repeats; and of those, found in the store.
         self.taken = self.kept = 0
         self._store = store
@@ -53,7 +62,7 @@ class Replay:
     ) -> Iterator[list[Assignment]]:
         """One log, in batches; or `promptly`, as each link becomes final.
 
-        Unless it is the `last`, what a slow scorer still owes is given with the next log's.
+        Unless it is the `last`, what a slow scorer or a worker owes is given with the next log's.
         A bad line ends the input: what came before it is given, and then the error is raised.
         """
         repeats, first_repeat, too_old = 0, "", 0
@@ -125,10 +134,10 @@ class Replay:
         return self._catch_up(wholly)
 
     def _catch_up(self, wholly: bool) -> Iterator[list[Assignment]]:
-        """Give what is final. Wait for a slow scorer until it owes nothing, or not too much."""
+        """Give what is final. Wait for a slow scorer or workers to owe nothing, or not too much."""
         driver = self._driver
         yield from self._flush()
-        while isinstance(driver, _PatientDriver) and (
+        while not isinstance(driver, _QuickDriver) and (
             driver.is_waiting if wholly else driver.is_behind
         ):
             driver.wait()
@@ -136,11 +145,11 @@ class Replay:
 
     def _flush(self) -> Iterator[list[Assignment]]:
         self._driver.save()
-        final = self._scratch.take_final()
-        while batch := list(islice(final, _BATCH)):
+        while batch := list(islice(self._scratch.take_final(), _BATCH)):
             if self._store:
                 self._store.add(batch)
             yield batch
+            self._driver.save()  # workers would stand idle through a long run of output
 
 
 class _QuickDriver(Driver):

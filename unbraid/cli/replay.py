@@ -1,9 +1,10 @@
 """`unbraid replay`"""
 
+import os
 import sys
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -23,8 +24,15 @@ from unbraid.cli.terminal import progress_bar, say
 from unbraid.connectors.logs.reading import Options
 from unbraid.core.errors import InputError
 
+if TYPE_CHECKING:
+    from unbraid.connectors.logs.finding import Log
+    from unbraid.core.scorer import Scorer
+
 #: In bytes: about a second's work.
 _LONG = 250_000
+#: Unless more are asked for. The one process that reads and prints cannot keep more busy.
+_USEFUL_JOBS = 6
+_MAX_JOBS = 64
 
 
 def replay(
@@ -56,6 +64,13 @@ def replay(
     db: Annotated[
         str | None, typer.Option(metavar="URL", help="Also store the threads in this database.")
     ] = None,
+    jobs: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N",
+            help="Share the channels among N processes. [default: by cores and input size]",
+        ),
+    ] = None,
     model: Model = None,
     review: Review = None,
     review_below: ReviewBelow = None,
@@ -71,9 +86,12 @@ def replay(
 
     if dry_run and db:
         raise InputError("--dry-run neither reads nor writes a database, so leave out --db")
+    if jobs is not None and not 1 <= jobs <= _MAX_JOBS:
+        raise InputError(f"--jobs must be from 1 to {_MAX_JOBS}, not {jobs}")
     options, logs = _options(log_format, pattern, time_format, column, relay), find_logs(paths)
     size = sum(log.size for log in logs)
     scorer, deadline = open_model(model, review, review_below, lookahead, max_wait, llm, dry_run)
+    jobs = _jobs(jobs, logs, scorer, db)
     with ExitStack() as stack:
         deciders, store = stack.enter_context(accounting(scorer, dry_run)), None
         if db is not None:
@@ -81,7 +99,7 @@ def replay(
 
             store = stack.enter_context(Store(db))
         write = stack.enter_context(printing(Output.JSONL if dry_run else output))
-        player = stack.enter_context(closing(Replay(scorer, deadline, store)))
+        player = stack.enter_context(closing(Replay(scorer, deadline, store, jobs)))
         is_long = size > _LONG or isinstance(scorer, SlowScorer)
         # On a terminal, the output itself shows the progress, and a bar would cut through it.
         bar = stack.enter_context(progress_bar(is_long and (dry_run or not sys.stdout.isatty())))
@@ -100,6 +118,26 @@ def replay(
                 say(f"warning: {log.name}: no new messages in it")
         if player.kept and (model or review):
             say(f"warning: {player.kept:,} message(s) were in the database, and keep their links")
+
+
+def _jobs(asked: int | None, logs: list["Log"], scorer: "Scorer[Any]", db: str | None) -> int:
+    from unbraid.core.scorer import SlowScorer
+    from unbraid.scoring.baselines import PreviousMessage
+
+    obstacles = {
+        "a pipe": any(log.is_pipe for log in logs),
+        "--db": db is not None,
+        "a reviewer, DiHRL or an LLM": isinstance(scorer, SlowScorer),
+    }
+    if obstacle := next((name for name, is_met in obstacles.items() if is_met), None):
+        if asked and asked > 1:
+            say(f"warning: --jobs is ignored, as a replay with {obstacle} runs in one process")
+        return 1
+    if asked or isinstance(scorer, PreviousMessage):  # a baseline has too little work to share
+        return asked or 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    repaid = sum(log.size for log in logs) // (2 * _LONG)
+    return max(1, min(cores or 1, repaid, _USEFUL_JOBS))
 
 
 def _options(
