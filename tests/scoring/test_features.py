@@ -1,26 +1,206 @@
+from functools import cache
+from itertools import accumulate
+from random import Random
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.chat import babble, said
-from unbraid.core.window import LINK
-from unbraid.scoring.default.compiled import HORIZON, names
-from unbraid.scoring.default.network import as_matrix
+from tests.chat import VOCABULARY, said
+from tests.scoring.plain import lines as plain
+from tests.scoring.plain.graph import Graph
+from tests.scoring.plain.pairs import candidates, pairs
+from tests.scoring.plain.traits import traits
+from unbraid.core.window import FAR, LINK
+from unbraid.scoring.default.compiled import as_matrix, names
+from unbraid.scoring.default.cues import _ANYWHERE, _FIRST, BIT
+from unbraid.scoring.default.graph import GRAPH, describe_graph
+from unbraid.scoring.default.likeness import LIKENESS
 from unbraid.scoring.default.notes import Reader
 from unbraid.scoring.default.pairs import MAX_CANDIDATES, PAIR, describe_pairs
-from unbraid.scoring.default.threads import GRAPH, describe_graph
-from unbraid.scoring.default.traits import TRAITS
+from unbraid.scoring.default.traits import STEP, TRAITS
+from unbraid.scoring.default.words import IDF_SIZE, encoded, id_of, word_ids
+from unbraid.threads.phrases import _UNSPACED
+
+#: Invented, so that the random chats owe nothing to a trained model.
+IDF = np.random.default_rng(0).integers(20, 256, IDF_SIZE, np.uint8)
+CUE_WORDS = " ".join((_ANYWHERE | _FIRST).values()).split()
+ODD_WORDS = "a_b x/y /etc -v --all $HOME `ls` n=1 - / installing installed печь 窑的温度 窑 भट्ठी"
+#: The number of people, the share of system lines, and the usual seconds between lines.
+CHANNELS = [(4, 0.05, 20), (15, 0.1, 3), (60, 0.1, 300), (25, 0.6, 10)]
 
 
-def read(model, messages):
-    reader = Reader(model.weights.idf, 2000)
-    for message in messages:
-        reader.read(message, max(message.time.timestamp(), 0))
-    return reader
+def clocks(messages):
+    return accumulate((message.time.timestamp() for message in messages), max)
 
 
-def lines(*script):
+def read(idf, messages):
+    messages, reader = list(messages), Reader(idf, 2000)
+    for message, clock in zip(messages, clocks(messages), strict=True):
+        reader.read(message, clock)
+    return reader.rows.records
+
+
+def random_text(random, nicks):
+    words = [
+        random.choice(random.choices((VOCABULARY, CUE_WORDS, ODD_WORDS.split()), (12, 6, 1))[0])
+        for _ in range(random.choice((0, 1, 2, 3, 5, 8, 8, 30)))
+    ]
+    for _ in range(random.choice((0, 0, 0, 1, 1, 5))):
+        words.insert(random.randint(0, len(words)), random.choice(nicks))
+    nick = random.choice(nicks)
+    leads = [f"{nick}: ", f"{nick}: ", f"@{nick} ", f"{nick[:-1]}, ", "stranger: ", "!", "*", "So "]
+    ending = random.choice(["", "", "", "?", "?", ".", "...", ",", "*", "\uff1f"])
+    return random.choice(leads + [""] * 6) + " ".join(words) + ending
+
+
+def random_chat(people, system_share, pace, count=500):
+    """A few people say much and the rest little, so that some replies are to long ago."""
+    random, seconds, chat = Random(people), 0, []
+    everyone = ["kilnbot", *("".join(random.sample("bdgklmnprstv", 6)) for _ in range(people))]
+    shares = [1 / rank for rank in range(len(everyone), 0, -1)]
+    for number in range(count):
+        seconds += random.choices((0, pace, 5 * pace, -pace, 5000, 10**6), (30, 50, 10, 5, 1, 0.1))[
+            0
+        ]
+        speaker, *others = random.choices(everyone, shares, k=3)
+        text, kind = random_text(random, others), random.choice(["message"] * 20 + ["action"])
+        if random.random() < system_share:
+            events = ["has joined", "has quit", f"is now known as {others[0]}"]
+            text, kind = random.choices(events, (10, 10, 1))[0], "system"
+        elif chat and random.random() < 0.05:
+            again = random.choice(chat[-20:])
+            speaker, text, kind = again.speaker, again.text, again.kind
+        chat.append(said(number, speaker, text, seconds, kind=kind))
+    return chat
+
+
+def random_links(lines, random):
+    """Each line's parent and thread, and the same as the core shows them to compiled code."""
+    parents, threads, links = {}, {}, np.zeros(len(lines), LINK)
+    for line in lines:
+        distance = random.choice((0, 0, 1, 1, 1, 1, 2, 2, 3, 5, 9, 30, 120, 300)) * line.spoken
+        parents[line] = parent = lines[line.at - distance] if distance <= line.at else None
+        threads[line] = threads.get(parent, line.at + 1)
+        if distance > min(line.at, plain.HORIZON):
+            parents[line], distance = None, FAR
+        links[line.at] = threads[line], distance, False
+    return parents, threads, links
+
+
+@cache
+def channels():
+    """Each as the model reads it, and as the plain statements do."""
+    chats = [random_chat(*channel) for channel in CHANNELS]
+    return [(read(IDF, chat), plain.read(chat, clocks(chat), IDF)) for chat in chats]
+
+
+def spoken(step=1):
+    for rows, lines in channels():
+        yield from ((rows, lines, line) for line in lines[::step] if line.spoken)
+
+
+def assert_agreement(features, cases, tolerance=5e-4, never=()):
+    """A case is a row of compiled values, and their plain statement. What that leaves out is 0."""
+    computed, stated = zip(*cases, strict=True)
+    assert set().union(*stated) == set(names(features))
+    wrong, unvaried = {}, []
+    for name, column in zip(names(features), np.array(computed).T, strict=True):
+        expected = np.array([each.get(name) or 0 for each in stated], float)
+        if misses := np.count_nonzero(~np.isclose(column, expected, rtol=0, atol=tolerance)):
+            wrong[name] = f"{misses} of {len(column)}"
+        if len(set(expected)) == 1:
+            unvaried.append(name)
+    assert wrong == {}
+    assert unvaried == list(never), "the random chats do not put these to the test"
+
+
+def test_every_character_is_a_letter_a_word_or_neither_as_plainly_stated():
+    points = [*range(0xD800), *range(0xE000, 0x20010), 0x3134A, 0x10FFFF]
+    text = " ".join(f"a{chr(point)}" for point in points)
+    assert word_ids(encoded(text)).tolist() == [*map(id_of, plain.words_of(text))]
+
+
+def test_the_model_and_the_threads_phrases_agree_on_which_scripts_have_no_spaces():
+    letters = "".join(each for each in map(chr, range(0x32000)) if each.isalpha())
+    in_pairs = [each for each in letters if len(word_ids(encoded(3 * each))) == 2]
+    assert "".join(in_pairs) == "".join(_UNSPACED.findall(letters))
+
+
+def test_words_and_cues_agree_with_their_plain_statement():
+    random, signs = Random(0), "  ab1_/-$`=?!*^.,:\uff1f\u061f\u3002窑温の\u0301éÉก\U00020000"
+    texts = ["".join(random.choices(signs, k=random.randint(0, 6))) for _ in range(3000)]
+    texts += [*CUE_WORDS, *(f"kiln {word}" for word in CUE_WORDS), "s/a/b/", "kiln " * 300 + "hi"]
+    chat = [said(number, text=text) for number, text in enumerate(texts)]
+    for start in range(0, len(chat), 1000):
+        part = chat[start : start + 1000]
+        for row, line in zip(read(IDF, part), plain.read(part, clocks(part), IDF), strict=True):
+            assert {cue for cue, bit in BIT.items() if row["cues"] & bit} == line.cues, line.text
+            words = [*map(id_of, plain.words_of(line.text))]
+            assert word_ids(encoded(line.text)).tolist() == words, line.text
+
+
+def test_a_row_keeps_the_rarest_words():
+    for rows, _, line in spoken():
+        kept = rows[line.at]["words"][: rows[line.at]["word_count"]].tolist()
+        assert {word % 2**24: (word >> 24) / 255 for word in kept} == line.words
+        assert rows[line.at]["norm"] == pytest.approx(line.norm)
+
+
+def test_traits_agree_with_their_plain_statement():
+    cases = (
+        (rows["traits"][line.at] * STEP, traits(lines, line)) for rows, lines, line in spoken()
+    )
+    # Only a system line is a join, and it has no traits.
+    assert_agreement(TRAITS, cases, 0.501 * STEP, never=["join"])
+
+
+def test_likeness_agrees_with_its_plain_statement():
+    def cases():
+        for rows, lines, line in spoken(3):
+            likeness, echo = as_matrix(describe_pairs(rows, line.at)[2]), plain.echoes(lines, line)
+            yield likeness[0], {"echo": echo[line]}
+            for distance, values in enumerate(likeness[1:], 1):
+                other = lines[line.at - distance] if distance <= line.at else None
+                cosine = other and plain.cosine(line, other)
+                yield values, {"cosine": cosine, "echo": echo.get(other)}
+
+    assert_agreement(LIKENESS, cases())
+
+
+def test_candidates_agree_with_their_plain_statement():
+    for rows, lines, line in spoken():
+        expected = [line.at - each.at for each in (line, *candidates(lines, line))]
+        assert describe_pairs(rows, line.at)[0].tolist() == expected
+
+
+def test_pair_features_agree_with_their_plain_statement():
+    def cases():
+        for rows, lines, line in spoken(3):
+            distances, computed, _ = describe_pairs(rows, line.at)
+            chosen = [lines[line.at - distance] for distance in distances[1:]]
+            yield from zip(as_matrix(computed), pairs(lines, line, chosen), strict=True)
+
+    assert_agreement(PAIR, cases())
+
+
+def test_graph_features_agree_with_their_plain_statement():
+    def cases(random):
+        for rows, lines in channels():
+            parents, threads, links = random_links(lines, random)
+            for line in (each for each in lines[::4] if each.spoken):
+                end = line.at + 1 + random.choice((0, 1, 5, 20, 30))
+                distances, _, likeness = describe_pairs(rows, line.at)
+                computed = describe_graph(rows[:end], links[:end], line.at, distances, likeness)
+                chosen = [lines[line.at - distance] for distance in distances[1:]]
+                stated = Graph(lines[:end], parents, threads, line).features(chosen)
+                yield from zip(as_matrix(computed), stated, strict=True)
+
+    assert_agreement(GRAPH, cases(Random(0)))
+
+
+def scripted(*script):
     for number, line in enumerate(script):
         speaker, _, text = line.lstrip("=").partition(" ")
         yield said(number, speaker, text, kind="system" if line[0] == "=" else "message")
@@ -28,8 +208,8 @@ def lines(*script):
 
 def pairs_of_last(model, messages):
     """The last message's PAIR records, by distance."""
-    rows = read(model, messages).rows.records
-    distances, pairs, _ = describe_pairs(rows, len(rows) - 1, model.weights.idf)
+    rows = read(model.weights.idf, messages)
+    distances, pairs, _ = describe_pairs(rows, len(rows) - 1)
     return dict(zip(distances.tolist(), pairs, strict=True))
 
 
@@ -68,61 +248,42 @@ def test_each_kind_of_mention_is_told_apart(model, author, text, kind):
 )
 def test_words_count_in_any_script(model, one, other, shared):
     pair = pairs_of_last(model, [said(0, "ana", one), said(1, "bo", other)])[1]
-    assert pair["shared_words"] == pytest.approx(np.log1p(shared) / 4)
+    assert (pair["cosine"] > 0) == shared
 
 
-def test_a_script_is_foreign_only_in_a_channel_that_seldom_uses_it(model):
+def test_a_script_is_foreign_only_in_a_channel_that_seldom_uses_it():
     def is_foreign(usual):
-        return read(model, lines(*[f"ana {usual}"] * 20, "bo привет")).traits.records[-1]["foreign"]
+        rows = read(IDF, scripted(*[f"ana {usual}"] * 20, "bo привет"))
+        return rows["traits"][-1, names(TRAITS).index("foreign")] * STEP
 
     assert (is_foreign("hello"), is_foreign("печь")) == (1, 0)
 
 
 def test_a_person_is_followed_through_a_change_of_nick(model):
     before = ["quillfen hello", "=quillfen is now known as tarvik"]
-    assert pairs_of_last(model, lines(*before, "tarvik so"))[2]["same_speaker"]
-    assert not pairs_of_last(model, lines(*before, "quillfen so"))[2]["same_speaker"]
+    assert pairs_of_last(model, scripted(*before, "tarvik so"))[2]["same_speaker"]
+    assert not pairs_of_last(model, scripted(*before, "quillfen so"))[2]["same_speaker"]
     for nick in ("quillfen", "tarvik"):
-        assert pairs_of_last(model, lines(*before, f"bo {nick}: hi"))[2]["names_author_leading"]
+        assert pairs_of_last(model, scripted(*before, f"bo {nick}: hi"))[2]["names_author_leading"]
 
 
-def test_candidates_are_the_last_fifty_spoken_and_a_few_likely_older_ones(model):
+def test_a_crowds_last_fifty_are_candidates_with_a_few_likely_older_ones(model):
     crowd = [f"n{number} noise" for number in range(100)]
     script = ["osmund hm", "quillfen so", "bo yes", *crowd, "=cy has joined", "bo quillfen: well"]
-    assert list(pairs_of_last(model, lines(*script))) == [0, *range(2, 52), 102, 103]
+    assert list(pairs_of_last(model, scripted(*script))) == [0, *range(2, 52), 102, 103]
 
 
-def test_pair_features_agree_with_a_plain_statement_of_them(model):
-    rows = read(model, babble(400, replies=False)).rows.records
-    idf = model.weights.idf
-    for at in np.flatnonzero(rows["spoken"])[::7]:
-        distances, pairs, _ = describe_pairs(rows, at, idf)
-        row, horizon = rows[at], rows[max(at - HORIZON, 0) : at]
-        for distance, pair in zip(distances[1:], pairs[1:], strict=True):
-            candidate, since = rows[at - distance], rows[at - distance + 1 : at]
-            since = since[since["spoken"]]
-            words = [set(each["words"][: each["word_count"]]) for each in (row, candidate)]
-            square = [sum(idf[w % len(idf)] ** 2 for w in s) for s in (*words, words[0] & words[1])]
-            by_author = horizon[horizon["speaker"] == candidate["speaker"]]
-            counts = {
-                "turns": len(since) + 1,
-                "author_sent_since": sum(since["speaker"] == candidate["speaker"]),
-                "speaker_sent_since": sum(since["speaker"] == row["speaker"]),
-                "times_author_to_speaker": sum(by_author["addressee"] == row["speaker"]),
-                "shared_words": len(words[0] & words[1]),
-            }
-            for name, count in counts.items():
-                assert pair[name] == pytest.approx(np.log1p(count) / 4), name
-            cosine = square[2] and square[2] / np.sqrt(square[0] * square[1])
-            assert pair["cosine"] == pytest.approx(cosine, rel=1e-5)
+def test_of_one_persons_many_messages_only_the_last_twelve_and_the_alike_are_candidates(model):
+    script = ["ana hm", "ana zirconium", *["ana noise"] * 20, "bo zirconium"]
+    assert list(pairs_of_last(model, scripted(*script))) == [*range(13), 21]
 
 
 def test_graph_features_see_the_thread_before_and_the_replies_after(model):
     script = ["quillfen why?", "osmund hello", "tarvik because", "quillfen oh", "tarvik yes"]
-    rows, idf = read(model, lines(*script)).rows.records, model.weights.idf
+    rows = read(model.weights.idf, scripted(*script))
     links = np.array([(0, 0, 1), (1, 0, 1), (0, 2, 1), (3, 0, 0), (3, 1, 0)], LINK)
-    distances, _, cosines = describe_pairs(rows, 3, idf)
-    itself, because, hello, why = describe_graph(rows, links, 3, distances, cosines, idf)
+    distances, _, likeness = describe_pairs(rows, 3)
+    itself, because, hello, why = describe_graph(rows, links, 3, distances, likeness)
     for name in ("speaker_started", "opened_asking", "followers_from_thread"):
         assert (because[name], why[name], hello[name], itself[name]) == (1, 1, 0, 0), name
     for name in ("latest_in_thread", "it_answered_speaker", "author_answers_it"):
@@ -137,10 +298,11 @@ def test_any_text_gives_features_that_are_finite_and_never_negative(model, scrip
         said(number, speaker, text, kind="message" if spoken else "system")
         for number, (speaker, text, spoken) in enumerate([*script, (*script[0][:2], True)])
     ]
-    reader = read(model, messages)
-    distances, pairs, _ = describe_pairs(reader.rows.records, len(script), reader.idf)
+    rows, links = read(model.weights.idf, messages), np.zeros(len(messages), LINK)
+    distances, pairs, likeness = describe_pairs(rows, len(script))
+    graph = describe_graph(rows, links, len(script), distances, likeness)
     assert len(distances) <= MAX_CANDIDATES
-    for features in map(as_matrix, (reader.traits.records, pairs)):
+    for features in map(as_matrix, (pairs, likeness, graph)):
         assert np.isfinite(features).all()
         assert (features >= 0).all()
 

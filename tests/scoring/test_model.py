@@ -61,8 +61,8 @@ def reweigh(folder, name, change):
         (lambda folder: (folder / "weights.safetensors").write_text("?"), "cannot load"),
         (lambda folder: describe(folder, format=99), "format"),
         (lambda folder: describe(folder, features={}), "other features"),
-        (lambda folder: reweigh(folder, "ranker.pair", lambda a: a[1:]), "wrong shape"),
-        (lambda folder: reweigh(folder, "ranker.pair", lambda a: a * np.nan), "not finite"),
+        (lambda folder: reweigh(folder, "ranker.fixed", lambda a: a[1:]), "wrong shape"),
+        (lambda folder: reweigh(folder, "ranker.fixed", lambda a: a * np.nan), "not finite"),
     ],
 )
 def test_a_damaged_model_is_refused_with_the_reason(tmp_path, damage, complaint):

@@ -10,7 +10,9 @@ _READ = 1000
 _URL = re.compile(r"https?://([^\s/)>]+)[^\s)>]*")
 _WORD = re.compile(r"[^\W_]+(?:'[^\W_]+)?")
 #: Thai, Lao, Myanmar, Khmer, kana and Han have no spaces, so two letters are taken for a word.
-_UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]{1,2}")
+_UNSPACED = re.compile(
+    "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\U00020000-\U0010ffff]{1,2}"
+)
 _HELLO = (
     r"(?:hi+|hey+a?|hel+o+w?|hallo|hiya|hola|yo|howdy|greetings|good (?:morning|afternoon|evening)"
     r"|morning|evening|i'?m back|back)"
