@@ -1,5 +1,6 @@
 """Scorers that make the core's behaviour plain to see."""
 
+import math
 from random import Random
 
 from unbraid.core.deadline import Deadline
@@ -12,10 +13,10 @@ class Fickle:
 
     deadline = Deadline(3, 60)
     reach, history = 6, 12  # the oldest link that it sees can point a reach further back
-    review_below, sure_from, rereads = 0.0, 2.0, reach
+    review_below, rereads = 0.0, reach
 
-    def __init__(self, sees_settling=True):
-        self.sees_settling = sees_settling
+    def __init__(self, sees_settling=True, sure_from=math.inf):
+        self.sees_settling, self.sure_from = sees_settling, sure_from
         self.questions = []  # (the ids asked about, the newest id in the window)
 
     def new_notes(self, size):

@@ -37,6 +37,46 @@ def test_confirming_a_guess_costs_no_scoring_when_the_scorer_cannot_tell():
     assert [ids for ids, _ in scorer.questions] == [["0"], ["1"], ["2"], ["0", "1"]]
 
 
+@pytest.mark.parametrize(
+    ("confidence", "stage"),
+    [(0.99, Stage.SETTLED), (0.95, Stage.SETTLED), (0.94, Stage.PROVISIONAL)],
+)
+def test_a_first_link_is_settled_on_arrival_only_if_it_is_sure(confidence, stage):
+    scorer = Scripted({"1": {1: confidence, 0: 1 - confidence}})
+    scorer.sure_from = 0.95
+    link = play(scorer, map(said, range(2)))["1"]
+    assert (link.parent, link.stage) == ("0", stage)
+
+
+@pytest.mark.parametrize(("confidence", "parent"), [(0.96, "0"), (0.94, None)])
+def test_what_is_said_later_moves_an_unsure_link_but_not_a_sure_one(confidence, parent):
+    def odds(window):
+        return {1: confidence, 0: 1 - confidence} if window.end == 2 else {0: 1.0}
+
+    scorer = Scripted({"1": odds})
+    scorer.sure_from = 0.95
+    link = play(scorer, map(said, range(4)))["1"]
+    assert (link.parent, link.final) == (parent, True)
+    assert sum("1" in ids for ids, _ in scorer.questions) == (1 if parent else 2)
+
+
+def test_a_sure_links_thread_follows_its_unsure_parent():
+    def odds(window):
+        return {0: 0.6, 1: 0.4} if window.end == 2 else {1: 0.9, 0: 0.1}
+
+    scorer = Scripted({"1": odds, "2": {1: 1.0}})
+    scorer.sure_from = 0.95
+    assert play(scorer, map(said, range(3)))["2"].thread == "1"
+    assert play(scorer, map(said, range(4)))["2"].thread == "0"
+
+
+def test_a_link_that_is_to_be_reviewed_waits_however_sure_it_is():
+    scorer = Scripted({"1": {1: 0.97, 0: 0.03}})
+    scorer.sure_from, scorer.review_below = 0.95, 0.98
+    latest = play(scorer, map(said, range(2)))
+    assert [each.stage for each in latest.values()] == [Stage.SETTLED, Stage.PROVISIONAL]
+
+
 def test_what_a_newcomers_time_makes_due_is_decided_without_it():
     scorer = Scripted({})
     latest = play(scorer, [said(0), said(1), said(2, seconds=500)], lookahead=9, max_wait=60)

@@ -27,8 +27,10 @@ streams = st.builds(lambda *args: list(babble(*args)), st.integers(1, 60), st.in
 deadlines = st.builds(Deadline, st.integers(0, 8), st.sampled_from([0, 5, 60, 600, math.inf]))
 
 
-@pytest.fixture(scope="module", params=["fickle", "blind to settling", "default"])
+@pytest.fixture(scope="module", params=["fickle", "blind to settling", "often sure", "default"])
 def scorer(request, model):
+    if request.param == "often sure":
+        return Fickle(sure_from=0.5)
     return model if request.param == "default" else Fickle(request.param == "fickle")
 
 
