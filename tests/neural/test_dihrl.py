@@ -140,7 +140,9 @@ def test_a_run_that_is_stopped_and_resumed_ends_with_the_same_weights(logs, enco
     assert list(map(len, in_parts)) == [1] * 4
     with pytest.raises(InputError, match="settings have changed"):
         train(logs, tmp_path / "parts", seed=1, **settings)
-    other = [replace(logs[0], messages=[structs.replace(each, text="") for each in logs[0].messages])]
+    other = [
+        replace(logs[0], messages=[structs.replace(each, text="") for each in logs[0].messages])
+    ]
     with pytest.raises(InputError, match="settings have changed"):
         train(other, tmp_path / "parts", **settings)
     in_parts.append(train(logs, tmp_path / "parts", **settings))

@@ -52,7 +52,7 @@ def grade(chat: Chat, position: int, distances: list[int]) -> tuple[list[bool], 
 
 
 def fit_idf(logs: Iterable[LabelledLog]) -> Records:
-    """From 0 for a word in every message to RAREST for one never seen. Nicks do not count as words."""
+    """From 0 for a word in every message to RAREST for one never seen. Nicks are not words."""
     counts: Counter[int] = Counter()
     total = 0
     for log in logs:

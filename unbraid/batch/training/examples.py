@@ -15,7 +15,7 @@ from unbraid.core.message import Message
 from unbraid.core.scorer import Verdict
 from unbraid.core.tape import Records
 from unbraid.core.window import Window
-from unbraid.scoring.default.compiled import HORIZON, as_matrix
+from unbraid.scoring.default.compiled import HORIZON, as_matrix, names
 from unbraid.scoring.default.graph import describe_graph
 from unbraid.scoring.default.model import DefaultModel, DefaultNotes
 from unbraid.scoring.default.notes import Reader
@@ -73,7 +73,7 @@ class Seen(NamedTuple):
 
     @property
     def traits(self) -> Records:
-        return self.fixed[0, : len(TRAITS)]
+        return self.fixed[0, : len(names(TRAITS))]
 
     def features(self, scoring: int) -> Records:
         return np.concatenate([self.fixed, as_matrix(self.graphs[scoring])], axis=1)

@@ -1,13 +1,31 @@
 """The default model: DiHRL's four structures as named features, and two small networks.
 
-    words, roster   read a message once, in Python: its words, its cues and whom it mentions
-    notes           keeps the result for each channel
-    traits          features of one message
+Once for each message, as it arrives:
+
+    roster          who has been in the channel, and whom the message mentions
+    words, cues     its words in any script, and the signs of what it is for
+    traits          features of the message, its speaker and the channel
+    notes           puts all that in a row, and keeps each channel's latest rows
+
+Once for each message that is scored:
+
+    likeness        how like its words are to each recent message's
     pairs           its candidate parents, and features of each pair
-    threads         features of the partial-reply graph, before and after the message
-    network         the two networks: one shortlists the candidates, one ranks the shortlist
+
+Each time that it is scored:
+
+    threads, later  features of the partial-reply graph, before the message and after it
+    graph           both kinds, for each candidate
+
+And around them:
+
+    network         the layers of a network, in plain loops
+    passes          one network shortlists the candidates, and another ranks the shortlist
+    compiled        what the compiled code shares: its decorators, horizons and scales
     model, weights  the scorer that the core sees, and its folder on disk
 
-Numba renews a function's cache only when that function's own file changes. After editing
-`compiled.py`, delete the `__pycache__` folder here.
+`tests/scoring/plain` states every feature in plain Python, and the compiled code is held to it.
+
+Numba renews a function's cache only when that function's own file changes, though it takes in code
+from the others. After editing any compiled code here, delete this folder's `__pycache__`.
 """

@@ -33,7 +33,8 @@ def describe_likeness(rows: Records, at: int) -> Records:
         weight = share = np.int32(0)
         for slot in range(MAX_WORDS):
             has = np.int32(bits[distance] >> slot & 1)
-            weight, share = np.int32(weight + has * weights[slot]), np.int32(share + has * shares[slot])
+            weight = np.int32(weight + has * weights[slot])
+            share = np.int32(share + has * shares[slot])
         likeness[distance].cosine = weight / max(_UNIT * row.norm * rows[at - distance].norm, 1)
         likeness[distance].echo = share / square
         left -= share

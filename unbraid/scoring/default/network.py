@@ -83,7 +83,7 @@ def softmax(hidden: Records, output: Records) -> Records:
         score = np.float32(0)
         for unit in range(len(output)):
             score += max(hidden[row, unit], np.float32(0)) * output[unit]
-        scores[row], best = score, max(best, score)
+        scores[row], best = score, max(best, score)  # type: ignore[assignment]
     total = 0.0
     for row in range(len(scores)):
         scores[row] = np.exp(np.float32(scores[row] - best))

@@ -79,7 +79,9 @@ def describe_pairs(rows: Records, at: int) -> tuple[Records, Records, Records]:
 
 
 @inner
-def _find_candidates(rows: Records, at: int, likeness: Records, distances: Records, pairs: Records) -> int:
+def _find_candidates(
+    rows: Records, at: int, likeness: Records, distances: Records, pairs: Records
+) -> int:
     """Walk back from the message, and describe each candidate's distance on the way."""
     row = rows[at]
     spoke_since = np.zeros(2 * HORIZON + 1, np.bool_)  # by distance: its author spoke again

@@ -52,7 +52,7 @@ class Weights:
             if description["features"] != _FEATURES:
                 raise ValueError("it was trained on other features than this version has")
             tensors = load_file(folder / "weights.safetensors")
-            if (tensors["idf"].shape, tensors["idf"].dtype) != ((IDF_SIZE,), np.uint8):
+            if tensors["idf"].shape != (IDF_SIZE,) or tensors["idf"].dtype != np.uint8:
                 raise ValueError("its idf table has the wrong size")
             shortlister, ranker = _networks(tensors)
             deadline = Deadline(description["lookahead"], description["max_wait"])

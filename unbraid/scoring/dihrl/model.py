@@ -3,9 +3,9 @@
 The folder has `model.json` and `weights.safetensors`, and any transformer in `encoder/`.
 """
 
+import math
 import warnings
 from collections.abc import Sequence
-import math
 from concurrent.futures import Future
 from pathlib import Path
 from typing import Any, NamedTuple

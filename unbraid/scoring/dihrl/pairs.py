@@ -52,7 +52,10 @@ class TextPairs(nn.Module):
 
 
 class FeatureNotes:
-    """Each message's traits, and its pair features with each of the ω before it."""
+    """Each message's traits, and its pair features with each of the ω before it.
+
+    A pair that the default model does not take for a candidate is all 0.
+    """
 
     def __init__(self, idf: Records, window: int, size: int) -> None:
         self._reader = Reader(idf, size)
@@ -61,7 +64,7 @@ class FeatureNotes:
     def read(self, message: Message, clock: float) -> None:
         self._reader.read(message, clock)
         band, rows = self._bands.extend()[-1]["pairs"], self._reader.rows.records
-        if message.kind != "system":  # those have traits, but no pairs
+        if message.kind != "system":  # those have no features
             distances, pairs, _ = describe_pairs(rows, len(rows) - 1)
             near = distances < len(band)
             band[distances[near]] = as_matrix(pairs)[near]
