@@ -1,15 +1,17 @@
 import json
 from random import Random
 
+import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from tests.chat import as_jsonl, said
+from tests.chat import as_jsonl, babble, said
 from tests.cli.command import unbraid
 from tests.threads.shed import linked
 from unbraid import InputError
 from unbraid.batch.evaluation import stream
 from unbraid.batch.marks import Mark, read_marked
+from unbraid.batch.training.examples import record
 from unbraid.connectors.logs.annotations import read_labelled
 from unbraid.scoring.models import load_model
 from unbraid.storage.corrections import set_parent
@@ -79,6 +81,20 @@ def test_adapting_learns_a_channels_habit_and_still_starts_threads(torch, model,
         for each in (model, load_model(tmp_path / "m"))
     )
     assert before / 2 <= after <= 2 * before
+
+
+def test_a_log_recorded_in_stretches_is_seen_as_it_is_whole(torch, model, monkeypatch):
+    from unbraid.batch.training import adaptation
+
+    chat = list(babble(1200, replies=False))
+    whole = record(chat, model.weights, model.deadline)
+    monkeypatch.setattr(adaptation, "_STRETCH", 900)
+    in_stretches = list(adaptation._recorded(chat, model.weights))
+    assert [position for position, _ in in_stretches] == list(whole)
+    for position, seen in in_stretches:
+        assert np.array_equal(seen.fixed, whole[position].fixed)
+        if position < 900:  # after that, the links before it were decoded from another start
+            assert np.array_equal(seen.features(-1), whole[position].features(-1))
 
 
 def test_it_says_when_it_is_no_better_and_when_there_is_too_little(torch, tmp_path, capsys):

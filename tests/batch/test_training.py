@@ -1,5 +1,6 @@
 import json
 import math
+from dataclasses import replace
 from random import Random
 
 import numpy as np
@@ -9,9 +10,17 @@ from tests.chat import write_labelled
 from tests.cli.command import unbraid
 from unbraid.batch.training.augmentation import MIX
 from unbraid.batch.training.chat import as_chat
-from unbraid.batch.training.examples import graph_examples
+from unbraid.batch.training.examples import Example, graph_examples, pair_examples, record
 from unbraid.connectors.logs.annotations import read_labelled
-from unbraid.scoring.default.network import begin, finish
+from unbraid.core.channel import Channel
+from unbraid.core.deadline import Deadline
+from unbraid.core.scorer import decide
+from unbraid.scoring.default.compiled import as_matrix
+from unbraid.scoring.default.model import DefaultModel
+from unbraid.scoring.default.notes import Reader
+from unbraid.scoring.default.pairs import describe_pairs
+from unbraid.scoring.default.passes import MAX_SHORTLIST, describe_shortlist
+from unbraid.scoring.default.traits import STEP
 
 
 @pytest.fixture
@@ -48,19 +57,42 @@ def test_the_served_network_computes_what_the_trained_one_does(torch, model, dat
     from unbraid.batch.training.fit import Learner, collate
 
     chat = as_chat(read_labelled(data / "dev")[0])
-    examples = list(graph_examples(chat, model.weights, True, Random(0)))
-    shipped = model.weights.ranker
-    learner = Learner(len(shipped.graph), (16, 8), weight_decay=0.1, dropout=0.2)
+    examples = list(graph_examples(chat, model.weights, Random(0)))
+    learner = Learner(examples[0].features.shape[1], (16, 8), weight_decay=0.1, dropout=0.2)
     learner.learn(examples, 0, 1, Random(0))
-    network = learner.export()
-    example = max(examples, key=lambda each: len(each.features))
-    features, present, _, _ = collate([example])
-    cuts = np.cumsum([len(network.candidate), len(network.pair)])
-    traits, pairs, graph = (part.copy() for part in np.split(features.numpy(), cuts, axis=1))
-    distances = np.arange(len(traits), dtype=np.int32)
-    sums = begin(traits[::-1].copy(), len(traits) - 1, distances, pairs, network)
-    served = finish(sums, graph, network)
-    assert served == pytest.approx(learner(features, present).softmax(1)[0].tolist(), abs=1e-5)
+    weights = replace(model.weights, ranker=learner.export())
+    resumed = Learner.of(weights.ranker, examples)
+
+    messages, at_once, served = [turn.message for turn in chat], Deadline(0, math.inf), []
+    scorer = DefaultModel(weights, "new")
+    channel = Channel(scorer, at_once, lambda _, verdict: served.append(verdict.probabilities))
+    for message in messages:
+        decide(channel.receive(message), scorer)
+    for seen, odds in zip(record(messages, weights, at_once).values(), served, strict=True):
+        unlabelled = np.zeros(len(odds), bool)
+        batch = collate([Example(seen.traits, seen.features(-1), unlabelled, unlabelled)])
+        for each in (learner, resumed):
+            assert odds == pytest.approx(each(batch).softmax(1)[0].tolist(), abs=1e-5)
+    assert max(map(len, served)) > 2
+
+
+def test_the_served_shortlister_keeps_the_trained_ones_favourites(torch, model, data):
+    from unbraid.batch.training.fit import Learner, collate
+
+    chat, idf = as_chat(read_labelled(data / "dev")[0]), model.weights.idf
+    examples = list(pair_examples(chat, idf))
+    learner = Learner(examples[0].features.shape[1], [8])
+    learner.learn(examples, 0, 1, Random(0))
+    reader, shortlister = Reader(idf, len(chat)), learner.export()
+    for turn in chat:
+        reader.read(turn.message, turn.message.time.timestamp())
+    rows, at = reader.rows.records, len(chat) - 1
+    distances, pairs, _ = describe_pairs(rows, at)
+    unlabelled, traits = np.zeros(len(pairs), bool), rows["traits"][at] * np.float32(STEP)
+    scores = learner(collate([Example(traits, as_matrix(pairs), unlabelled, unlabelled)]))[0]
+    favourites = distances[1:][scores[1:].topk(MAX_SHORTLIST - 1).indices]
+    assert len(distances) > MAX_SHORTLIST
+    assert describe_shortlist(rows, at, shortlister)[0].tolist() == [0, *sorted(favourites)]
 
 
 def test_training_learns_and_repeats_from_its_seed_and_its_folder_works_as_a_model(torch, data):

@@ -6,7 +6,7 @@ says which parent, given that there is one; and the odds of a new thread are hel
 
 import math
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from random import Random
 from typing import NamedTuple
@@ -16,18 +16,21 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from unbraid.batch.evaluation import stream
 from unbraid.batch.marks import MarkedLog
-from unbraid.batch.training.examples import Example, Recorder
+from unbraid.batch.training.examples import Example, Seen, record
 from unbraid.batch.training.fit import NEVER, Learner, collate
 from unbraid.core.errors import InputError
+from unbraid.core.message import Message
+from unbraid.scoring.default.model import DefaultModel
 from unbraid.scoring.default.weights import Weights
 
 MIN_MARKS = 20
 HELD_OUT = 0.25
 #: The latest so many marks are learnt from, with as many unmarked messages.
 _MAX_MARKS = 50_000
-_BATCH = 32
+#: A log is recorded so many messages at a time, since the record of each is some 10 kB.
+_STRETCH = 10_000
+_BATCH, _SAMPLE = 32, 5000
 
 
 @dataclass(frozen=True)
@@ -70,7 +73,7 @@ def adapt(
     lessons, unmarked = _gather(base, logs, random)
     if not lessons:
         raise InputError("no label is near enough to its parent to be learnt from")
-    sample = [*(lesson.example for lesson in lessons), *unmarked]
+    sample = _widened([*(lesson.example for lesson in lessons), *unmarked][:_SAMPLE])
     teacher, student = (Learner.of(base.ranker, sample) for _ in range(2))
     optimiser = torch.optim.Adam(student.parameters(), recipe.learning_rate)
     steps = recipe.epochs * math.ceil(len(lessons) / _BATCH)
@@ -95,34 +98,52 @@ def _gather(
 ) -> tuple[list[_Lesson], list[Example]]:
     lessons: deque[_Lesson] = deque(maxlen=_MAX_MARKS)
     unmarked: list[Example] = []
+    offered = 0
     for log in logs:
-        recorder = Recorder(base, ranks=True)
-        deque(stream(log.messages, recorder, base.deadline), maxlen=0)
-        for position, (distances, traits, pairs, graphs) in recorder.seen.items():
+        for position, seen in _recorded(log.messages, base):
             mark = log.marks.get(position)
-            features = np.concatenate([traits, pairs, graphs[-1]], axis=1, dtype=np.float16)
-            right = np.isin(position - distances, list(mark.right) if mark else [])
+            right = np.isin(position - seen.distances, list(mark.right) if mark else [])
+            features = seen.features(-1).astype(np.float16)
+            example = Example(seen.traits.copy(), features, right, right)
             if mark and right.any():
-                lessons.append(_Lesson(Example(features, right, right), mark.could_start))
-            if len(distances) > 1 and not (mark and mark.could_start):
-                unmarked.append(Example(features, right, right))
-        unmarked = random.sample(unmarked, min(len(unmarked), _MAX_MARKS))
+                lessons.append(_Lesson(example, mark.could_start))
+            if len(seen.distances) > 1 and not (mark and mark.could_start):
+                offered += 1  # reservoir sampling
+                if offered <= _MAX_MARKS:
+                    unmarked.append(example)
+                elif (slot := random.randrange(offered)) < _MAX_MARKS:
+                    unmarked[slot] = example
     return list(lessons), unmarked
 
 
-def _mark_loss(student: Learner, batch: list[_Lesson]) -> Tensor:
-    features, present, right, _ = collate([lesson.example for lesson in batch])
-    barred = torch.zeros_like(present)
-    barred[:, 0] = torch.tensor([not lesson.could_start for lesson in batch])
-    scores: Tensor = student(features, present).masked_fill(barred, NEVER)
-    return -scores.log_softmax(dim=1).masked_fill(~right, NEVER).logsumexp(dim=1).mean()
+def _recorded(messages: Sequence[Message], weights: Weights) -> Iterator[tuple[int, Seen]]:
+    """By position. Each stretch is run with the messages on either side that bear on it."""
+    for start in range(0, len(messages), _STRETCH):
+        first, end = max(start - DefaultModel.history, 0), start + _STRETCH
+        stretch = messages[first : end + weights.deadline.lookahead]
+        for place, seen in record(stretch, weights, weights.deadline).items():
+            if start <= first + place < end:
+                yield first + place, seen
 
 
-def _drift(student: Learner, teacher: Learner, batch: list[Example]) -> Tensor:
+def _widened(examples: Sequence[Example]) -> list[Example]:
+    """They are kept in half precision."""
+    return [each._replace(features=each.features.astype(np.float32)) for each in examples]
+
+
+def _mark_loss(student: Learner, lessons: list[_Lesson]) -> Tensor:
+    batch = collate(_widened([lesson.example for lesson in lessons]))
+    barred = torch.zeros_like(batch.present)
+    barred[:, 0] = torch.tensor([not lesson.could_start for lesson in lessons])
+    scores: Tensor = student(batch).masked_fill(barred, NEVER)
+    return -scores.log_softmax(dim=1).masked_fill(~batch.is_parent, NEVER).logsumexp(dim=1).mean()
+
+
+def _drift(student: Learner, teacher: Learner, examples: list[Example]) -> Tensor:
     """Of the odds that each message starts a thread."""
-    features, present, _, _ = collate(batch)
+    batch = collate(_widened(examples))
     with torch.no_grad():
-        before = teacher(features, present).softmax(dim=1)[:, 0]
-    scores = student(features, present)
+        before = teacher(batch).softmax(dim=1)[:, 0]
+    scores = student(batch)
     log_odds = scores[:, 0] - scores[:, 1:].logsumexp(dim=1)
     return functional.binary_cross_entropy_with_logits(log_odds, before)
