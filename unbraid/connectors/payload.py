@@ -21,6 +21,7 @@ from unbraid.core.errors import InputError
 from unbraid.core.message import MAX_NAME, MAX_TEXT, Kind, Message
 
 _UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")
+_PAST_MICROSECONDS = re.compile(r"\.\d{7}")
 _Name = Annotated[str, Field(max_length=MAX_NAME, pattern=r"^[^\x00]*$")]
 _Id = Annotated[_Name, Field(min_length=1)]
 
@@ -146,6 +147,8 @@ def _if_tidy(line: str, origin: str) -> Message | None:
     time, name = tidy.time, str(tidy.id)
     if isinstance(time, float):
         time = datetime.fromtimestamp(time, UTC)
+    elif _PAST_MICROSECONDS.search(line):  # msgspec rounds them, where pydantic cuts them off
+        return None
     if "\\u0000" in line or len(name) > MAX_NAME or not 1970 <= time.year < 3000:
         return None
     time = time.astimezone(UTC)
