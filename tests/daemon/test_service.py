@@ -90,7 +90,7 @@ async def test_the_wall_clock_counts_only_while_the_connector_listens(model, sto
     async with serving(source, model, store, Deadline(9, 0.3)) as sink:
         sink.offer(said(0))
         await until(lambda: source.asked > 5)
-        assert rows()[0].stage == "provisional"
+        assert rows()[0].stage == "settled"  # a first message can only start a thread
         source.listening = True
         await until(lambda: rows()[0].stage == "final")
 
@@ -128,7 +128,7 @@ async def test_messages_stored_but_not_decided_are_decided_at_the_next_start(mod
     )
     async with serving(Source(), model, store):
         pass
-    assert [row.stage for row in rows()] == ["provisional", "received"]
+    assert [row.stage for row in rows()] == ["settled", "received"]
 
 
 async def test_a_refusal_is_retried_once_the_settings_have_worked(model, store):

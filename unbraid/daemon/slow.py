@@ -74,8 +74,9 @@ class SlowDriver(LaneDriver):
 
     def _scout(self, message: Message) -> Assignment:
         if (scout := self._scouts.get(message.key)) is None:
-            scout = self._rebuild(message.key, self._quick, Deadline(0, 0), self._quick.reach)
-            self._scouts[message.key] = scout
+            scout = self._scouts[message.key] = Channel(self._quick, Deadline(0, 0))
+            for stored in self._archive.recent(message.key, self._quick.reach):
+                scout.restore(replace(stored, stage=Stage.FINAL))  # it has no room for any to wait
         return decide(scout.receive(message), self._quick)[-1]
 
 

@@ -141,15 +141,13 @@ class Driver:
         if key in self._channels:
             channel, _ = self._channels.pop(key)
         else:
-            channel = self._rebuild(key, self._scorer, self._deadline, self._scorer.history)
+            channel = self._rebuild(key)
         self._channels[key] = channel, self._received
         return channel
 
-    def _rebuild(
-        self, key: ChannelKey, scorer: Scorer[Any], deadline: Deadline, history: int
-    ) -> Channel[Any]:
-        channel = Channel(scorer, deadline)
-        for stored in self._archive.recent(key, history):
+    def _rebuild(self, key: ChannelKey) -> Channel[Any]:
+        channel = Channel(self._scorer, self._deadline)
+        for stored in self._archive.recent(key, self._scorer.history):
             channel.restore(stored)
         return channel
 
