@@ -52,7 +52,7 @@ def test_with_a_small_encoder_it_overfits_a_log(tiny, tmp_path, device):
     plain |= {"batch_size": 16, "scorer_width": 64}
     write_labelled(tmp_path / "short", "day", count=16)
     logs = read_labelled(tmp_path / "short")
-    losses = train(logs, tmp_path / "m", encoder=tiny, epochs=100, window=16, **rates, **plain)
+    losses = train(logs, tmp_path / "m", encoder=tiny, epochs=150, window=16, **rates, **plain)
     assert sum(losses[-5:]) < sum(losses[:5]) / 10
     scorer = load_model(tmp_path / "m")
     assert evaluate(logs, scorer, scorer.deadline)["link_f1"] == 100
