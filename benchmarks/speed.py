@@ -50,7 +50,7 @@ def yardstick(texts: list[str]) -> float:
 
 def replay(log: Path) -> tuple[float, float]:
     """The whole command's seconds, and its peak memory in MB."""
-    command = [sys.executable, "-m", "unbraid", "replay", log]
+    command = [sys.executable, "-m", "unbraid", "replay", "--jobs", "1", log]
     started = time.perf_counter()
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)

@@ -11,6 +11,7 @@ from torch.nn import functional
 
 from unbraid.batch.training.examples import Example
 from unbraid.core.tape import Records
+from unbraid.scoring.default.compiled import names
 from unbraid.scoring.default.graph import GRAPH
 from unbraid.scoring.default.network import as_network, parts_of
 from unbraid.scoring.default.traits import TRAITS
@@ -63,7 +64,7 @@ class Learner(nn.Module):
         self, inputs: int, widths: Sequence[int], weight_decay: float = 0, dropout: float = 0
     ) -> None:
         super().__init__()
-        self.child = _Standardised(len(TRAITS), widths[0])
+        self.child = _Standardised(len(names(TRAITS)), widths[0])
         self.first = _Standardised(inputs, widths[0])
         self.dropout = nn.Dropout(dropout)
         self.second = nn.Linear(widths[0], widths[1]) if len(widths) > 1 else None
@@ -129,7 +130,7 @@ class Learner(nn.Module):
         (child, child_bias), (first, bias) = self.child.export(), self.first.export()
         parts = {"child": child, "fixed": first, "first_bias": bias + child_bias}
         if self.second:
-            parts["fixed"], parts["graph"] = np.split(first, [-len(GRAPH)])
+            parts["fixed"], parts["graph"] = np.split(first, [-len(names(GRAPH))])
             parts["second"] = self.second.weight.detach().numpy().T
             parts["second_bias"] = self.second.bias.detach().numpy()
         return as_network(parts | {"output": self.output.weight.detach().numpy().ravel()})

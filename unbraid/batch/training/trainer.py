@@ -12,6 +12,7 @@ from unbraid.batch.training.examples import graph_examples, pair_examples
 from unbraid.batch.training.fit import Learner
 from unbraid.connectors.logs.labelled import LabelledLog
 from unbraid.core.deadline import Deadline
+from unbraid.scoring.default.compiled import names
 from unbraid.scoring.default.graph import GRAPH
 from unbraid.scoring.default.pairs import PAIR
 from unbraid.scoring.default.traits import TRAITS
@@ -48,7 +49,7 @@ def train(
     def editions(epoch: int) -> list[Chat]:
         return [MIX[(epoch + turn) % len(MIX)](chat, random) for turn, chat in enumerate(chats)]
 
-    shortlister = Learner(len(PAIR), [recipe.shortlister_width], recipe.shortlister_decay)
+    shortlister = Learner(len(names(PAIR)), [recipe.shortlister_width], recipe.shortlister_decay)
     for epoch in range(recipe.shortlister_epochs):
         examples = [each for chat in editions(epoch) for each in pair_examples(chat, idf)]
         loss = shortlister.learn(
@@ -57,16 +58,17 @@ def train(
         after_epoch("shortlister", loss)
 
     ranker = Learner(
-        len(TRAITS) + len(PAIR) + len(GRAPH), recipe.ranker_widths, recipe.ranker_decay, recipe.ranker_dropout
+        len(names(TRAITS)) + len(names(PAIR)) + len(names(GRAPH)),
+        recipe.ranker_widths,
+        recipe.ranker_decay,
+        recipe.ranker_dropout,
     )
     labelled = sum(len({child for _, child in log.links}) for log in logs)
     about = {"logs": len(logs), "labelled_messages": labelled, "recipe": asdict(recipe)}
     weights = Weights(idf, shortlister.export(), ranker.export(), DEADLINE, about)
     for epoch in range(recipe.ranker_epochs):
         examples = [
-            each
-            for chat in editions(epoch)
-            for each in graph_examples(chat, weights, random)
+            each for chat in editions(epoch) for each in graph_examples(chat, weights, random)
         ]
         loss = ranker.learn(examples, epoch, recipe.ranker_epochs, random, recipe.thread_weight)
         after_epoch("ranker", loss)
