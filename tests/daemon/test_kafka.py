@@ -54,10 +54,10 @@ def test_while_the_broker_is_away_no_wait_ends(tmp_path, cleanup, run, rows):
     kafka = Topics(broker.address)
     daemon = run("--max-wait", 6, kafka=kafka.table(instance="one"))
     kafka.send([payload(said(0))])
-    eventually(lambda: rows() and rows()[0].stage == "provisional")
+    eventually(lambda: rows() and rows()[0].stage == "settled")
     broker.stop()
     daemon.logged("disconnected", 4)
-    assert rows()[0].stage == "provisional"
+    assert rows()[0].stage == "settled"
     broker.start()
     eventually(lambda: rows()[0].stage == "final")
 
@@ -67,7 +67,7 @@ def test_a_channel_that_spans_partitions_is_reported_and_still_threaded(kafka, r
     for number in range(2):
         kafka.send([payload(said(number))], partition=number)
     assert daemon.logged("a channel spans partitions")["channel"] == "#help"
-    eventually(lambda: [row.stage for row in rows()] == ["provisional"] * 2)
+    eventually(lambda: [row.decided_by for row in rows()] == ["default"] * 2)
 
 
 def test_tls_and_sasl_let_in_only_the_right_password(tmp_path, cleanup, run, rows):

@@ -27,7 +27,7 @@ def test_sources_with_the_same_channel_stay_apart_and_outlive_each_other(
     eventually(rows)
     mosquitto.send([payload(said(0, text="quillfen: hello"))])
     slack.say("hello")
-    eventually(lambda: [row.stage for row in rows()] == ["provisional"] * 3)
+    eventually(lambda: [row.stage for row in rows()] == ["settled"] * 3)
     daemon.stop()
     assert {(row.origin, row.parent) for row in rows()} == {
         (origin, None) for origin in ("kafka", "mqtt", "slack")
