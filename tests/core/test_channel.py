@@ -151,6 +151,16 @@ def test_an_idle_channel_leaves_memory_and_comes_back_the_same(model, monkeypatc
     assert [key.channel for key in driver._channels] == ["#one"]
 
 
+def test_a_channel_can_be_taken_up_with_a_shorter_look_ahead(model):
+    messages, archive = list(babble(51, replies=False)), Scratch()
+    driver = Driver(model, Deadline(20, math.inf), archive)
+    for message in messages[:50]:
+        driver.receive(message)
+    driver.save()
+    changes = Driver(model, Deadline(5, math.inf), archive).receive(messages[50])
+    assert [each.message for each in changes if each.final] == messages[30:46]
+
+
 def test_the_end_of_input_does_not_gather_every_channel_in_memory():
     driver = Driver(Scripted({}), Deadline(2, math.inf), Scratch())
     for number in range(5):

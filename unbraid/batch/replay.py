@@ -170,9 +170,9 @@ class _QuickDriver(Driver):
         self._endings.clear()
         return super().finish()
 
-    def _rebuild(self, key: ChannelKey, *how: Any) -> Channel[Any]:
+    def _rebuild(self, key: ChannelKey) -> Channel[Any]:
         self._endings.pop(key, None)
-        return super()._rebuild(key, *how)
+        return super()._rebuild(key)
 
 
 class _PatientDriver(LaneDriver):

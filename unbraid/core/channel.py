@@ -5,8 +5,8 @@ arrived or `max_wait` seconds have passed, and its link is then final.
 
 Easy-first. When a message falls due, settle the most confident waiting message, score again
 those that this affects, and repeat until the due one is settled. DiHRL's Algorithm 1 can put
-off a hard message for ever; the deadline is what makes it a stream. A link that the scorer is sure of
-from the first is the easiest of all, and is settled without waiting for its turn.
+off a hard message for ever; the deadline is what makes it a stream. A link that the scorer
+is sure of from the first is the easiest of all, and is settled without waiting for its turn.
 
 Review. A link that is in doubt gets one second opinion, just before it is settled.
 
@@ -116,6 +116,7 @@ class Channel(Generic[NotesT]):
         self._graph.add(node)
         if stored.final:
             self._graph.finalise_oldest()
+        self._graph.window.make_room(len(self._graph.waiting))
         self._graph.take_changes()
 
     def _stated(self, message: Message, above: Node | None, parent_thread: str | None) -> Node:

@@ -72,7 +72,7 @@ class Window(Generic[NotesT]):
         self.threads: deque[str] = deque(maxlen=size)
         self.notes = notes
         self.end = 0
-        self._reach = reach
+        self._reach, self._rereads = reach, rereads
         self._tape = Tape(LINK, size)
         #: One LINK for each of `ids`.
         self.links: Records = self._tape.records
@@ -107,6 +107,11 @@ class Window(Generic[NotesT]):
         self.threads.append(node.thread)
         self.links = self._tape.extend()
         self.notes.read(node.message, node.clock)
+
+    def make_room(self, waiting: int) -> None:
+        """For more nodes than the look-ahead, which are waiting if it was once longer."""
+        if (size := self._rereads + waiting + 1) > (self.nodes.maxlen or 0):
+            self.nodes = deque(self.nodes, size)
 
     def show_link(self, node: Node) -> None:
         """Bring `threads` and `links` up to date with a node that is not yet final."""
