@@ -37,8 +37,7 @@ def candidates(lines, line):
         for each in earlier[:_NEAR]
         if each is by(each.speaker, earlier)[0]
         or any(each in those for those in concerned)
-        # For one that is not recent, the cosine is that of the oldest line that is.
-        or cosine(line, lines[max(each.at, line.at - RECENT)]) > 0.1
+        or (line.at - each.at <= RECENT and cosine(line, each) > 0.1)
     }
     return [each for each in earlier if each in chosen]
 
@@ -46,18 +45,12 @@ def candidates(lines, line):
 def pairs(lines, line, chosen):
     """For the message itself, whose other features are 0, and then for each of those chosen."""
     earlier, echo = before(lines, line, HORIZON), echoes(lines, line)
-
-    def by_author(candidate):
-        """What an author said after the nearest of their candidates is not seen."""
-        theirs = by(candidate.speaker, earlier)
-        return theirs[theirs.index(by(candidate.speaker, chosen)[0]) :]
-
     return [{"itself": 1, "echo": echo[line]}] + [
         {"itself": 0, "candidate_asks": candidate.asks}
         | _of_distance(line, candidate, earlier)
         | _of_mentions(line, candidate)
-        | _of_history(line, candidate, earlier, by_author(candidate))
-        | _of_words(line, candidate, by_author(candidate), echo)
+        | _of_history(line, candidate, earlier, by(candidate.speaker, earlier))
+        | _of_words(line, candidate, by(candidate.speaker, earlier), echo)
         for candidate in chosen
     ]
 

@@ -66,8 +66,7 @@ def _of_speaker(lines, line):
         "own_last_greeted": last and "greeting" in last.cues and len(last.words) <= 3,
         "own_last_addressed": last and last.addressee is not None,
         "like_own_last": last and cosine(line, last),
-        # An equal norm stands for the same words.
-        "repeats_self": len(line.words) > 3 and any(abs(e.norm - line.norm) < 1e-9 for e in own),
+        "repeats_self": len(line.words) > 3 and any(each.words == line.words for each in own),
         "share_after_commands": share(
             each.at > start and "command" in lines[each.at - 1].cues for each in own
         ),

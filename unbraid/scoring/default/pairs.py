@@ -106,7 +106,7 @@ def _find_candidates(
             turns <= _CLOSE
             or not spoke_since[at - index]
             or own | reaches | first | second
-            or likeness[min(at - index, RECENT)].cosine > _ALIKE
+            or (at - index <= RECENT and likeness[at - index].cosine > _ALIKE)
         )
         if (
             (turns <= _NEAR and stands_out)
@@ -204,6 +204,10 @@ def _describe_authors(
             continue  # this author is done
         index = at - distances[latest]
         author, authors_addressee = rows[index].speaker, NOBODY
+        if distances[latest] > _NEAR:  # so far back, an author's latest need not be a candidate
+            index = at - 1
+            while rows[index].speaker != author or not rows[index].spoken:
+                index -= 1
         to_author = near_to_author = 0
         for mine in range(count):
             if rows[addressing[mine]].addressee == author:

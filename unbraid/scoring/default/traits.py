@@ -85,7 +85,7 @@ def _describe_speaker(rows: Records, at: int, out: Any) -> None:
                 addressing += 1
                 changes += NOBODY != addressee != earlier.addressee
                 addressee = earlier.addressee
-            if row.word_count > 3 and earlier.norm == row.norm:
+            if row.word_count > 3 and earlier.norm == row.norm and cosine(row, earlier) > 0.999:
                 out.repeats_self = 1
         elif earlier.speaker == row.speaker:
             if earlier.cues & _JOIN and not out.near_own_join:
