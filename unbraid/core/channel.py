@@ -66,8 +66,8 @@ class Channel(Generic[NotesT]):
         graph, stated = self._graph, _stated_parent(message)
         above = None if stated is None else graph.find_waiting(stated)
         self._clock = clock = max(self._clock, message.time.timestamp())
-        while self._is_due(clock):
-            yield from self._finalise_oldest()
+        if self._finalise_settled(clock):
+            yield from self._finalise(clock)
 
         self._choices.clear()
         if stated is None and not message.in_thread:
@@ -82,14 +82,13 @@ class Channel(Generic[NotesT]):
                 self._choices[node] = choice
         else:
             graph.add(self._stated(message, above, parent_thread))
-        while self._is_due(clock):
-            yield from self._finalise_oldest()
+        if self._finalise_settled(clock):
+            yield from self._finalise(clock)
         return graph.take_changes()
 
     def expire(self, silence: float) -> Steps[NotesT]:
         """Finalise what is due once nothing has been said for `silence` seconds."""
-        while self._is_due(self._clock + silence):
-            yield from self._finalise_oldest()
+        yield from self._finalise(self._clock + silence)
         return self._graph.take_changes()
 
     def finish(self) -> Steps[NotesT]:
@@ -128,16 +127,21 @@ class Channel(Generic[NotesT]):
         thread = parent_thread or stated or message.id
         return Node(message, self._clock, thread, stated, 1.0, PLATFORM, SETTLED)
 
-    def _is_due(self, now: float) -> bool:
+    def _finalise_settled(self, now: float) -> bool:
+        """Finalise what is due, up to the first that is not settled. Says whether one was met."""
         waiting, deadline = self._graph.waiting, self._deadline
-        if len(waiting) > deadline.lookahead:
-            return True
-        return bool(waiting) and now - waiting[0].clock >= deadline.max_wait
+        while waiting and (
+            len(waiting) > deadline.lookahead or now - waiting[0].clock >= deadline.max_wait
+        ):
+            if waiting[0].stage is PROVISIONAL:
+                return True
+            self._graph.finalise_oldest()
+        return False
 
-    def _finalise_oldest(self) -> _Asking[NotesT]:
-        """Settle the easiest of the waiting messages in turn, until it is the oldest's."""
+    def _finalise(self, now: float) -> _Asking[NotesT]:
+        """Settle the easiest of the waiting messages in turn, until none is due."""
         waiting, choices = self._graph.waiting, self._choices
-        while waiting[0].stage is PROVISIONAL:
+        while self._finalise_settled(now):
             unsettled = [node for node in waiting if node.stage is PROVISIONAL]
             if not self._deadline.easy_first:
                 del unsettled[1:]
@@ -153,7 +157,6 @@ class Channel(Generic[NotesT]):
                     choices.clear()
                 if not choices or node is waiting[0]:
                     break
-        self._graph.finalise_oldest()
 
     def _score(self, nodes: list[Node], doubted: Verdict | None = None) -> _Asking[NotesT]:
         window = self._graph.window

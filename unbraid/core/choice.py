@@ -15,7 +15,7 @@ def choose(window: Window[Any], position: int, verdict: Verdict) -> Choice:
     Three candidates at 0.2 in one thread beat one at 0.4 in another: readers mind a wrong
     thread far more than a wrong parent.
     """
-    distances, probabilities, _, thread, _ = verdict
+    distances, probabilities, thread = verdict.distances, verdict.probabilities, verdict.thread
     if thread is None and (probability := max(probabilities)) > 0.5:  # no thread can beat its own
         return _rounded(probability), distances[probabilities.index(probability)], verdict
 

@@ -53,7 +53,9 @@ class ReplyGraph(Generic[NotesT]):
     def take_changes(self) -> list[Assignment]:
         """What has changed since the last call, in order of arrival."""
         changes, changed = self._finalised, self._changed
-        changes += [node.assignment() for node in self.waiting if node in changed]
+        for node in self.waiting:
+            if node in changed:
+                changes.append(node.assignment())
         self._finalised = []
         changed.clear()
         return changes

@@ -9,8 +9,9 @@ A sleeping channel takes no messages, so an answer sees the same window however 
 from collections.abc import Generator, Sequence
 from concurrent.futures import Future
 from copy import copy
-from dataclasses import dataclass
-from typing import Any, Generic, NamedTuple, Protocol, runtime_checkable
+from typing import Any, Generic, Protocol, runtime_checkable
+
+from msgspec import Struct
 
 from unbraid.core.deadline import Deadline
 from unbraid.core.message import Assignment
@@ -20,8 +21,7 @@ from unbraid.core.window import Notes, NotesT, Window
 FALLBACK = "fallback"
 
 
-@dataclass(slots=True)
-class Question(Generic[NotesT]):
+class Question(Struct, Generic[NotesT], gc=False):
     """Which earlier message does each of these positions answer?"""
 
     window: Window[NotesT]
@@ -36,7 +36,7 @@ class Question(Generic[NotesT]):
         return Question(window, self.positions, self.doubted)
 
 
-class Verdict(NamedTuple):
+class Verdict(Struct, frozen=True, gc=False):
     """The probability of each candidate parent of one message."""
 
     #: How far back each candidate is; 0 is the message itself, which starts a thread.

@@ -15,19 +15,25 @@ class Tape:
 
     def __init__(self, dtype: np.dtype[Any], size: int) -> None:
         self._size = size
-        self._buffer = np.zeros(8, dtype)  # most channels are quiet, so start small
-        self._end = 0
+        #: The bytes of the records, which stop at the `end`th.
+        self.memory = bytearray(8 * dtype.itemsize)  # most channels are quiet, so start small
+        self.end = 0
+        self._buffer = np.frombuffer(self.memory, dtype)
+        self._room = len(self._buffer)
         #: A view, good until the next `extend`.
         self.records: Records = self._buffer[:0]
 
     def extend(self) -> Records:
         """Add one record, all zeros, and return `records`."""
-        if self._end == len(self._buffer):
-            kept = self.records
-            self._end = len(kept)
-            self._buffer = np.zeros(min(2 * self._end, self._size + _SLACK), kept.dtype)
-            # As bytes, since NumPy copies records a field at a time.
-            self._buffer[: self._end].view(np.uint8)[:] = kept.view(np.uint8)
-        self._end += 1
-        self.records = self._buffer[max(self._end - self._size, 0) : self._end]
+        if self.end == self._room:
+            self._move()
+        self.end = end = self.end + 1
+        self.records = self._buffer[end - self._size if end > self._size else 0 : end]
         return self.records
+
+    def _move(self) -> None:
+        dtype, kept = self.records.dtype, len(self.records)
+        self.end, self._room = kept, min(2 * kept, self._size + _SLACK)
+        room = bytes((self._room - kept) * dtype.itemsize)
+        self.memory = self.memory[-kept * dtype.itemsize :] + room
+        self._buffer = np.frombuffer(self.memory, dtype)

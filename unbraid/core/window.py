@@ -1,10 +1,11 @@
 """The latest messages of a channel and their links: all that a scorer may see."""
 
+import struct
 from collections import deque
-from dataclasses import dataclass
 from typing import Generic, Protocol, TypeVar
 
 import numpy as np
+from msgspec import Struct
 
 from unbraid.core.message import Assignment, Message, Stage
 from unbraid.core.tape import Records, Tape
@@ -12,14 +13,15 @@ from unbraid.core.tape import Records, Tape
 #: A link as compiled code sees it. `distance` counts back to the parent, and is 0 at the start
 #: of a thread. `thread` means nothing but that it is equal for messages of one thread.
 LINK = np.dtype([("thread", np.int64), ("distance", np.int32), ("settled", np.bool_)], align=True)
+_LINK_SIZE = LINK.itemsize
+_pack_link = struct.Struct("qi?").pack_into  # several times as quick as NumPy
 #: The `distance` to a parent that is out of the scorer's reach.
 FAR = 1 << 20
 #: These are used often, and an enum is slow to look its members up.
 PROVISIONAL, SETTLED, FINAL = Stage.PROVISIONAL, Stage.SETTLED, Stage.FINAL
 
 
-@dataclass(slots=True, eq=False)
-class Node:
+class Node(Struct, eq=False, gc=False):
     """A message in the partial-reply graph."""
 
     message: Message
@@ -118,4 +120,6 @@ class Window(Generic[NotesT]):
         if node.position is not None:
             index = node.position - self.end
             self.threads[index] = node.thread
-            self.links[index] = (hash(node.thread), node.distance, node.stage is not PROVISIONAL)
+            tape, is_settled = self._tape, node.stage is not PROVISIONAL
+            offset = (tape.end + index) * _LINK_SIZE
+            _pack_link(tape.memory, offset, hash(node.thread), node.distance, is_settled)

@@ -138,10 +138,8 @@ class Driver:
         self._channels.pop(key, None)
 
     def _open(self, key: ChannelKey) -> Channel[Any]:
-        if key in self._channels:
-            channel, _ = self._channels.pop(key)
-        else:
-            channel = self._rebuild(key)
+        was_open = self._channels.pop(key, None)
+        channel = was_open[0] if was_open else self._rebuild(key)
         self._channels[key] = channel, self._received
         return channel
 

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from concurrent.futures import Future, wait
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
+from msgspec.structs import replace
+
 from unbraid.core.deadline import Deadline
 from unbraid.core.errors import BusyError, NoAnswerError
 from unbraid.core.message import Message
@@ -114,7 +116,7 @@ class Panel:
             verdicts = [question.doubted]
         else:
             verdicts = self.quick.score([question.with_notes(question.window.notes.quick)])[0]
-        return [verdict._replace(decided_by=FALLBACK) for verdict in verdicts]
+        return [replace(verdict, decided_by=FALLBACK) for verdict in verdicts]
 
     def _await(
         self, question: Question[PanelNotes], answer: Future[list[Verdict]]

@@ -93,12 +93,13 @@ class _Recorder(DefaultModel):
 
     def _verdict(self, window: Window[DefaultNotes], position: int) -> Verdict:
         verdict = super()._verdict(window, position)
-        if few := window.notes.shortlists.get(position):
+        if (few := window.notes.shortlists.get(position)) is not None:
             rows, at = window.notes.rows.records, position - window.start
             if position not in self.seen:
                 distances, _, fixed = describe_shortlist(rows, at, self.weights.shortlister)
                 self.seen[position] = Seen(distances, fixed, [])
-            self.seen[position].graphs.append(describe_graph(rows, window.links, at, *few[:2]))
+            seen, likeness = self.seen[position], few["likeness"][0]
+            seen.graphs.append(describe_graph(rows, window.links, at, seen.distances, likeness))
         return verdict
 
 

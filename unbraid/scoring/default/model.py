@@ -2,19 +2,21 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from unbraid.core.scorer import Question, Verdict
 from unbraid.core.tape import Records
 from unbraid.core.window import Window
 from unbraid.scoring.default.compiled import HORIZON
 from unbraid.scoring.default.notes import Reader
-from unbraid.scoring.default.passes import Shortlist, rank, shortlist
+from unbraid.scoring.default.passes import rank, shortlist, shortlist_type
 from unbraid.scoring.default.weights import Weights
 
 
 class DefaultNotes(Reader):
     def __init__(self, idf: Records, size: int) -> None:
         super().__init__(idf, size)
-        self.shortlists: dict[int, Shortlist] = {}  # by position, for those still unsettled
+        self.shortlists: dict[int, Records] = {}  # by position, for those still unsettled
 
 
 class DefaultModel:
@@ -33,27 +35,31 @@ class DefaultModel:
         self.weights = weights
         self.name = name
         self.deadline = weights.deadline
+        self._shortlist_type = shortlist_type(weights.ranker)
         self._alone = Verdict([0], [1.0], name)
 
     def new_notes(self, size: int) -> DefaultNotes:
         return DefaultNotes(self.weights.idf, size)
 
     def score(self, questions: Sequence[Question[DefaultNotes]]) -> list[list[Verdict]]:
-        return [
-            [self._verdict(question.window, position) for position in question.positions]
-            for question in questions
-        ]
+        answers: list[list[Verdict]] = []
+        for question in questions:  # in Python 3.11, each comprehension would be one more call
+            answers.append(verdicts := [])
+            for position in question.positions:
+                verdicts.append(self._verdict(question.window, position))
+        return answers
 
     def _verdict(self, window: Window[DefaultNotes], position: int) -> Verdict:
-        notes, weights = window.notes, self.weights
+        notes, weights, back = window.notes, self.weights, position - window.end
         rows, kept = notes.rows.records, notes.shortlists
-        at = position - window.end + len(rows)
+        at = len(rows) + back
         if (few := kept.get(position)) is None:
-            if window[position].message.kind == "system":  # 99.8% in the corpus stand alone
+            if window.nodes[back].message.kind == "system":  # 99.8% in the corpus stand alone
                 return self._alone
-            for other in list(kept):
+            for other in [*kept]:
                 if not window.is_provisional(other):
-                    del kept[other]
-            kept[position] = few = shortlist(rows, at, weights.shortlister, weights.ranker)
-        probabilities = rank(rows, window.links, at, weights.ranker, *few)
-        return Verdict(few[0].tolist(), probabilities.tolist(), self.name)
+                    few = kept.pop(other)
+            kept[position] = few = np.empty(1, self._shortlist_type) if few is None else few
+            shortlist(rows, at, weights.shortlister, weights.ranker, few)
+        distances, probabilities = rank(rows, window.links, at, weights.ranker, few)
+        return Verdict(distances, probabilities, self.name)

@@ -1,10 +1,13 @@
 """The two passes: of up to 56 candidates, keep the few that stand a chance; then rank those."""
 
+from typing import Any
+
 import numpy as np
 
 from unbraid.core.tape import Records
-from unbraid.scoring.default.compiled import as_matrix, compiled, inner, names
+from unbraid.scoring.default.compiled import RECENT, as_matrix, compiled, inner, names
 from unbraid.scoring.default.graph import describe_graph
+from unbraid.scoring.default.likeness import LIKENESS
 from unbraid.scoring.default.network import accumulate, begin, repeated, softmax
 from unbraid.scoring.default.pairs import PAIR, describe_pairs
 from unbraid.scoring.default.traits import STEP, TRAITS
@@ -13,17 +16,28 @@ MAX_SHORTLIST = 12
 _HOPELESS = 0.002
 _TRAITS, _PAIR = len(names(TRAITS)), len(names(PAIR))
 
-#: All of a message's scoring that no link and no later message can change: its candidates'
-#: distances (its own first, and then the nearest); its likeness; and the ranker's first layer for
-#: each candidate, but for the graph's share.
-Shortlist = tuple[Records, Records, Records]
+
+def shortlist_type(ranker: Records) -> np.dtype[Any]:
+    """All of a message's scoring that no link and no later message can change.
+
+    It is one record, since each array that passes to or from compiled code costs a microsecond.
+    """
+    return np.dtype(
+        [
+            ("count", np.int32),
+            ("distances", np.int32, MAX_SHORTLIST),  # its own first, and then the nearest
+            ("likeness", LIKENESS, RECENT + 1),
+            # The ranker's first layer, but for the graph's share.
+            ("sums", np.float32, (MAX_SHORTLIST, ranker["first_bias"].size)),
+        ]
+    )
 
 
 @compiled
 def describe_shortlist(
     rows: Records, at: int, shortlister: Records
 ) -> tuple[Records, Records, Records]:
-    """As a Shortlist, but with each candidate's traits and pair features for the first layer."""
+    """The distances of those kept, the likeness, and each one's traits and pair features."""
     distances, records, likeness = describe_pairs(rows, at)
     pairs, features = as_matrix(records), np.empty((MAX_SHORTLIST, _TRAITS + _PAIR), np.float32)
     for trait in range(_TRAITS):
@@ -52,25 +66,28 @@ def _stands_a_chance(odds: Records, slot: int) -> bool:
 
 
 @compiled
-def shortlist(rows: Records, at: int, shortlister: Records, ranker: Records) -> Shortlist:
+def shortlist(rows: Records, at: int, shortlister: Records, ranker: Records, out: Records) -> None:
+    """Fill `out`, which holds one record of `shortlist_type`."""
     distances, likeness, features = describe_shortlist(rows, at, shortlister)
-    return distances, likeness, begin(features, features, ranker[0])
+    few, sums = out[0], begin(features, features, ranker[0])
+    few.count = len(distances)
+    for distance in range(RECENT + 1):
+        few.likeness[distance] = likeness[distance]
+    for slot in range(len(distances)):
+        few.distances[slot] = distances[slot]
+        for unit in range(sums.shape[1]):
+            few.sums[slot, unit] = sums[slot, unit]
 
 
 @compiled
 def rank(
-    rows: Records,
-    links: Records,
-    at: int,
-    ranker: Records,
-    distances: Records,
-    likeness: Records,
-    sums: Records,
-) -> Records:
-    """The probability of each candidate of a Shortlist, given the graph as it stands."""
-    network, first = ranker[0], sums.copy()
-    graph = describe_graph(rows, links, at, distances, likeness)
+    rows: Records, links: Records, at: int, ranker: Records, listed: Records
+) -> tuple[list[int], list[float]]:
+    """A shortlist's distances and their probabilities, given the graph as it stands."""
+    network, few = ranker[0], listed[0]
+    distances, first = few.distances[: few.count], few.sums[: few.count].copy()
+    graph = describe_graph(rows, links, at, distances, few.likeness[:])
     accumulate(first, as_matrix(graph), network.graph)
     hidden = repeated(network.second_bias, len(first))
     accumulate(hidden, first, network.second)
-    return softmax(hidden, network.output)
+    return list(distances), list(softmax(hidden, network.output))

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, repeat
 
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
@@ -29,9 +29,11 @@ Heard = tuple[int, tuple[int, ...], tuple[int, ...], str, int]
 _RARE = 0.62 * RAREST
 _FUZZY_SPEAKERS = 40
 _NEVER = -HORIZON - 1
+_STRANGER = BIT["addresses_stranger"]
 
 #: A client that finds its nick taken adds one of these, and nobody types them.
 _PADDING = "_`^-"
+_PADDINGS = repeat(_PADDING)
 _NICK = re.compile(r"[a-z\w\[\]\\`^{}|-]++(?:\.\w+)*+")  # a-z is tested more quickly than \w
 _RENAME = re.compile(r"is now known as (\S+)")
 _BOT = re.compile(r"bot(?:u|tu)?[\d_]*$")
@@ -49,7 +51,7 @@ class _Entry:
 
 
 def _key(nick: str) -> str:
-    return nick.lower().strip(_PADDING) or nick
+    return nick.lower().strip(_PADDING) or nick or "*"  # not "", as is a token of padding alone
 
 
 class Roster:
@@ -80,12 +82,16 @@ class Roster:
         marked = text[0] == "@" or lowered[end : end + 2].lstrip().startswith(_PUNCTUATION)
         found = self._find(tokens, lowered, marked, speaker.person)
 
+        if not found:
+            cues = speaker.cues | _STRANGER * (marked and self._is_rare(tokens[0]))
+            return speaker.person, NO_PEOPLE, NO_KINDS, text, cues
+
         kinds: dict[int, int] = {}
-        cues = speaker.cues | BIT["addresses_stranger"] * (marked and self._is_rare(tokens[0]))
         for kind, place, person in found:
             kinds.setdefault(person, kind)
             if kind != COMMON and place == 0 and lowered[0] != "!":
-                text, cues = text[end:].lstrip(_AFTER_NICK), speaker.cues
+                text, marked = text[end:].lstrip(_AFTER_NICK), False
+        cues = speaker.cues | _STRANGER * (marked and self._is_rare(tokens[0]))
         for kind, place, _ in found:
             if kind != COMMON and place:
                 text = text.replace(self._as_typed(tokens[place], text), "")
@@ -117,10 +123,10 @@ class Roster:
         """Each mention's kind, its place among the tokens, and its person; best first."""
         found, entries, is_sure = [], self._entries, False
         lead = len(tokens) - 1 if lowered[0] == "!" else 0
-        for place, token in enumerate(tokens):
-            entry = entries.get(token.strip(_PADDING) or token)
+        for place, entry in enumerate(map(entries.get, map(str.strip, tokens, _PADDINGS))):
             if entry is None or entry.person == speaker:
                 continue
+            token = tokens[place]
             if (place == lead and marked) or self._is_rare(token) or f"@{token}" in lowered:
                 found.append((LEADING if place == lead else INLINE, place, entry.person))
                 is_sure = True
@@ -158,7 +164,8 @@ class Roster:
         After an @, a nick can also run on into the next word, as where there are no spaces.
         """
         nicks = list(islice(reversed(self._entries), _FUZZY_SPEAKERS))
-        alike = [nick for nick in nicks if token in nick and nick.startswith(token)]
+        may_start = token in " ".join(nicks)  # it seldom does, and this is quick
+        alike = [nick for nick in nicks if nick.startswith(token)] if may_start else []
         if not alike and tagged:
             alike = [nick for nick in nicks if len(nick) >= 2 and token.startswith(nick)]
         if not alike and len(token) >= 4:

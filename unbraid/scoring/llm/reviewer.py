@@ -12,6 +12,8 @@ from functools import cache
 from threading import Thread
 from typing import Any
 
+from msgspec.structs import replace
+
 from unbraid.config.llm import LlmSettings
 from unbraid.core.deadline import Deadline
 from unbraid.core.scorer import Verdict
@@ -66,12 +68,12 @@ class LlmReviewer:
     async def _review(self, case: Case, doubted: Verdict) -> list[Verdict]:
         if (advice := await self.counsel.advise(case)) is None:
             return [doubted]
-        choice, verdict = advice.choice, doubted._replace(decided_by=self._name)
+        choice, verdict = advice.choice, replace(doubted, decided_by=self._name)
         if choice and not self._by_dialogue:
             odds = dict(zip(doubted.distances, doubted.probabilities, strict=True))
             verdict = Verdict([choice.distance], [odds.get(choice.distance, 0.0)], self._name)
         thread = choice.thread if choice else case.target.id
-        return [verdict._replace(thread=thread, reason=advice.reason)]
+        return [replace(verdict, thread=thread, reason=advice.reason)]
 
 
 @cache
