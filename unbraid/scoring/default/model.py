@@ -28,7 +28,7 @@ class DefaultModel:
     # count were resolved against a roster as deep again.
     history = 3 * HORIZON
     sees_settling = False  # to its features, a provisional link is a link
-    sure_from = 0.95
+    sure_from = 0.8  # on validation data, later messages next to never move such a link
     review_below = 0.0
 
     def __init__(self, weights: Weights, name: str) -> None:

@@ -13,7 +13,7 @@ from unbraid.scoring.default.pairs import PAIR, describe_pairs
 from unbraid.scoring.default.traits import STEP, TRAITS
 
 MAX_SHORTLIST = 12
-_HOPELESS = 0.002
+_HOPELESS = 0.005
 _TRAITS, _PAIR = len(names(TRAITS)), len(names(PAIR))
 
 
