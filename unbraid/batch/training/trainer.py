@@ -29,7 +29,7 @@ class Recipe:
     shortlister_width: int = 32
     shortlister_decay: float = 0.1
     ranker_epochs: int = 18
-    ranker_widths: tuple[int, int] = (96, 32)
+    ranker_widths: tuple[int, int] = (128, 32)
     ranker_decay: float = 0.3
     ranker_dropout: float = 0.2
     thread_weight: float = 1.5
