@@ -17,8 +17,9 @@ PRAGMA journal_mode = OFF;
 CREATE TABLE messages (
     seq INTEGER PRIMARY KEY, channel, id, in_thread, stage, body, UNIQUE (channel, id)
 );
-CREATE INDEX by_channel ON messages (channel, seq);
 """
+#: Most replays never rebuild a channel, and so need not keep this up.
+_BY_CHANNEL = "CREATE INDEX IF NOT EXISTS by_channel ON messages (channel, seq)"
 _IN_CHANNEL = "FROM messages WHERE channel = ?1"
 #: As numbers, which sqlite3 takes far more quickly than an enum.
 _STAGES = {stage: number for number, stage in enumerate(Stage)}
@@ -62,6 +63,7 @@ class Scratch:
     def recent(self, key: ChannelKey, history: int) -> Iterator[Assignment]:
         if key not in self._channels:
             return iter(())
+        self._database.execute(_BY_CHANNEL)
         query = f"""
             WITH last(final_seq) AS (
                 SELECT coalesce(
