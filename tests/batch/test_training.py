@@ -19,7 +19,7 @@ from unbraid.scoring.default.compiled import as_matrix
 from unbraid.scoring.default.model import DefaultModel
 from unbraid.scoring.default.notes import Reader
 from unbraid.scoring.default.pairs import describe_pairs
-from unbraid.scoring.default.passes import MAX_SHORTLIST, describe_shortlist
+from unbraid.scoring.default.passes import RELUCTANCE, MAX_SHORTLIST, describe_shortlist
 from unbraid.scoring.default.traits import STEP
 
 
@@ -72,7 +72,9 @@ def test_the_served_network_computes_what_the_trained_one_does(torch, model, dat
         unlabelled = np.zeros(len(odds), bool)
         batch = collate([Example(seen.traits, seen.features(-1), unlabelled, unlabelled)])
         for each in (learner, resumed):
-            assert odds == pytest.approx(each(batch).softmax(1)[0].tolist(), abs=1e-5)
+            scores = each(batch)[0].detach()
+            scores[0] += math.log(RELUCTANCE)
+            assert odds == pytest.approx(scores.softmax(0).tolist(), abs=1e-5)
     assert max(map(len, served)) > 2
 
 

@@ -33,6 +33,12 @@ def test_the_docs_show_what_replay_really_prints():
     assert set(shown) <= set(unbraid("replay", EXAMPLE).stdout.splitlines())
 
 
+def test_the_docs_python_example_tells_its_two_threads_apart(capsys):
+    page = (EXAMPLE.parents[1] / "docs/replay.md").read_text("utf-8")
+    exec(page.partition("```python")[2].partition("```")[0], {})
+    assert [line[0] for line in capsys.readouterr().out.splitlines()[:3]] == ["0", "1", "0"]
+
+
 def test_on_a_terminal_each_thread_has_its_colour_and_long_lines_wrap():
     drawn = on_terminal("replay", EXAMPLE, stream="stdout")
     colours = {text: colour for colour, text in re.findall(r"\x1b\[(38;5;\d+)m([^\x1b]+)", drawn)}

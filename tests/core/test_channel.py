@@ -70,6 +70,13 @@ def test_a_sure_links_thread_follows_its_unsure_parent():
     assert play(scorer, map(said, range(4)))["2"].thread == "0"
 
 
+def test_left_to_right_no_link_is_settled_out_of_turn():
+    scorer = Scripted({"1": {1: 1.0}})
+    scorer.sure_from = 0.95
+    driver = Driver(scorer, Deadline(2, math.inf, easy_first=False), Scratch())
+    assert [driver.receive(said(n))[-1].stage for n in range(2)] == [Stage.PROVISIONAL] * 2
+
+
 def test_a_link_that_is_to_be_reviewed_waits_however_sure_it_is():
     scorer = Scripted({"1": {1: 0.97, 0: 0.03}})
     scorer.sure_from, scorer.review_below = 0.95, 0.98

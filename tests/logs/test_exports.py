@@ -190,3 +190,10 @@ def test_an_export_with_any_value_changed_is_read_or_refused_cleanly(export, dat
     with suppress(InputError):
         for message in read(json.dumps(export), "export.json"):
             assert "\0" not in "".join([*message.key, message.id, message.text, message.speaker])
+
+
+def test_an_element_time_far_in_the_future_is_refused(tmp_path):
+    late = event("$a", "hello") | {"origin_server_ts": 253402300000000}
+    (path := tmp_path / "shed.json").write_text(json.dumps(ELEMENT | {"messages": [late]}))
+    with pytest.raises(InputError, match="from 1970 to 2999"):
+        read_file(path)

@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -22,6 +23,14 @@ def test_the_shipped_model_untangles_the_example(model):
     assert threads["cone 08 I think"] == "0"
     assert threads["noon is plenty, thanks"] == "1"
     assert threads["then the belt has probably slipped off"] == "8"
+
+
+@pytest.mark.parametrize("folder", sorted(Path(__file__).with_name("formats").iterdir()))
+def test_a_model_in_a_released_format_still_opens_and_threads(folder):
+    model = load_model(folder)
+    assignments = stream(read_file(EXAMPLE), model, model.deadline)
+    threads = {each.message.text: each.thread for each in assignments if each.final}
+    assert (threads["cone 08 I think"], threads["noon is plenty, thanks"]) == ("0", "1")
 
 
 def test_the_shipped_model_scores_on_dev_what_its_description_says(model, corpus):

@@ -185,7 +185,7 @@ def _work(new_driver: _NewDriver, pipe: Connection, inherited: list[Connection])
         each.close()
     gc.freeze()  # a collection would copy every page that is shared with the main process
     driver = new_driver(outbox := _Outbox())
-    with suppress(EOFError, OSError):
+    with suppress(EOFError, ConnectionError):
         while True:
             for message in _unpack_block(pipe.recv_bytes()):
                 if message is None:

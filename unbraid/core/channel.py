@@ -46,7 +46,8 @@ class Channel(Generic[NotesT]):
         self._deadline = deadline
         self._sees_settling = scorer.sees_settling
         self._review_below = scorer.review_below
-        self._sure_from = max(scorer.sure_from, scorer.review_below)
+        sure_from = max(scorer.sure_from, scorer.review_below)
+        self._sure_from = sure_from if deadline.easy_first else math.inf
         self._on_settle = on_settle
         self._clock = -math.inf
         self._choices: dict[Node, Choice] = {}  # those that scoring again would only repeat
@@ -75,7 +76,7 @@ class Channel(Generic[NotesT]):
             window = graph.window
             [verdict] = yield Question(window, [window.end - 1])
             choice = choose(window, window.end - 1, verdict)
-            if choice[0] >= self._sure_from:
+            if choice.confidence >= self._sure_from:
                 self._link(node, choice, SETTLED)
             else:
                 self._link(node, choice, PROVISIONAL)
@@ -147,10 +148,10 @@ class Channel(Generic[NotesT]):
                 del unsettled[1:]
             if stale := [node for node in unsettled if node not in choices]:
                 yield from self._score(stale)
-            unsettled.sort(key=lambda node: -choices[node][0])
+            unsettled.sort(key=lambda node: -choices[node].confidence)
             for node in unsettled:
-                if choices[node][0] < self._review_below:
-                    yield from self._score([node], choices[node][2])
+                if choices[node].confidence < self._review_below:
+                    yield from self._score([node], choices[node].verdict)
                 guess = node.distance
                 self._link(node, choices.pop(node), SETTLED)
                 if self._sees_settling or node.distance != guess:
@@ -166,9 +167,9 @@ class Channel(Generic[NotesT]):
             self._choices[node] = choose(window, position, verdict)
 
     def _link(self, node: Node, choice: Choice, stage: Stage) -> None:
-        node.confidence, distance, verdict = choice
+        node.confidence, verdict = choice.confidence, choice.verdict
         node.stage, node.decided_by, node.reason = stage, verdict.decided_by, verdict.reason
-        self._graph.link(node, distance)
+        self._graph.link(node, choice.distance)
         if self._on_settle and stage is SETTLED:
             self._on_settle(node, verdict)
 

@@ -2,11 +2,17 @@
 
 from typing import Any
 
+from msgspec import Struct
+
 from unbraid.core.scorer import Verdict
 from unbraid.core.window import Window
 
-#: The confidence, how far back the parent is, and the verdict that they come from.
-Choice = tuple[float, int, Verdict]
+
+class Choice(Struct, frozen=True, gc=False):
+    confidence: float
+    #: How far back the parent is.
+    distance: int
+    verdict: Verdict
 
 
 def choose(window: Window[Any], position: int, verdict: Verdict) -> Choice:
@@ -17,7 +23,7 @@ def choose(window: Window[Any], position: int, verdict: Verdict) -> Choice:
     """
     distances, probabilities, thread = verdict.distances, verdict.probabilities, verdict.thread
     if thread is None and (probability := max(probabilities)) > 0.5:  # no thread can beat its own
-        return _rounded(probability), distances[probabilities.index(probability)], verdict
+        return Choice(_rounded(probability), distances[probabilities.index(probability)], verdict)
 
     threads, index = window.threads, position - window.end
     totals: dict[str, float] = {}
@@ -30,7 +36,7 @@ def choose(window: Window[Any], position: int, verdict: Verdict) -> Choice:
     if thread is None:
         thread = max(totals, key=totals.__getitem__)
     probability, distance = best.get(thread) or (0.0, _distance_to(thread, window, position))
-    return _rounded(probability), distance, verdict
+    return Choice(_rounded(probability), distance, verdict)
 
 
 def _rounded(probability: float) -> float:

@@ -63,8 +63,8 @@ NotesT = TypeVar("NotesT", bound=Notes)
 class Window(Generic[NotesT]):
     """Holds positions `start` to `end - 1`: their ids, threads and links, and the scorer's notes.
 
-    Whole nodes are kept only as far back as the scorer rereads them, since a daemon may hold
-    thousands of windows.
+    Whole nodes, which indexing gives, are kept only as far back as the scorer rereads them, since a
+    daemon may hold thousands of windows.
     """
 
     def __init__(self, reach: int, rereads: int, lookahead: int, notes: NotesT) -> None:

@@ -1,4 +1,4 @@
-"""An archive for one replay or one `Disentangler`, so that memory does not grow with the log.
+"""An archive for a replay, a worker or a `Disentangler`, so that memory does not grow with the log.
 
 It is SQLite's own temporary database: in memory while it is small, then in a file that has no
 name and is gone when the process ends. It is never migrated, and SQLAlchemy is slow to import.

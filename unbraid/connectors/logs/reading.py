@@ -3,8 +3,10 @@
 import hashlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
+
+from unbraid.connectors.logs.clock import EPOCH
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ class Reading:
     options: Options
     channel: str
     #: Of the file in hand: the date in its path, and what its line numbers follow in an id.
-    day: datetime = datetime.fromtimestamp(0, UTC)  # noqa: RUF009
+    day: datetime = EPOCH
     prefix: str = ""
     origin: str = ""
     #: For a Slack export, what its users.json holds.

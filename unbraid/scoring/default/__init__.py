@@ -25,7 +25,4 @@ And around them:
     model, weights  the scorer that the core sees, and its folder on disk
 
 `tests/scoring/plain` states every feature in plain Python, and the compiled code is held to it.
-
-Numba renews a function's cache only when that function's own file changes, though it takes in code
-from the others. After editing any compiled code here, delete this folder's `__pycache__`.
 """

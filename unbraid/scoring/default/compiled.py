@@ -1,6 +1,8 @@
-"""What the compiled features share: the horizons, the kinds of mention, and one scale."""
+"""What the compiled code shares: its decorators, horizons, kinds of mention and scales."""
 
+import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -23,15 +25,19 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 _LOG = (np.log1p(np.arange(4096)) / 4).astype(np.float32)
 #: It may fuse a * b + c and add in any order, and divides by zero as NumPy does.
 _OPTIONS = {"cache": True, "error_model": "numpy", "fastmath": {"contract", "reassoc"}}
+#: Numba renews a function's cache only when its own file changes, though it takes in code from the
+#: others. So its name, by which it is cached, carries a checksum of them all.
+_SOURCES = zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py")))))
 
 
 def compiled(function: _Function) -> _Function:
     """For Python to call. It is compiled on first use, and the machine code is kept on disk."""
+    function.__qualname__ += f"_{_SOURCES:x}"
     return cast("_Function", numba.njit(**_OPTIONS, no_cfunc_wrapper=True)(function))
 
 
 def inner(function: _Function) -> _Function:
-    """For compiled code to call, which takes it in whole. That makes it quicker to compile too."""
+    """For compiled code to call, which takes it in whole."""
     options = _OPTIONS | {"cache": False, "no_cfunc_wrapper": True, "no_cpython_wrapper": True}
     return cast("_Function", numba.njit(**options, forceinline=True)(function))
 
@@ -59,7 +65,7 @@ def scaled(count: int) -> float:
 
 @inner
 def nearness(distance: int) -> float:
-    """1 for the message just before, falling towards 0; and 0 for a distance of 0, or never."""
+    """About 1 for the one just before, falling towards 0; and 0 for a distance of 0, or never."""
     return 1.17 - scaled(distance) * 0.75 if distance else 0.0
 
 

@@ -56,10 +56,11 @@ class DefaultModel:
         if (few := kept.get(position)) is None:
             if window.nodes[back].message.kind == "system":  # 99.8% in the corpus stand alone
                 return self._alone
+            spare = None  # a settled message's is used again, as it is still in the CPU's cache
             for other in [*kept]:
                 if not window.is_provisional(other):
-                    few = kept.pop(other)
-            kept[position] = few = np.empty(1, self._shortlist_type) if few is None else few
+                    spare = kept.pop(other)
+            kept[position] = few = np.empty(1, self._shortlist_type) if spare is None else spare
             shortlist(rows, at, weights.shortlister, weights.ranker, few)
         distances, probabilities = rank(rows, window.links, at, weights.ranker, few)
         return Verdict(distances, probabilities, self.name)

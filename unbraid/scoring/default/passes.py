@@ -14,6 +14,8 @@ from unbraid.scoring.default.traits import STEP, TRAITS
 
 MAX_SHORTLIST = 12
 _HOPELESS = 0.005
+#: The odds of a new thread are multiplied by this, as a false start cuts a long thread in two.
+RELUCTANCE = 0.8
 _TRAITS, _PAIR = len(names(TRAITS)), len(names(PAIR))
 
 
@@ -90,4 +92,7 @@ def rank(
     accumulate(first, as_matrix(graph), network.graph)
     hidden = repeated(network.second_bias, len(first))
     accumulate(hidden, first, network.second)
-    return list(distances), list(softmax(hidden, network.output))
+    odds = softmax(hidden, network.output)
+    odds[0] *= RELUCTANCE
+    total = odds.sum()
+    return list(distances), [each / total for each in odds]

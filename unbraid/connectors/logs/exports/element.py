@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from datetime import timedelta
 from typing import Any
 
 from msgspec.structs import replace
 
+from unbraid.connectors.logs.clock import EPOCH
 from unbraid.connectors.logs.reading import Reading, fingerprint
 from unbraid.connectors.payload import parse_message
 from unbraid.core.message import Kind, Message
@@ -43,7 +45,7 @@ def read(document: Any, reading: Reading) -> Iterator[Message]:
             "id": event["event_id"],
             "speaker": user.removeprefix("@").partition(":")[0],
             "text": _QUOTE.sub("", text) if chosen else text,
-            "time": event["origin_server_ts"] / 1000,
+            "time": EPOCH + timedelta(milliseconds=event["origin_server_ts"]),
             "kind": kind,
             "reply_to": chosen.get("event_id") or root,
             "in_thread": root is not None,
