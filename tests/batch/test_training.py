@@ -19,7 +19,7 @@ from unbraid.scoring.default.compiled import as_matrix
 from unbraid.scoring.default.model import DefaultModel
 from unbraid.scoring.default.notes import Reader
 from unbraid.scoring.default.pairs import describe_pairs
-from unbraid.scoring.default.passes import RELUCTANCE, MAX_SHORTLIST, describe_shortlist
+from unbraid.scoring.default.passes import MAX_SHORTLIST, RELUCTANCE, describe_shortlist
 from unbraid.scoring.default.traits import STEP
 
 
