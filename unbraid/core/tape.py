@@ -32,8 +32,11 @@ class Tape:
         return self.records
 
     def _move(self) -> None:
-        dtype, kept = self.records.dtype, len(self.records)
-        self.end, self._room = kept, min(2 * kept, self._size + _SLACK)
-        room = bytes((self._room - kept) * dtype.itemsize)
-        self.memory = self.memory[-kept * dtype.itemsize :] + room
-        self._buffer = np.frombuffer(self.memory, dtype)
+        """It grows only twice, and then slides in place, or many tapes would fragment the heap."""
+        dtype, self.end = self.records.dtype, len(self.records)
+        kept = self.memory[-self.end * dtype.itemsize :]
+        room = _SLACK if self._room < _SLACK else self._size + _SLACK
+        if room != self._room:
+            self._room, self.memory = room, bytearray(room * dtype.itemsize)
+            self._buffer = np.frombuffer(self.memory, dtype)
+        self.memory[:] = kept.ljust(len(self.memory), b"\0")
