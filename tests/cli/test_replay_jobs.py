@@ -44,6 +44,7 @@ def running(tmp_path):
         text=True,
         env=os.environ | {"TMPDIR": str(temporary)},
         start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # `&` would ignore it
     ) as process:
         try:
             assert process.stdout.readline()
