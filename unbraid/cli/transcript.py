@@ -43,7 +43,7 @@ class Transcript:
         forced = bool(os.environ.get("FORCE_COLOR"))
         self._coloured = (out.isatty() or forced) and not os.environ.get("NO_COLOR")
         self._width = shutil.get_terminal_size().columns if out.isatty() else None
-        self._threads: OrderedDict[tuple[tuple[str, str], str], _Thread] = OrderedDict()
+        self._threads: OrderedDict[tuple[ChannelKey, str], _Thread] = OrderedDict()
         self._lanes = [_Thread("", "", "") for _ in range(_LANES)]
         self._heading: tuple[ChannelKey, date] | None = None
         self._origins: dict[str, str] = {}  # of the first channel with each name
@@ -52,9 +52,8 @@ class Transcript:
 
     def __call__(self, assignment: Assignment) -> str:
         message = assignment.message
-        key, time = (message.origin, message.channel), message.time.astimezone(UTC)
-        day = time.date()
-        heading = "" if (key, day) == self._heading else self._head(message.key, day)
+        key, time = message.key, message.time.astimezone(UTC)
+        heading = "" if (key, time.date()) == self._heading else self._head(key, time.date())
         stamp = self._stamps[60 * time.hour + time.minute]
         speaker, text = printable(message.speaker), printable(message.text)
         if message.kind == "system":
@@ -79,7 +78,7 @@ class Transcript:
         name = printable(f"{key.channel} ({key.origin})" if shared else key.channel)
         return "\n" * bool(previous) + self._paint("1", name + dated) + "\n"
 
-    def _speak(self, key: tuple[str, str], thread_id: str) -> _Thread:
+    def _speak(self, key: ChannelKey, thread_id: str) -> _Thread:
         thread = self._threads.pop((key, thread_id), None)
         if thread is None:
             self._count += 1

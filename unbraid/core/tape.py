@@ -19,13 +19,12 @@ class Tape:
         self.memory = bytearray(8 * dtype.itemsize)  # most channels are quiet, so start small
         self.end = 0
         self._buffer = np.frombuffer(self.memory, dtype)
-        self._room = len(self._buffer)
         #: A view, good until the next `extend`.
         self.records: Records = self._buffer[:0]
 
     def extend(self) -> Records:
         """Add one record, all zeros, and return `records`."""
-        if self.end == self._room:
+        if self.end == len(self._buffer):
             self._move()
         self.end = end = self.end + 1
         self.records = self._buffer[end - self._size if end > self._size else 0 : end]
@@ -35,8 +34,8 @@ class Tape:
         """It grows only twice, and then slides in place, or many tapes would fragment the heap."""
         dtype, self.end = self.records.dtype, len(self.records)
         kept = self.memory[-self.end * dtype.itemsize :]
-        room = _SLACK if self._room < _SLACK else self._size + _SLACK
-        if room != self._room:
-            self._room, self.memory = room, bytearray(room * dtype.itemsize)
+        room = _SLACK if len(self._buffer) < _SLACK else self._size + _SLACK
+        if room != len(self._buffer):
+            self.memory = bytearray(room * dtype.itemsize)
             self._buffer = np.frombuffer(self.memory, dtype)
         self.memory[:] = kept.ljust(len(self.memory), b"\0")
