@@ -1,5 +1,6 @@
 """Each platform as the fault run drives it."""
 
+import signal
 from datetime import timedelta
 
 from msgspec.structs import replace
@@ -29,6 +30,13 @@ class KafkaFeed:
     def send(self, messages):
         self.topics.send(map(payload, messages))
 
+    def stop_broker(self, daemon):
+        """Unlike Kafka, it acknowledges records while it shuts down, and then loses them."""
+        daemon.process.send_signal(signal.SIGSTOP)
+        self.topics.assignments()  # meanwhile it takes in what was already on its way
+        self.broker.stop()
+        daemon.process.send_signal(signal.SIGCONT)
+
 
 class MqttFeed:
     ready = "connected"
@@ -44,6 +52,9 @@ class MqttFeed:
 
     def send(self, messages):
         self.broker.send(map(payload, messages))
+
+    def stop_broker(self, daemon):
+        self.broker.stop()
 
 
 class SlackFeed:

@@ -99,7 +99,7 @@ def fault_run(platform, chat, kills, seed, folder, report=print):
             elif fault == "database crash":
                 postgres.kill()
             elif fault == "broker restart":
-                feed.broker.stop()
+                feed.stop_broker(first)
                 feed.broker.start()
             elif fault == "second daemon joins":
                 second = start(feed.tables(name="kafka"))
@@ -147,7 +147,8 @@ def _verify(store, feed, messages, size, report):
         eventually(lambda: not store.database.read(text("SELECT 1 FROM outbox LIMIT 1")))
         sent = feed.topics.assignments()
         assert all(each == stored[each["channel"], each["id"]].to_dict() for each in sent)
-        assert {(each["channel"], each["id"]) for each in sent} >= expected.keys()
+        lost = expected.keys() - {(each["channel"], each["id"]) for each in sent}
+        assert not lost, f"the output topic lacks {len(lost)}, such as {min(lost)}"
         report(f"the output topic has them all, in {len(sent):,} records")
 
 
