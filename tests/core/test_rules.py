@@ -2,7 +2,8 @@
 
 import math
 from collections import Counter
-from itertools import accumulate
+from itertools import accumulate, chain
+from unittest.mock import patch
 
 import pytest
 from hypothesis import given, settings
@@ -11,6 +12,7 @@ from msgspec.structs import replace
 
 from tests.chat import babble
 from tests.core.scorers import Fickle
+from unbraid.batch.replay import Replay
 from unbraid.core.channel import Channel
 from unbraid.core.deadline import Deadline
 from unbraid.core.delivery import Claim, Delivery
@@ -67,6 +69,15 @@ def test_each_message_is_linked_at_once_and_final_exactly_when_due(scorer, messa
         assert changes[number][-1].message == message
         step, _ = due_step(messages, deadline, number)
         assert message in [each.message for each in finals([changes[step]])]
+
+
+@given(streams, deadlines, st.integers(1, 40))
+def test_a_replay_that_reads_ahead_links_as_one_message_at_a_time_does(
+    scorer, messages, deadline, batch
+):
+    with patch("unbraid.batch.replay._BATCH", batch):
+        replayed = list(chain.from_iterable(Replay(scorer, deadline).play("log", messages)))
+    assert replayed == finals(steps(messages, scorer, deadline))
 
 
 @given(streams, deadlines)

@@ -6,15 +6,12 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
-from unbraid.core.channel import Channel
+from unbraid.batch.drivers import PatientDriver, QuickDriver
 from unbraid.core.deadline import Deadline
 from unbraid.core.errors import InputError
 from unbraid.core.message import Assignment, ChannelKey, Message
 from unbraid.core.privacy import Rules
-from unbraid.core.scorer import Scorer, SlowScorer, Steps, decide
-from unbraid.driving.driver import Driver
-from unbraid.driving.lane_driver import LaneDriver
-from unbraid.driving.lanes import ABREAST, Lanes
+from unbraid.core.scorer import Scorer, SlowScorer
 from unbraid.storage.scratch import Scratch
 
 if TYPE_CHECKING:
@@ -22,7 +19,6 @@ if TYPE_CHECKING:
     from unbraid.storage.store import Store
 
 _BATCH = 500
-_MAX_QUEUED = 50_000
 
 
 class Replay:
@@ -38,15 +34,15 @@ class Replay:
         # A channel that falls silent holds up the output of all the others until the input ends,
         # so the queue for output has to be on disk.
         self._scratch = Scratch()
-        self._driver: _QuickDriver | _PatientDriver | WorkerDriver
+        self._driver: QuickDriver | PatientDriver | WorkerDriver
         if isinstance(scorer, SlowScorer):
-            self._driver = _PatientDriver(scorer, deadline, self._scratch)
+            self._driver = PatientDriver(scorer, deadline, self._scratch)
         elif store or jobs == 1:
-            self._driver = _QuickDriver(scorer, deadline, self._scratch)
+            self._driver = QuickDriver(scorer, deadline, self._scratch)
         else:
             from unbraid.batch import workers
 
-            self._driver = workers.WorkerDriver(scorer, deadline, self._scratch, _QuickDriver, jobs)
+            self._driver = workers.WorkerDriver(scorer, deadline, self._scratch, jobs)
         #: How many messages it has taken, leaving out repeats; and of those, found in the store.
         self.taken = self.kept = 0
         self._store = store
@@ -67,7 +63,7 @@ class Replay:
         """
         repeats, first_repeat, too_old = 0, "", 0
         try:
-            for message in messages if promptly else _read_ahead(messages):
+            for message in messages:
                 key = message.key
                 if self._store:
                     message = self._rules.screen(message)  # before any model sees it
@@ -80,7 +76,7 @@ class Replay:
                 if key not in self._first_log:
                     self._first_log[key] = name
                     self._warn_if_renamed(name, message)
-                self._take(name, message)
+                self._take(name, key, message)
                 if promptly or self._driver.unsaved >= _BATCH:
                     yield from self._catch_up(wholly=promptly)
         except InputError:
@@ -112,12 +108,12 @@ class Replay:
                     stacklevel=1,
                 )
 
-    def _take(self, name: str, message: Message) -> None:
+    def _take(self, name: str, key: ChannelKey, message: Message) -> None:
         stored = None
-        if self._store and message.key in self._stored_channels:
-            stored = self._store.find(message.key, message.id)
+        if self._store and key in self._stored_channels:
+            stored = self._store.find(key, message.id)
         if stored is None:
-            self._driver.receive(message)
+            self._driver.take(key, message)
         elif stored.final:
             _check_same(name, message, stored.message, "the database")
             self._driver.adopt(stored)
@@ -137,9 +133,7 @@ class Replay:
         """Give what is final. Wait for a slow scorer or workers to owe nothing, or not too much."""
         driver = self._driver
         yield from self._flush()
-        while not isinstance(driver, _QuickDriver) and (
-            driver.is_waiting if wholly else driver.is_behind
-        ):
+        while driver.is_waiting if wholly else driver.is_behind:
             driver.wait()
             yield from self._flush()
 
@@ -150,76 +144,6 @@ class Replay:
                 self._store.add(batch)
             yield batch
             self._driver.save()  # workers would stand idle through a long run of output
-
-
-class _QuickDriver(Driver):
-    """Most channels that fall idle have ended. It keeps their last links, to save a rebuild."""
-
-    def __init__(self, scorer: Scorer[Any], deadline: Deadline, scratch: Scratch) -> None:
-        super().__init__(scorer, deadline, scratch)
-        self._endings: dict[ChannelKey, list[Assignment]] = {}
-
-    def evict(self, key: ChannelKey) -> None:
-        self._endings[key] = decide(self._open(key).finish(), self._scorer)
-        super().evict(key)
-
-    def finish(self) -> Iterator[Assignment]:
-        for key, ending in self._endings.items():
-            self._archive.save(ending)
-            self.patience.pop(key, None)
-        self._endings.clear()
-        return super().finish()
-
-    def _rebuild(self, key: ChannelKey) -> Channel[Any]:
-        self._endings.pop(key, None)
-        return super()._rebuild(key)
-
-
-class _PatientDriver(LaneDriver):
-    """It reads ahead of a slow scorer, so as to have a question from each of many channels."""
-
-    def __init__(self, scorer: SlowScorer[Any], deadline: Deadline, scratch: Scratch) -> None:
-        super().__init__(scorer, deadline, scratch, Lanes(scorer))
-
-    @property
-    def is_behind(self) -> bool:
-        return self._lanes.queued >= _MAX_QUEUED
-
-    def receive(self, message: Message) -> list[Assignment]:
-        self._keep_place(message)
-        return super().receive(message)
-
-    def adopt(self, final: Assignment) -> None:
-        self._keep_place(final.message)
-        super().adopt(final)
-
-    def wait(self) -> None:
-        self._lanes.wait()
-        self.advance()
-
-    def _keep_place(self, message: Message) -> None:
-        """In the output, which is in the order of reading and not of answering."""
-        self._unsaved[message.key, message.id] = Assignment.pending(message)
-
-    def _run(self, key: ChannelKey, steps: Steps[Any]) -> list[Assignment]:
-        while len(self._lanes) >= ABREAST and key not in self._lanes:
-            self.wait()
-        return super()._run(key, steps)
-
-
-def _read_ahead(messages: Iterable[Message]) -> Iterator[Message]:
-    """Parsing a run and then threading it is quicker than taking turns: each stays in the cache."""
-    run: list[Message] = []
-    try:
-        for message in messages:
-            run.append(message)
-            if len(run) == _BATCH:
-                yield from run
-                run.clear()
-    except InputError:
-        yield from run
-        raise
-    yield from run
 
 
 def _check_same(name: str, message: Message, earlier: Message, holder: str) -> None:

@@ -22,6 +22,7 @@ from typing import Any
 
 from msgspec import msgpack
 
+from unbraid.batch.drivers import QuickDriver
 from unbraid.core.deadline import Deadline
 from unbraid.core.message import Assignment, ChannelKey, Message
 from unbraid.core.scorer import Scorer
@@ -37,31 +38,26 @@ _NEW_CHANNEL = 500
 
 #: None marks the end of a log.
 _Block = list[Message | None]
-_NewDriver = Callable[[Scratch], Driver]
+_NewDriver = Callable[[Scratch], QuickDriver]
 _pack = msgpack.Encoder().encode
 _unpack_block = msgpack.Decoder(_Block).decode
 _unpack_answer = msgpack.Decoder(list[Assignment]).decode
 
 
 class WorkerDriver(Driver):
-    """Hands each message to a `kind` of driver in a worker. Final links go straight to `scratch`.
+    """Hands each message to a QuickDriver in a worker. Final links go straight to `scratch`.
 
-    It does what a replay with no database needs: `receive`, `find`, `finish` and `save`.
+    It does what a replay with no database needs: `take`, `find`, `finish` and `save`.
     """
 
     #: It never has to stop reading, as its queues are on disk.
     is_behind = False
 
     def __init__(
-        self,
-        scorer: Scorer[Any],
-        deadline: Deadline,
-        scratch: Scratch,
-        kind: type[Driver],
-        jobs: int,
+        self, scorer: Scorer[Any], deadline: Deadline, scratch: Scratch, jobs: int
     ) -> None:
         super().__init__(scorer, deadline, scratch)
-        new_driver = partial(kind, scorer, deadline)
+        new_driver = partial(QuickDriver, scorer, deadline)
         _warm_up(new_driver(Scratch()))
         self._owners: dict[ChannelKey, _Worker] = {}
         self._workers: list[_Worker] = []
@@ -72,15 +68,13 @@ class WorkerDriver(Driver):
     def is_waiting(self) -> bool:
         return any(worker.is_busy for worker in self._workers)
 
-    def receive(self, message: Message) -> list[Assignment]:
-        key = message.key
+    def take(self, key: ChannelKey, message: Message) -> None:
         if (worker := self._owners.get(key)) is None:
             worker = self._owners[key] = min(self._workers, key=lambda each: each.load)
             worker.load += _NEW_CHANNEL
         worker.load += 1
         worker.add(message)
         self._unsaved[key, message.id] = Assignment.pending(message)  # its place in the output
-        return []
 
     def finish(self) -> Iterator[Assignment]:
         for worker in self._workers:
@@ -191,7 +185,7 @@ def _work(new_driver: _NewDriver, pipe: Connection, inherited: list[Connection])
                 if message is None:
                     deque(driver.finish(), maxlen=0)
                 else:
-                    driver.receive(message)
+                    driver.take(message.key, message)
             driver.save()
             pipe.send_bytes(_pack(outbox.final))
             outbox.final.clear()

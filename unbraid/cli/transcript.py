@@ -13,6 +13,7 @@ import textwrap
 from collections import OrderedDict
 from dataclasses import dataclass
 from datetime import UTC, date
+from functools import lru_cache
 from typing import TextIO
 
 from rich.cells import cell_len, set_cell_size
@@ -36,6 +37,11 @@ class _Thread:
     number: str
     bar: str
     last_line: int = -_TRAIL - 1
+
+
+@lru_cache(maxsize=1000)  # where channels take turns, nearly every line has a heading
+def _dated(day: date) -> str:
+    return f" · {day:%a} {day.day} {day:%b %Y}" if day.year > 1970 else ""
 
 
 class Transcript:
@@ -73,10 +79,9 @@ class Transcript:
 
     def _head(self, key: ChannelKey, day: date) -> str:
         previous, self._heading = self._heading, (key, day)
-        dated = f" · {day:%a} {day.day} {day:%b %Y}" if day.year > 1970 else ""
         shared = self._origins.setdefault(key.channel, key.origin) != key.origin
         name = printable(f"{key.channel} ({key.origin})" if shared else key.channel)
-        return "\n" * bool(previous) + self._paint("1", name + dated) + "\n"
+        return "\n" * bool(previous) + self._paint("1", name + _dated(day)) + "\n"
 
     def _speak(self, key: ChannelKey, thread_id: str) -> _Thread:
         thread = self._threads.pop((key, thread_id), None)

@@ -58,6 +58,11 @@ class Channel(Generic[NotesT]):
         waiting = self._graph.waiting
         return self._deadline.max_wait - (self._clock - waiting[0].clock) if waiting else None
 
+    def foresee(self, messages: Sequence[Message]) -> None:
+        """Say which messages `receive` will be given next. It changes no link, but saves time."""
+        if foresee := getattr(self._graph.window.notes, "foresee", None):
+            foresee([message for message in messages if not message.in_thread])
+
     def receive(self, message: Message, parent_thread: str | None = None) -> Steps[NotesT]:
         """Link a new message, and finalise what it makes due.
 

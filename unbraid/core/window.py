@@ -52,7 +52,10 @@ class Node(Struct, eq=False, gc=False):
 
 
 class Notes(Protocol):
-    """What a scorer keeps about one channel, so that it reads each message only once."""
+    """What a scorer keeps about one channel, so that it reads each message only once.
+
+    They may also have a `foresee`, which is told the very messages that they are to read next.
+    """
 
     def read(self, message: Message, clock: float) -> None: ...
 

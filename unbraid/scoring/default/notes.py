@@ -1,5 +1,7 @@
 """A channel as the default model reads it. Training and serving both go through here."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from unbraid.core.message import Message
@@ -30,6 +32,8 @@ ROW = np.dtype(
     align=True,
 )
 _ACTION, _JOIN = BIT["action"], BIT["join"]
+#: The arguments of `_fill_row`, from `spoken` on.
+_Heard = tuple[bool, int, tuple[int, ...], tuple[int, ...], int, bytes]
 
 
 class Reader:
@@ -39,8 +43,17 @@ class Reader:
         self.rows = Tape(ROW, size)
         self._idf = idf
         self._roster = Roster(idf)
+        self._heard: list[_Heard] = []  # of what was foreseen, the next last
+
+    def foresee(self, messages: Iterable[Message]) -> None:
+        """Do the part of `read` that is in Python, which takes half as long when done in a run."""
+        self._heard = [*map(self._hear, messages)][::-1]
 
     def read(self, message: Message, clock: float) -> None:
+        heard = self._heard.pop() if self._heard else self._hear(message)
+        _fill_row(self.rows.extend(), self._idf, clock, *heard)
+
+    def _hear(self, message: Message) -> _Heard:
         text = message.text[:MAX_CHARACTERS].strip()
         if spoken := message.kind != "system":
             speaker, people, kinds, text, cues = self._roster.hear(message.speaker, text)
@@ -48,8 +61,7 @@ class Reader:
         else:
             speaker, people, kinds = self._roster.notice(message.speaker, text), NO_PEOPLE, NO_KINDS
             cues, text = _JOIN * ("joined" in text or "entered" in text), ""
-        rows, lowered = self.rows.extend(), encoded(text.lower())
-        _fill_row(rows, self._idf, clock, spoken, speaker, people, kinds, cues, lowered)
+        return spoken, speaker, people, kinds, cues, encoded(text.lower())
 
 
 @compiled
