@@ -128,3 +128,11 @@ def test_a_mistake_gets_one_line_that_names_it(tmp_path, arguments, complaint):
     result = unbraid(*arguments, fails=True, cwd=tmp_path)
     assert complaint in result.stderr
     assert (result.stdout, list(tmp_path.iterdir())) == ("", [])
+
+
+def test_a_folders_file_that_is_no_log_gets_one_warning(tmp_path):
+    (tmp_path / "pottery.log").write_bytes(EXAMPLE.read_bytes())
+    (tmp_path / "notes.txt").write_text("shopping list\nmilk\neggs\n")
+    [warning] = unbraid("replay", tmp_path).stderr.splitlines()
+    assert "skipped" in warning
+    assert "notes.txt" in warning

@@ -114,7 +114,7 @@ def replay(
                     task, completed=(done + log.bytes_read) * deciders.total() / player.taken
                 )
             done += log.size
-            if player.taken == before:
+            if player.taken == before and not log.has_skipped:
                 say(f"warning: {log.name}: no new messages in it")
         if player.kept and (model or review):
             say(f"warning: {player.kept:,} message(s) were in the database, and keep their links")

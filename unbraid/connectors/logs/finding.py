@@ -58,6 +58,8 @@ class Log:
 
     channel: str
     files: list[_File]
+    #: Whether `read` has passed over a file, with a warning.
+    has_skipped: bool = False
     _done: int = field(default=0, repr=False)
     _stream: IO[bytes] | None = field(default=None, repr=False)
 
@@ -92,6 +94,7 @@ class Log:
                 except NoLogError as error:
                     if not file.was_found:
                         raise
+                    self.has_skipped = True
                     warnings.warn(f"skipped {error}", stacklevel=1)
             self._done += file.size or 0
 
