@@ -53,6 +53,22 @@ def test_the_loss_rewards_the_parent_and_its_thread(torch):
     assert ranking_loss(scores, is_parent, in_thread).tolist() == pytest.approx(expected)
 
 
+def test_a_pupil_goes_by_its_teachers_more_than_by_the_labels(torch, model, data):
+    from unbraid.batch.training.fit import Learner, collate
+
+    chat = as_chat(read_labelled(data / "dev")[0])
+    examples = list(graph_examples(chat, model.weights, Random(0)))
+    itself = [np.arange(len(each.features)) == 0 for each in examples]
+    lonely = [Example(*each[:2], mask, mask) for each, mask in zip(examples, itself, strict=True)]
+    torch.manual_seed(0)
+    teacher, pupil = (Learner(examples[0].features.shape[1], (16, 8)) for _ in range(2))
+    for learner, lessons, teachers in ((teacher, lonely, []), (pupil, examples, [teacher])):
+        for epoch in range(100):
+            learner.learn(lessons, epoch, 100, Random(0), teachers=teachers)
+    batch = collate([each for each in examples if not each.in_thread[0]])
+    assert pupil(batch).softmax(dim=1)[:, 0].mean().item() == pytest.approx(0.7, abs=0.1)
+
+
 def test_the_served_network_computes_what_the_trained_one_does(torch, model, data):
     from unbraid.batch.training.fit import Learner, collate
 

@@ -95,7 +95,7 @@ def test_a_reviewer_is_trained_on_models_that_never_saw_its_logs(tiny, tmp_path,
 
     def train(logs, recipe, after_epoch):
         events.append(("learns", {log.name for log in logs}))
-        return real_train(logs, replace(recipe, ranker_epochs=2), after_epoch)
+        return real_train(logs, replace(recipe, teacher_epochs=1, ranker_epochs=2), after_epoch)
 
     def stream(messages, *rest):
         messages = list(messages)

@@ -133,7 +133,7 @@ def _train_default(logs: list["LabelledLog"], bar: "Progress", out: Path, seed: 
     from unbraid.batch.training import trainer
 
     recipe = trainer.Recipe(seed)
-    task = bar.add_task("Training", total=recipe.shortlister_epochs + recipe.ranker_epochs)
+    task = bar.add_task("Training", total=recipe.epochs)
 
     def after_epoch(network: str, loss: float) -> None:
         bar.advance(task)

@@ -18,7 +18,7 @@ from torch.nn import functional
 
 from unbraid.batch.marks import MarkedLog
 from unbraid.batch.training.examples import Example, Seen, record
-from unbraid.batch.training.fit import NEVER, Learner, collate
+from unbraid.batch.training.fit import NEVER, SAMPLE, Learner, collate
 from unbraid.core.errors import InputError
 from unbraid.core.message import Message
 from unbraid.scoring.default.model import DefaultModel
@@ -30,7 +30,7 @@ HELD_OUT = 0.25
 _MAX_MARKS = 50_000
 #: A log is recorded so many messages at a time, since the record of each is some 10 kB.
 _STRETCH = 10_000
-_BATCH, _SAMPLE = 32, 5000
+_BATCH = 32
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ def adapt(
     lessons, unmarked = _gather(base, logs, random)
     if not lessons:
         raise InputError("no label is near enough to its parent to be learnt from")
-    sample = _widened([*(lesson.example for lesson in lessons), *unmarked][:_SAMPLE])
+    sample = _widened([*(lesson.example for lesson in lessons), *unmarked][:SAMPLE])
     teacher, student = (Learner.of(base.ranker, sample) for _ in range(2))
     optimiser = torch.optim.Adam(student.parameters(), recipe.learning_rate)
     steps = recipe.epochs * math.ceil(len(lessons) / _BATCH)

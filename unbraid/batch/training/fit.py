@@ -16,9 +16,14 @@ from unbraid.scoring.default.graph import GRAPH
 from unbraid.scoring.default.network import as_network, parts_of
 from unbraid.scoring.default.traits import TRAITS
 
-_BATCH = 128
+#: In messages. With few examples it is smaller, so that an epoch has some hundred steps.
+_BATCH, _LEAST_BATCH = 256, 64
 _LEARNING_RATE = 5e-3
 _WARM_UP = 0.05
+#: The share of a pupil's loss that comes from its teachers, and not from the labels.
+_TAUGHT = 0.7
+#: How many examples give the features' means and spreads.
+SAMPLE = 5000
 NEVER = -1e4
 
 
@@ -44,7 +49,7 @@ class _Standardised(nn.Linear):
         return functional.linear(input, weight, self.bias - weight @ self.mean)
 
     def fit(self, sample: Tensor) -> None:
-        self.mean, self.scale = sample.mean(0), 0.5 / (sample.std(0, correction=0) + 0.05)
+        self.mean, self.scale = sample.mean(0), 1 / (sample.std(0, correction=0) + 0.3)
 
     def export(self) -> tuple[Records, Records]:
         weight = self.weight.detach() * self.scale
@@ -92,10 +97,13 @@ class Learner(nn.Module):
 
     def forward(self, batch: Batch) -> Tensor:
         """Scores by message and candidate."""
-        own = self.child(batch.traits).repeat_interleave(batch.present.sum(dim=1), dim=0)
-        hidden = (self.first(batch.features) + own).relu()
+        counts = batch.present.sum(dim=1)
+        own = self.child(batch.traits)
+        hidden = (self.first(batch.features) + own.repeat_interleave(counts, dim=0)).relu()
+        if self.training and self.dropout.p:  # a message's candidates all lose the same units
+            hidden = hidden * self.dropout(torch.ones_like(own)).repeat_interleave(counts, dim=0)
         if self.second:
-            hidden = self.second(self.dropout(hidden)).relu()
+            hidden = self.second(hidden).relu()
         scores = self.output(hidden).squeeze(1)
         return torch.full(batch.present.shape, NEVER).masked_scatter(batch.present, scores)
 
@@ -106,21 +114,26 @@ class Learner(nn.Module):
         epochs: int,
         random: Random,
         thread_weight: float = 0.5,
+        teachers: Sequence["Learner"] = (),
     ) -> float:
         """One pass over the examples. Returns the mean loss."""
         random.shuffle(examples)
         if epoch == 0 and examples:
             self._standardise(examples)
         self.train()
-        total = 0.0
-        for start in range(0, len(examples), _BATCH):
+        total, size = 0.0, min(max(len(examples) // 100, _LEAST_BATCH), _BATCH)
+        for start in range(0, len(examples), size):
             done = (epoch + (start + 1) / (len(examples) + 1)) / epochs
             for group in self._optimiser.param_groups:
                 group["lr"] = _LEARNING_RATE * min(done / _WARM_UP, (1 - done) / (1 - _WARM_UP))
-            batch = collate(examples[start : start + _BATCH])
-            losses = ranking_loss(self(batch), batch.is_parent, batch.in_thread, thread_weight)
+            batch = collate(examples[start : start + size])
+            scores = self(batch)
+            losses = ranking_loss(scores, batch.is_parent, batch.in_thread, thread_weight)
+            if teachers:
+                taught = (1 + thread_weight) * _teachers_loss(scores, batch, teachers)
+                losses = torch.lerp(losses, taught, _TAUGHT)
             self._optimiser.zero_grad()
-            torch.autograd.backward(losses.sum() / _BATCH)
+            torch.autograd.backward(losses.sum() / size)
             self._optimiser.step()
             total += losses.sum().item()
         self.eval()
@@ -136,7 +149,7 @@ class Learner(nn.Module):
         return as_network(parts | {"output": self.output.weight.detach().numpy().ravel()})
 
     def _standardise(self, examples: Sequence[Example]) -> None:
-        sample = collate(examples[:5000])
+        sample = collate(examples[:SAMPLE])
         self.child.fit(sample.traits)
         self.first.fit(sample.features)
 
@@ -152,6 +165,13 @@ def ranking_loss(
     parent = log_probabilities.masked_fill(~is_parent, NEVER).logsumexp(dim=1)
     thread = log_probabilities.masked_fill(~in_thread, NEVER).logsumexp(dim=1)
     return -(parent * is_parent.any(dim=1) + thread_weight * thread)
+
+
+def _teachers_loss(scores: Tensor, batch: Batch, teachers: Sequence[Learner]) -> Tensor:
+    """Cross-entropy against the mean of their probabilities."""
+    with torch.no_grad():
+        target = torch.stack([teacher(batch).softmax(dim=1) for teacher in teachers]).mean(dim=0)
+    return functional.cross_entropy(scores, target, reduction="none")
 
 
 def collate(examples: Sequence[Example]) -> Batch:

@@ -1,8 +1,9 @@
-"""The recipe: idf, then the shortlister, then the ranker on its own decoding."""
+"""The recipe: idf, the shortlister, some wide rankers, and the narrow one that they teach."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from random import Random
+from statistics import fmean
 
 import torch
 
@@ -20,19 +21,27 @@ from unbraid.scoring.default.weights import Weights
 
 #: See docs/accuracy.md for the measurements that these follow from.
 DEADLINE = Deadline(lookahead=5, max_wait=120)
+_INPUTS = len(names(TRAITS)) + len(names(PAIR)) + len(names(GRAPH))
 
 
 @dataclass(frozen=True)
 class Recipe:
     seed: int = 0
-    shortlister_epochs: int = 4
+    shortlister_epochs: int = 6
     shortlister_width: int = 32
-    shortlister_decay: float = 0.1
-    ranker_epochs: int = 18
-    ranker_widths: tuple[int, int] = (128, 32)
-    ranker_decay: float = 0.3
-    ranker_dropout: float = 0.2
+    teachers: int = 4
+    teacher_epochs: int = 14
+    teacher_widths: tuple[int, int] = (128, 32)
+    teacher_decay: float = 0.3
+    teacher_dropout: float = 0.2
+    ranker_epochs: int = 14
+    ranker_widths: tuple[int, int] = (64, 32)
+    decay: float = 0.1
     thread_weight: float = 1.5
+
+    @property
+    def epochs(self) -> int:
+        return self.shortlister_epochs + self.teacher_epochs + self.ranker_epochs
 
 
 def train(
@@ -49,7 +58,7 @@ def train(
     def editions(epoch: int) -> list[Chat]:
         return [MIX[(epoch + turn) % len(MIX)](chat, random) for turn, chat in enumerate(chats)]
 
-    shortlister = Learner(len(names(PAIR)), [recipe.shortlister_width], recipe.shortlister_decay)
+    shortlister = Learner(len(names(PAIR)), [recipe.shortlister_width], recipe.decay)
     for epoch in range(recipe.shortlister_epochs):
         examples = [each for chat in editions(epoch) for each in pair_examples(chat, idf)]
         loss = shortlister.learn(
@@ -57,20 +66,25 @@ def train(
         )
         after_epoch("shortlister", loss)
 
-    ranker = Learner(
-        len(names(TRAITS)) + len(names(PAIR)) + len(names(GRAPH)),
-        recipe.ranker_widths,
-        recipe.ranker_decay,
-        recipe.ranker_dropout,
-    )
     labelled = sum(len({child for _, child in log.links}) for log in logs)
     about = {"logs": len(logs), "labelled_messages": labelled, "recipe": asdict(recipe)}
-    weights = Weights(idf, shortlister.export(), ranker.export(), DEADLINE, about)
-    for epoch in range(recipe.ranker_epochs):
-        examples = [
-            each for chat in editions(epoch) for each in graph_examples(chat, weights, random)
-        ]
-        loss = ranker.learn(examples, epoch, recipe.ranker_epochs, random, recipe.thread_weight)
-        after_epoch("ranker", loss)
-        weights = replace(weights, ranker=ranker.export())
-    return weights
+
+    def as_model(ranker: Learner) -> Weights:
+        return Weights(idf, shortlister.export(), ranker.export(), DEADLINE, about)
+
+    def fit(name: str, rankers: list[Learner], epochs: int, teachers: list[Learner]) -> None:
+        """On the graphs that the first of them decodes."""
+        for epoch in range(epochs):
+            model = as_model(rankers[0])
+            examples = [x for chat in editions(epoch) for x in graph_examples(chat, model, random)]
+            lesson = examples, epoch, epochs, random, recipe.thread_weight, teachers
+            after_epoch(name, fmean(ranker.learn(*lesson) for ranker in rankers))
+
+    teachers = [
+        Learner(_INPUTS, recipe.teacher_widths, recipe.teacher_decay, recipe.teacher_dropout)
+        for _ in range(recipe.teachers)
+    ]
+    fit("teachers", teachers, recipe.teacher_epochs, [])
+    ranker = Learner(_INPUTS, recipe.ranker_widths, recipe.decay)
+    fit("ranker", [ranker], recipe.ranker_epochs, teachers)
+    return as_model(ranker)
