@@ -6,6 +6,7 @@ The broker and the database run on the same machine, and take their share of its
 """
 
 import argparse
+import json
 import time
 from contextlib import ExitStack
 from pathlib import Path
@@ -14,13 +15,14 @@ from tempfile import TemporaryDirectory
 from sqlalchemy import text
 
 from benchmarks.speed import EXAMPLE, replay
-from tests.chat import as_jsonl, payload
+from tests.chat import payload
 from tests.faults.run import make_chat
 from tests.servers.daemon import Daemon
 from tests.servers.kafka import Noida, Topics
 from tests.servers.postgres import Postgres
 from unbraid.storage.store import Store
 
+FIELDS = ("channel", "id", "speaker", "text", "time", "kind")
 # Both answer from an index, so that watching costs the daemon little.
 LAST = text(
     "SELECT count(*) FROM messages WHERE channel = :channel AND id = :id AND origin = 'kafka'"
@@ -56,7 +58,8 @@ def main() -> None:
         postgres = stack.enter_context(Postgres())
         topics = Topics(stack.enter_context(Noida(folder)).address)
         topics.send(map(payload, chat))
-        (folder / "chat.jsonl").write_text(as_jsonl(chat))
+        lines = (json.dumps({name: each[name] for name in FIELDS}) for each in map(payload, chat))
+        (folder / "chat.jsonl").write_text("\n".join(lines))
         replay(EXAMPLE)  # the first run compiles
         baseline = len(chat) / replay(folder / "chat.jsonl")[0]
         print(f"replay: {baseline:,.0f} a second")

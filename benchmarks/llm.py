@@ -6,7 +6,6 @@ Prompts are the real ones, with the default model's links behind them. Only labe
 """
 
 import argparse
-import math
 from pathlib import Path
 
 from huggingface_hub import hf_hub_download
@@ -22,7 +21,8 @@ from unbraid.scoring.llm.counsel import Advice
 from unbraid.scoring.llm.prompt import Prompt
 from unbraid.scoring.models import llm_of, load_model
 
-SHARES = (0.05, 0.1, 0.2, 0.3)
+#: These review about 5, 10, 20 and 30% of messages.
+THRESHOLDS = {"dialogue": (0, 0.65, 0.82, 0.94, 0.98), "utterance": (0.42, 0.49, 0.58, 0.69)}
 FIGURES = ("vi", "ari", "one_to_one", "f1", "link_f1")
 
 
@@ -74,14 +74,6 @@ class Trials:
         totals = len(prompts), counted + answers, estimated + answers
         return " | ".join(f"{1000 * total / self.labelled:,.0f}" for total in totals)
 
-    def threshold(self, by, share):
-        """The confidence under which a review takes that share of messages, by bisection."""
-        low, high = 0.0, 1.0
-        for _ in range(7):
-            prompts, _ = self.run(("default", "llm:x", middle := (low + high) / 2), by, True)
-            low, high = (middle, high) if len(prompts) < share * self.labelled else (low, middle)
-        return math.ceil(100 * low) / 100
-
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
@@ -104,11 +96,11 @@ def main():
             print(f"| By {by}, {title} | {trials.cost(prompts)} |", flush=True)
 
     print("\n| Upper bound | Below | Calls | Tokens | Estimated |", " | ".join(FIGURES), "|")
-    for by in ("dialogue", "utterance"):
-        for share in (0, *SHARES):
-            below = trials.threshold(by, share) if share else 0
+    for by, thresholds in THRESHOLDS.items():
+        for below in thresholds:
             prompts, scores = trials.run(("default", "llm:x", below), by, True)
             figures = " | ".join(f"{scores[key]:.1f}" for key in FIGURES)
+            share = len(prompts) / trials.labelled
             row = f"| By {by}, {share:.0%} | {below} | {trials.cost(prompts)} | {figures} |"
             print(row, flush=True)
 

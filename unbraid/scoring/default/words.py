@@ -51,7 +51,7 @@ def encoded(text: str) -> bytes:
 
 
 @register_jitable  # type: ignore[untyped-decorator]
-def word_id(points: Any, start: int, end: int) -> int:
+def _word_id(points: Any, start: int, end: int) -> int:
     """Equal for words that start alike, such as "install" and "installing". Never 0."""
     mixed = 0x811C9DC5  # FNV-1a
     for at in range(start, min(end, start + _STEM)):
@@ -61,7 +61,7 @@ def word_id(points: Any, start: int, end: int) -> int:
 
 @lru_cache(maxsize=1 << 13)
 def id_of(word: str) -> int:
-    return word_id([*map(ord, word[:_STEM])], 0, len(word))  # type: ignore[no-any-return]
+    return _word_id([*map(ord, word[:_STEM])], 0, len(word))  # type: ignore[no-any-return]
 
 
 @inner
@@ -80,11 +80,11 @@ def word_ids(text: bytes) -> Records:
         while end < len(points) and kind_of(points[end]) == kind:
             end += 1
         if kind == _LETTER:
-            ids[count] = word_id(points, start, end)
+            ids[count] = _word_id(points, start, end)
             count += 1
         elif kind == _UNSPACED:
             for pair in range(start, max(end - 1, start + 1)):
-                ids[count] = word_id(points, pair, min(pair + 2, end))
+                ids[count] = _word_id(points, pair, min(pair + 2, end))
                 count += 1
         start = end
     return ids[:count]
@@ -102,7 +102,7 @@ def keep_words(ids: Records, idf: Records, row: Any) -> None:
                 row.words[later] = row.words[later - 1]
             row.words[place] = word
             row.word_count += row.word_count < MAX_WORDS
-    row.norm = np.sqrt(weight_of(row, -1))
+    row.norm = np.sqrt(_weight_of(row, -1))
 
 
 @inner
@@ -123,7 +123,7 @@ def shared(one: Any, other: Any) -> int:
 
 
 @inner
-def weight_of(row: Any, bits: int) -> float:
+def _weight_of(row: Any, bits: int) -> float:
     """The summed squares of the rarities of some of a row's words."""
     total = 0
     for slot in range(MAX_WORDS):
@@ -136,4 +136,4 @@ def weight_of(row: Any, bits: int) -> float:
 def cosine(one: Any, other: Any) -> float:
     """Of two rows' tf-idf vectors."""
     bits = shared(one, other)
-    return weight_of(one, bits) / max(one.norm * other.norm, 1e-9) if bits else 0.0
+    return _weight_of(one, bits) / max(one.norm * other.norm, 1e-9) if bits else 0.0
