@@ -50,10 +50,10 @@ def test_the_loss_rewards_the_parent_and_its_thread(torch):
     is_parent = torch.tensor([[False, True, False, False], [False] * 4])
     in_thread = torch.tensor([[False, True, True, False]] * 2)
     expected = [-math.log(0.2) - 0.5 * math.log(0.5), -0.5 * math.log(0.5)]
-    assert ranking_loss(scores, is_parent, in_thread).tolist() == pytest.approx(expected)
+    assert ranking_loss(scores, is_parent, in_thread, 0.5).tolist() == pytest.approx(expected)
 
 
-def test_a_pupil_goes_by_its_teachers_more_than_by_the_labels(torch, model, data):
+def test_a_student_goes_by_its_teachers_more_than_by_the_labels(torch, model, data):
     from unbraid.batch.training.fit import Learner, collate
 
     chat = as_chat(read_labelled(data / "dev")[0])
@@ -61,12 +61,12 @@ def test_a_pupil_goes_by_its_teachers_more_than_by_the_labels(torch, model, data
     itself = [np.arange(len(each.features)) == 0 for each in examples]
     lonely = [Example(*each[:2], mask, mask) for each, mask in zip(examples, itself, strict=True)]
     torch.manual_seed(0)
-    teacher, pupil = (Learner(examples[0].features.shape[1], (16, 8)) for _ in range(2))
-    for learner, lessons, teachers in ((teacher, lonely, []), (pupil, examples, [teacher])):
+    teacher, student = (Learner(examples[0].features.shape[1], (16, 8)) for _ in range(2))
+    for learner, lessons, teachers in ((teacher, lonely, []), (student, examples, [teacher])):
         for epoch in range(100):
-            learner.learn(lessons, epoch, 100, Random(0), teachers=teachers)
+            learner.learn(lessons, epoch, 100, Random(0), 0.5, teachers)
     batch = collate([each for each in examples if not each.in_thread[0]])
-    assert pupil(batch).softmax(dim=1)[:, 0].mean().item() == pytest.approx(0.7, abs=0.1)
+    assert student(batch).softmax(dim=1)[:, 0].mean().item() == pytest.approx(0.7, abs=0.1)
 
 
 def test_the_served_network_computes_what_the_trained_one_does(torch, model, data):
@@ -75,7 +75,7 @@ def test_the_served_network_computes_what_the_trained_one_does(torch, model, dat
     chat = as_chat(read_labelled(data / "dev")[0])
     examples = list(graph_examples(chat, model.weights, Random(0)))
     learner = Learner(examples[0].features.shape[1], (16, 8), weight_decay=0.1, dropout=0.2)
-    learner.learn(examples, 0, 1, Random(0))
+    learner.learn(examples, 0, 1, Random(0), 1.5)
     weights = replace(model.weights, ranker=learner.export())
     resumed = Learner.of(weights.ranker, examples)
 
@@ -100,7 +100,7 @@ def test_the_served_shortlister_keeps_the_trained_ones_favourites(torch, model, 
     chat, idf = as_chat(read_labelled(data / "dev")[0]), model.weights.idf
     examples = list(pair_examples(chat, idf))
     learner = Learner(examples[0].features.shape[1], [8])
-    learner.learn(examples, 0, 1, Random(0))
+    learner.learn(examples, 0, 1, Random(0), 1.5)
     reader, shortlister = Reader(idf, len(chat)), learner.export()
     for turn in chat:
         reader.read(turn.message, turn.message.time.timestamp())

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from itertools import accumulate, chain
+from itertools import accumulate, chain, zip_longest
 from unittest.mock import patch
 
 import pytest
@@ -71,13 +71,17 @@ def test_each_message_is_linked_at_once_and_final_exactly_when_due(scorer, messa
         assert message in [each.message for each in finals([changes[step]])]
 
 
-@given(streams, deadlines, st.integers(1, 40))
+@given(streams, streams, deadlines, st.integers(1, 40))
 def test_a_replay_that_reads_ahead_links_as_one_message_at_a_time_does(
-    scorer, messages, deadline, batch
+    scorer, one, two, deadline, batch
 ):
+    other = [replace(message, channel="#other") for message in two]
+    mixed = [message for turn in zip_longest(one, other) for message in turn if message]
+    driver = Driver(scorer, deadline, Scratch())
+    live = {each.message: each for each in finals([*map(driver.receive, mixed), driver.finish()])}
     with patch("unbraid.batch.replay._BATCH", batch):
-        replayed = list(chain.from_iterable(Replay(scorer, deadline).play("log", messages)))
-    assert replayed == finals(steps(messages, scorer, deadline))
+        replayed = list(chain.from_iterable(Replay(scorer, deadline).play("log", mixed)))
+    assert replayed == [live[message] for message in mixed]
 
 
 @given(streams, deadlines)

@@ -15,13 +15,27 @@ from unbraid.driving.lanes import ABREAST, Lanes
 _MAX_QUEUED = 50_000
 
 
-class QuickDriver(Driver):
+class ReplayDriver(Driver):
+    """It is given messages by `take`, and not by `receive`."""
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether reading should `wait`."""
+        return False
+
+    def take(self, key: ChannelKey, message: Message) -> None:
+        """Keep a message's place in the output, which is in the order of reading."""
+        self._unsaved[key, message.id] = Assignment.pending(message)
+
+    def wait(self) -> None:
+        """While it `is_waiting`: until there is more to `save`."""
+
+
+class QuickDriver(ReplayDriver):
     """Threads what it has been given when it is told to save, one channel at a time.
 
     A run of one channel's messages, taken a stage at a time, stays in the processor's cache.
     """
-
-    is_behind = False
 
     def __init__(self, scorer: Scorer[Any], deadline: Deadline, archive: Archive) -> None:
         super().__init__(scorer, deadline, archive)
@@ -30,15 +44,12 @@ class QuickDriver(Driver):
         self._endings: dict[ChannelKey, list[Assignment]] = {}
 
     def take(self, key: ChannelKey, message: Message) -> None:
-        self._unsaved[key, message.id] = Assignment.pending(message)  # its place in the output
+        super().take(key, message)
         self._runs[key].append(message)
 
     def adopt(self, final: Assignment) -> None:
         self._thread_runs()
         super().adopt(final)
-
-    def wait(self) -> None:
-        """It owes nothing once it has saved."""
 
     def save(self) -> None:
         self._thread_runs()
@@ -61,12 +72,14 @@ class QuickDriver(Driver):
             self._received += len(run)
             channel = self._open(key)
             channel.foresee(run)
+            changes: list[Assignment] = []
             for message in run:
-                parent = None if message.reply_to is None else self.find(key, message.reply_to)
-                steps = channel.receive(message, parent.thread if parent else None)
-                for change in decide(steps, self._scorer):
-                    self._unsaved[key, change.message.id] = change
-            self._record(key, channel, [])
+                if message.reply_to is not None:  # its parent may be among the changes
+                    self._record(key, channel, changes)
+                    changes = []
+                steps = channel.receive(message, self._parent_thread(key, message))
+                changes += decide(steps, self._scorer)
+            self._record(key, channel, changes)
         self._runs.clear()
 
     def _rebuild(self, key: ChannelKey) -> Channel[Any]:
@@ -74,7 +87,7 @@ class QuickDriver(Driver):
         return super()._rebuild(key)
 
 
-class PatientDriver(LaneDriver):
+class PatientDriver(LaneDriver, ReplayDriver):
     """It reads ahead of a slow scorer, so as to have a question from each of many channels."""
 
     def __init__(self, scorer: SlowScorer[Any], deadline: Deadline, archive: Archive) -> None:
@@ -85,11 +98,11 @@ class PatientDriver(LaneDriver):
         return self._lanes.queued >= _MAX_QUEUED
 
     def take(self, key: ChannelKey, message: Message) -> None:
-        self._unsaved[key, message.id] = Assignment.pending(message)
+        super().take(key, message)
         self.receive(message)
 
     def adopt(self, final: Assignment) -> None:
-        self._unsaved[final.message.key, final.message.id] = Assignment.pending(final.message)
+        super().take(final.message.key, final.message)
         super().adopt(final)
 
     def wait(self) -> None:

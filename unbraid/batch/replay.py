@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
-from unbraid.batch.drivers import PatientDriver, QuickDriver
+from unbraid.batch.drivers import PatientDriver, QuickDriver, ReplayDriver
 from unbraid.core.deadline import Deadline
 from unbraid.core.errors import InputError
 from unbraid.core.message import Assignment, ChannelKey, Message
@@ -15,7 +15,6 @@ from unbraid.core.scorer import Scorer, SlowScorer
 from unbraid.storage.scratch import Scratch
 
 if TYPE_CHECKING:
-    from unbraid.batch.workers import WorkerDriver
     from unbraid.storage.store import Store
 
 _BATCH = 500
@@ -34,7 +33,7 @@ class Replay:
         # A channel that falls silent holds up the output of all the others until the input ends,
         # so the queue for output has to be on disk.
         self._scratch = Scratch()
-        self._driver: QuickDriver | PatientDriver | WorkerDriver
+        self._driver: ReplayDriver
         if isinstance(scorer, SlowScorer):
             self._driver = PatientDriver(scorer, deadline, self._scratch)
         elif store or jobs == 1:

@@ -22,7 +22,7 @@ from typing import Any
 
 from msgspec import msgpack
 
-from unbraid.batch.drivers import QuickDriver
+from unbraid.batch.drivers import QuickDriver, ReplayDriver
 from unbraid.core.deadline import Deadline
 from unbraid.core.message import Assignment, ChannelKey, Message
 from unbraid.core.scorer import Scorer
@@ -44,21 +44,18 @@ _unpack_block = msgpack.Decoder(_Block).decode
 _unpack_answer = msgpack.Decoder(list[Assignment]).decode
 
 
-class WorkerDriver(Driver):
+class WorkerDriver(ReplayDriver):
     """Hands each message to a QuickDriver in a worker. Final links go straight to `scratch`.
 
-    It does what a replay with no database needs: `take`, `find`, `finish` and `save`.
+    It is never behind, as its queues are on disk. It cannot `adopt`, so it takes no database.
     """
-
-    #: It never has to stop reading, as its queues are on disk.
-    is_behind = False
 
     def __init__(
         self, scorer: Scorer[Any], deadline: Deadline, scratch: Scratch, jobs: int
     ) -> None:
         super().__init__(scorer, deadline, scratch)
         new_driver = partial(QuickDriver, scorer, deadline)
-        _warm_up(new_driver(Scratch()))
+        _warm_up(Driver(scorer, deadline, Scratch()))
         self._owners: dict[ChannelKey, _Worker] = {}
         self._workers: list[_Worker] = []
         for _ in range(jobs):
@@ -74,7 +71,7 @@ class WorkerDriver(Driver):
             worker.load += _NEW_CHANNEL
         worker.load += 1
         worker.add(message)
-        self._unsaved[key, message.id] = Assignment.pending(message)  # its place in the output
+        super().take(key, message)
 
     def finish(self) -> Iterator[Assignment]:
         for worker in self._workers:
@@ -89,7 +86,6 @@ class WorkerDriver(Driver):
                 self._archive.save(final)
 
     def wait(self) -> None:
-        """Until there is something to `save`."""
         wait([worker.pipe for worker in self._workers if worker.is_busy])
 
     def close(self) -> None:

@@ -111,10 +111,14 @@ class Driver:
 
     def _receiving(self, key: ChannelKey, message: Message) -> Steps[Any]:
         self._received += 1
-        parent = None if message.reply_to is None else self.find(key, message.reply_to)
         channel = self._open(key)
-        changes = yield from channel.receive(message, parent.thread if parent else None)
+        changes = yield from channel.receive(message, self._parent_thread(key, message))
         return self._record(key, channel, changes)
+
+    def _parent_thread(self, key: ChannelKey, message: Message) -> str | None:
+        """A stated parent that is still pending is its own thread, just as an unknown one is."""
+        parent = None if message.reply_to is None else self.find(key, message.reply_to)
+        return parent.thread if parent else None
 
     def _expiring(self, key: ChannelKey, silence: float) -> Steps[Any]:
         channel = self._open(key)

@@ -74,7 +74,7 @@ def adapt(
     if not lessons:
         raise InputError("no label is near enough to its parent to be learnt from")
     sample = _widened([*(lesson.example for lesson in lessons), *unmarked][:SAMPLE])
-    teacher, student = (Learner.of(base.ranker, sample) for _ in range(2))
+    frozen, student = (Learner.of(base.ranker, sample) for _ in range(2))
     optimiser = torch.optim.Adam(student.parameters(), recipe.learning_rate)
     steps = recipe.epochs * math.ceil(len(lessons) / _BATCH)
     schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1.0, 0.0, steps)
@@ -83,7 +83,7 @@ def adapt(
         for start in range(0, len(lessons), _BATCH):
             loss = _mark_loss(student, lessons[start : start + _BATCH])
             if unmarked:
-                loss = loss + _drift(student, teacher, random.choices(unmarked, k=2 * _BATCH))
+                loss = loss + _drift(student, frozen, random.choices(unmarked, k=2 * _BATCH))
             optimiser.zero_grad()
             torch.autograd.backward(loss)
             optimiser.step()
@@ -139,11 +139,11 @@ def _mark_loss(student: Learner, lessons: list[_Lesson]) -> Tensor:
     return -scores.log_softmax(dim=1).masked_fill(~batch.is_parent, NEVER).logsumexp(dim=1).mean()
 
 
-def _drift(student: Learner, teacher: Learner, examples: list[Example]) -> Tensor:
+def _drift(student: Learner, frozen: Learner, examples: list[Example]) -> Tensor:
     """Of the odds that each message starts a thread."""
     batch = collate(_widened(examples))
     with torch.no_grad():
-        before = teacher(batch).softmax(dim=1)[:, 0]
+        before = frozen(batch).softmax(dim=1)[:, 0]
     scores = student(batch)
     log_odds = scores[:, 0] - scores[:, 1:].logsumexp(dim=1)
     return functional.binary_cross_entropy_with_logits(log_odds, before)

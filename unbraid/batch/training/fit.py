@@ -20,7 +20,7 @@ from unbraid.scoring.default.traits import TRAITS
 _BATCH, _LEAST_BATCH = 256, 64
 _LEARNING_RATE = 5e-3
 _WARM_UP = 0.05
-#: The share of a pupil's loss that comes from its teachers, and not from the labels.
+#: The share of a student's loss that comes from its teachers, and not from the labels.
 _TAUGHT = 0.7
 #: How many examples give the features' means and spreads.
 SAMPLE = 5000
@@ -113,7 +113,7 @@ class Learner(nn.Module):
         epoch: int,
         epochs: int,
         random: Random,
-        thread_weight: float = 0.5,
+        thread_weight: float,
         teachers: Sequence["Learner"] = (),
     ) -> float:
         """One pass over the examples. Returns the mean loss."""
@@ -129,7 +129,7 @@ class Learner(nn.Module):
             batch = collate(examples[start : start + size])
             scores = self(batch)
             losses = ranking_loss(scores, batch.is_parent, batch.in_thread, thread_weight)
-            if teachers:
+            if teachers:  # scaled as the labels' loss is, with its two levels
                 taught = (1 + thread_weight) * _teachers_loss(scores, batch, teachers)
                 losses = torch.lerp(losses, taught, _TAUGHT)
             self._optimiser.zero_grad()
@@ -155,7 +155,7 @@ class Learner(nn.Module):
 
 
 def ranking_loss(
-    scores: Tensor, is_parent: Tensor, in_thread: Tensor, thread_weight: float = 0.5
+    scores: Tensor, is_parent: Tensor, in_thread: Tensor, thread_weight: float
 ) -> Tensor:
     """DiHRL's hierarchical loss in two levels: pick the parent (Eq. 15), or at least its thread.
 

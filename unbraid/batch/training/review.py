@@ -82,6 +82,7 @@ def train_reviewer(
             pad_sequence(scores, batch_first=True, padding_value=NEVER),
             pad_sequence([torch.tensor(each.is_parent) for each in batch], batch_first=True),
             pad_sequence([torch.tensor(each.in_thread) for each in batch], batch_first=True),
+            thread_weight=0.5,
         ).sum()
 
     doubts = list(out_of_fold(logs, recipe, run, say))

@@ -77,8 +77,11 @@ def train(
         for epoch in range(epochs):
             model = as_model(rankers[0])
             examples = [x for chat in editions(epoch) for x in graph_examples(chat, model, random)]
-            lesson = examples, epoch, epochs, random, recipe.thread_weight, teachers
-            after_epoch(name, fmean(ranker.learn(*lesson) for ranker in rankers))
+            losses = [
+                ranker.learn(examples, epoch, epochs, random, recipe.thread_weight, teachers)
+                for ranker in rankers
+            ]
+            after_epoch(name, fmean(losses))
 
     teachers = [
         Learner(_INPUTS, recipe.teacher_widths, recipe.teacher_decay, recipe.teacher_dropout)

@@ -33,7 +33,7 @@ ROW = np.dtype(
 )
 _ACTION, _JOIN = BIT["action"], BIT["join"]
 #: The arguments of `_fill_row`, from `spoken` on.
-_Heard = tuple[bool, int, tuple[int, ...], tuple[int, ...], int, bytes]
+_Parsed = tuple[bool, int, tuple[int, ...], tuple[int, ...], int, bytes]
 
 
 class Reader:
@@ -43,17 +43,18 @@ class Reader:
         self.rows = Tape(ROW, size)
         self._idf = idf
         self._roster = Roster(idf)
-        self._heard: list[_Heard] = []  # of what was foreseen, the next last
+        self._foreseen: list[tuple[Message, _Parsed]] = []  # the next one last
 
     def foresee(self, messages: Iterable[Message]) -> None:
         """Do the part of `read` that is in Python, which takes half as long when done in a run."""
-        self._heard = [*map(self._hear, messages)][::-1]
+        self._foreseen = [(message, self._parse(message)) for message in messages][::-1]
 
     def read(self, message: Message, clock: float) -> None:
-        heard = self._heard.pop() if self._heard else self._hear(message)
-        _fill_row(self.rows.extend(), self._idf, clock, *heard)
+        seen, parsed = self._foreseen.pop() if self._foreseen else (message, self._parse(message))
+        assert seen is message, "another message was foreseen"
+        _fill_row(self.rows.extend(), self._idf, clock, *parsed)
 
-    def _hear(self, message: Message) -> _Heard:
+    def _parse(self, message: Message) -> _Parsed:
         text = message.text[:MAX_CHARACTERS].strip()
         if spoken := message.kind != "system":
             speaker, people, kinds, text, cues = self._roster.hear(message.speaker, text)
