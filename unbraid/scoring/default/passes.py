@@ -15,7 +15,7 @@ from unbraid.scoring.default.traits import STEP, TRAITS
 MAX_SHORTLIST = 12
 _HOPELESS = 0.005
 #: The odds of a new thread are multiplied by this, as a false start cuts a long thread in two.
-RELUCTANCE = 0.8
+RELUCTANCE = 0.6
 _TRAITS, _PAIR = len(names(TRAITS)), len(names(PAIR))
 
 
