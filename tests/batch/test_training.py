@@ -113,11 +113,17 @@ def test_the_served_shortlister_keeps_the_trained_ones_favourites(torch, model, 
     assert describe_shortlist(rows, at, shortlister)[0].tolist() == [0, *sorted(favourites)]
 
 
-def test_training_learns_and_repeats_from_its_seed_and_its_folder_works_as_a_model(torch, data):
-    for name in ("one", "two"):
-        unbraid("train", data / "train", "--out", data / name, "--validation", data / "dev")
-    weights = [(data / name / "weights.safetensors").read_bytes() for name in ("one", "two")]
-    assert weights[0] == weights[1]
+def test_training_repeats_from_its_seed(torch, data):
+    from unbraid.batch.training.trainer import Recipe, train
+
+    logs = read_labelled(data / "train")
+    brief = Recipe(shortlister_epochs=1, teachers=2, teacher_epochs=1, ranker_epochs=1)
+    one, two, other = (train(logs, replace(brief, seed=n), lambda *_: None) for n in (0, 0, 1))
+    assert one.ranker.tobytes() == two.ranker.tobytes() != other.ranker.tobytes()
+
+
+def test_training_learns_and_its_folder_works_as_a_model(torch, data):
+    unbraid("train", data / "train", "--out", data / "one", "--validation", data / "dev")
     scored = json.loads(unbraid("evaluate", data / "dev", "--model", data / "one", "--json").stdout)
     assert scored == json.loads((data / "one" / "model.json").read_text())["about"]["validation"]
     assert scored["link_f1"] > 90

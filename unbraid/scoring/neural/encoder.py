@@ -32,8 +32,8 @@ class PairEncoder(nn.Module):
 
     def __init__(self, name: str | Path, max_tokens: int) -> None:
         super().__init__()
-        transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
-        transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+        transformers.logging.set_verbosity_error()
+        transformers.logging.disable_progress_bar()
         try:
             # In chat, "[SEP]" is text like any other.
             self.tokeniser: Any = transformers.AutoTokenizer.from_pretrained(
