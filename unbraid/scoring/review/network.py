@@ -16,8 +16,8 @@ from unbraid.scoring.neural.encoder import PairEncoder, Tokens
 from unbraid.scoring.review.case import Role
 
 KIND, FORMAT = "reviewer", 1
-
-
+#: The rest are left at their defaults, and an older peft would warn of those that it lacks.
+_ADAPTER_KEYS = ("peft_type", "r", "lora_alpha", "target_modules", "modules_to_save")
 #: Added to the attention that one message pays to the other.
 _DAMPING = -3.0
 _HIDDEN = 64
@@ -88,7 +88,8 @@ def with_adapter(network: CrossEncoder, rank: int) -> PeftModel:
 def save(adapted: PeftModel, folder: Path, description: dict[str, Any]) -> None:
     tensors = {name: each.half() for name, each in get_peft_model_state_dict(adapted).items()}
     (folder / "adapter_model.safetensors").write_bytes(to_bytes(tensors))
-    config = adapted.peft_config["default"].to_dict()
+    whole = adapted.peft_config["default"].to_dict()
+    config = {key: whole[key] for key in _ADAPTER_KEYS}
     (folder / "adapter_config.json").write_text(json.dumps(config, indent=1, default=sorted) + "\n")
     describe(folder, KIND, FORMAT, description)
 
