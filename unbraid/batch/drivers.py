@@ -16,7 +16,7 @@ _MAX_QUEUED = 50_000
 
 
 class ReplayDriver(Driver):
-    """It is given messages by `take`, and not by `receive`."""
+    """Replay gives it messages by `take`, and it threads them when it suits it."""
 
     @property
     def is_behind(self) -> bool:
@@ -24,11 +24,15 @@ class ReplayDriver(Driver):
         return False
 
     def take(self, key: ChannelKey, message: Message) -> None:
-        """Keep a message's place in the output, which is in the order of reading."""
-        self._unsaved[key, message.id] = Assignment.pending(message)
+        """A message that has not come before."""
+        raise NotImplementedError
 
     def wait(self) -> None:
         """While it `is_waiting`: until there is more to `save`."""
+
+    def _keep_place(self, key: ChannelKey, message: Message) -> None:
+        """In the output, which is in the order of reading."""
+        self._unsaved[key, message.id] = Assignment.pending(message)
 
 
 class QuickDriver(ReplayDriver):
@@ -44,7 +48,7 @@ class QuickDriver(ReplayDriver):
         self._endings: dict[ChannelKey, list[Assignment]] = {}
 
     def take(self, key: ChannelKey, message: Message) -> None:
-        super().take(key, message)
+        self._keep_place(key, message)
         self._runs[key].append(message)
 
     def adopt(self, final: Assignment) -> None:
@@ -98,11 +102,11 @@ class PatientDriver(LaneDriver, ReplayDriver):
         return self._lanes.queued >= _MAX_QUEUED
 
     def take(self, key: ChannelKey, message: Message) -> None:
-        super().take(key, message)
+        self._keep_place(key, message)
         self.receive(message)
 
     def adopt(self, final: Assignment) -> None:
-        super().take(final.message.key, final.message)
+        self._keep_place(final.message.key, final.message)
         super().adopt(final)
 
     def wait(self) -> None:

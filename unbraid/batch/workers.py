@@ -71,7 +71,7 @@ class WorkerDriver(ReplayDriver):
             worker.load += _NEW_CHANNEL
         worker.load += 1
         worker.add(message)
-        super().take(key, message)
+        self._keep_place(key, message)
 
     def finish(self) -> Iterator[Assignment]:
         for worker in self._workers:
