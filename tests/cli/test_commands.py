@@ -136,3 +136,8 @@ def test_a_folders_file_that_is_no_log_gets_one_warning(tmp_path):
     [warning] = unbraid("replay", tmp_path).stderr.splitlines()
     assert "skipped" in warning
     assert "notes.txt" in warning
+
+
+def test_a_folder_with_nothing_but_such_files_is_an_error(tmp_path):
+    (tmp_path / "notes.txt").write_text("shopping list\nmilk\neggs\n")
+    assert "none of those files is a log" in unbraid("replay", tmp_path, fails=True).stderr

@@ -116,6 +116,8 @@ def replay(
             done += log.size
             if player.taken == before and not log.has_skipped:
                 say(f"warning: {log.name}: no new messages in it")
+        if not player.taken and all(log.has_skipped for log in logs):
+            raise InputError("none of those files is a log")
         if player.kept and (model or review):
             say(f"warning: {player.kept:,} message(s) were in the database, and keep their links")
 
