@@ -85,3 +85,13 @@ def test_a_bad_url_is_refused(url):
     with pytest.raises(InputError) as caught:
         IrcSettings.from_url(url)
     assert "hunter2" not in str(caught.value)
+
+
+def test_a_url_replaces_only_the_connectors_of_the_folders_file(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (path := tmp_path / "unbraid.toml").write_text(IRC + "[privacy]\nretention_days = 30")
+    urls = ["irc://localhost/#shed"]
+    settings = load_settings(None, urls)
+    assert [table.host for table in settings.connectors] == ["localhost"]
+    assert settings.privacy.retention_days == 30
+    assert len(load_settings(path, urls).connectors) == 2

@@ -99,13 +99,15 @@ class Settings(BaseSettings):
 
 
 def load_settings(path: Path | None, urls: list[str]) -> Settings:
-    """Each URL adds an [[irc]] table to those in the file. With neither, unbraid.toml is read."""
-    if path is None and not urls and _DEFAULT_FILE.exists():
+    """Each URL adds an [[irc]] table to a named file's connectors, or replaces unbraid.toml's."""
+    unwanted = ("irc", "slack", "kafka", "mqtt") if urls and path is None else ()
+    if path is None and _DEFAULT_FILE.exists():
         path = _DEFAULT_FILE
     from_urls = [IrcSettings.from_url(url) for url in urls]
     place = path or "settings"
     try:
         tables = tomllib.loads(path.read_text("utf-8-sig")) if path else {}
+        tables = {key: table for key, table in tables.items() if key not in unwanted}
         if from_urls and isinstance(tables.setdefault("irc", []), list):
             tables["irc"] += from_urls
         if private := [key for key in tables if key.startswith("_")]:  # BaseSettings' own options
