@@ -3,7 +3,7 @@ from msgspec.structs import replace
 
 from tests.chat import babble, payload, said
 from tests.core.scorers import Fickle
-from unbraid import Disentangler, InputError
+from unbraid import Disentangler, InputError, Message
 from unbraid.batch.replay import Replay
 from unbraid.storage.scratch import Scratch
 
@@ -112,3 +112,18 @@ def test_the_library_can_be_told_of_silence():
     assert not provisional.final
     assert disentangler.expire("#help", 59) == disentangler.expire("#other", 60) == []
     assert [each.final for each in disentangler.expire("#help", 60)] == [True]
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [{"lookahead": "3"}, {"lookahead": 2.5}, {"max_wait": "60"}, {"llm": {"cache": ""}}],
+    ids=str,
+)
+def test_a_bad_setting_from_python_is_named(setting):
+    with pytest.raises(InputError, match=next(iter(setting))):
+        Disentangler(**setting)
+
+
+def test_a_messages_time_must_be_a_datetime():
+    with pytest.raises(InputError, match="must be a datetime, not '2026-03-01'"):
+        Message("#help", "1", "ana", "hi", "2026-03-01")

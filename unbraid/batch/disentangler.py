@@ -8,9 +8,10 @@ from msgspec.structs import asdict, replace
 from unbraid.config.changes import with_changes
 from unbraid.config.llm import LlmSettings
 from unbraid.connectors.payload import parse_message
+from unbraid.core.errors import InputError
 from unbraid.core.message import Assignment, ChannelKey, Message
 from unbraid.driving.driver import Driver
-from unbraid.scoring.models import DEFAULT, load_model
+from unbraid.scoring.models import DEFAULT, is_llm, load_model
 from unbraid.storage.scratch import Scratch
 
 _SAVE_EVERY = 256
@@ -26,7 +27,7 @@ class Disentangler:
 
     def __init__(
         self,
-        model: str | Path = DEFAULT,
+        model: str | Path | None = None,
         *,
         review: str | Path | None = None,
         review_below: float | None = None,
@@ -34,9 +35,10 @@ class Disentangler:
         lookahead: int | None = None,
         max_wait: float | None = None,
     ) -> None:
-        scorer = load_model(
-            model, review, review_below, with_changes(LlmSettings, llm or {}, [], "llm")
-        )
+        if llm and not (is_llm(model) or is_llm(review)):
+            raise InputError('llm needs model="llm:NAME" or review="llm:NAME"')
+        settings = with_changes(LlmSettings, llm or {}, [], "llm")
+        scorer = load_model(model or DEFAULT, review, review_below, settings)
         self._driver = Driver(scorer, scorer.deadline.override(lookahead, max_wait), Scratch())
 
     def add(self, message: Message | Mapping[str, object]) -> list[Assignment]:

@@ -1,6 +1,7 @@
 """How long a message may wait for its final link."""
 
 from dataclasses import dataclass, replace
+from numbers import Integral, Real
 from typing import Self
 
 from unbraid.core.errors import InputError
@@ -18,10 +19,10 @@ class Deadline:
     easy_first: bool = True
 
     def __post_init__(self) -> None:
-        if not 0 <= self.lookahead <= MAX_LOOKAHEAD:
-            raise InputError(f"lookahead must be from 0 to {MAX_LOOKAHEAD}, not {self.lookahead}")
-        if not self.max_wait >= 0:
-            raise InputError(f"max_wait must be 0 seconds or more, not {self.max_wait}")
+        if not (isinstance(self.lookahead, Integral) and 0 <= self.lookahead <= MAX_LOOKAHEAD):
+            raise InputError(f"lookahead must be from 0 to {MAX_LOOKAHEAD}, not {self.lookahead!r}")
+        if not (isinstance(self.max_wait, Real) and self.max_wait >= 0):
+            raise InputError(f"max_wait must be 0 seconds or more, not {self.max_wait!r}")
 
     def override(self, lookahead: int | None, max_wait: float | None) -> Self:
         """This deadline, but for the parts that the user has set."""

@@ -7,6 +7,8 @@ from typing import Literal, NamedTuple, Self
 
 from msgspec import Struct, structs
 
+from unbraid.core.errors import InputError
+
 Kind = Literal["message", "action", "system"]
 
 #: What `decided_by` says when no model did.
@@ -51,6 +53,8 @@ class Message(Struct, frozen=True, array_like=True, gc=False):
     account: str | None = None
 
     def __post_init__(self) -> None:
+        if not isinstance(self.time, datetime):
+            raise InputError(f"a Message's time must be a datetime, not {self.time!r:.60}")
         if self.time.tzinfo is None:
             structs.force_setattr(self, "time", self.time.replace(tzinfo=UTC))
 

@@ -2,6 +2,7 @@
 
 import math
 import re
+from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
@@ -34,8 +35,8 @@ def load_model(
     if review_below is not None:
         if review is None:
             raise InputError("a confidence to review below needs a reviewer, such as 'bert'")
-        if not 0 <= review_below <= 1:
-            raise InputError(f"review_below must be from 0 to 1, not {review_below}")
+        if not (isinstance(review_below, Real) and 0 <= review_below <= 1):
+            raise InputError(f"review_below must be from 0 to 1, not {review_below!r}")
     if is_llm(model):
         if review:
             raise InputError(f"{model} decides every link, which leaves none to review")
