@@ -13,6 +13,7 @@ from unbraid.connectors.logs.thread_labels import has_thread_labels, read_thread
 from unbraid.core.errors import InputError
 
 _SUFFIX = ".annotation.txt"
+_OF_A_LOG = re.compile(r"\.(?:ascii|raw)\.txt$")
 _LINK = re.compile(r"(?:(?P<log>.+):)?\s*(?P<one>\d{1,9})\s+(?P<other>\d{1,9})(?:\s+-)?")
 
 
@@ -24,32 +25,15 @@ def read_predictions(path: Path) -> dict[str, set[Link]]:
     return dict(links)
 
 
-def read_labelled(folder: Path) -> list[LabelledLog]:
-    """Each annotation file with its log: the `ascii` copy, as in the papers, or else the `raw`.
-
-    It also takes a Movie Dialogue file, and a file or a folder of those with thread labels.
-    """
-    if threaded := _with_thread_labels(folder):
+def read_labelled(path: Path) -> list[LabelledLog]:
+    """A folder of annotated logs or one of them, files with thread labels, or Movie Dialogue."""
+    if threaded := _with_thread_labels(path):
         return list(map(read_thread_labels, threaded))
-    if folder.is_file():
-        if folder.suffix.lower() != ".json":
-            raise InputError(f"{folder}: give a folder of labelled logs, or a Movie Dialogue .json")
-        return read_dialogues(folder)
-    logs = []
-    for name, links in _read_gold(folder).items():
-        copies = [folder / f"{name}.{copy}.txt" for copy in ("ascii", "raw")]
-        path = next((copy for copy in copies if copy.exists()), None)
-        if path is None:
-            raise InputError(f"{folder / name}{_SUFFIX}: no {name}.ascii.txt or .raw.txt beside it")
-        messages = read_file(path)
-        present = {message.id for message in messages}
-        if absent := [end for link in links for end in link if str(end) not in present]:
-            raise InputError(
-                f"{folder / name}{_SUFFIX}: it links message {min(absent)}, but that line of "
-                f"{path.name}, counting from 0, is blank or past the end"
-            )
-        logs.append(LabelledLog(name, messages, links))
-    return logs
+    if path.is_file() and not _is_annotated(path):
+        if path.suffix.lower() != ".json":
+            raise InputError(f"{path}: give a folder of labelled logs, or a Movie Dialogue .json")
+        return read_dialogues(path)
+    return [_with_log(path, name, links) for name, links in _read_gold(path).items()]
 
 
 def read_labels(path: Path) -> list[LabelledLog]:
@@ -70,7 +54,32 @@ def is_labelled(path: Path) -> bool:
 
 
 def _is_annotated(path: Path) -> bool:
-    return path.is_dir() and any(path.glob(f"*{_SUFFIX}"))
+    return bool(_annotation_files(path))
+
+
+def _annotation_files(path: Path) -> list[Path]:
+    """Those in a folder, or the one beside a log."""
+    if path.is_dir():
+        return sorted(path.glob(f"*{_SUFFIX}"))
+    beside = path.parent / _OF_A_LOG.sub(_SUFFIX, path.name)
+    return [beside] if beside.name.endswith(_SUFFIX) and beside.is_file() and path.exists() else []
+
+
+def _with_log(given: Path, name: str, links: set[Link]) -> LabelledLog:
+    """The copy that was given; or else the `ascii` one, as in the papers; or else the `raw`."""
+    folder = given if given.is_dir() else given.parent
+    copies = [folder / f"{name}.{copy}.txt" for copy in ("ascii", "raw")]
+    path = given if given in copies else next(filter(Path.exists, copies), None)
+    if path is None:
+        raise InputError(f"{folder / name}{_SUFFIX}: no {name}.ascii.txt or .raw.txt beside it")
+    messages = read_file(path)
+    present = {message.id for message in messages}
+    if absent := [end for link in links for end in link if str(end) not in present]:
+        raise InputError(
+            f"{folder / name}{_SUFFIX}: it links message {min(absent)}, but that line of "
+            f"{path.name}, counting from 0, is blank or past the end"
+        )
+    return LabelledLog(name, messages, links)
 
 
 def _with_thread_labels(path: Path) -> list[Path]:
@@ -79,15 +88,15 @@ def _with_thread_labels(path: Path) -> list[Path]:
     return list(filter(has_thread_labels, sorted(path.iterdir()) if path.is_dir() else [path]))
 
 
-def _read_gold(folder: Path) -> dict[str, set[Link]]:
-    """The links of every NAME.annotation.txt in a folder, by NAME."""
+def _read_gold(path: Path) -> dict[str, set[Link]]:
+    """The links of each NAME.annotation.txt, by NAME."""
+    path.stat()  # if it is missing, say that
     gold = {
-        path.name.removesuffix(_SUFFIX): {link for _, link in _read_links(path, named=False)}
-        for path in sorted(folder.iterdir())
-        if path.name.endswith(_SUFFIX)
+        file.name.removesuffix(_SUFFIX): {link for _, link in _read_links(file, named=False)}
+        for file in _annotation_files(path)
     }
     if not any(gold.values()):
-        raise InputError(f"{folder}: no NAME{_SUFFIX} file with links in this folder")
+        raise InputError(f"{path}: no NAME{_SUFFIX} file with links here")
     return {name: links for name, links in gold.items() if links}
 
 
