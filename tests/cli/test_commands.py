@@ -141,3 +141,20 @@ def test_a_folders_file_that_is_no_log_gets_one_warning(tmp_path):
 def test_a_folder_with_nothing_but_such_files_is_an_error(tmp_path):
     (tmp_path / "notes.txt").write_text("shopping list\nmilk\neggs\n")
     assert "none of those files is a log" in unbraid("replay", tmp_path, fails=True).stderr
+
+
+def test_two_logs_channels_of_one_name_are_told_apart(tmp_path):
+    for name, text in (("a.log", EXAMPLE.read_text()), ("a.log.1", EXAMPLE.read_text()[200:])):
+        (tmp_path / name).write_text(text[text.index("\n") + 1 :])
+    [warning] = unbraid("replay", ".", "--db", "unbraid.db", cwd=tmp_path).stderr.splitlines()
+    assert "a.log: its channel a is threaded apart from that of a.log.1" in warning
+    headings = re.findall(r"^a \(log-\w+\)$", unbraid("threads", cwd=tmp_path).stdout, re.M)
+    assert len(set(headings)) == 2
+
+
+def test_one_labelled_log_scores_as_a_folder_of_it_does(tmp_path):
+    write_labelled(tmp_path / "one", "day")
+    write_labelled(tmp_path / "two", "day")
+    write_labelled(tmp_path / "two", "night", seed=1)
+    log = tmp_path / "two" / "day.ascii.txt"
+    assert unbraid("evaluate", log).stdout == unbraid("evaluate", tmp_path / "one").stdout

@@ -84,7 +84,8 @@ def test_blank_lines_keep_their_numbers():
 
 
 def test_one_latin_1_line_harms_no_other():
-    messages = read(b"[23:57] <di> caf\xe9\n" + LOG.encode())
+    with pytest.warns(UserWarning, match="1 line.* not UTF-8; the first is line 1"):
+        messages = read(b"[23:57] <di> caf\xe9\n" + LOG.encode())
     assert (messages[0].text, messages[-1].text) == ("caf\ufffd", "ana: déjà")
 
 

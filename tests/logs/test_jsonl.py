@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.chat import START, as_jsonl, babble
+from tests.chat import START, as_jsonl, babble, said
 from tests.logs.reading import read
 from unbraid import InputError
 from unbraid.connectors.payload import parse_message
@@ -22,6 +22,9 @@ GOOD = {"channel": "#help", "id": "17", "speaker": "ana", "text": "hi", "time": 
         {"time": START.timestamp() * 1000},
         {"time": "2026-03-01 10:00:00"},
         {"time": "2026-03-01T12:00:00+02:00"},
+        {"time": "2026-03-01 11:00:00+01"},
+        {"time": "20260301T100000Z"},
+        {"reply_to": float("nan")},
         {"kind": "Message"},
         {"kind": None, "reply_to": None},
         {"reply_to": ""},
@@ -35,6 +38,19 @@ def test_a_message_written_another_way_is_the_same_message(change):
 
 def test_a_null_text_is_an_empty_one():
     assert parse_message(GOOD | {"text": None}).text == ""
+
+
+@pytest.mark.parametrize(
+    ("time", "meant"), [("20260301", "2026-03-01 00:00"), ("1701011200123", "2023-11-26 15:06")]
+)
+def test_figures_are_a_date_only_if_there_are_eight(time, meant):
+    assert f"{parse_message(GOOD | {'time': time}).time:%F %R}" == meant
+
+
+def test_newest_first_gets_one_warning():
+    with pytest.warns(UserWarning, match="newest first") as caught:
+        assert len(read(as_jsonl(said(n, seconds=9 - n) for n in range(6)))) == 6
+    assert len(caught) == 1
 
 
 def test_keys_can_be_in_any_case():
@@ -61,6 +77,7 @@ def test_a_bad_line_is_named_with_its_fault(line, complaint):
         read(f"{json.dumps(GOOD)}\n{line}\n", "chat.jsonl")
 
 
+@pytest.mark.filterwarnings("ignore:.*newest first")
 @given(st.integers(0, 10**6))
 def test_messages_survive_the_round_trip(seed):
     messages = read(as_jsonl(babble(20, seed)))

@@ -182,3 +182,19 @@ def test_every_sample_of_the_same_chat_reads_alike():
         said = [m for m in read_file(sample) if m.kind == "message"]
         assert [{"speaker": m.speaker, "text": m.text} for m in said] == expected, sample.name
         assert len({each.key for each in said}) == 1
+
+
+def test_rotated_logs_are_read_oldest_first(tmp_path):
+    names = ["#a.log.10.gz", "#a.log.2", "#a.log.1", "#a.log", "#b.log-20250304", "#b.log"]
+    for name in names:
+        (tmp_path / name).write_text(f"[10:00] <ana> {name}")
+    assert [each.text for each in read_file(tmp_path)] == names
+
+
+def test_a_linked_folder_is_read_once(tmp_path):
+    for name in ("logs", "elsewhere"):
+        (tmp_path / name).mkdir()
+    (tmp_path / "elsewhere" / "#a.log").write_text("[10:00] <ana> one")
+    (tmp_path / "elsewhere" / "back").symlink_to(tmp_path / "logs")
+    (tmp_path / "logs" / "link").symlink_to(tmp_path / "elsewhere")
+    assert [each.text for each in read_file(tmp_path / "logs")] == ["one"]

@@ -112,3 +112,14 @@ def test_any_text_that_a_spreadsheet_writes_comes_back(texts, delimiter):
     rows = [("time", "speaker", "text"), *((1e9, "ana", text) for text in texts)]
     csv.writer(table := io.StringIO(), delimiter=delimiter).writerows(rows)
     assert [text for _, _, text in gist(table.getvalue())] == [text.strip() for text in texts]
+
+
+@pytest.mark.parametrize("empty", ["", "NULL", "\\N", "NaN", "None"])
+def test_a_databases_empty_cell_states_no_reply(empty):
+    table = f"time,speaker,text,id,reply_to\n1,ana,a,7,{empty}\n2,bo,b,8,7"
+    assert [each.reply_to for each in read(table, "chat.csv")] == [None, "7"]
+
+
+def test_rows_need_be_in_order_only_within_a_channel():
+    table = "time,speaker,text,channel\n3,ana,a,#a\n2,bo,b,#b\n1,cy,c,#c"
+    assert [each.text for each in read(table, "chat.csv")] == ["a", "b", "c"]

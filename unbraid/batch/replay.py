@@ -7,6 +7,7 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from unbraid.batch.drivers import PatientDriver, QuickDriver, ReplayDriver
+from unbraid.connectors.logs.reading import LOG_ORIGIN
 from unbraid.core.deadline import Deadline
 from unbraid.core.errors import InputError
 from unbraid.core.message import Assignment, ChannelKey, Message
@@ -47,6 +48,7 @@ class Replay:
         self._store = store
         self._rules = store.rules() if store else Rules()
         self._first_log: dict[ChannelKey, str] = {}
+        self._namesakes: dict[str, str] = {}  # for a channel's name, the first log to have it
         self._stored_channels = set(store.channels() if store else ())
 
     def close(self) -> None:
@@ -60,7 +62,7 @@ class Replay:
         Unless it is the `last`, what a slow scorer or a worker owes is given with the next log's.
         A bad line ends the input: what came before it is given, and then the error is raised.
         """
-        repeats, first_repeat, too_old = 0, "", 0
+        repeats, first_repeat, too_old, parted = 0, "", 0, ""
         try:
             for message in messages:
                 key = message.key
@@ -74,7 +76,11 @@ class Replay:
                     continue
                 if key not in self._first_log:
                     self._first_log[key] = name
-                    self._warn_if_renamed(name, message)
+                    if key.origin.startswith(LOG_ORIGIN):
+                        self._warn_if_renamed(name, message)
+                        first = self._namesakes.setdefault(key.channel, name)
+                        if first != name and not parted:
+                            parted = f"channel {key.channel} is threaded apart from that of {first}"
                 self._take(name, key, message)
                 if promptly or self._driver.unsaved >= _BATCH:
                     yield from self._catch_up(wholly=promptly)
@@ -82,6 +88,10 @@ class Replay:
             yield from self._finish(wholly=True)
             raise
         yield from self._finish(wholly=last)
+        if parted:
+            warnings.warn(
+                f"{name}: its {parted}; if they are one channel, join the files", stacklevel=1
+            )
         if too_old:
             warnings.warn(
                 f"{name}: {too_old} message(s) were not stored, as the database has deleted all "
@@ -97,7 +107,7 @@ class Replay:
 
     def _warn_if_renamed(self, name: str, first: Message) -> None:
         """Two channels can start with the same line, such as a quit, so it is only a warning."""
-        if not self._store or first.key in self._stored_channels or first.origin[:4] != "log-":
+        if not self._store or first.key in self._stored_channels:
             return
         for key in islice((k for k in self._stored_channels if k.origin == first.origin), 1):
             if (twin := self._store.find(key, first.id)) and twin.message.text == first.text:

@@ -1,5 +1,6 @@
 """`unbraid threads`, `open` and `search`: the bot's answers, in the terminal."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -91,10 +92,12 @@ def _list(
 ) -> None:
     listed = 0
     with _opened(db, channel, config) as (queries, titles):
+        namesakes = Counter(titles.values())
         for key, title in titles.items():
             found = list(rows(queries, key))
             if found and not as_json:
-                print("\n" * bool(listed) + printable(title))
+                heading = f"{title} ({key.origin})" if namesakes[title] > 1 else title
+                print("\n" * bool(listed) + printable(heading))
             for line, fields in found:
                 print(printable_json(fields) if as_json else printable(line))
             listed += len(found)

@@ -1,8 +1,10 @@
 """A message as JSON: a line of a JSON Lines file, or what a program hands to `Disentangler`."""
 
 import json
+import math
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
@@ -22,6 +24,8 @@ from unbraid.core.message import MAX_NAME, MAX_TEXT, Kind, Message
 
 _UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")
 _PAST_MICROSECONDS = re.compile(r"\.\d{7}")
+#: A number, unless it is a date such as 20260301.
+_SECONDS = re.compile(r"(?!(?:19|20)\d{6}$)[\d.]+")
 _Name = Annotated[str, Field(max_length=MAX_NAME, pattern=r"^[^\x00]*$")]
 _Id = Annotated[_Name, Field(min_length=1)]
 
@@ -42,15 +46,10 @@ class _Payload(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _as_people_write_it(cls, fields: Any) -> Any:
-        """Keys and kinds in any case, null or "" for a field that is left out, and 17.0 for 17."""
+        """Keys and kinds in any case, null or "" for a field that is left out, and any ISO 8601."""
         if not isinstance(fields, Mapping):
             return fields
-        tidy: dict[str, Any] = {
-            str(key).strip().lower(): int(value)
-            if isinstance(value, float) and value.is_integer()
-            else value
-            for key, value in fields.items()
-        }
+        tidy = {str(key).strip().lower(): _as_meant(value) for key, value in fields.items()}
         for optional in ("kind", "reply_to", "in_thread"):
             if tidy.get(optional) in (None, ""):
                 tidy.pop(optional, None)
@@ -61,6 +60,9 @@ class _Payload(BaseModel):
                 tidy[free] = storable(tidy[free])
         if isinstance(tidy.get("kind"), str):
             tidy["kind"] = tidy["kind"].strip().lower()
+        if isinstance(time := tidy.get("time"), str) and not _SECONDS.fullmatch(time):
+            with suppress(ValueError):
+                tidy["time"] = datetime.fromisoformat(time)
         return tidy
 
     @field_validator("time")
@@ -137,6 +139,13 @@ def parse_message(
         fields.origin or origin,
         fields.in_thread,
     )
+
+
+def _as_meant(value: Any) -> Any:
+    """A data frame has 17.0 for 17, and NaN for null."""
+    if not isinstance(value, float):
+        return value
+    return None if math.isnan(value) else int(value) if value.is_integer() else value
 
 
 def _if_tidy(line: str, origin: str) -> Message | None:

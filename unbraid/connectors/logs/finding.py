@@ -31,6 +31,7 @@ _SUFFIX = re.compile(
     r"(?:\.\d{1,3}|-\d{8})?(?:\.gz)?$|\.gz$",  # as logrotate numbers or dates them
     re.IGNORECASE,
 )
+_ROTATED = re.compile(r"(?:\.(?P<number>\d{1,3})|-(?P<date>\d{8}))(?:\.gz)?$")
 _DATE = re.compile(r"(?<!\d)(19[7-9]\d|2\d{3})([-/._]?)(\d\d)\2(\d\d)(?!\d)")
 _SLACK_USERS = ("users.json", "org_users.json")
 
@@ -137,10 +138,16 @@ def _files(path: Path) -> Iterable[_File]:
 
 
 def _walk(folder: Path) -> Iterator[Path]:
-    for parent, folders, names in os.walk(folder):
+    seen = set()
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        if (real := Path(parent).resolve()) in seen:  # a link has led here again
+            folders.clear()
+            continue
+        seen.add(real)
         folders[:] = sorted(filter(_is_visible, folders))
         beside = set(names)
-        wanted = (n for n in sorted(names) if _is_log(n, beside) or n.lower().endswith(".zip"))
+        names.sort(key=_oldest_first)
+        wanted = (n for n in names if _is_log(n, beside) or n.lower().endswith(".zip"))
         yield from (Path(parent, name) for name in wanted)
 
 
@@ -172,7 +179,7 @@ def _in_zip(path: Path) -> Iterator[_File]:
         except (zipfile.BadZipFile, RuntimeError) as error:
             raise InputError(f"{path}: {error}") from None
 
-    for member in sorted(members, key=lambda each: each.filename):
+    for member in sorted(members, key=lambda each: _oldest_first(each.filename)):
         inner = PurePath(member.filename.lstrip("/"))
         if all(map(_is_visible, inner.parts)) and _is_log(inner.name, set()):
             yield _File(path / inner, member.file_size, partial(open_member, member), True)
@@ -200,6 +207,14 @@ def _with_slack_users(files: list[_File]) -> list[_File]:
 def _load(file: _File) -> Any:
     with file.open() as stream, closing(Source(file.path, stream)) as source:
         return load(source)
+
+
+def _oldest_first(name: str) -> tuple[str, int]:
+    """By name, but a.log.2 and a.log-20250304 come before the a.log that they were cut from."""
+    if not (rotated := _ROTATED.search(name)):
+        return name, 0
+    age = int(rotated["number"]) + 1 if rotated["number"] else 10**8 - int(rotated["date"])
+    return name[: rotated.start()], -age
 
 
 def _is_visible(name: str) -> bool:

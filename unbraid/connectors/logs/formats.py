@@ -2,6 +2,7 @@
 
 import json
 import re
+import warnings
 from collections.abc import Iterator
 
 from unbraid.connectors.irc_text import plain, unrelayed
@@ -9,6 +10,7 @@ from unbraid.connectors.logs.exports import EXPORTS, read_export
 from unbraid.connectors.logs.jsonl import read_jsonl
 from unbraid.connectors.logs.line_formats import LINE_FORMATS, LineFormat, from_pattern
 from unbraid.connectors.logs.lines import TRIAL, parse, read_lines, refusal
+from unbraid.connectors.logs.order import Order
 from unbraid.connectors.logs.reading import Reading
 from unbraid.connectors.logs.source import MAX_LINE, NoLogError, Source
 from unbraid.connectors.logs.table import layout_of, read_table
@@ -35,13 +37,26 @@ def _read(source: Source, reading: Reading) -> Iterator[Message]:
     if options.pattern:
         return read_lines(source, _vetted(source, [from_pattern(options.pattern)]), reading)
     if name in EXPORTS or (not name and _is_document(first)):
-        return read_export(source, reading, name)
+        return _minding_order(source, read_export(source, reading, name))
     if name == "jsonl" or (not name and first.startswith("{")):
-        return read_jsonl(source, reading)
+        return _minding_order(source, read_jsonl(source, reading))
     if name == "csv" or (not name and _is_table(source)):
         return read_table(source, reading)
     forms = [LINE_FORMATS[name]] if name else list(dict.fromkeys(LINE_FORMATS.values()))
     return read_lines(source, _vetted(source, forms), reading)
+
+
+def _minding_order(source: Source, messages: Iterator[Message]) -> Iterator[Message]:
+    """Only a warning, as JSON may be in order of arrival."""
+    order = Order()
+    for message in messages:
+        if order.proves_reversed(message):
+            warnings.warn(
+                f"{source.path}: it seems to be newest first, and is threaded in that order; sort "
+                "it oldest first",
+                stacklevel=1,
+            )
+        yield message
 
 
 def _is_document(first: str) -> bool:

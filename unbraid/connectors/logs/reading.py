@@ -8,6 +8,9 @@ from typing import Any
 
 from unbraid.connectors.logs.clock import EPOCH
 
+#: What an origin starts with when the log states none.
+LOG_ORIGIN = "log-"
+
 
 @dataclass(frozen=True)
 class Options:
@@ -37,7 +40,7 @@ class Reading:
 
     def identify(self, *opening: object) -> str:
         """A log's origin follows from how its first file opens, so it stays as the log grows."""
-        self.origin = self.origin or "log-" + fingerprint(*opening)
+        self.origin = self.origin or LOG_ORIGIN + fingerprint(*opening)
         return self.origin
 
 

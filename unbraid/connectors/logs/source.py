@@ -3,6 +3,7 @@
 import gzip
 import io
 import re
+import warnings
 import zlib
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -59,9 +60,19 @@ class Source:
 
     def lines(self) -> Iterator[Line]:
         """Blank lines are counted but not given. A byte that is not UTF-8 harms only itself."""
+        harmed = first = 0
         for number, raw in self._raw_lines():
             if line := _trimmed(raw):
-                yield number, line if line.isascii() else _NOT_UTF8.sub("\ufffd", line)
+                if not line.isascii() and _NOT_UTF8.search(line):
+                    line = _NOT_UTF8.sub("\ufffd", line)
+                    harmed, first = harmed + 1, first or number + 1
+                yield number, line
+        if harmed:
+            warnings.warn(
+                f"{self.path}: {harmed} line(s) lost bytes that are not UTF-8; the first is line "
+                f"{first}. To keep them, save it as UTF-8",
+                stacklevel=1,
+            )
 
     def exact_lines(self) -> Iterator[str]:
         for number, raw in self._raw_lines():

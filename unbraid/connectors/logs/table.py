@@ -3,11 +3,11 @@
 import csv
 import re
 from collections.abc import Iterator, Mapping
-from datetime import datetime
 from typing import NamedTuple
 
 from unbraid.connectors.logs.clock import Clock
 from unbraid.connectors.logs.jsonl import read_payload
+from unbraid.connectors.logs.order import Order
 from unbraid.connectors.logs.reading import Reading
 from unbraid.connectors.logs.source import MAX_LINE, Source
 from unbraid.core.errors import InputError
@@ -24,8 +24,8 @@ HEADINGS = {
     "reply_to": "replyto inreplyto",
     "kind": "kind",
 }
-#: A table whose times run back so often, before they ever run on, is upside down.
-_BACKWARDS = 2
+#: How databases and data frames write a cell that is empty.
+_NO_VALUE = {"null", "\\n", "nan", "na", "n/a", "<na>", "none", "-"}
 #: What needs the date beside it: 13:10, a spreadsheet's part of a day, or anything too short.
 _TIME_OF_DAY = re.compile(r"\d\d?:|0[.,]|.{0,8}(?: ?[AaPp][Mm])?$")
 _ROUNDED = re.compile(r"\d[.,]\d+E\+\d\d")
@@ -84,8 +84,7 @@ class _Table:
     def __init__(self, layout: Layout, reading: Reading) -> None:
         self._layout, self._reading = layout, reading
         self._clock = Clock(reading.day, reading.options.time_format)
-        self._last: datetime | None = None
-        self._steps_back: float = 0
+        self._order = Order()
 
     def read(self, number: int, row: list[str]) -> Message:
         layout, reading = self._layout, self._reading
@@ -103,23 +102,20 @@ class _Table:
             raise _RowError("it has no time")
         for name in ("id", "reply_to"):
             cells[name] = cells.get(name, "").removesuffix(".0")  # as a spreadsheet may have it
+            if cells[name].lower() in _NO_VALUE:
+                cells[name] = ""
             if _ROUNDED.fullmatch(cells[name]):
                 raise _RowError(f"a spreadsheet has rounded the id {cells[name]}; keep it as text")
         cells["id"] = cells["id"] or f"{reading.prefix}{number}"
         cells["channel"] = cells.get("channel") or reading.channel
         try:
             when = self._clock.read_text(f"{date} {time}" if _TIME_OF_DAY.match(time) else time)
-            self._check_order(when)
-            return read_payload({**cells, "time": when}, reading)
+            message = read_payload({**cells, "time": when}, reading)
         except InputError as error:
             raise _RowError(error) from None
-
-    def _check_order(self, time: datetime) -> None:
-        if self._last and time != self._last:
-            self._steps_back += 1 if time < self._last else -float("inf")
-        if self._steps_back >= _BACKWARDS:
+        if self._order.proves_reversed(message):
             raise _RowError("the rows are newest first; sort them oldest first")
-        self._last = time
+        return message
 
 
 def _bare(heading: str) -> str:
