@@ -62,7 +62,8 @@ class Replay:
         Unless it is the `last`, what a slow scorer or a worker owes is given with the next log's.
         A bad line ends the input: what came before it is given, and then the error is raised.
         """
-        repeats, first_repeat, too_old, parted = 0, "", 0, ""
+        repeats, first_repeat, too_old = 0, "", 0
+        parted: list[str] = []  # channels with the name of an earlier log's
         try:
             for message in messages:
                 key = message.key
@@ -78,9 +79,8 @@ class Replay:
                     self._first_log[key] = name
                     if key.origin.startswith(LOG_ORIGIN):
                         self._warn_if_renamed(name, message)
-                        first = self._namesakes.setdefault(key.channel, name)
-                        if first != name and not parted:
-                            parted = f"channel {key.channel} is threaded apart from that of {first}"
+                        if self._namesakes.setdefault(key.channel, name) != name:
+                            parted.append(key.channel)
                 self._take(name, key, message)
                 if promptly or self._driver.unsaved >= _BATCH:
                     yield from self._catch_up(wholly=promptly)
@@ -90,7 +90,9 @@ class Replay:
         yield from self._finish(wholly=last)
         if parted:
             warnings.warn(
-                f"{name}: its {parted}; if they are one channel, join the files", stacklevel=1
+                f"{name}: its channel {parted[0]} is threaded apart from that of "
+                f"{self._namesakes[parted[0]]}; if they are one channel, join the files",
+                stacklevel=1,
             )
         if too_old:
             warnings.warn(

@@ -25,6 +25,7 @@ from unbraid.core.errors import InputError
 
 ConnectorSettings = IrcSettings | SlackSettings | KafkaSettings | MqttSettings
 
+_CONNECTORS = ("irc", "slack", "kafka", "mqtt")
 _DEFAULT_FILE = Path("unbraid.toml")
 
 
@@ -62,7 +63,7 @@ class Settings(BaseSettings):
 
     @property
     def connectors(self) -> list[ConnectorSettings]:
-        return [*self.irc, *self.slack, *self.kafka, *self.mqtt]
+        return [table for kind in _CONNECTORS for table in getattr(self, kind)]
 
     @property
     def asks_for_http(self) -> bool:
@@ -100,7 +101,7 @@ class Settings(BaseSettings):
 
 def load_settings(path: Path | None, urls: list[str]) -> Settings:
     """Each URL adds an [[irc]] table to a named file's connectors, or replaces unbraid.toml's."""
-    unwanted = ("irc", "slack", "kafka", "mqtt") if urls and path is None else ()
+    unwanted = _CONNECTORS if urls and path is None else ()
     if path is None and _DEFAULT_FILE.exists():
         path = _DEFAULT_FILE
     from_urls = [IrcSettings.from_url(url) for url in urls]

@@ -26,12 +26,14 @@ STANDARD_INPUT = Path("-")
 #: In bytes, and in files.
 MAX_UNZIPPED, MAX_ZIPPED_FILES = 4_000_000_000, 1_000_000
 
+#: As logrotate numbers or dates a file.
+_ROTATION = r"(?:\.(?P<number>\d{1,3})|-(?P<date>\d{8}))"
 _SUFFIX = re.compile(
     r"(?P<corpus>\.ascii|\.raw)?\.(?:txt|log|weechatlog|jsonl|ndjson|json|csv|tsv)"
-    r"(?:\.\d{1,3}|-\d{8})?(?:\.gz)?$|\.gz$",  # as logrotate numbers or dates them
+    rf"{_ROTATION}?(?:\.gz)?$|\.gz$",
     re.IGNORECASE,
 )
-_ROTATED = re.compile(r"(?:\.(?P<number>\d{1,3})|-(?P<date>\d{8}))(?:\.gz)?$")
+_ROTATED = re.compile(rf"{_ROTATION}(?:\.gz)?$")
 _DATE = re.compile(r"(?<!\d)(19[7-9]\d|2\d{3})([-/._]?)(\d\d)\2(\d\d)(?!\d)")
 _SLACK_USERS = ("users.json", "org_users.json")
 
