@@ -12,7 +12,8 @@ from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer
 
 from unbraid.batch.evaluation import decode as decode_logs
-from unbraid.batch.evaluation import links_of, score_logs
+from unbraid.batch.evaluation import links_of
+from unbraid.batch.metrics import score
 from unbraid.batch.training.chat import as_chat
 from unbraid.config.llm import LlmSettings
 from unbraid.connectors.logs.annotations import read_labelled
@@ -64,7 +65,7 @@ class Trials:
         scorer = load_model(*names, llm=settings, dry_run=True)
         oracle = llm_of(scorer).counsel = Oracle(self._turns, by, is_right)
         links = links_of(decode_logs(self._logs, scorer, scorer.deadline.override(lookahead, None)))
-        return oracle.prompts, score_logs(self._logs, links)
+        return oracle.prompts, score(self._logs, links)
 
     def cost(self, prompts):
         """Calls and tokens for 1,000 messages, and what --dry-run would say of the tokens."""

@@ -38,8 +38,7 @@ def measure(logs: list[LabelledLog], scorer: Scorer, deadline: Deadline) -> list
                         delays.append(min(changes[-1].clock - each.clock, deadline.max_wait))
         final[log.name].update(map(link_of, decide(channel.finish(), scorer)))
 
-    gold = {log.name: log.links for log in logs}
-    first, last = score(gold, provisional), score(gold, final)
+    first, last = score(logs, provisional), score(logs, final)
     median, slow = np.percentile(delays, [50, 95], method="nearest")
     return [*(f"{first[key]:.1f} → {last[key]:.1f}" for key in METRICS), f"{median:g}", f"{slow:g}"]
 

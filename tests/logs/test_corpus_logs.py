@@ -5,8 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.chat import write_labelled
 from tests.logs.reading import read
 from unbraid import InputError
+from unbraid.connectors.logs.annotations import read_labelled
 from unbraid.connectors.logs.finding import find_logs, read_file
 from unbraid.connectors.logs.source import MAX_LINE
 
@@ -149,3 +151,12 @@ def test_every_line_of_the_corpus_is_understood(corpus):
     for path in corpus.glob("*/*.raw.txt"):
         numbers = [int(message.id) for message in read_file(path)]
         assert numbers == list(range(path.read_bytes().count(b"\n"))), path.name
+
+
+def test_questions_are_read_from_beside_the_annotation(tmp_path):
+    write_labelled(tmp_path, "day")
+    (tmp_path / "day.questions.txt").write_bytes(b"# title\r\n0 Solved 3\r\n\r\n7 open -\r\n9\r\n")
+    assert read_labelled(tmp_path)[0].questions == {0, 7, 9}
+    (tmp_path / "day.questions.txt").write_text("0 3 -\n")
+    with pytest.raises(InputError, match=r"questions\.txt, line 1: expected 'LINE STATUS ANSWER'"):
+        read_labelled(tmp_path)

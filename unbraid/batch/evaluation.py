@@ -72,17 +72,10 @@ def links_of(decisions: Mapping[str, list[Decision]]) -> dict[str, set[Link]]:
     return {name: {each.link for each in made} for name, made in decisions.items()}
 
 
-def score_logs(logs: Sequence[LabelledLog], links: Mapping[str, set[Link]]) -> dict[str, float]:
-    figures = score({log.name: log.links for log in logs}, links)
-    if any(log.threads_only for log in logs):
-        return {key: value for key, value in figures.items() if not key.startswith("link_")}
-    return figures
-
-
 def evaluate(
     logs: Sequence[LabelledLog], scorer: Scorer[Any], deadline: Deadline
 ) -> dict[str, float]:
-    return score_logs(logs, links_of(decode(logs, scorer, deadline)))
+    return score(logs, links_of(decode(logs, scorer, deadline)))
 
 
 def _run_in_lanes(to_come: Iterator[Job], scorer: SlowScorer[Any]) -> None:

@@ -15,7 +15,7 @@ from scipy.stats import entropy
 from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 from sklearn.metrics.cluster import contingency_matrix
 
-from unbraid.connectors.logs.labelled import Link
+from unbraid.connectors.logs.labelled import LabelledLog, Link
 from unbraid.core.errors import InputError
 
 TITLES = {
@@ -31,6 +31,10 @@ TITLES = {
     "link_p": "Link P",
     "link_r": "Link R",
     "link_f1": "Link F1",
+    "start_p": "Start P",
+    "start_r": "Start R",
+    "start_f1": "Start F1",
+    "buried": "Buried",
 }
 
 
@@ -51,30 +55,48 @@ class Comparison(NamedTuple):
     found_threads: NDArray[np.int64]
     table: NDArray[np.int64]
     #: How many links are right, were found, and are true.
-    links: tuple[int, int, int]
+    links: list[int]
+    #: The same, for the messages that start a thread.
+    starts: list[int]
+    #: For each labelled question, whether it was buried in an earlier conversation.
+    buried: list[bool]
 
 
-def score(gold: Mapping[str, set[Link]], predicted: Mapping[str, set[Link]]) -> dict[str, float]:
-    """Each metric as a percentage. Predictions for unlabelled messages are ignored."""
-    return pool([compare(name, links, predicted.get(name, set())) for name, links in gold.items()])
+def score(logs: Sequence[LabelledLog], predicted: Mapping[str, set[Link]]) -> dict[str, float]:
+    """Each metric that the labels allow, as a percentage.
+
+    Predictions for unlabelled messages are ignored.
+    """
+    figures = pool([compare(log, predicted.get(log.name, set())) for log in logs])
+    if any(log.threads_only for log in logs):
+        return {key: value for key, value in figures.items() if not key.startswith("link_")}
+    return figures
 
 
-def compare(name: str, true_links: set[Link], predicted: set[Link]) -> Comparison:
-    labelled = {child for _, child in true_links}
+def compare(log: LabelledLog, predicted: set[Link]) -> Comparison:
+    labelled = {child for _, child in log.links}
     links = {link for link in predicted if link[1] in labelled}
     if missing := labelled - {child for _, child in links}:
         raise InputError(
-            f"{name}: {len(missing)} labelled message(s) have no predicted link; "
+            f"{log.name}: {len(missing)} labelled message(s) have no predicted link; "
             f"the first is {min(missing)}"
         )
-    true, found = (_labels(each, sorted(labelled)) for each in (true_links, links))
-    counts = len(links & true_links), len(links), len(true_links)
-    return Comparison(true, found, contingency_matrix(true, found), counts)
+    both = threads_of(log.links), threads_of(links)
+    true, found = (np.array([threads[each] for each in sorted(labelled)]) for threads in both)
+    counted = links & log.links, links, log.links
+    return Comparison(
+        true,
+        found,
+        contingency_matrix(true, found),
+        [len(each) for each in counted],
+        [sum(parent == child for parent, child in each) for each in counted],
+        _buried(log.questions & labelled, *both),
+    )
 
 
 def pool(logs: Sequence[Comparison]) -> dict[str, float]:
     true_threads, found_threads, agreements, offset = [], [], [], 0
-    for true, found, _, _ in logs:
+    for true, found, *_ in logs:
         for apart in (1, 2, 3):
             together = true[apart:] == true[:-apart]
             agreements.append(together == (found[apart:] == found[:-apart]))
@@ -90,12 +112,16 @@ def pool(logs: Sequence[Comparison]) -> dict[str, float]:
         "local3": agreed.mean() if len(agreed) else 1.0,
     }
     figures |= _f1("link_", *np.sum([log.links for log in logs], axis=0))
-    return {key: round(100 * float(figures[key]), 2) for key in TITLES}
+    figures |= _f1("start_", *np.sum([log.starts for log in logs], axis=0))
+    if buried := [each for log in logs for each in log.buried]:
+        figures["buried"] = np.mean(buried)
+    return {key: round(100 * float(figures[key]), 2) for key in TITLES if key in figures}
 
 
-def _labels(links: set[Link], messages: list[int]) -> NDArray[np.int64]:
-    threads = threads_of(links)
-    return np.array([threads[message] for message in messages])
+def _buried(questions: Iterable[int], true: dict[int, int], found: dict[int, int]) -> list[bool]:
+    """A question is buried if its found thread begins with a message of another true thread."""
+    firsts = {found[message]: message for message in sorted(found, reverse=True)}
+    return [true.get(firsts[found[question]]) != true[question] for question in questions]
 
 
 def _compare_threads(tables: list[NDArray[np.int64]]) -> dict[str, float]:

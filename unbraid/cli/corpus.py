@@ -1,5 +1,6 @@
 """`unbraid corpus`"""
 
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -7,23 +8,43 @@ import typer
 
 from unbraid.cli.terminal import progress_bar, say
 
-app = typer.Typer(help="The labelled Ubuntu IRC corpus.", no_args_is_help=True)
+app = typer.Typer(help="Labelled chat, to evaluate and train on.", no_args_is_help=True)
 
-_FILES = 3 * 173  # each log's two copies and its labels
+
+class Corpus(StrEnum):
+    UBUNTU = "ubuntu-irc"
+    EVERYDAY = "everyday"
+
+
+_CREDITS = {
+    Corpus.UBUNTU: "the Ubuntu IRC corpus is by Kummerfeld et al. (ACL 2019), under CC BY 4.0",
+    Corpus.EVERYDAY: "the chat is freeCodeCamp's, under BSD 3-Clause, and is model-labelled",
+}
 
 
 @app.command()
 def download(
-    folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path("ubuntu-irc"),
+    folder: Annotated[
+        Path | None, typer.Argument(metavar="[DIR]", help="[default: the corpus's name]")
+    ] = None,
+    corpus: Annotated[Corpus, typer.Option(help="Which one to fetch.")] = Corpus.UBUNTU,
     url: Annotated[
-        str | None, typer.Option("--url", metavar="URL", help="A mirror of the commit's .tar.gz.")
+        str | None,
+        typer.Option(
+            "--url",
+            metavar="URL",
+            help="A mirror: of Ubuntu's .tar.gz, or of the folder that has everyday's ROOM.tsv.",
+        ),
     ] = None,
 ) -> None:
-    """Fetch the corpus from its authors' repository into DIR/train, DIR/dev and DIR/test."""
-    from unbraid.batch.download import URL, download_corpus
+    """Fetch a labelled corpus from its public source into DIR/train, DIR/dev and so on."""
+    from unbraid.batch.corpus import everyday, ubuntu
 
+    folder, source = folder or Path(corpus), ubuntu if corpus is Corpus.UBUNTU else everyday
     with progress_bar() as bar:
-        task = bar.add_task("Downloading", total=_FILES)
-        download_corpus(folder, url or URL, lambda: bar.advance(task))
-    say("the Ubuntu IRC corpus is by Kummerfeld et al. (ACL 2019), under CC BY 4.0")
+        task = bar.add_task("Downloading", total=None)
+        source.download(
+            folder, url or source.URL, lambda done, of: bar.update(task, completed=done, total=of)
+        )
+    say(_CREDITS[corpus])
     say(f"next: unbraid evaluate {folder / 'dev'}")

@@ -60,7 +60,7 @@ def evaluate(
     ] = False,
 ) -> None:
     """Score a model's final links against labelled logs, with the papers' metrics."""
-    from unbraid.batch import evaluation, marks
+    from unbraid.batch import evaluation, marks, metrics
     from unbraid.connectors.logs import annotations
 
     settings = (model, review, review_below, lookahead, max_wait, llm or None)
@@ -87,7 +87,7 @@ def evaluate(
     if dry_run:
         return
 
-    figures = marks.figures_of(marked, links) if marked else evaluation.score_logs(logs, links)
+    figures = marks.figures_of(marked, links) if marked else metrics.score(logs, links)
     print(json.dumps(figures) if as_json else _table(figures))
     if report:
         from unbraid.batch.report.findings import find

@@ -31,7 +31,7 @@ class Row(NamedTuple):
 
 def intervals(logs: Sequence[LabelledLog], links: Links) -> dict[str, tuple[float, float]]:
     """95% bootstrap intervals. It draws whole logs, since one log's errors hang together."""
-    compared = [compare(log.name, log.links, links.get(log.name, set())) for log in logs]
+    compared = [compare(log, links.get(log.name, set())) for log in logs]
     if len(compared) < 2:
         return {}
     # The more logs, the longer a draw takes and the narrower the interval that it has to find.
@@ -41,6 +41,7 @@ def intervals(logs: Sequence[LabelledLog], links: Links) -> dict[str, tuple[floa
     return {
         key: tuple(np.percentile([each[key] for each in samples], (2.5, 97.5)).round(2).tolist())
         for key in samples[0]
+        if all(key in each for each in samples)  # a draw can be of logs with no question
     }
 
 

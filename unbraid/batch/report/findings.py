@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from unbraid.batch.evaluation import decode, links_of, score_logs
+from unbraid.batch.evaluation import decode, links_of
+from unbraid.batch.metrics import score
 from unbraid.batch.report import analyses
 from unbraid.batch.report.analyses import Decisions, Links, Row
 from unbraid.connectors.logs.labelled import LabelledLog
@@ -51,7 +52,7 @@ def find(
     for name, model in _BASELINES.items():
         baseline = load_model(model)
         systems[name] = links_of(decode(logs, baseline, baseline.deadline))
-    measured = {name: score_logs(logs, each) for name, each in systems.items()}
+    measured = {name: score(logs, each) for name, each in systems.items()}
     has_parents = "link_f1" in measured[OURS]
 
     found = {}

@@ -41,8 +41,8 @@ def _metrics(findings: Findings) -> str:
         for name, figures in systems.items()
     ]
     if findings.intervals:
-        bounds = ("{:.1f} to {:.1f}".format(*findings.intervals[key]) for key in keys)
-        rows.insert(1, ["Its 95% interval", *bounds])
+        bounds = {key: "{:.1f} to {:.1f}".format(*each) for key, each in findings.intervals.items()}
+        rows.insert(1, ["Its 95% interval", *(bounds.get(key, "") for key in keys)])
     return _table(["", *(TITLES[key] for key in keys)], rows)
 
 

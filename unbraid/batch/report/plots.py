@@ -25,7 +25,7 @@ def plot_metrics(findings: Findings) -> Figure:
         if name == OURS:
             for key, (low, high) in findings.intervals.items():
                 axes.vlines(places[key], low, high)
-    axes.set_xticks(range(len(keys)), [TITLES[key] for key in keys], fontsize="small")
+    axes.set_xticks(range(len(keys)), [TITLES[key] for key in keys], fontsize="x-small")
     figure.legend(loc="outside lower center", ncols=3, fontsize="small", frameon=False)
     return figure
 

@@ -1,8 +1,12 @@
-"""Reply links in the corpus's graph format: `PARENT CHILD -`, with zero-based line numbers."""
+"""Reply links in the corpus's graph format: `PARENT CHILD -`, with zero-based line numbers.
+
+A log's questions can be labelled too, in NAME.questions.txt, as `LINE STATUS ANSWER`.
+"""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from unbraid.connectors.logs.finding import read_file
@@ -15,6 +19,7 @@ from unbraid.core.errors import InputError
 _SUFFIX = ".annotation.txt"
 _OF_A_LOG = re.compile(r"\.(?:ascii|raw)\.txt$")
 _LINK = re.compile(r"(?:(?P<log>.+):)?\s*(?P<one>\d{1,9})\s+(?P<other>\d{1,9})(?:\s+-)?")
+_QUESTION = re.compile(r"(\d{1,9})(?:\s+(?:open|answered|solved)(?:\s+(?:\d+|-))?)?", re.I)
 
 
 def read_predictions(path: Path) -> dict[str, set[Link]]:
@@ -33,14 +38,12 @@ def read_labelled(path: Path) -> list[LabelledLog]:
         if path.suffix.lower() != ".json":
             raise InputError(f"{path}: give a folder of labelled logs, or a Movie Dialogue .json")
         return read_dialogues(path)
-    return [_with_log(path, name, links) for name, links in _read_gold(path).items()]
+    return [_with_log(path, labels) for labels in _read_gold(path)]
 
 
 def read_labels(path: Path) -> list[LabelledLog]:
     """Enough to score predictions: annotation files need no logs, and are given no messages."""
-    if not _is_annotated(path):
-        return read_labelled(path)
-    return [LabelledLog(name, [], links) for name, links in _read_gold(path).items()]
+    return _read_gold(path) if _is_annotated(path) else read_labelled(path)
 
 
 def is_labelled(path: Path) -> bool:
@@ -65,21 +68,21 @@ def _annotation_files(path: Path) -> list[Path]:
     return [beside] if beside.name.endswith(_SUFFIX) and beside.is_file() and path.exists() else []
 
 
-def _with_log(given: Path, name: str, links: set[Link]) -> LabelledLog:
+def _with_log(given: Path, labels: LabelledLog) -> LabelledLog:
     """The copy that was given; or else the `ascii` one, as in the papers; or else the `raw`."""
-    folder = given if given.is_dir() else given.parent
+    folder, name = given if given.is_dir() else given.parent, labels.name
     copies = [folder / f"{name}.{copy}.txt" for copy in ("ascii", "raw")]
     path = given if given in copies else next(filter(Path.exists, copies), None)
     if path is None:
         raise InputError(f"{folder / name}{_SUFFIX}: no {name}.ascii.txt or .raw.txt beside it")
     messages = read_file(path)
     present = {message.id for message in messages}
-    if absent := [end for link in links for end in link if str(end) not in present]:
+    if absent := [end for link in labels.links for end in link if str(end) not in present]:
         raise InputError(
             f"{folder / name}{_SUFFIX}: it links message {min(absent)}, but that line of "
             f"{path.name}, counting from 0, is blank or past the end"
         )
-    return LabelledLog(name, messages, links)
+    return replace(labels, messages=messages)
 
 
 def _with_thread_labels(path: Path) -> list[Path]:
@@ -88,16 +91,29 @@ def _with_thread_labels(path: Path) -> list[Path]:
     return list(filter(has_thread_labels, sorted(path.iterdir()) if path.is_dir() else [path]))
 
 
-def _read_gold(path: Path) -> dict[str, set[Link]]:
-    """The links of each NAME.annotation.txt, by NAME."""
+def _read_gold(path: Path) -> list[LabelledLog]:
+    """The labels of each log that has any, without its messages."""
     path.stat()  # if it is missing, say that
-    gold = {
-        file.name.removesuffix(_SUFFIX): {link for _, link in _read_links(file, named=False)}
-        for file in _annotation_files(path)
-    }
-    if not any(gold.values()):
+    gold = []
+    for file in _annotation_files(path):
+        name = file.name.removesuffix(_SUFFIX)
+        if links := {link for _, link in _read_links(file, named=False)}:
+            questions = frozenset(_read_questions(file.with_name(f"{name}.questions.txt")))
+            gold.append(LabelledLog(name, [], links, questions=questions))
+    if not gold:
         raise InputError(f"{path}: no NAME{_SUFFIX} file with links here")
-    return {name: links for name, links in gold.items() if links}
+    return gold
+
+
+def _read_questions(path: Path) -> Iterator[int]:
+    if path.is_file():
+        with Source.open(path) as source:
+            for number, line in source.lines():
+                if match := _QUESTION.fullmatch(line):
+                    yield int(match[1])
+                elif not line.startswith("#"):
+                    found = f"but found {line[:80]!r}"
+                    raise source.error(number, f"expected 'LINE STATUS ANSWER', {found}")
 
 
 def _read_links(path: Path, named: bool) -> Iterator[tuple[str, Link]]:

@@ -18,6 +18,8 @@ class LabelledLog:
     links: set[Link]
     #: The links were made up from labels that give only threads, so they are not to be scored.
     threads_only: bool = False
+    #: The messages that ask something new, if those were labelled too.
+    questions: frozenset[int] = frozenset()
 
 
 def from_threads(name: str, labelled: Iterable[tuple[Message, object]]) -> LabelledLog:

@@ -4,20 +4,18 @@ import gzip
 import re
 import shutil
 import tarfile
-import zlib
 from collections.abc import Callable
-from http.client import HTTPException
+from itertools import count
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import IO
-from urllib.request import urlopen
 
-from unbraid.core.errors import InputError
+from unbraid.batch.corpus.download import all_or_nothing, fetching
 
 COMMIT = "82ed04f9627a45d0d6f2ec3c8683c88eb408a0d5"
 URL = f"https://github.com/jkkummerfeld/irc-disentanglement/archive/{COMMIT}.tar.gz"
 SPLITS = ("train", "dev", "test")
 MAX_UNPACKED = 2_000_000_000
+_FILES = 3 * 173  # each log's two copies and its labels
 
 # The name that is written comes from this pattern, so an archive cannot reach out of the folder.
 _WANTED = re.compile(
@@ -25,27 +23,12 @@ _WANTED = re.compile(
 )
 
 
-def download_corpus(folder: Path, url: str, after_file: Callable[[], None]) -> None:
-    """Write `train`, `dev` and `test` into a new or empty folder: all of them, or nothing."""
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise InputError(f"{folder}: it is there already; name a new or empty folder")
-    folder.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=folder) as staging:
-        try:
-            with urlopen(url, timeout=60) as response, gzip.open(response) as unzipped:
-                _unpack(unzipped, Path(staging), after_file)  # type: ignore[arg-type]
-                unzipped.read(1 << 20)  # past tar's padding, to where gzip checks its CRC
-        except (
-            OSError,
-            EOFError,
-            ValueError,
-            HTTPException,
-            tarfile.TarError,
-            zlib.error,
-        ) as error:
-            raise InputError(f"cannot download {url}: {error}") from None
-        for entry in list(Path(staging).iterdir()):
-            entry.rename(folder / entry.name)
+def download(folder: Path, url: str, on_progress: Callable[[int, int], None]) -> None:
+    """Write `train`, `dev` and `test` into a new or empty folder."""
+    done = count(1)
+    with all_or_nothing(folder) as staging, fetching(url) as response, gzip.open(response) as tar:
+        _unpack(tar, staging, lambda: on_progress(next(done), _FILES))  # type: ignore[arg-type]
+        tar.read(1 << 20)  # past tar's padding, to where gzip checks its CRC
 
 
 def _unpack(stream: IO[bytes], folder: Path, after_file: Callable[[], None]) -> None:

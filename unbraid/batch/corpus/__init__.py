@@ -1,0 +1,1 @@
+"""`unbraid corpus download`: the labelled chat that the shipped models learn from."""
