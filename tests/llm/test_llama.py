@@ -29,3 +29,6 @@ def test_every_variant_and_review_get_valid_answers_from_llama_cpp(llama):
             assert answer.reason
             usage = llm_of(panel).counsel.usage
             assert (usage.calls, usage.prompt_tokens > 200) == (1 + lookahead, True)
+    panel = scorer("llm:smol", base_url=llama.url, by="stretch")
+    assert {each.decided_by for each in thread(PAIR, panel)} == {"llm:smol"}
+    assert llm_of(panel).counsel.usage.calls == 1

@@ -14,7 +14,8 @@ class Contrary:
         self.at_once, self.failures = at_once, list(failures)
         self.asked, self.pending = [], []
 
-    def review(self, window, position, doubted):
+    def review(self, question):
+        window, [position], [doubted] = question.window, question.positions, question.doubted
         self.window = window
         self.asked.append(window[position].message.id)
         ranked = sorted(zip(doubted.probabilities, doubted.distances, strict=True))

@@ -28,15 +28,20 @@ class Request(dict):
         return self["messages"][-1]["content"]
 
     def section(self, title):
-        """The JSON objects under a heading of the prompt."""
+        """The JSON values under a heading of the prompt."""
         found = next(
             (part for part in f"\n{self.chat}".split("\n# ") if part.startswith(title)), ""
         )
-        return [json.loads(line) for line in found.split("\n") if line.startswith("{")]
+        return [json.loads(line) for line in found.split("\n") if line.startswith(("{", "["))]
 
     @property
     def target(self):
         return self.section("Target")[0]
+
+    @property
+    def to_decide(self):
+        """The ids that a prompt about a stretch asks for."""
+        return next(iter(self.section("To decide")), [])
 
     @property
     def field(self):
@@ -82,7 +87,7 @@ class ScriptedLlm(Background):
     async def _answer(self, http):
         request = Request(await http.json())
         self.keys.add(http.headers["Authorization"])
-        if request.target["speaker"] == "probe":
+        if not request.to_decide and request.target["speaker"] == "probe":
             response = self.on_probe(request)
             return completion("{}") if response is None else response
         self.requests.append(request)

@@ -104,8 +104,8 @@ def _reviewed_from(start: int, job: Job) -> Job:
     with suppress(StopIteration):
         question = next(job)
         while True:
-            number = int(question.window[question.positions[0]].message.id)
-            spared = [question.doubted] if question.doubted and number < start else None
+            number = int(question.window[question.positions[-1]].message.id)
+            spared = question.doubted if number < start else None
             question = job.send(spared or (yield question))
 
 

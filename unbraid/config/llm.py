@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 from pydantic import Field
 
 from unbraid.config.table import Table
+from unbraid.core.deadline import MAX_LOOKAHEAD
 from unbraid.core.errors import InputError
 
 _OPENAI = "https://api.openai.com/v1"
@@ -18,8 +19,10 @@ _OLLAMA_PORT = 11434
 _OLLAMA_CONTEXT = 4096
 
 _SMALLEST_PROMPT = 500
+#: The last message of a stretch is decided with so many later ones in view.
+_AFTER_STRETCH = 10
 
-By = Literal["dialogue", "utterance"]
+By = Literal["dialogue", "utterance", "stretch"]
 
 
 class LlmSettings(Table):
@@ -29,6 +32,8 @@ class LlmSettings(Table):
     local: bool | None = None
     by: By = "dialogue"
     back: int | None = Field(None, ge=1, le=255)
+    #: With by=stretch, the most messages that one call decides.
+    stretch: int | None = Field(None, ge=1, le=MAX_LOOKAHEAD - _AFTER_STRETCH)
     #: The tokens that a prompt and its answer must fit in.
     context: int | None = Field(None, ge=1000)
     answer_tokens: int | None = Field(None, ge=16)
@@ -88,7 +93,12 @@ class LlmSettings(Table):
     def window(self) -> tuple[int, int]:
         """Back and ahead. The paper's open models lost their way in its larger one."""
         back, ahead = (40, 5) if self.is_local else (70, 50)
-        return self.back or back, ahead
+        return self.back or back, self.per_call + _AFTER_STRETCH if self.by == "stretch" else ahead
+
+    @property
+    def per_call(self) -> int:
+        """How many messages one call may decide."""
+        return (self.stretch or (20 if self.is_local else 60)) if self.by == "stretch" else 1
 
     @property
     def max_answer(self) -> int:

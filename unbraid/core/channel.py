@@ -8,7 +8,8 @@ those that this affects, and repeat until the due one is settled. DiHRL's Algori
 off a hard message for ever; the deadline is what makes it a stream. A link that the scorer
 is sure of from the first is the easiest of all, and is settled without waiting for its turn.
 
-Review. A link that is in doubt gets one second opinion, just before it is settled.
+Review. A link that is in doubt gets one second opinion, just before it is settled. Where the
+deadline has a `stretch`, that many links are settled together, after one review of them all.
 
 Time. The clock is the messages' own time, and never runs back. What a newcomer's time makes due
 is decided without seeing it, so a replay decides as the live channel did.
@@ -150,13 +151,16 @@ class Channel(Generic[NotesT]):
         while self._finalise_settled(now):
             unsettled = [node for node in waiting if node.stage is PROVISIONAL]
             if not self._deadline.easy_first:
-                del unsettled[1:]
+                del unsettled[self._deadline.stretch :]
             if stale := [node for node in unsettled if node not in choices]:
                 yield from self._score(stale)
+            if self._deadline.stretch > 1:
+                yield from self._settle_together(unsettled)
+                continue
             unsettled.sort(key=lambda node: -choices[node].confidence)
             for node in unsettled:
                 if choices[node].confidence < self._review_below:
-                    yield from self._score([node], choices[node].verdict)
+                    yield from self._score([node], [choices[node].verdict])
                 guess = node.distance
                 self._link(node, choices.pop(node), SETTLED)
                 if self._sees_settling or node.distance != guess:
@@ -164,7 +168,15 @@ class Channel(Generic[NotesT]):
                 if not choices or node is waiting[0]:
                     break
 
-    def _score(self, nodes: list[Node], doubted: Verdict | None = None) -> _Asking[NotesT]:
+    def _settle_together(self, nodes: list[Node]) -> _Asking[NotesT]:
+        choices = self._choices
+        if doubtful := [node for node in nodes if choices[node].confidence < self._review_below]:
+            yield from self._score(doubtful, [choices[node].verdict for node in doubtful])
+        for node in nodes:
+            self._link(node, choices[node], SETTLED)
+        choices.clear()
+
+    def _score(self, nodes: list[Node], doubted: Sequence[Verdict] = ()) -> _Asking[NotesT]:
         window = self._graph.window
         positions: list[Any] = [node.position for node in nodes]
         verdicts = yield Question(window, positions, doubted)

@@ -17,6 +17,8 @@ class Deadline:
     max_wait: float
     #: If not, only the message that is due is settled: the paper's left-to-right decoding.
     easy_first: bool = True
+    #: Left to right, so many waiting messages are reviewed and settled together.
+    stretch: int = 1
 
     def __post_init__(self) -> None:
         if not (isinstance(self.lookahead, Integral) and 0 <= self.lookahead <= MAX_LOOKAHEAD):

@@ -26,8 +26,8 @@ class Question(Struct, Generic[NotesT], gc=False):
 
     window: Window[NotesT]
     positions: Sequence[int]
-    #: Set to ask for a review: the verdict by which the one position is about to be settled.
-    doubted: "Verdict | None" = None
+    #: Set to ask for a review: the verdict by which each position is about to be settled.
+    doubted: "Sequence[Verdict]" = ()
 
     def with_notes(self, notes: Notes) -> "Question[Any]":
         """The same question, for a scorer that works within another."""

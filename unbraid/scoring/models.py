@@ -47,7 +47,9 @@ def load_model(
         return first
     quick = _load_first(DEFAULT) if isinstance(first, SlowModel) else first
     if review and is_llm(review):
-        return Panel(first, quick, _load_llm(review, llm, review_below, dry_run))
+        judge = _load_llm(review, llm, review_below, dry_run)
+        by_stretch = llm is not None and llm.by == "stretch"  # which has to wait for a stretch
+        return Panel(first, quick, judge, deadline=judge.deadline if by_stretch else None)
     return Panel(first, quick, _load_reviewer(review) if review else None, review_below)
 
 

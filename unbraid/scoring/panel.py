@@ -10,7 +10,7 @@ from unbraid.core.deadline import Deadline
 from unbraid.core.errors import BusyError, NoAnswerError
 from unbraid.core.message import Message
 from unbraid.core.scorer import FALLBACK, Question, Scorer, Verdict
-from unbraid.core.window import Notes, Window
+from unbraid.core.window import Notes
 
 #: For a model that runs on this machine.
 TIMEOUT = 10.0
@@ -35,13 +35,13 @@ class Reviewer(Protocol):
     def timeout(self) -> float:
         """As `SlowScorer.timeout`."""
 
-    def review(self, window: Window[Any], position: int, doubted: Verdict) -> Future[list[Verdict]]:
-        """As `SlowScorer.ask`, for one message."""
+    def review(self, question: Question[Any]) -> Future[list[Verdict]]:
+        """As `SlowScorer.ask`. It has one position, unless the deadline has a `stretch`."""
 
 
-def answered(verdicts: list[Verdict]) -> Future[list[Verdict]]:
+def answered(verdicts: Sequence[Verdict]) -> Future[list[Verdict]]:
     answer: Future[list[Verdict]] = Future()
-    answer.set_result(verdicts)
+    answer.set_result(list(verdicts))
     return answer
 
 
@@ -98,24 +98,22 @@ class Panel:
 
     def is_slow(self, question: Question[PanelNotes]) -> bool:
         if question.doubted:
-            return question.doubted.decided_by != FALLBACK  # behind already, so not to be reviewed
+            return question.doubted[0].decided_by != FALLBACK  # behind already, so no review
         return self._slow_model is not None
 
     def ask(self, question: Question[PanelNotes]) -> Future[list[Verdict]]:
         if question.doubted and self.reviewer:
             if not self.is_slow(question):
-                return answered([question.doubted])
-            return self.reviewer.review(question.window, question.positions[0], question.doubted)
+                return answered(question.doubted)
+            return self.reviewer.review(question)
         for_model = question.with_notes(question.window.notes.model)
         if self._slow_model:
             return self._slow_model.ask(for_model)
         return answered(self._model.score([for_model])[0])
 
     def fall_back(self, question: Question[PanelNotes]) -> list[Verdict]:
-        if question.doubted:
-            verdicts = [question.doubted]
-        else:
-            verdicts = self.quick.score([question.with_notes(question.window.notes.quick)])[0]
+        for_quick = question.with_notes(question.window.notes.quick)
+        verdicts = question.doubted or self.quick.score([for_quick])[0]
         return [replace(verdict, decided_by=FALLBACK) for verdict in verdicts]
 
     def _await(

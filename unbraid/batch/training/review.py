@@ -23,8 +23,7 @@ from unbraid.batch.training.leftovers import FOLDS, fingerprint
 from unbraid.batch.training.loop import Loop, Run, Schedule, Task
 from unbraid.connectors.logs.labelled import LabelledLog
 from unbraid.core.errors import InputError
-from unbraid.core.scorer import Verdict
-from unbraid.core.window import Window
+from unbraid.core.scorer import Question, Verdict
 from unbraid.scoring.default.model import DefaultModel
 from unbraid.scoring.default.weights import Weights
 from unbraid.scoring.folder import DESCRIPTION
@@ -130,7 +129,8 @@ class _Recorder:
         self.doubts: list[Doubt] = []
         self._chat = chat
 
-    def review(self, window: Window[Any], position: int, doubted: Verdict) -> Future[list[Verdict]]:
+    def review(self, question: Question[Any]) -> Future[list[Verdict]]:
+        window, [position], [doubted] = question.window, question.positions, question.doubted
         if self._chat[position].parents:
             slots, pairs, roles = make_case(window, position, doubted)
             is_parent, in_thread = grade(

@@ -1,7 +1,7 @@
 """What the LLM is shown of a channel. It is a copy, so the window is free to move on."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, Self
 
 from unbraid.core.message import Message
@@ -21,18 +21,43 @@ class Earlier(NamedTuple):
 
 
 class Case(NamedTuple):
-    #: Oldest first. These are the choices, one by one or by dialogue.
+    #: Oldest first. These are the target's choices, one by one or by dialogue.
     earlier: list[Earlier]
     target: Message
-    #: The subsequent context: evidence, and never a choice.
+    #: The subsequent context: evidence, and never a choice for the target.
     later: list[Message]
+    #: Which messages are asked about, by how far after the target they are.
+    asked: Sequence[int] = (0,)
+
+    @property
+    def messages(self) -> list[Message]:
+        return [*(each.message for each in self.earlier), self.target, *self.later]
 
     def smaller(self) -> Self | None:
-        """Without the third that is furthest from the target; None if nothing can be spared."""
-        if len(self.earlier) <= 1 and not self.later:
+        """Without the third that is furthest from those asked about; None if none can be spared."""
+        needed = self.asked[-1]
+        if len(self.earlier) <= 1 and len(self.later) == needed:
             return None
         earlier = self.earlier[-max(2 * len(self.earlier) // 3, 1) :]
-        return self._replace(earlier=earlier, later=self.later[: 2 * len(self.later) // 3])
+        later = self.later[: needed + 2 * (len(self.later) - needed) // 3]
+        return self._replace(earlier=earlier, later=later)
+
+
+class Advice(NamedTuple):
+    """The LLM's choice for one message."""
+
+    #: How far back the parent is, or 0 for a new thread.
+    distance: int
+    #: Set if it chose only the thread. `distance` then leads to that thread's latest message.
+    thread: str | None = None
+    reason: str | None = None
+
+
+def stretch_case(window: Window[Any], positions: Sequence[int], back: int) -> Case:
+    """Every message from `back` before the first position on. No parent is out of reach."""
+    first = positions[0]
+    earlier = _earlier(window, first)[-min(back, REACH - (positions[-1] - first)) :]
+    return _case(window, first, earlier)._replace(asked=[each - first for each in positions])
 
 
 def whole_case(window: Window[Any], position: int, back: int) -> Case:

@@ -5,24 +5,20 @@ import json
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import tee
-from typing import NamedTuple
+from typing import Any
 
-from unbraid.config.llm import LlmSettings
+from unbraid.config.llm import By, LlmSettings
 from unbraid.core.errors import NoAnswerError
-from unbraid.scoring.llm.allowance import ANSWER_TOKENS, Usage
+from unbraid.scoring.llm.allowance import Usage
 from unbraid.scoring.llm.cache import Cache, cache_file
-from unbraid.scoring.llm.case import Case, Earlier
-from unbraid.scoring.llm.prompt import Answer, InvalidAnswerError, Prompt
+from unbraid.scoring.llm.case import Advice, Case
+from unbraid.scoring.llm.prompt import AnswerT, InvalidAnswerError, Prompt
 from unbraid.scoring.llm.server import Server, TooLongError
+from unbraid.scoring.llm.single import SinglePrompt
+from unbraid.scoring.llm.stretch import StretchPrompt
 
 #: After the first try, as in the paper.
 RETRIES = 5
-
-
-class Advice(NamedTuple):
-    #: The parent, or the latest message of the dialogue; None for a new one.
-    choice: Earlier | None
-    reason: str
 
 
 class Counsel:
@@ -36,7 +32,7 @@ class Counsel:
         file = cache_file(settings.cache)
         self._cache = Cache(file) if file and (file.exists() or not dry_run) else None
 
-    async def advise(self, case: Case) -> Advice | None:
+    async def advise(self, case: Case) -> list[Advice] | None:
         to_look_up, to_send = tee(self._prompts(case))
         if advice := self._recall(to_look_up):
             return advice
@@ -49,41 +45,40 @@ class Counsel:
             self.usage.failures[str(error)] += 1
             raise
 
-    def _prompts(self, case: Case | None) -> Iterator[Prompt]:
+    def _prompts(self, case: Case | None) -> Iterator[Prompt[Any]]:
         """Ever shorter, of those that should fit."""
         while case:
-            if (prompt := Prompt(case, self._by)).tokens <= self._max_prompt:
+            if (prompt := prompt_for(case, self._by)).tokens <= self._max_prompt:
                 yield prompt
             case = case.smaller()
 
-    def _recall(self, prompts: Iterator[Prompt]) -> Advice | None:
+    def _recall(self, prompts: Iterator[Prompt[Any]]) -> list[Advice] | None:
         """All are looked up, or a run that resumes would be told "too long" all over again."""
         if self._cache:
             for prompt in prompts:
                 if kept := self._cache.get(self._key(prompt)):
                     self.usage.cached += 1
-                    return _advice(prompt, Answer(*json.loads(kept)))
+                    return prompt.advice(json.loads(kept))
         return None
 
-    async def _consult(self, case: Case, prompt: Prompt) -> Advice | None:
+    async def _consult(self, case: Case, prompt: Prompt[Any]) -> list[Advice] | None:
         if self.server is None:
             self.usage.calls += 1
             self.usage.prompt_tokens += prompt.tokens
-            self.usage.answer_tokens += ANSWER_TOKENS
+            self.usage.answer_tokens += prompt.answer_tokens
             return None
         answer = await _ask(self.server, prompt)
         if self._cache:
-            messages = [*(each.message for each in case.earlier), case.target, *case.later]
-            speakers = {message.speaker for message in messages}
+            speakers = {message.speaker for message in case.messages}
             self._cache.put(self._key(prompt), json.dumps(answer), speakers)
-        return _advice(prompt, answer)
+        return prompt.advice(answer)
 
-    def _key(self, prompt: Prompt) -> bytes:
+    def _key(self, prompt: Prompt[Any]) -> bytes:
         asked = json.dumps([*self._identity, prompt.instructions, prompt.chat])
         return hashlib.sha256(asked.encode()).digest()
 
 
-async def _ask(server: Server, prompt: Prompt) -> Answer:
+async def _ask(server: Server, prompt: Prompt[AnswerT]) -> AnswerT:
     """Each retry differs from the last, since the temperature is 0."""
     corrections = fault = ""
     for attempt in range(1, RETRIES + 2):
@@ -95,5 +90,5 @@ async def _ask(server: Server, prompt: Prompt) -> Answer:
     raise NoAnswerError("no valid answer" + " (raise answer_tokens)" * ("cut off" in fault))
 
 
-def _advice(prompt: Prompt, answer: Answer) -> Advice:
-    return Advice(None if answer.choice is None else prompt.choices[answer.choice], answer.reason)
+def prompt_for(case: Case, by: By) -> Prompt[Any]:
+    return StretchPrompt(case) if by == "stretch" else SinglePrompt(case, by)

@@ -2,23 +2,29 @@
 
 The paper's method is a review too: of every link, left to right, with the whole window shown. So
 either way, the first link is the default model's, and it is that model that picks a parent within
-a dialogue.
+a dialogue. With `by=stretch`, one call decides many links.
 """
 
 import asyncio
 import math
+from collections.abc import Sequence
 from concurrent.futures import Future
 from functools import cache
 from threading import Thread
 from typing import Any
 
-from msgspec.structs import replace
-
 from unbraid.config.llm import LlmSettings
 from unbraid.core.deadline import Deadline
-from unbraid.core.scorer import Verdict
-from unbraid.core.window import Window
-from unbraid.scoring.llm.case import REACH, Case, likely_case, thread_odds, whole_case
+from unbraid.core.scorer import Question, Verdict
+from unbraid.scoring.llm.case import (
+    REACH,
+    Advice,
+    Case,
+    likely_case,
+    stretch_case,
+    thread_odds,
+    whole_case,
+)
 from unbraid.scoring.llm.counsel import Counsel
 from unbraid.scoring.panel import answered
 
@@ -39,41 +45,47 @@ class LlmReviewer:
         self.counsel = Counsel(model, settings, dry_run)
         self._back, ahead = settings.window
         #: The paper's order and look-ahead.
-        self.deadline = Deadline(ahead, _MAX_WAIT, easy_first=False)
-        self._by_dialogue = settings.by == "dialogue"
+        self.deadline = Deadline(ahead, _MAX_WAIT, easy_first=False, stretch=settings.per_call)
+        self._by = settings.by
         self._name = f"llm:{model}" if math.isinf(review_below) else f"review:llm:{model}"
 
-    def make_case(self, window: Window[Any], position: int, doubted: Verdict) -> Case | None:
+    def make_case(self, question: Question[Any]) -> Case | None:
         """None if there is nothing to ask."""
-        if math.isinf(self.review_below):
+        window, position, doubted = question.window, question.positions[0], question.doubted[0]
+        if self._by == "stretch":
+            case = stretch_case(window, question.positions, self._back)
+        elif math.isinf(self.review_below):
             case = whole_case(window, position, self._back)
-        elif self._by_dialogue and (
+        elif self._by == "dialogue" and (
             max(thread_odds(window, position, doubted).values()) >= self.review_below
         ):
             return None  # the doubt is about the parent alone, which the LLM would not be asked for
         else:
             case = likely_case(window, position, doubted)
-        return case if case.earlier else None
+        return case if case.earlier or case.asked[-1] else None
 
-    def review(self, window: Window[Any], position: int, doubted: Verdict) -> Future[list[Verdict]]:
-        if case := self.make_case(window, position, doubted):
-            return asyncio.run_coroutine_threadsafe(self._review(case, doubted), _loop())
-        return answered([doubted])
+    def review(self, question: Question[Any]) -> Future[list[Verdict]]:
+        if case := self.make_case(question):
+            return asyncio.run_coroutine_threadsafe(self._review(case, question.doubted), _loop())
+        return answered(question.doubted)
 
     def check(self) -> None:
         """Raises an OutageError if the server does not answer."""
         if server := self.counsel.server:
             asyncio.run_coroutine_threadsafe(server.probe(), _loop()).result()
 
-    async def _review(self, case: Case, doubted: Verdict) -> list[Verdict]:
+    async def _review(self, case: Case, doubted: Sequence[Verdict]) -> list[Verdict]:
         if (advice := await self.counsel.advise(case)) is None:
-            return [doubted]
-        choice, verdict = advice.choice, replace(doubted, decided_by=self._name)
-        if choice and not self._by_dialogue:
-            odds = dict(zip(doubted.distances, doubted.probabilities, strict=True))
-            verdict = Verdict([choice.distance], [odds.get(choice.distance, 0.0)], self._name)
-        thread = choice.thread if choice else case.target.id
-        return [replace(verdict, thread=thread, reason=advice.reason)]
+            return list(doubted)
+        return [self._revised(*each) for each in zip(doubted, advice, strict=True)]
+
+    def _revised(self, doubted: Verdict, advice: Advice) -> Verdict:
+        """The confidence stays the first model's probability for the link."""
+        distances, odds = doubted.distances, doubted.probabilities
+        if advice.thread is None:
+            chance = dict(zip(distances, odds, strict=True)).get(advice.distance, 0.0)
+            distances, odds = [advice.distance], [chance]
+        return Verdict(distances, odds, self._name, advice.thread, advice.reason)
 
 
 @cache

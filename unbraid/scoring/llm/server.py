@@ -21,6 +21,7 @@ from unbraid.core.message import Message
 from unbraid.scoring.llm.allowance import ANSWER_TOKENS, Allowance, Usage
 from unbraid.scoring.llm.case import Case, Earlier
 from unbraid.scoring.llm.prompt import InvalidAnswerError, Prompt
+from unbraid.scoring.llm.single import SinglePrompt
 
 FIRST_WAIT, _LONGEST_WAIT = 0.5, 60.0
 #: Attempts at a request; and at one that is told to slow down, which comes to three minutes.
@@ -84,7 +85,7 @@ class Server:
         self._unwanted: set[str] = set()
         self._outage, self._resting_until = "", -math.inf
 
-    async def complete(self, prompt: Prompt, corrections: str) -> str:
+    async def complete(self, prompt: Prompt[Any], corrections: str) -> str:
         """The answer's text. An OutageError means that the fault is not this prompt's."""
         if monotonic() < self._resting_until:
             raise OutageError(self._outage)
@@ -112,7 +113,7 @@ class Server:
     async def probe(self) -> None:
         """Raises an OutageError, unless the server answers a question on made-up chat."""
         hello = Message("", "", "probe", "hello", datetime.fromtimestamp(0, UTC))
-        prompt = Prompt(Case([Earlier(hello, "", 1)], hello, []), self._settings.by)
+        prompt = SinglePrompt(Case([Earlier(hello, "", 1)], hello, []), "dialogue")
         try:
             await self._request(prompt)
         except (openai.APIError, ValidationError) as error:
@@ -126,7 +127,7 @@ class Server:
         self._outage, self._resting_until = f"{self._name}: {reason}", monotonic() + REST
         return OutageError(self._outage)
 
-    async def _request(self, prompt: Prompt, corrections: str = "") -> _Completion:
+    async def _request(self, prompt: Prompt[Any], corrections: str = "") -> _Completion:
         """What the server will not take is left out; for good, if the request then succeeds."""
         retrying = AsyncRetrying(
             retry=retry_if_exception(_may_pass), wait=_pause, stop=_has_tried_enough, reraise=True

@@ -4,8 +4,7 @@ from concurrent.futures import Future
 from pathlib import Path
 from typing import Any
 
-from unbraid.core.scorer import Verdict
-from unbraid.core.window import Window
+from unbraid.core.scorer import Question, Verdict
 from unbraid.scoring.folder import loading
 from unbraid.scoring.neural.device import best_device, finite, limits_for, serving
 from unbraid.scoring.neural.encoder import Tokens
@@ -28,7 +27,8 @@ class BertReviewer:
         self._name = name
         self._queue = BatchQueue(self.encode, limits_for(self.device))
 
-    def review(self, window: Window[Any], position: int, doubted: Verdict) -> Future[list[Verdict]]:
+    def review(self, question: Question[Any]) -> Future[list[Verdict]]:
+        window, [position], [doubted] = question.window, question.positions, question.doubted
         slots, pairs, roles = make_case(window, position, doubted)
 
         def conclude(by_role: list[list[float]]) -> list[Verdict]:
