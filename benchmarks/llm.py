@@ -1,12 +1,13 @@
 """What an LLM would cost, and the most that its review could gain. It asks no LLM.
 
-    python benchmarks/llm.py ubuntu-irc/dev
+    python benchmarks/llm.py ubuntu-irc/dev [--by stretch]
 
 Prompts are the real ones, with the default model's links behind them. Only labelled messages count.
 """
 
 import argparse
 from pathlib import Path
+from typing import get_args
 
 from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer
@@ -15,11 +16,10 @@ from unbraid.batch.evaluation import decode as decode_logs
 from unbraid.batch.evaluation import links_of
 from unbraid.batch.metrics import score
 from unbraid.batch.training.chat import as_chat
-from unbraid.config.llm import LlmSettings
+from unbraid.config.llm import By, LlmSettings
 from unbraid.connectors.logs.annotations import read_labelled
-from unbraid.scoring.llm.allowance import ANSWER_TOKENS
-from unbraid.scoring.llm.counsel import Advice
-from unbraid.scoring.llm.prompt import Prompt
+from unbraid.scoring.llm.case import Advice
+from unbraid.scoring.llm.counsel import prompt_for
 from unbraid.scoring.models import llm_of, load_model
 
 #: These review about 5, 10, 20 and 30% of messages.
@@ -28,26 +28,32 @@ FIGURES = ("vi", "ari", "one_to_one", "f1", "link_f1")
 
 
 class Oracle:
-    """In place of the LLM's counsel. It is right whenever a right answer is on offer."""
+    """In place of the LLM. With `is_right`, it is right whenever a right answer is on offer."""
 
     def __init__(self, turns, by, is_right):
+        #: Each prompt, with the share of the messages that it asks about that are labelled.
         self.prompts = []
         self._turns, self._by, self._is_right = turns, by, is_right
 
     async def advise(self, case):
-        turn = self._turn(case.target)
-        if not (turn and turn.parents):
+        messages = [case.target, *case.later]
+        turns = [self._turn(messages[ahead]) for ahead in case.asked]
+        if not (labelled := sum(bool(turn and turn.parents) for turn in turns)):
             return None
-        self.prompts.append(Prompt(case, self._by))
-        if not self._is_right:
-            return None
+        self.prompts.append((prompt_for(case, self._by), labelled / len(turns)))
+        return self._right_advice(case, *turns) if self._is_right else None
+
+    def _right_advice(self, case, turn):
         if case.target.id in turn.parents:
-            return Advice(None, "")
+            return [Advice(0)]
         parents = [each for each in case.earlier if each.message.id in turn.parents]
         mates = [
             e for e in case.earlier if (t := self._turn(e.message)) and t.thread == turn.thread
         ]
-        return Advice((parents or mates)[-1], "") if mates else None
+        if not mates:
+            return None
+        chosen = (parents or mates)[-1]
+        return [Advice(chosen.distance, chosen.thread if self._by == "dialogue" else None)]
 
     def _turn(self, message):
         return self._turns.get((message.channel, message.id))
@@ -69,10 +75,13 @@ class Trials:
 
     def cost(self, prompts):
         """Calls and tokens for 1,000 messages, and what --dry-run would say of the tokens."""
-        texts = [f"{prompt.instructions}\n{prompt.chat}" for prompt in prompts]
-        counted = sum(map(len, self._tokeniser.encode_batch_fast(texts)))
-        answers, estimated = ANSWER_TOKENS * len(prompts), sum(prompt.tokens for prompt in prompts)
-        totals = len(prompts), counted + answers, estimated + answers
+        calls = counted = estimated = 0
+        for prompt, share in prompts:
+            tokens = len(self._tokeniser.encode(f"{prompt.instructions}\n{prompt.chat}"))
+            calls += share
+            counted += share * (tokens + prompt.answer_tokens)
+            estimated += share * (prompt.tokens + prompt.answer_tokens)
+        totals = calls, counted, estimated
         return " | ".join(f"{1000 * total / self.labelled:,.0f}" for total in totals)
 
 
@@ -80,25 +89,28 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--tokeniser", default="HuggingFaceTB/SmolLM2-135M-Instruct")
+    parser.add_argument("--by", nargs="+", choices=get_args(By), default=get_args(By))
     arguments = parser.parse_args()
     logs = read_labelled(arguments.data)
     tokeniser = Tokenizer.from_file(hf_hub_download(arguments.tokeniser, "tokenizer.json"))
     trials = Trials(logs, tokeniser)
 
     print("| For 1,000 messages | Calls | Tokens | Estimated |")
-    for by in ("dialogue", "utterance"):
+    for by in arguments.by:
         for title, names, options in (
             ("full", ("llm:x",), {}),
             ("full, no look-ahead", ("llm:x",), {"lookahead": 0}),
             ("full, local", ("llm:x",), {"local": True}),
             ("review", ("default", "llm:x"), {}),
         ):
+            if by == "stretch" and "lookahead" in options:
+                continue  # with no look-ahead, a stretch is one message
             prompts, _ = trials.run(names, by, **options)
             print(f"| By {by}, {title} | {trials.cost(prompts)} |", flush=True)
 
     print("\n| Upper bound | Below | Calls | Tokens | Estimated |", " | ".join(FIGURES), "|")
-    for by, thresholds in THRESHOLDS.items():
-        for below in thresholds:
+    for by in arguments.by:
+        for below in THRESHOLDS.get(by, ()):
             prompts, scores = trials.run(("default", "llm:x", below), by, True)
             figures = " | ".join(f"{scores[key]:.1f}" for key in FIGURES)
             share = len(prompts) / trials.labelled

@@ -76,6 +76,21 @@ def test_a_second_run_takes_its_stretches_from_the_cache(llm, tmp_path):
     assert len(llm.requests) == 2
 
 
+def test_the_budget_counts_the_whole_of_a_stretchs_answer(llm):
+    chat, llm.script = numbered(60), two_back
+    prompt = StretchPrompt(Case([], chat[0], chat[1:], range(60)))
+    enough = prompt.tokens + prompt.answer_tokens
+    for budget, decider in (enough - 1, "fallback"), (enough, "llm:test"):
+        decided = thread(chat, by="stretch", stretch=60, budget=budget)
+        assert {each.decided_by for each in decided} == {decider}
+    assert len(llm.requests) == 1
+
+
+def test_each_digit_is_estimated_as_a_token():
+    short, long = (StretchPrompt(Case([], said(0, "ann", "7" * n), [])) for n in (1, 101))
+    assert long.tokens - short.tokens == 100
+
+
 def test_a_case_that_shrinks_keeps_every_message_that_is_asked_about():
     case = Case([Earlier(said(n), "0", 9 - n) for n in range(9)], said(9), numbered(12), [0, 4])
     while smaller := case.smaller():

@@ -12,8 +12,6 @@ from aiolimiter import AsyncLimiter
 from unbraid.config.llm import LlmSettings
 from unbraid.core.errors import NoAnswerError
 
-#: What an answer is taken to cost until it has come.
-ANSWER_TOKENS = 50
 _DAY = 24 * 60 * 60
 
 
@@ -38,9 +36,8 @@ class Allowance:
         self._spent, self._renewal = 0, monotonic() + _DAY
 
     @asynccontextmanager
-    async def call(self, prompt_tokens: int) -> AsyncIterator[None]:
+    async def call(self, estimate: int) -> AsyncIterator[None]:
         """Waits for its turn. The estimate is charged now, as a call that is dropped costs too."""
-        estimate = prompt_tokens + ANSWER_TOKENS
         async with self._at_once:
             if self._requests:
                 await self._requests.acquire()
@@ -54,8 +51,8 @@ class Allowance:
             self._usage.calls += 1
             yield
 
-    def settle(self, estimated_prompt: int, prompt_tokens: int, answer_tokens: int) -> None:
+    def settle(self, estimate: int, prompt_tokens: int, answer_tokens: int) -> None:
         """Charge what a call did cost, in place of its estimate."""
-        self._spent += prompt_tokens + answer_tokens - estimated_prompt - ANSWER_TOKENS
+        self._spent += prompt_tokens + answer_tokens - estimate
         self._usage.prompt_tokens += prompt_tokens
         self._usage.answer_tokens += answer_tokens

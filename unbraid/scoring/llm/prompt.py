@@ -6,15 +6,15 @@ or it is invalid, so the most that a message can do is to have the wrong one pic
 
 import json
 import re
+import string
 from abc import ABC, abstractmethod
 from typing import Any, Generic, TypeVar
 
-from unbraid.scoring.llm.allowance import ANSWER_TOKENS
 from unbraid.scoring.llm.case import Advice
 
 MAX_CHARACTERS = 600
-#: Measured on #ubuntu prompts: see benchmarks/llm.py.
-_BYTES_A_TOKEN = 2.8
+#: For all but digits. Measured on #ubuntu prompts: see benchmarks/llm.py.
+_BYTES_A_TOKEN = 3.0
 #: How chat templates' own tokens begin: <|im_end|>, </s>, [INST]. Some servers obey them anywhere.
 _TEMPLATE = re.compile(r"<(?=[^\s\\])|\[(?=/?[A-Z_]{3,}\])")
 _THINKING = re.compile(r"\A.*</think>", re.DOTALL)
@@ -37,13 +37,15 @@ class Prompt(ABC, Generic[AnswerT]):
 
     instructions: str
     chat: str
-    #: An estimate.
-    answer_tokens = ANSWER_TOKENS
+    #: What the answer is taken to cost until it has come.
+    answer_tokens = 50
 
     @property
     def tokens(self) -> int:
-        """An estimate."""
-        return round(len((self.instructions + self.chat).encode()) / _BYTES_A_TOKEN)
+        """An estimate. Many tokenisers give each digit a token, and ids and times are digits."""
+        text = self.instructions + self.chat
+        digits = sum(map(text.count, string.digits))
+        return digits + round((len(text.encode()) - digits) / _BYTES_A_TOKEN)
 
     @abstractmethod
     def schema(self, tight: bool) -> dict[str, Any]:

@@ -18,7 +18,7 @@ from tenacity import AsyncRetrying, RetryCallState, retry_if_exception
 from unbraid.config.llm import LlmSettings
 from unbraid.core.errors import InputError, NoAnswerError, OutageError
 from unbraid.core.message import Message
-from unbraid.scoring.llm.allowance import ANSWER_TOKENS, Allowance, Usage
+from unbraid.scoring.llm.allowance import Allowance, Usage
 from unbraid.scoring.llm.case import Case, Earlier
 from unbraid.scoring.llm.prompt import InvalidAnswerError, Prompt
 from unbraid.scoring.llm.single import SinglePrompt
@@ -140,7 +140,7 @@ class Server:
         while True:
             body = {"messages": messages} | self._options(schema, unwanted)
             try:
-                completion: _Completion = await retrying(self._send, body, prompt.tokens)
+                completion: _Completion = await retrying(self._send, body, prompt)
             except (openai.BadRequestError, openai.UnprocessableEntityError) as error:
                 named = {extra for extra, words in _EXTRAS.items() if words.search(str(error))}
                 if named <= unwanted or _TOO_LONG.search(str(error)):
@@ -163,20 +163,21 @@ class Server:
         }
         return {key: value for key, value in options.items() if key not in unwanted}
 
-    async def _send(self, body: dict[str, Any], tokens: int) -> _Completion:
-        async with self._allowance.call(tokens):
+    async def _send(self, body: dict[str, Any], prompt: Prompt[Any]) -> _Completion:
+        estimate = prompt.tokens + prompt.answer_tokens
+        async with self._allowance.call(estimate):
             try:
                 response = await self._client.chat.completions.with_raw_response.create(**body)
             except (openai.APIStatusError, openai.APIConnectionError) as error:
                 if not isinstance(error, openai.APITimeoutError):  # turned away, so not charged
-                    self._allowance.settle(tokens, 0, 0)
+                    self._allowance.settle(estimate, 0, 0)
                 raise
         completion = _Completion.model_validate_json(response.content)
         if (cost := completion.usage) and cost.total_tokens:
             answer_tokens = cost.total_tokens - cost.prompt_tokens
-            self._allowance.settle(tokens, cost.prompt_tokens, answer_tokens)
+            self._allowance.settle(estimate, cost.prompt_tokens, answer_tokens)
         else:
-            self._allowance.settle(tokens, tokens, ANSWER_TOKENS)
+            self._allowance.settle(estimate, prompt.tokens, prompt.answer_tokens)
         return completion
 
 
