@@ -160,3 +160,12 @@ def test_questions_are_read_from_beside_the_annotation(tmp_path):
     (tmp_path / "day.questions.txt").write_text("0 3 -\n")
     with pytest.raises(InputError, match=r"questions\.txt, line 1: expected 'LINE STATUS ANSWER'"):
         read_labelled(tmp_path)
+
+
+@pytest.mark.parametrize("error", ["#N/A", "#REF!", "#DIV/0!", "#NAME?"])
+@pytest.mark.parametrize(("kind", "rest"), [("questions", "open\t-"), ("annotation", "0\t-")])
+def test_a_spreadsheets_error_is_not_taken_for_a_comment(tmp_path, error, kind, rest):
+    write_labelled(tmp_path, "day")
+    (tmp_path / f"day.{kind}.txt").write_text(f"#TODO check\n{error}\t{rest}\n")
+    with pytest.raises(InputError, match=rf"{kind}\.txt, line 2: expected"):
+        read_labelled(tmp_path)

@@ -20,6 +20,8 @@ _SUFFIX = ".annotation.txt"
 _OF_A_LOG = re.compile(r"\.(?:ascii|raw)\.txt$")
 _LINK = re.compile(r"(?:(?P<log>.+):)?\s*(?P<one>\d{1,9})\s+(?P<other>\d{1,9})(?:\s+-)?")
 _QUESTION = re.compile(r"(\d{1,9})(?:\s+(?:open|answered|solved)(?:\s+(?:\d+|-))?)?", re.I)
+#: A spreadsheet's error, such as #N/A or #REF!, is a lost number and not a comment.
+_COMMENT = re.compile(r"#(?!(?:N/A|[A-Z/0]+[!?])\s)")
 
 
 def read_predictions(path: Path) -> dict[str, set[Link]]:
@@ -111,15 +113,15 @@ def _read_questions(path: Path) -> Iterator[int]:
             for number, line in source.lines():
                 if match := _QUESTION.fullmatch(line):
                     yield int(match[1])
-                elif not line.startswith("#"):
-                    found = f"but found {line[:80]!r}"
-                    raise source.error(number, f"expected 'LINE STATUS ANSWER', {found}")
+                elif not _COMMENT.match(line):
+                    form = "'LINE STATUS ANSWER', as in '3 open -', '3 answered 5' or '3 solved 5'"
+                    raise source.error(number, f"expected {form}, but found {line[:80]!r}")
 
 
 def _read_links(path: Path, named: bool) -> Iterator[tuple[str, Link]]:
     with Source.open(path) as source:
         for number, line in source.lines():
-            if line.startswith("#") and not _LINK.fullmatch(line):
+            if _COMMENT.match(line) and not _LINK.fullmatch(line):
                 continue  # a comment; a log's name can start with # too
             match = _LINK.fullmatch(line)
             if not match or named != bool(match["log"]):
