@@ -60,7 +60,8 @@ def write_labelled(folder, name, count=150, seed=0):
     for number in range(count):
         topic = number // 10 + random.randint(0, 2)
         nick = f"potter{topic}{random.choice('ab')}"
-        lines.append(f"[10:{number // 5:02}] <{nick}> topic{topic} {random.choice(VOCABULARY)}\n")
+        clock = f"{(10 + number // 300) % 24:02}:{number // 5 % 60:02}"
+        lines.append(f"[{clock}] <{nick}> topic{topic} {random.choice(VOCABULARY)}\n")
         links.append(f"{last.get(topic, number)} {number} -\n")
         last[topic] = number
     folder.mkdir(exist_ok=True)

@@ -8,19 +8,21 @@ import pytest
 
 from tests.chat import write_labelled
 from tests.cli.command import unbraid
-from unbraid.batch.training.augmentation import MIX
-from unbraid.batch.training.chat import as_chat
+from unbraid.batch.training.augmentation import CROWDED, ORDINARY, club
+from unbraid.batch.training.chat import as_chat, in_pieces
 from unbraid.batch.training.examples import Example, graph_examples, pair_examples, record
 from unbraid.connectors.logs.annotations import read_labelled
 from unbraid.core.channel import Channel
 from unbraid.core.deadline import Deadline
 from unbraid.core.scorer import decide
 from unbraid.scoring.default.compiled import as_matrix
+from unbraid.scoring.default.features import FEATURES
 from unbraid.scoring.default.model import DefaultModel
 from unbraid.scoring.default.notes import Reader
 from unbraid.scoring.default.pairs import describe_pairs
-from unbraid.scoring.default.passes import MAX_SHORTLIST, RELUCTANCE, describe_shortlist
+from unbraid.scoring.default.passes import MAX_SHORTLIST, describe_shortlist
 from unbraid.scoring.default.traits import STEP
+from unbraid.scoring.default.weights import Decoding
 
 
 @pytest.fixture
@@ -31,7 +33,7 @@ def data(tmp_path):
     return tmp_path
 
 
-@pytest.mark.parametrize("reshape", dict.fromkeys(MIX))
+@pytest.mark.parametrize("reshape", CROWDED | ORDINARY)
 def test_augmentation_keeps_each_thread_whole_and_in_order(data, reshape):
     chat = as_chat(read_labelled(data / "dev")[0])
     reshaped, seen = reshape(chat, Random(0)), set()
@@ -53,20 +55,36 @@ def test_the_loss_rewards_the_parent_and_its_thread(torch):
     assert ranking_loss(scores, is_parent, in_thread, 0.5).tolist() == pytest.approx(expected)
 
 
-def test_a_student_goes_by_its_teachers_more_than_by_the_labels(torch, model, data):
+def test_a_question_that_starts_a_thread_counts_for_more(torch, model, data):
     from unbraid.batch.training.fit import Learner, collate
 
-    chat = as_chat(read_labelled(data / "dev")[0])
-    examples = list(graph_examples(chat, model.weights, Random(0)))
-    itself = [np.arange(len(each.features)) == 0 for each in examples]
-    lonely = [Example(*each[:2], mask, mask) for each, mask in zip(examples, itself, strict=True)]
-    torch.manual_seed(0)
-    teacher, student = (Learner(examples[0].features.shape[1], (16, 8)) for _ in range(2))
-    for learner, lessons, teachers in ((teacher, lonely, []), (student, examples, [teacher])):
-        for epoch in range(100):
-            learner.learn(lessons, epoch, 100, Random(0), 0.5, teachers)
-    batch = collate([each for each in examples if not each.in_thread[0]])
-    assert student(batch).softmax(dim=1)[:, 0].mean().item() == pytest.approx(0.7, abs=0.1)
+    chat = [turn._replace(is_question=True) for turn in as_chat(read_labelled(data / "dev")[0])]
+    examples, start_odds = graph_examples(chat, model.weights, Random(0)), []
+    assert all(each.opens_question == each.is_parent[0] for each in examples)
+    for weight in (1, 50):
+        torch.manual_seed(0)
+        learner = Learner(examples[0].features.shape[1], (16, 8))
+        learner.learn(examples.copy(), 0, 1, Random(0), 1.5, weight)
+        start_odds.append(learner(collate(examples)).softmax(dim=1)[:, 0].mean())
+    assert start_odds[0] < start_odds[1]
+
+
+def test_every_feature_fires_on_real_chat(model, corpus):
+    random = Random(0)
+    chats = [as_chat(log) for log in read_labelled(corpus / "dev")]
+    chats += [club(chat, random) for chat in chats[:3]]  # the corpus itself shows no seconds
+    examples = [each for chat in chats for each in graph_examples(chat, model.weights, random)]
+    fired = np.concatenate([each.features for each in examples]).any(axis=0)
+    names = [name for group in FEATURES.values() for name in group]
+    assert [name for name, fires in zip(names, fired, strict=True) if not fires] == []
+
+
+def test_a_chat_in_pieces_has_each_label_once(tmp_path):
+    write_labelled(tmp_path, "long", count=4500)
+    chat = as_chat(read_labelled(tmp_path)[0])
+    pieces = list(in_pieces(chat))
+    assert len(pieces) == 3
+    assert [turn for piece in pieces for turn in piece if turn.parents] == chat
 
 
 def test_the_served_network_computes_what_the_trained_one_does(torch, model, data):
@@ -76,7 +94,7 @@ def test_the_served_network_computes_what_the_trained_one_does(torch, model, dat
     examples = list(graph_examples(chat, model.weights, Random(0)))
     learner = Learner(examples[0].features.shape[1], (16, 8), weight_decay=0.1, dropout=0.2)
     learner.learn(examples, 0, 1, Random(0), 1.5)
-    weights = replace(model.weights, ranker=learner.export())
+    weights = replace(model.weights, ranker=learner.export(), decoding=Decoding(0.5))
     resumed = Learner.of(weights.ranker, examples)
 
     messages, at_once, served = [turn.message for turn in chat], Deadline(0, math.inf), []
@@ -89,7 +107,7 @@ def test_the_served_network_computes_what_the_trained_one_does(torch, model, dat
         batch = collate([Example(seen.traits, seen.features(-1), unlabelled, unlabelled)])
         for each in (learner, resumed):
             scores = each(batch)[0].detach()
-            scores[0] += math.log(RELUCTANCE)
+            scores[0] += math.log(0.5)
             assert odds == pytest.approx(scores.softmax(0).tolist(), abs=1e-5)
     assert max(map(len, served)) > 2
 
@@ -97,11 +115,11 @@ def test_the_served_network_computes_what_the_trained_one_does(torch, model, dat
 def test_the_served_shortlister_keeps_the_trained_ones_favourites(torch, model, data):
     from unbraid.batch.training.fit import Learner, collate
 
-    chat, idf = as_chat(read_labelled(data / "dev")[0]), model.weights.idf
-    examples = list(pair_examples(chat, idf))
+    chat, lexicon = as_chat(read_labelled(data / "dev")[0]), model.weights.lexicon
+    examples = list(pair_examples(chat, lexicon))
     learner = Learner(examples[0].features.shape[1], [8])
     learner.learn(examples, 0, 1, Random(0), 1.5)
-    reader, shortlister = Reader(idf, len(chat)), learner.export()
+    reader, shortlister = Reader(lexicon, len(chat)), learner.export()
     for turn in chat:
         reader.read(turn.message, turn.message.time.timestamp())
     rows, at = reader.rows.records, len(chat) - 1
@@ -110,15 +128,15 @@ def test_the_served_shortlister_keeps_the_trained_ones_favourites(torch, model, 
     scores = learner(collate([Example(traits, as_matrix(pairs), unlabelled, unlabelled)]))[0]
     favourites = distances[1:][scores[1:].topk(MAX_SHORTLIST - 1).indices]
     assert len(distances) > MAX_SHORTLIST
-    assert describe_shortlist(rows, at, shortlister)[0].tolist() == [0, *sorted(favourites)]
+    assert describe_shortlist(rows, at, shortlister, 0.005)[0].tolist() == [0, *sorted(favourites)]
 
 
 def test_training_repeats_from_its_seed(torch, data):
     from unbraid.batch.training.trainer import Recipe, train
 
     logs = read_labelled(data / "train")
-    brief = Recipe(shortlister_epochs=1, teachers=2, teacher_epochs=1, ranker_epochs=1)
-    one, two, other = (train(logs, replace(brief, seed=n), lambda *_: None) for n in (0, 0, 1))
+    brief = Recipe(shortlister_epochs=1, epochs=1)
+    one, two, other = (train(logs, brief, seed) for seed in (0, 0, 1))
     assert one.ranker.tobytes() == two.ranker.tobytes() != other.ranker.tobytes()
 
 

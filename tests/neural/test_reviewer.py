@@ -85,17 +85,17 @@ def test_replay_says_how_much_was_reviewed(from_hub):
 
 
 def test_a_reviewer_is_trained_on_models_that_never_saw_its_logs(tiny, tmp_path, monkeypatch):
-    from unbraid.batch.training import review, trainer
+    from unbraid.batch.training import folds, review, trainer
     from unbraid.batch.training.loop import Run
 
     for seed in range(2):
         write_labelled(tmp_path / "data", f"day{seed}", seed=seed)
     logs, events = read_labelled(tmp_path / "data"), []
-    real_train, real_stream = trainer.train, review.stream
+    real_train, real_stream = trainer.train, folds.stream
 
-    def train(logs, recipe, after_epoch):
+    def train(logs, recipe, seed):
         events.append(("learns", {log.name for log in logs}))
-        return real_train(logs, replace(recipe, teacher_epochs=1, ranker_epochs=2), after_epoch)
+        return real_train(logs, recipe.model_copy(update={"epochs": 2}), seed)
 
     def stream(messages, *rest):
         messages = list(messages)
@@ -103,7 +103,7 @@ def test_a_reviewer_is_trained_on_models_that_never_saw_its_logs(tiny, tmp_path,
         return real_stream(messages, *rest)
 
     monkeypatch.setattr(trainer, "train", train)
-    monkeypatch.setattr(review, "stream", stream)
+    monkeypatch.setattr(folds, "stream", stream)
     recipe, losses = review.ReviewRecipe(encoder=tiny, folds=2, epochs=4, rank=2), []
     run = Run(tmp_path / "r", on_step=lambda _, __, loss: losses.append(loss))
     assert review.train_reviewer(logs, recipe, run, print)

@@ -10,33 +10,50 @@ from hypothesis import strategies as st
 from tests.chat import VOCABULARY, said
 from tests.scoring.plain import lines as plain
 from tests.scoring.plain.graph import Graph
+from tests.scoring.plain.meaning import acts
 from tests.scoring.plain.pairs import candidates, pairs
 from tests.scoring.plain.traits import traits
 from unbraid.core.window import FAR, LINK
 from unbraid.scoring.default.compiled import as_matrix, names
 from unbraid.scoring.default.cues import _ANYWHERE, _FIRST, BIT
 from unbraid.scoring.default.graph import GRAPH, describe_graph
+from unbraid.scoring.default.lexicon import act_shapes, as_lexicon
 from unbraid.scoring.default.likeness import LIKENESS
+from unbraid.scoring.default.meaning import key_of
 from unbraid.scoring.default.notes import Reader
 from unbraid.scoring.default.pairs import MAX_CANDIDATES, PAIR, describe_pairs
-from unbraid.scoring.default.traits import STEP, TRAITS
+from unbraid.scoring.default.traits import ACTS, STEP, TRAITS
 from unbraid.scoring.default.words import IDF_SIZE, encoded, id_of, word_ids
 from unbraid.threads.phrases import _UNSPACED
 
-#: Invented, so that the random chats owe nothing to a trained model.
-IDF = np.random.default_rng(0).integers(20, 256, IDF_SIZE, np.uint8)
 CUE_WORDS = " ".join((_ANYWHERE | _FIRST).values()).split()
 ODD_WORDS = "a_b x/y /etc -v --all $HOME `ls` n=1 - / installing installed печь 窑的温度 窑 भट्ठी"
 #: The number of people, the share of system lines, and the usual seconds between lines.
 CHANNELS = [(4, 0.05, 20), (15, 0.1, 3), (60, 0.1, 300), (25, 0.6, 10)]
 
 
+def invented_lexicon():
+    """So that the random chats owe nothing to a trained model. It lacks some of their words."""
+    random = np.random.default_rng(0)
+    words = [*VOCABULARY[::2], *CUE_WORDS[::2], "install", "in", "печ", "窑", "温度", "温"]
+    keys = np.array(sorted(set(map(key_of, words))), np.uint32)
+    parts = {
+        name: random.normal(0, 0.05 if name == "fixed" else 0.3, shape).astype(np.float32)
+        for name, shape in act_shapes(8).items()
+    }
+    parts |= {"keys": keys, "vectors": random.integers(-127, 128, (len(keys), 64), np.int8)}
+    return as_lexicon(random.integers(20, 256, IDF_SIZE, np.uint8), parts)
+
+
+LEXICON = invented_lexicon()
+
+
 def clocks(messages):
     return accumulate((message.time.timestamp() for message in messages), max)
 
 
-def read(idf, messages):
-    messages, reader = list(messages), Reader(idf, 2000)
+def read(lexicon, messages):
+    messages, reader = list(messages), Reader(lexicon, 2000)
     for message, clock in zip(messages, clocks(messages), strict=True):
         reader.read(message, clock)
     return reader.rows.records
@@ -93,7 +110,11 @@ def random_links(lines, random):
 def channels():
     """Each as the model reads it, and as the plain statements do."""
     chats = [random_chat(*channel) for channel in CHANNELS]
-    return [(read(IDF, chat), plain.read(chat, clocks(chat), IDF)) for chat in chats]
+    both = [(read(LEXICON, chat), plain.read(chat, clocks(chat), LEXICON[0])) for chat in chats]
+    for rows, lines in both:
+        for row, line in zip(rows, lines, strict=True):
+            line.acts = dict(zip(ACTS, row["traits"][-len(ACTS) :] * STEP, strict=True))
+    return both
 
 
 def spoken(step=1):
@@ -101,7 +122,7 @@ def spoken(step=1):
         yield from ((rows, lines, line) for line in lines[::step] if line.spoken)
 
 
-def assert_agreement(features, cases, tolerance=5e-4, never=()):
+def assert_agreement(features, cases, tolerance=5e-4):
     """A case is a row of compiled values, and their plain statement. What that leaves out is 0."""
     computed, stated = zip(*cases, strict=True)
     assert set().union(*stated) == set(names(features))
@@ -113,7 +134,7 @@ def assert_agreement(features, cases, tolerance=5e-4, never=()):
         if len(set(expected)) == 1:
             unvaried.append(name)
     assert wrong == {}
-    assert unvaried == list(never), "the random chats do not put these to the test"
+    assert unvaried == [], "the random chats do not put these to the test"
 
 
 def test_every_character_is_a_letter_a_word_or_neither_as_plainly_stated():
@@ -135,7 +156,9 @@ def test_words_and_cues_agree_with_their_plain_statement():
     chat = [said(number, text=text) for number, text in enumerate(texts)]
     for start in range(0, len(chat), 1000):
         part = chat[start : start + 1000]
-        for row, line in zip(read(IDF, part), plain.read(part, clocks(part), IDF), strict=True):
+        for row, line in zip(
+            read(LEXICON, part), plain.read(part, clocks(part), LEXICON[0]), strict=True
+        ):
             assert {cue for cue, bit in BIT.items() if row["cues"] & bit} == line.cues, line.text
             words = [*map(id_of, plain.words_of(line.text))]
             assert word_ids(encoded(line.text)).tolist() == words, line.text
@@ -149,11 +172,17 @@ def test_a_row_keeps_the_rarest_words():
 
 
 def test_traits_agree_with_their_plain_statement():
-    cases = (
-        (rows["traits"][line.at] * STEP, traits(lines, line)) for rows, lines, line in spoken()
-    )
-    # Only a system line is a join, and it has no traits.
-    assert_agreement(TRAITS, cases, 0.501 * STEP, never=["join"])
+    def cases():
+        for rows, lines, line in spoken():
+            computed = rows["traits"][line.at] * STEP
+            yield computed, traits(lines, line) | acts(computed, line.vectors, LEXICON[0])
+
+    assert_agreement(TRAITS, cases(), 0.501 * STEP)
+
+
+def test_a_row_keeps_the_direction_of_its_topic():
+    for rows, _, line in spoken():
+        assert rows[line.at]["meaning"] == pytest.approx(127 * line.vectors[3], abs=0.501)
 
 
 def test_likeness_agrees_with_its_plain_statement():
@@ -208,7 +237,7 @@ def scripted(*script):
 
 def pairs_of_last(model, messages):
     """The last message's PAIR records, by distance."""
-    rows = read(model.weights.idf, messages)
+    rows = read(model.weights.lexicon, messages)
     distances, pairs, _ = describe_pairs(rows, len(rows) - 1)
     return dict(zip(distances.tolist(), pairs, strict=True))
 
@@ -253,7 +282,7 @@ def test_words_count_in_any_script(model, one, other, shared):
 
 def test_a_script_is_foreign_only_in_a_channel_that_seldom_uses_it():
     def is_foreign(usual):
-        rows = read(IDF, scripted(*[f"ana {usual}"] * 20, "bo привет"))
+        rows = read(LEXICON, scripted(*[f"ana {usual}"] * 20, "bo привет"))
         return rows["traits"][-1, names(TRAITS).index("foreign")] * STEP
 
     assert (is_foreign("hello"), is_foreign("печь")) == (1, 0)
@@ -280,7 +309,7 @@ def test_of_one_persons_many_messages_only_the_last_twelve_and_the_alike_are_can
 
 def test_graph_features_see_the_thread_before_and_the_replies_after(model):
     script = ["quillfen why?", "osmund hello", "tarvik because", "quillfen oh", "tarvik yes"]
-    rows = read(model.weights.idf, scripted(*script))
+    rows = read(model.weights.lexicon, scripted(*script))
     links = np.array([(0, 0, 1), (1, 0, 1), (0, 2, 1), (3, 0, 0), (3, 1, 0)], LINK)
     distances, _, likeness = describe_pairs(rows, 3)
     itself, because, hello, why = describe_graph(rows, links, 3, distances, likeness)
@@ -298,7 +327,7 @@ def test_any_text_gives_features_that_are_finite_and_never_negative(model, scrip
         said(number, speaker, text, kind="message" if spoken else "system")
         for number, (speaker, text, spoken) in enumerate([*script, (*script[0][:2], True)])
     ]
-    rows, links = read(model.weights.idf, messages), np.zeros(len(messages), LINK)
+    rows, links = read(model.weights.lexicon, messages), np.zeros(len(messages), LINK)
     distances, pairs, likeness = describe_pairs(rows, len(script))
     graph = describe_graph(rows, links, len(script), distances, likeness)
     assert len(distances) <= MAX_CANDIDATES

@@ -13,8 +13,11 @@ from unbraid import InputError
 from unbraid.batch.evaluation import evaluate, stream
 from unbraid.connectors.logs.annotations import read_labelled
 from unbraid.connectors.logs.finding import read_file
-from unbraid.scoring.default.weights import SHIPPED
+from unbraid.scoring.default.weights import SHIPPED, Weights
 from unbraid.scoring.models import load_model
+
+#: A model in each format, beside the links that the release that trained it gave in the example.
+FORMATS = Path(__file__).with_name("formats")
 
 
 def test_the_shipped_model_untangles_the_example(model):
@@ -25,22 +28,54 @@ def test_the_shipped_model_untangles_the_example(model):
     assert threads["then the belt has probably slipped off"] == "8"
 
 
-@pytest.mark.parametrize("folder", sorted(Path(__file__).with_name("formats").iterdir()))
-def test_a_model_in_a_released_format_still_opens_and_threads(folder):
-    model = load_model(folder)
-    assignments = stream(read_file(EXAMPLE), model, model.deadline)
-    threads = {each.message.text: each.thread for each in assignments if each.final}
-    assert (threads["cone 08 I think"], threads["noon is plenty, thanks"]) == ("0", "1")
+@pytest.mark.parametrize("folder", sorted(FORMATS.iterdir()))
+def test_a_model_in_a_released_format_gives_the_links_that_it_gave_then(folder):
+    parents, confidences = zip(*json.loads((folder / "links.json").read_text()), strict=True)
+    links = links_in_the_example(folder)
+    assert [parent for parent, _ in links] == list(parents)
+    assert [confidence for _, confidence in links] == pytest.approx(confidences, abs=2e-4)
 
 
-def test_the_shipped_model_scores_on_dev_what_its_description_says(model, corpus):
+@pytest.mark.parametrize("name", SHIPPED)
+def test_a_shipped_model_scores_on_dev_what_its_description_says(name, corpus):
+    model = load_model(name)
     figures = evaluate(read_labelled(corpus / "dev"), model, model.deadline)
     assert figures == pytest.approx(model.weights.about["validation"], abs=1)
 
 
-def test_the_shipped_model_is_small_and_looks_ahead(model):
-    assert sum(file.stat().st_size for file in SHIPPED.iterdir()) < 5_000_000
-    assert model.deadline.lookahead >= 5
+def test_the_shipped_models_are_small_and_look_ahead():
+    files = [file for folder in SHIPPED.values() for file in folder.iterdir()]
+    assert sum(file.stat().st_size for file in files) < 20_000_000
+    assert all(load_model(name).deadline.lookahead >= 5 for name in SHIPPED)
+
+
+def links_in_the_example(folder):
+    model = load_model(folder)
+    assignments = stream(read_file(EXAMPLE), model, model.deadline)
+    return [(each.parent, each.confidence) for each in assignments if each.final]
+
+
+def test_a_models_folder_decides_its_odds_of_a_new_thread(tmp_path):
+    folder = shutil.copytree(SHIPPED["fast"], tmp_path / "model")
+    starts = []
+    for odds in (0.001, 1, 1000):
+        describe(folder, decoding={"new_thread_odds": odds})
+        starts.append(sum(parent is None for parent, _ in links_in_the_example(folder)))
+    assert starts[0] < starts[1] < starts[2]
+
+
+def test_a_model_of_format_1_that_is_saved_again_gives_the_same_links(tmp_path):
+    Weights.load(FORMATS / "1").save(tmp_path)
+    assert json.loads((tmp_path / "model.json").read_text())["format"] == 2
+    assert links_in_the_example(tmp_path) == links_in_the_example(FORMATS / "1")
+
+
+def test_weights_are_matched_to_features_by_name(tmp_path):
+    folder = shutil.copytree(SHIPPED["fast"], tmp_path / "model")
+    features = json.loads((folder / "model.json").read_text())["features"]
+    describe(folder, features=features | {"graph": features["graph"][::-1]})
+    reweigh(folder, "ranker.graph", lambda rows: rows[::-1].copy())
+    assert links_in_the_example(folder) == links_in_the_example(SHIPPED["fast"])
 
 
 def test_serving_loads_no_torch():
@@ -57,6 +92,11 @@ def describe(folder, **changes):
     path.write_text(json.dumps(json.loads(path.read_text()) | changes))
 
 
+def rename_feature(folder, old, new):
+    path = folder / "model.json"
+    path.write_text(path.read_text().replace(f'"{old}"', f'"{new}"'))
+
+
 def reweigh(folder, name, change):
     tensors = load_file(folder / "weights.safetensors")
     save_file(tensors | {name: change(tensors[name])}, folder / "weights.safetensors")
@@ -69,13 +109,19 @@ def reweigh(folder, name, change):
         (lambda folder: (folder / "model.json").write_text("[]"), "cannot load"),
         (lambda folder: (folder / "weights.safetensors").write_text("?"), "cannot load"),
         (lambda folder: describe(folder, format=99), "format"),
-        (lambda folder: describe(folder, features={}), "other features"),
+        (lambda folder: describe(folder, features={}), "lacks 'traits'"),
+        (lambda folder: describe(folder, decoding={"new_thread_odds": 0}), "new_thread_odds"),
+        (lambda folder: rename_feature(folder, "size", "mood"), "version lacks.*mood"),
+        (
+            lambda folder: reweigh(folder, "lexicon.vectors", lambda a: a[:, 1:].copy()),
+            "wrong shape",
+        ),
         (lambda folder: reweigh(folder, "ranker.fixed", lambda a: a[1:]), "wrong shape"),
         (lambda folder: reweigh(folder, "ranker.fixed", lambda a: a * np.nan), "not finite"),
     ],
 )
 def test_a_damaged_model_is_refused_with_the_reason(tmp_path, damage, complaint):
-    folder = shutil.copytree(SHIPPED, tmp_path / "model")
+    folder = shutil.copytree(SHIPPED["fast"], tmp_path / "model")
     damage(folder)
     with pytest.raises(InputError, match=complaint):
         load_model(folder)

@@ -18,6 +18,7 @@ from unbraid.extras import require
 if TYPE_CHECKING:
     from rich.progress import Progress
 
+    from unbraid.batch.training.trainer import Recipe
     from unbraid.connectors.logs.labelled import LabelledLog
 
 _SAY_EVERY = 60.0  # seconds
@@ -46,7 +47,7 @@ def train(
     kind: Annotated[Kind, typer.Option(help="What to train.")] = Kind.DEFAULT,
     changes: Annotated[
         list[str] | None,
-        typer.Option("--set", metavar="KEY=VALUE", help="Change a setting of DiHRL or a reviewer."),
+        typer.Option("--set", metavar="KEY=VALUE", help="Change a setting of the recipe."),
     ] = None,
     seed: Annotated[int, typer.Option(min=0, max=2**32, metavar="N")] = 0,
     validation: Annotated[
@@ -64,8 +65,8 @@ def train(
     require("neural", "training", "torch")
     if kind is not Kind.DEFAULT:
         require("neural", "training", "transformers", "peft")
-    elif changes or resume or time_limit is not None:
-        raise InputError("--set, --time-limit and --resume are for another --kind than default")
+    elif resume or time_limit is not None:
+        raise InputError("--time-limit and --resume are for another --kind than default")
     from unbraid.batch.training import leftovers
     from unbraid.connectors.logs.annotations import is_labelled, read_labelled
     from unbraid.scoring.folder import DESCRIPTION
@@ -81,6 +82,8 @@ def train(
             raise InputError(
                 "--from is for the default kind, and holds out its own validation data"
             )
+        if changes:
+            raise InputError("--set is for training from nothing, not for --from")
         adapt(base, data, out, seed)
         return
     if any("://" in each or (Path(each).exists() and not is_labelled(Path(each))) for each in data):
@@ -117,7 +120,10 @@ def _trainer(
         return Run(out, seed, stop_at, _step_reporter(bar))
 
     if kind is Kind.DEFAULT:
-        return lambda logs, bar: _train_default(logs, bar, out, seed)
+        from unbraid.batch.training.trainer import Recipe
+
+        for_default = with_changes(Recipe, {}, changes)
+        return lambda logs, bar: _train_default(logs, for_default, bar, out, seed)
     if kind is Kind.REVIEWER:
         from unbraid.batch.training.review import ReviewRecipe, train_reviewer
 
@@ -129,17 +135,18 @@ def _trainer(
     return lambda logs, bar: train_dihrl(logs, recipe, run(bar))
 
 
-def _train_default(logs: list["LabelledLog"], bar: "Progress", out: Path, seed: int) -> bool:
+def _train_default(
+    logs: list["LabelledLog"], recipe: "Recipe", bar: "Progress", out: Path, seed: int
+) -> bool:
     from unbraid.batch.training import trainer
 
-    recipe = trainer.Recipe(seed)
-    task = bar.add_task("Training", total=recipe.epochs)
+    task = bar.add_task("Training", total=recipe.shortlister_epochs + recipe.epochs)
 
     def after_epoch(network: str, loss: float) -> None:
         bar.advance(task)
         say(f"an epoch of the {network}: loss {loss:.3f}")
 
-    trainer.train(logs, recipe, after_epoch).save(out)
+    trainer.train(logs, recipe, seed, after_epoch).save(out)
     return True
 
 

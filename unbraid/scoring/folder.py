@@ -32,11 +32,14 @@ def kind_of(folder: Path) -> str:
 
 
 @contextmanager
-def loading(folder: Path, kind: str, version: int) -> Iterator[dict[str, Any]]:
-    """Gives the description. Whatever a damaged folder causes in the block is an InputError."""
+def loading(folder: Path, kind: str, latest: int) -> Iterator[dict[str, Any]]:
+    """Gives the description, of any format up to the latest.
+
+    Whatever a damaged folder causes in the block is an InputError.
+    """
     with _explaining(folder):
         description = json.loads((folder / DESCRIPTION).read_bytes())
-        if (description["kind"], description["format"]) != (kind, version):
+        if description["kind"] != kind or description["format"] not in range(1, latest + 1):
             raise ValueError("it is of a kind or format that this version does not know")
         yield description
 

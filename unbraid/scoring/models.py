@@ -75,8 +75,8 @@ def _load_llm(
 
 
 def _load_first(model: str | Path) -> Scorer[Any]:
-    if model == DEFAULT:
-        return DefaultModel(Weights.load(SHIPPED), DEFAULT)
+    if isinstance(model, str) and model in SHIPPED:
+        return DefaultModel(Weights.load(SHIPPED[model]), model)
     if model == "previous":
         return PreviousMessage("previous")
     if isinstance(model, str) and (gap := _GAP.fullmatch(model)):
@@ -90,7 +90,8 @@ def _load_first(model: str | Path) -> Scorer[Any]:
             "dihrl-narrow": untrained,
         }
         choices = (
-            f"give default, previous, gap[:MINUTES], llm:NAME, or a folder with a {DESCRIPTION}"
+            "give default, fast, previous, gap[:MINUTES], llm:NAME, or a folder with a "
+            + DESCRIPTION
         )
         raise InputError(f"unknown model '{model}': {hints.get(str(model), choices)}")
     name, kind = f"model:{folder.resolve().name}", kind_of(folder)

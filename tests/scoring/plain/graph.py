@@ -15,6 +15,7 @@ from tests.scoring.plain.lines import (
     scaled,
     to,
 )
+from tests.scoring.plain.meaning import closeness, closeness_of
 
 
 class Graph:
@@ -29,7 +30,7 @@ class Graph:
 
     def features(self, chosen):
         """For the message itself, whose other features are 0, and then for each of those chosen."""
-        common = self._of_own_last() | self._of_speaker_later()
+        common = self._of_own_last() | self._of_speaker_later() | self._of_next()
         return [common] + [
             common
             | self._of_thread(self.threads[candidate])
@@ -102,6 +103,11 @@ class Graph:
             "speaker_started": self._starts(oldest) and oldest.speaker == speaker,
             "addressee_started": self._starts(oldest) and oldest.speaker == addressee,
             "opened_asking": self._starts(oldest) and oldest.asks,
+            "opened_with_question": self._starts(oldest) and oldest.acts["question_if_start"],
+            "thread_meaning": closeness_of([line], members[:8]),
+            "best_meaning": max(closeness(line, each) for each in members[:8]),
+            "later_thread_meaning": line.meaning.any()
+            and closeness_of([line, *self.later[:8]], members[:8]),
             "speaker_spoke_last": latest.speaker == speaker,
             "last_closes": latest.closes,
             "last_asks": latest.asks,
@@ -155,6 +161,17 @@ class Graph:
             "speaker_goes_on_addressing": goes_on and goes_on.addressee is not None,
             "speaker_goes_on_at_once": goes_on and goes_on.minute == line.minute,
             "speaker_goes_on_asking": goes_on and goes_on.asks,
+            "speaker_goes_on_with_question": goes_on and goes_on.acts["reads_as_question"],
+        }
+
+    def _of_next(self):
+        following = first(self.later)
+        return {
+            "next_seconds": following and scaled(following.second - self.line.second),
+            "next_reads_as_start": following and following.acts["reads_as_start"],
+            "next_reads_as_reply": following and following.acts["reads_as_reply"],
+            "next_reads_as_answer": following and following.acts["reads_as_answer"],
+            "later_meaning": closeness_of([self.line], self.later[:8]),
         }
 
     def _of_author_later(self, candidate):

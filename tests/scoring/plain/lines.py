@@ -5,6 +5,9 @@ import re
 from dataclasses import dataclass, field
 from itertools import groupby, pairwise
 
+import numpy as np
+
+from tests.scoring.plain.meaning import summary
 from unbraid.scoring.default.compiled import COMMON, NOBODY
 from unbraid.scoring.default.cues import _ANYWHERE, _FIRST, BIT
 from unbraid.scoring.default.roster import Roster
@@ -22,7 +25,7 @@ _QUESTION_MARKS = ("?", "\uff1f", "\u061f")
 @dataclass(eq=False)
 class Line:
     at: int
-    minute: int
+    second: int
     speaker: int
     spoken: bool
     cues: set
@@ -32,8 +35,14 @@ class Line:
     text: str = ""
     #: The rarity of each of its sixteen rarest words.
     words: dict = field(default_factory=dict)
+    #: Its mean, first, last and topic vectors.
+    vectors: np.ndarray = field(default_factory=lambda: np.zeros((4, 64)))
+    #: What it reads as. The tests copy this from its row, which they check by itself.
+    acts: dict = field(default_factory=dict)
 
     def __post_init__(self):
+        self.minute = self.second // 60
+        self.meaning = np.rint(127 * self.vectors[3])
         self.first_named, self.second_named, *_ = *self.mentions, None, None
         is_addressed = self.mentions and self.mentions[self.first_named] != COMMON
         self.addressee = self.first_named if is_addressed else None
@@ -43,14 +52,15 @@ class Line:
         self.closes = bool(self.cues & {"thanks", "goodbye", "welcome"})
 
 
-def read(messages, clocks, idf):
+def read(messages, clocks, lexicon):
     """People and mentions come from the model's own roster, which is not compiled."""
+    idf = lexicon["idf"]
     roster, lines = Roster(idf), []
     for at, (message, clock) in enumerate(zip(messages, clocks, strict=True)):
-        text, minute = message.text[:1000].strip(), int(clock // 60)
+        text, second = message.text[:1000].strip(), int(clock)
         if message.kind == "system":
             cues = {"join"} if re.search("joined|entered", text) else set()
-            lines.append(Line(at, minute, roster.notice(message.speaker, text), False, cues))
+            lines.append(Line(at, second, roster.notice(message.speaker, text), False, cues))
             continue
         speaker, people, kinds, text, bits = roster.hear(message.speaker, text)
         mentions = {who: kind for who, kind in zip(people, kinds, strict=True) if who != NOBODY}
@@ -59,7 +69,8 @@ def read(messages, clocks, idf):
         ids = map(id_of, words_of(text.lower()))
         rarest = sorted({(int(idf[word % IDF_SIZE]), word) for word in ids})[-16:]
         words = {word: rarity / 255 for rarity, word in rarest}
-        lines.append(Line(at, minute, speaker, True, cues, mentions, text.lower(), words))
+        vectors = summary(text.lower(), lexicon, _kind_of)
+        lines.append(Line(at, second, speaker, True, cues, mentions, text.lower(), words, vectors))
     return lines
 
 

@@ -16,6 +16,7 @@ from tests.scoring.plain.lines import (
     scaled,
     to,
 )
+from tests.scoring.plain.meaning import closeness
 from unbraid.scoring.default.compiled import COMMON, FUZZY, INLINE, LEADING
 
 _CLOSE, _NEAR = 12, 50
@@ -67,6 +68,8 @@ def _of_distance(line, candidate, earlier):
         "turns_3": turns == 3,
         "turns_within_6": turns <= 6,
         "minutes": scaled(minutes),
+        "seconds": scaled(line.second - candidate.second),
+        "hours": scaled(minutes // 60),
         "same_minute": minutes == 0,
         "within_1_minute": minutes <= 1,
         "within_5_minutes": minutes <= 5,
@@ -128,6 +131,7 @@ def _of_words(line, candidate, theirs, echo):
     cosines = [cosine(line, each) for each in theirs]
     return {
         "cosine": cosine(line, candidate),
+        "meaning": closeness(line, candidate),
         "same_words": cosine(line, candidate) > 0.8,
         "echo": math.sqrt(echo.get(candidate, 0)),
         "best_cosine_author": max(cosines, default=0),

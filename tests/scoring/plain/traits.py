@@ -19,7 +19,7 @@ from unbraid.scoring.default.compiled import LEADING
 from unbraid.scoring.default.cues import _ANYWHERE, _FIRST
 
 _CUES = """
-    join action bot command asks ends_asking code opens_capital ends_stop trails_off correction
+    action bot command asks ends_asking code opens_capital ends_stop trails_off correction
     addresses_stranger
 """
 
@@ -61,6 +61,7 @@ def _of_speaker(lines, line):
         "times_addressed": scaled(len(addressed)),
         "addressed_since_own_last": addressed and (not last or addressed[0].at > last.at),
         "minutes_since_own_last": last and scaled(line.minute - last.minute),
+        "hours_since_own_last": last and scaled((line.minute - last.minute) // 60),
         "own_last_asked": last and last.asks,
         "own_last_closed": last and last.closes,
         "own_last_greeted": last and "greeting" in last.cues and len(last.words) <= 3,
@@ -88,6 +89,8 @@ def _of_channel(lines, line):
         "in_10_minutes": scaled(sum(line.minute - each.minute <= 10 for each in earlier)),
         "in_60_minutes": scaled(sum(line.minute - each.minute <= 60 for each in earlier)),
         "gap_before": first(pauses),
+        "seconds_before": latest and scaled(line.second - latest[0].second),
+        "clock_has_seconds": any(each.second % 60 != line.second % 60 for each in latest),
         "mean_gap": _mean(pauses),
         "speakers": scaled(len({each.speaker for each in latest})),
         "speaker_changes": _mean([a.speaker != b.speaker for a, b in pairwise([line, *latest])]),

@@ -73,7 +73,7 @@ def adapt(
     lessons, unmarked = _gather(base, logs, random)
     if not lessons:
         raise InputError("no label is near enough to its parent to be learnt from")
-    sample = _widened([*(lesson.example for lesson in lessons), *unmarked][:SAMPLE])
+    sample = [*(lesson.example for lesson in lessons), *unmarked][:SAMPLE]
     frozen, student = (Learner.of(base.ranker, sample) for _ in range(2))
     optimiser = torch.optim.Adam(student.parameters(), recipe.learning_rate)
     steps = recipe.epochs * math.ceil(len(lessons) / _BATCH)
@@ -126,13 +126,8 @@ def _recorded(messages: Sequence[Message], weights: Weights) -> Iterator[tuple[i
                 yield first + place, seen
 
 
-def _widened(examples: Sequence[Example]) -> list[Example]:
-    """They are kept in half precision."""
-    return [each._replace(features=each.features.astype(np.float32)) for each in examples]
-
-
 def _mark_loss(student: Learner, lessons: list[_Lesson]) -> Tensor:
-    batch = collate(_widened([lesson.example for lesson in lessons]))
+    batch = collate([lesson.example for lesson in lessons])
     barred = torch.zeros_like(batch.present)
     barred[:, 0] = torch.tensor([not lesson.could_start for lesson in lessons])
     scores: Tensor = student(batch).masked_fill(barred, NEVER)
@@ -141,7 +136,7 @@ def _mark_loss(student: Learner, lessons: list[_Lesson]) -> Tensor:
 
 def _drift(student: Learner, frozen: Learner, examples: list[Example]) -> Tensor:
     """Of the odds that each message starts a thread."""
-    batch = collate(_widened(examples))
+    batch = collate(examples)
     with torch.no_grad():
         before = frozen(batch).softmax(dim=1)[:, 0]
     scores = student(batch)

@@ -11,7 +11,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
-from itertools import cycle
+from itertools import cycle, pairwise
 from random import Random
 from typing import Any
 
@@ -132,11 +132,39 @@ def foreign(chat: Chat, random: Random) -> Chat:
     ]
 
 
-#: Each log takes these forms in turn, one an epoch.
-MIX: tuple[Callable[[Chat, Random], Chat], ...] = (
-    *(original, slack, club, original, thin, lengthy, feed),
-    *(original, club, serial, original, foreign, lounge, original),
-)
+def unaddressed(chat: Chat, random: Random) -> Chat:
+    """A channel where people seldom say whom they are talking to."""
+    return _unaddressed(chat, chat, random)
+
+
+def in_minutes(chat: Chat, random: Random) -> Chat:
+    """A log whose clock shows no seconds."""
+    return [_said(turn, time=turn.message.time.replace(second=0, microsecond=0)) for turn in chat]
+
+
+#: How often a chat takes each form: a crowded one, and one that is like most channels already.
+_Mix = dict[Callable[[Chat, Random], Chat], int]
+CROWDED: _Mix = {
+    original: 12,
+    thin: 2,
+    slack: 1,
+    lengthy: 1,
+    serial: 1,
+    lounge: 1,
+    club: 1,
+    feed: 1,
+    foreign: 1,
+}
+ORDINARY: _Mix = {original: 5, in_minutes: 1, unaddressed: 2, thin: 1}
+
+
+def reshaped(chat: Chat, random: Random) -> Chat:
+    """It is crowded if two messages in five are in another thread than the one before."""
+    threads = [turn.thread for turn in chat if turn.parents and turn.message.kind != "system"]
+    changes = sum(one != other for one, other in pairwise(threads))
+    mix = CROWDED if changes > 0.4 * len(threads) else ORDINARY
+    [reshape] = random.choices(list(mix), list(mix.values()))
+    return reshape(chat, random)
 
 
 def _conversations(chat: Chat, random: Random) -> list[Chat]:

@@ -1,7 +1,8 @@
 """A labelled log in the form that training reshapes and reads."""
 
+import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,8 @@ from unbraid.core.tape import Records
 from unbraid.scoring.default.compiled import HORIZON
 from unbraid.scoring.default.words import IDF_SIZE, RAREST, encoded, word_ids
 
+_PIECE = 2000
+
 
 class Turn(NamedTuple):
     message: Message
@@ -20,6 +23,8 @@ class Turn(NamedTuple):
     parents: frozenset[str]
     #: None if no labelled link touches it.
     thread: int | None
+    #: Whether it asks something new; None if its log's questions were not labelled.
+    is_question: bool | None = None
 
 
 Chat = list[Turn]
@@ -33,10 +38,23 @@ def as_chat(log: LabelledLog) -> Chat:
     threads = threads_of(log.links)
     first, last = min(parents) - HORIZON, max(parents)
     return [
-        Turn(message, frozenset(parents.get(number, ())), threads.get(number))
+        Turn(
+            message,
+            frozenset(parents.get(number, ())),
+            threads.get(number),
+            number in log.questions if log.questions else None,
+        )
         for message in log.messages
         if first <= (number := int(message.id)) <= last
     ]
+
+
+def in_pieces(chat: Chat) -> Iterator[Chat]:
+    """A long chat in even pieces, each after a horizon of context that has lost its parents."""
+    size = math.ceil(len(chat) / math.ceil(len(chat) / _PIECE))
+    for start in range(0, len(chat), size):
+        context = chat[max(start - HORIZON, 0) : start]
+        yield [turn._replace(parents=frozenset()) for turn in context] + chat[start : start + size]
 
 
 def grade(chat: Chat, position: int, distances: list[int]) -> tuple[list[bool], list[bool]]:

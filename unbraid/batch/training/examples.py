@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from random import Random
 from typing import NamedTuple
 
@@ -24,8 +24,8 @@ from unbraid.scoring.default.passes import describe_shortlist
 from unbraid.scoring.default.traits import STEP, TRAITS
 from unbraid.scoring.default.weights import Weights
 
-#: One model serves every look-ahead, so it trains under several.
-_LOOKAHEADS = (2, 5, 5, 10, 10, 20)
+#: One model serves every look-ahead and wait, so it trains under several.
+_LOOKAHEADS, _WAITS = (2, 5, 5, 10, 10, 20), (120, 120, 900, math.inf)
 _PROVISIONAL_SHARE = 0.25
 
 
@@ -36,11 +36,13 @@ class Example(NamedTuple):
     features: Records
     is_parent: Records
     in_thread: Records
+    #: Whether it is labelled as a question that starts a thread.
+    opens_question: bool = False
 
 
-def pair_examples(chat: Chat, idf: Records) -> Iterator[Example]:
+def pair_examples(chat: Chat, lexicon: Records) -> list[Example]:
     """For the shortlister: every candidate's pair features."""
-    reader = Reader(idf, HORIZON + 1)
+    reader, examples = Reader(lexicon, HORIZON + 1), []
     clock = -math.inf
     for position, turn in enumerate(chat):
         clock = max(clock, turn.message.time.timestamp())
@@ -49,18 +51,20 @@ def pair_examples(chat: Chat, idf: Records) -> Iterator[Example]:
             rows = reader.rows.records
             distances, pairs, _ = describe_pairs(rows, len(rows) - 1)
             traits = rows["traits"][-1] * np.float32(STEP)
-            yield from _labelled(chat, position, distances, traits, as_matrix(pairs))
+            examples += _labelled(chat, position, distances, traits, as_matrix(pairs))
+    return examples
 
 
-def graph_examples(chat: Chat, weights: Weights, random: Random) -> Iterator[Example]:
+def graph_examples(chat: Chat, weights: Weights, random: Random) -> list[Example]:
     """For the ranker: the shortlist, in the graphs that easy-first decoding really produces.
 
     Gold links would teach it to trust a graph that it will never be given.
     """
-    deadline = Deadline(random.choice(_LOOKAHEADS), math.inf)
+    deadline, examples = Deadline(random.choice(_LOOKAHEADS), random.choice(_WAITS)), []
     for position, seen in record((turn.message for turn in chat), weights, deadline).items():
         features = seen.features(0 if random.random() < _PROVISIONAL_SHARE else -1)
-        yield from _labelled(chat, position, seen.distances, seen.traits, features)
+        examples += _labelled(chat, position, seen.distances, seen.traits, features)
+    return examples
 
 
 class Seen(NamedTuple):
@@ -96,7 +100,8 @@ class _Recorder(DefaultModel):
         if (few := window.notes.shortlists.get(position)) is not None:
             rows, at = window.notes.rows.records, position - window.start
             if position not in self.seen:
-                distances, _, fixed = describe_shortlist(rows, at, self.weights.shortlister)
+                shortlister = self.weights.shortlister
+                distances, _, fixed = describe_shortlist(rows, at, shortlister, self._least)
                 self.seen[position] = Seen(distances, fixed, [])
             seen, likeness = self.seen[position], few["likeness"][0]
             seen.graphs.append(describe_graph(rows, window.links, at, seen.distances, likeness))
@@ -105,9 +110,12 @@ class _Recorder(DefaultModel):
 
 def _labelled(
     chat: Chat, position: int, distances: Records, traits: Records, features: Records
-) -> Iterator[Example]:
+) -> list[Example]:
     """Nothing, if the message has no label or no candidate is in its thread."""
     if chat[position].parents:
         is_parent, in_thread = grade(chat, position, distances.tolist())
         if any(in_thread):
-            yield Example(traits.copy(), features, np.array(is_parent), np.array(in_thread))
+            features = features.astype(np.float16)  # which halves the memory that training takes
+            masks, asks = np.array([is_parent, in_thread]), bool(chat[position].is_question)
+            return [Example(traits.copy(), features, masks[0], masks[1], asks and is_parent[0])]
+    return []

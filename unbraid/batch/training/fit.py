@@ -13,15 +13,15 @@ from unbraid.batch.training.examples import Example
 from unbraid.core.tape import Records
 from unbraid.scoring.default.compiled import names
 from unbraid.scoring.default.graph import GRAPH
-from unbraid.scoring.default.network import as_network, parts_of
+from unbraid.scoring.default.network import as_record, parts_of
 from unbraid.scoring.default.traits import TRAITS
 
 #: In messages. With few examples it is smaller, so that an epoch has some hundred steps.
 _BATCH, _LEAST_BATCH = 256, 64
 _LEARNING_RATE = 5e-3
 _WARM_UP = 0.05
-#: The share of a student's loss that comes from its teachers, and not from the labels.
-_TAUGHT = 0.7
+#: Of the layer that gives a new thread its further score.
+_START_WIDTH = 32
 #: How many examples give the features' means and spreads.
 SAMPLE = 5000
 NEVER = -1e4
@@ -37,7 +37,7 @@ class Batch(NamedTuple):
     in_thread: Tensor
 
 
-class _Standardised(nn.Linear):
+class Standardised(nn.Linear):
     """It learns on inputs of one scale, and folds that into its weights when it is exported."""
 
     def __init__(self, inputs: int, width: int) -> None:
@@ -66,14 +66,22 @@ class Learner(nn.Module):
     """A shortlister if it has one width, and a ranker if two."""
 
     def __init__(
-        self, inputs: int, widths: Sequence[int], weight_decay: float = 0, dropout: float = 0
+        self,
+        inputs: int,
+        widths: Sequence[int],
+        weight_decay: float = 0,
+        dropout: float = 0,
+        start_width: int = _START_WIDTH,
     ) -> None:
         super().__init__()
-        self.child = _Standardised(len(names(TRAITS)), widths[0])
-        self.first = _Standardised(inputs, widths[0])
+        self.child = Standardised(len(names(TRAITS)), widths[0])
+        self.first = Standardised(inputs, widths[0])
         self.dropout = nn.Dropout(dropout)
         self.second = nn.Linear(widths[0], widths[1]) if len(widths) > 1 else None
         self.output = nn.Linear(widths[-1], 1, bias=False)
+        if self.second:
+            self.start = nn.Linear(2 * widths[1], start_width)
+            self.start_output = nn.Linear(start_width, 1, bias=False)
         self._optimiser = torch.optim.AdamW(
             self.parameters(), weight_decay=weight_decay, fused=True
         )
@@ -83,7 +91,7 @@ class Learner(nn.Module):
         """The inverse of `export`, standardised for features like the sample's."""
         parts = parts_of(ranker)
         first = np.concatenate([parts["fixed"], parts["graph"]])
-        learner = cls(len(first), parts["second"].shape)
+        learner = cls(len(first), parts["second"].shape, start_width=len(parts["start_bias"]))
         learner._standardise(sample)
         learner.first.load(first, parts["first_bias"])
         learner.child.load(parts["child"], 0 * parts["first_bias"])
@@ -91,6 +99,9 @@ class Learner(nn.Module):
             "second.weight": parts["second"].T,
             "second.bias": parts["second_bias"],
             "output.weight": parts["output"][None],
+            "start.weight": parts["start"].T,
+            "start.bias": parts["start_bias"],
+            "start_output.weight": parts["start_output"][None],
         }
         learner.load_state_dict({name: torch.tensor(each) for name, each in rest.items()}, False)
         return learner
@@ -104,8 +115,15 @@ class Learner(nn.Module):
             hidden = hidden * self.dropout(torch.ones_like(own)).repeat_interleave(counts, dim=0)
         if self.second:
             hidden = self.second(hidden).relu()
-        scores = self.output(hidden).squeeze(1)
-        return torch.full(batch.present.shape, NEVER).masked_scatter(batch.present, scores)
+        scores = torch.full(batch.present.shape, NEVER)
+        scores = scores.masked_scatter(batch.present, self.output(hidden).squeeze(1))
+        return self._with_start_score(scores, hidden, batch.present) if self.second else scores
+
+    def _with_start_score(self, scores: Tensor, hidden: Tensor, present: Tensor) -> Tensor:
+        hidden = torch.zeros(*present.shape, hidden.shape[1]).index_put((present,), hidden)
+        parents = (scores[:, 1:].softmax(dim=1)[..., None] * hidden[:, 1:]).sum(dim=1)
+        further = self.start_output(self.start(torch.cat([hidden[:, 0], parents], dim=1)).relu())
+        return scores + functional.pad(further, (0, scores.shape[1] - 1))
 
     def learn(
         self,
@@ -114,7 +132,7 @@ class Learner(nn.Module):
         epochs: int,
         random: Random,
         thread_weight: float,
-        teachers: Sequence["Learner"] = (),
+        question_weight: float = 1,
     ) -> float:
         """One pass over the examples. Returns the mean loss."""
         random.shuffle(examples)
@@ -126,12 +144,10 @@ class Learner(nn.Module):
             done = (epoch + (start + 1) / (len(examples) + 1)) / epochs
             for group in self._optimiser.param_groups:
                 group["lr"] = _LEARNING_RATE * min(done / _WARM_UP, (1 - done) / (1 - _WARM_UP))
-            batch = collate(examples[start : start + size])
+            batch = collate(some := examples[start : start + size])
             scores = self(batch)
             losses = ranking_loss(scores, batch.is_parent, batch.in_thread, thread_weight)
-            if teachers:  # scaled as the labels' loss is, with its two levels
-                taught = (1 + thread_weight) * _teachers_loss(scores, batch, teachers)
-                losses = torch.lerp(losses, taught, _TAUGHT)
+            losses *= torch.tensor([question_weight if each.opens_question else 1 for each in some])
             self._optimiser.zero_grad()
             torch.autograd.backward(losses.sum() / size)
             self._optimiser.step()
@@ -146,7 +162,10 @@ class Learner(nn.Module):
             parts["fixed"], parts["graph"] = np.split(first, [-len(names(GRAPH))])
             parts["second"] = self.second.weight.detach().numpy().T
             parts["second_bias"] = self.second.bias.detach().numpy()
-        return as_network(parts | {"output": self.output.weight.detach().numpy().ravel()})
+            parts["start"] = self.start.weight.detach().numpy().T
+            parts["start_bias"] = self.start.bias.detach().numpy()
+            parts["start_output"] = self.start_output.weight.detach().numpy().ravel()
+        return as_record(parts | {"output": self.output.weight.detach().numpy().ravel()})
 
     def _standardise(self, examples: Sequence[Example]) -> None:
         sample = collate(examples[:SAMPLE])
@@ -167,18 +186,16 @@ def ranking_loss(
     return -(parent * is_parent.any(dim=1) + thread_weight * thread)
 
 
-def _teachers_loss(scores: Tensor, batch: Batch, teachers: Sequence[Learner]) -> Tensor:
-    """Cross-entropy against the mean of their probabilities."""
-    with torch.no_grad():
-        target = torch.stack([teacher(batch).softmax(dim=1) for teacher in teachers]).mean(dim=0)
-    return functional.cross_entropy(scores, target, reduction="none")
-
-
 def collate(examples: Sequence[Example]) -> Batch:
-    traits, features, *labels = (np.concatenate(each) for each in zip(*examples, strict=True))
+    *arrays, _ = zip(*examples, strict=True)
+    traits, features, *labels = map(np.concatenate, arrays)
     counts = np.array([len(example.features) for example in examples])
     present = np.arange(counts.max()) < counts[:, None]
     masks = np.zeros((2, *present.shape), bool)
     masks[:, present] = labels
     traits = traits.reshape(len(examples), -1)
-    return Batch(*map(torch.from_numpy, (traits, features, present, *masks)))
+    return Batch(
+        torch.from_numpy(traits),
+        torch.from_numpy(features).float(),
+        *map(torch.from_numpy, (present, *masks)),
+    )

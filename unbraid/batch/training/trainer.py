@@ -1,93 +1,108 @@
-"""The recipe: idf, the shortlister, some wide rankers, and the narrow one that they teach."""
+"""The default model's recipe: its lexicon, then the shortlister, then the ranker."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
 from random import Random
-from statistics import fmean
+from typing import Literal
 
 import torch
+from pydantic import Field
 
-from unbraid.batch.training.augmentation import MIX
-from unbraid.batch.training.chat import Chat, as_chat, fit_idf
-from unbraid.batch.training.examples import graph_examples, pair_examples
+from unbraid.batch.training.acts import fit_acts
+from unbraid.batch.training.augmentation import reshaped
+from unbraid.batch.training.chat import Chat, as_chat, fit_idf, in_pieces
+from unbraid.batch.training.examples import Example, graph_examples, pair_examples
 from unbraid.batch.training.fit import Learner
+from unbraid.config.table import Table
 from unbraid.connectors.logs.labelled import LabelledLog
 from unbraid.core.deadline import Deadline
-from unbraid.scoring.default.compiled import names
-from unbraid.scoring.default.graph import GRAPH
-from unbraid.scoring.default.pairs import PAIR
-from unbraid.scoring.default.traits import TRAITS
-from unbraid.scoring.default.weights import Weights
+from unbraid.core.tape import Records
+from unbraid.scoring.default.features import FEATURES
+from unbraid.scoring.default.lexicon import as_lexicon
+from unbraid.scoring.default.weights import SHIPPED, Decoding, Weights
+from unbraid.scoring.hub import MULTILINGUAL
 
 #: See docs/accuracy.md for the measurements that these follow from.
 DEADLINE = Deadline(lookahead=5, max_wait=120)
-_INPUTS = len(names(TRAITS)) + len(names(PAIR)) + len(names(GRAPH))
+#: Recording examples takes longer than learning from them, so an epoch renews one in so many.
+_RENEWED = 4
+_Recording = Callable[[Chat], list[Example]]
 
 
-@dataclass(frozen=True)
-class Recipe:
-    seed: int = 0
-    shortlister_epochs: int = 6
-    shortlister_width: int = 32
-    teachers: int = 4
-    teacher_epochs: int = 14
-    teacher_widths: tuple[int, int] = (128, 32)
-    teacher_decay: float = 0.3
-    teacher_dropout: float = 0.2
-    ranker_epochs: int = 14
-    ranker_widths: tuple[int, int] = (64, 32)
-    decay: float = 0.1
-    thread_weight: float = 1.5
-
-    @property
-    def epochs(self) -> int:
-        return self.shortlister_epochs + self.teacher_epochs + self.ranker_epochs
+class Recipe(Table):
+    #: Whether to reuse the shipped model's word vectors, to make them anew, or to do without.
+    word_vectors: Literal["shipped", "new", "none"] = "shipped"
+    shortlister_epochs: int = Field(4, ge=1)
+    shortlister_width: int = Field(32, ge=1, le=4096)
+    epochs: int = Field(12, ge=1)
+    first_width: int = Field(192, ge=1, le=4096)
+    second_width: int = Field(48, ge=1, le=4096)
+    dropout: float = Field(0.2, ge=0, lt=1)
+    weight_decay: float = Field(0.2, ge=0)
+    thread_weight: float = Field(1.5, ge=0)
+    #: A question that starts a thread counts so many times, since a buried one goes unanswered.
+    question_weight: float = Field(8, gt=0, le=100)
+    #: These two go into the model's `Decoding`.
+    new_thread_odds: float = Field(0.6, ge=0.001, le=1000)
+    size_power: float = Field(0.3, ge=-2, le=2)
 
 
 def train(
-    logs: Sequence[LabelledLog], recipe: Recipe, after_epoch: Callable[[str, float], None]
+    logs: Sequence[LabelledLog],
+    recipe: Recipe,
+    seed: int,
+    after_epoch: Callable[[str, float], None] = lambda *_: None,
 ) -> Weights:
     """`after_epoch` is told which network has had an epoch, and its loss."""
     torch.set_num_threads(1)  # more gain nothing at this size, and make the sums vary
-    torch.manual_seed(recipe.seed)
-    random = Random(recipe.seed)
-    chats = [as_chat(log) for log in logs]
+    torch.manual_seed(seed)
+    random = Random(seed)
+    chats = [piece for log in logs for piece in in_pieces(as_chat(log))]
     random.shuffle(chats)
-    idf = fit_idf(logs)
+    lexicon = _fit_lexicon(logs, chats, recipe)
+    step = min(_RENEWED, len(chats) // _RENEWED + 1)  # of a few chats, all are renewed
 
-    def editions(epoch: int) -> list[Chat]:
-        return [MIX[(epoch + turn) % len(MIX)](chat, random) for turn, chat in enumerate(chats)]
-
-    shortlister = Learner(len(names(PAIR)), [recipe.shortlister_width], recipe.decay)
-    for epoch in range(recipe.shortlister_epochs):
-        examples = [each for chat in editions(epoch) for each in pair_examples(chat, idf)]
-        loss = shortlister.learn(
-            examples, epoch, recipe.shortlister_epochs, random, recipe.thread_weight
-        )
-        after_epoch("shortlister", loss)
-
-    labelled = sum(len({child for _, child in log.links}) for log in logs)
-    about = {"logs": len(logs), "labelled_messages": labelled, "recipe": asdict(recipe)}
-
-    def as_model(ranker: Learner) -> Weights:
-        return Weights(idf, shortlister.export(), ranker.export(), DEADLINE, about)
-
-    def fit(name: str, rankers: list[Learner], epochs: int, teachers: list[Learner]) -> None:
-        """On the graphs that the first of them decodes."""
+    def fit(name: str, learner: Learner, epochs: int, record: _Recording) -> None:
+        examples: list[list[Example]] = [[] for _ in chats]
         for epoch in range(epochs):
-            model = as_model(rankers[0])
-            examples = [x for chat in editions(epoch) for x in graph_examples(chat, model, random)]
-            losses = [
-                ranker.learn(examples, epoch, epochs, random, recipe.thread_weight, teachers)
-                for ranker in rankers
-            ]
-            after_epoch(name, fmean(losses))
+            for number in range(epoch % step, len(chats), step):
+                examples[number] = record(reshaped(chats[number], random))
+            every = [example for of_chat in examples for example in of_chat]
+            weights = recipe.thread_weight, recipe.question_weight
+            after_epoch(name, learner.learn(every, epoch, epochs, random, *weights))
 
-    teachers = [
-        Learner(_INPUTS, recipe.teacher_widths, recipe.teacher_decay, recipe.teacher_dropout)
-        for _ in range(recipe.teachers)
-    ]
-    fit("teachers", teachers, recipe.teacher_epochs, [])
-    ranker = Learner(_INPUTS, recipe.ranker_widths, recipe.decay)
-    fit("ranker", [ranker], recipe.ranker_epochs, teachers)
-    return as_model(ranker)
+    shortlister = Learner(len(FEATURES["pair"]), [recipe.shortlister_width], recipe.weight_decay)
+    fit(
+        "shortlister",
+        shortlister,
+        recipe.shortlister_epochs,
+        lambda chat: pair_examples(chat, lexicon),
+    )
+
+    inputs, widths = sum(map(len, FEATURES.values())), (recipe.first_width, recipe.second_width)
+    ranker = Learner(inputs, widths, recipe.weight_decay, recipe.dropout)
+    decoding = Decoding(recipe.new_thread_odds, recipe.size_power)
+    labelled = sum(len({child for _, child in log.links}) for log in logs)
+    about = {"logs": len(logs), "labelled_messages": labelled, "seed": seed}
+
+    def model() -> Weights:
+        networks = shortlister.export(), ranker.export()
+        return Weights(lexicon, *networks, DEADLINE, decoding, about | {"recipe": dict(recipe)})
+
+    fit("ranker", ranker, recipe.epochs, lambda chat: graph_examples(chat, model(), random))
+    return model()
+
+
+def _fit_lexicon(logs: Sequence[LabelledLog], chats: Sequence[Chat], recipe: Recipe) -> Records:
+    idf = fit_idf(logs)
+    if recipe.word_vectors == "none":
+        return as_lexicon(idf)
+    if recipe.word_vectors == "new":
+        from unbraid.batch.training.word_vectors import distil  # which needs transformers
+
+        spoken = (each.text for log in logs for each in log.messages if each.kind != "system")
+        keys, vectors = distil(MULTILINGUAL, spoken)
+    else:
+        shipped = Weights.load(SHIPPED["default"]).lexicon
+        keys, vectors = shipped["keys"][0], shipped["vectors"][0]
+    words = {"keys": keys, "vectors": vectors}
+    return as_lexicon(idf, words | fit_acts(chats, as_lexicon(idf, words)))

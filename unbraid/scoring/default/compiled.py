@@ -70,6 +70,12 @@ def nearness(distance: int) -> float:
 
 
 @inner
+def seconds_between(earlier: Any, later: Any) -> int:
+    """Of two rows."""
+    return 60 * int(later.minute - earlier.minute) + int(later.second) - int(earlier.second)
+
+
+@inner
 def own_last(rows: Records, index: int, first: int) -> int:
     """Where the speaker at `index` last spoke before it; -1 if that is not from `first` on."""
     earlier = index - rows[index].since_own_last

@@ -36,11 +36,12 @@ _FIRST = {
     "opens_fragment": "to in on with for from of at like as",
 }
 _OTHERS = (
-    "join action bot command asks ends_asking code opens_capital ends_stop trails_off "
-    "correction addresses_stranger"
+    "action bot command asks ends_asking code opens_capital ends_stop trails_off correction "
+    "addresses_stranger"
 )
 CUES = (*_ANYWHERE, *_FIRST, *_OTHERS.split())
-BIT = {name: 1 << number for number, name in enumerate(CUES)}
+#: A system line has no cue but `join`, which a spoken message never has.
+BIT = {name: 1 << number for number, name in enumerate((*CUES, "join"))}
 
 _QUESTION_MARKS = "?\uff1f\u061f"
 _ENDINGS = {

@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 
 from unbraid.core.tape import Records
-from unbraid.scoring.default.compiled import NOBODY, inner, nearness, scaled
+from unbraid.scoring.default.compiled import NOBODY, inner, nearness, scaled, seconds_between
 from unbraid.scoring.default.cues import BIT
-from unbraid.scoring.default.threads import last_spoke
+from unbraid.scoring.default.meaning import DIMENSIONS, add_meaning, closeness_of_sums
+from unbraid.scoring.default.threads import TOPIC_MESSAGES, last_spoke
+from unbraid.scoring.default.traits import STEP, place_of
 from unbraid.scoring.default.words import cosine
 
 LATER_FEATURES = """
@@ -24,10 +26,15 @@ LATER_FEATURES = """
     thread_goes_on speaker_joins_thread speaker_joins_other followers_from_thread
     followers_from_elsewhere addressed_from_thread followers_address_thread later_cosine
     thread_addresses_speaker others_address_speaker speaker_addresses_thread
+    next_seconds next_reads_as_start next_reads_as_reply next_reads_as_answer
+    speaker_goes_on_with_question later_meaning
 """
 #: What is said more than this many messages later is not looked at, whatever the look-ahead.
 _LATER = 20
 _ASKS, _ACCEPTS = BIT["asks"], BIT["thanks"] | BIT["opens_ok"] | BIT["opens_yes_no"]
+_START, _REPLY, _ANSWER, _QUESTION = (
+    place_of(f"reads_as_{act}") for act in ("start", "reply", "answer", "question")
+)
 
 #: One later message. `came_from` and `speaks_to` are the threads in which its speaker and its
 #: addressee last spoke before the message in hand; 0 for none.
@@ -90,11 +97,30 @@ def describe_speaker_later(
                 out.speaker_goes_on_addressing = later.addressee != NOBODY
                 out.speaker_goes_on_at_once = later.minute == row.minute
                 out.speaker_goes_on_asking = later.cues & _ASKS != 0
+                out.speaker_goes_on_with_question = later.traits[_QUESTION] * STEP
     out.later_seen = scaled(len(sequels))
     out.later_replies = 2 * scaled(replies)
     out.later_replies_by_others = 2 * scaled(by_others)
     out.later_to_speaker = 2 * scaled(to_speaker)
     out.later_newcomers_to_speaker = 2 * scaled(newcomers)
+
+
+@inner
+def describe_next(rows: Records, at: int, sequels: Records, out: Any) -> Records:
+    """It is the same for every candidate. Returns the meaning of the message and the next few."""
+    row, ahead = rows[at], np.zeros(DIMENSIONS, np.float32)
+    if len(sequels):
+        following = rows[sequels[0].index]
+        out.next_seconds = scaled(seconds_between(row, following))
+        out.next_reads_as_start = following.traits[_START] * STEP
+        out.next_reads_as_reply = following.traits[_REPLY] * STEP
+        out.next_reads_as_answer = following.traits[_ANSWER] * STEP
+    if row.has_meaning:
+        for sequel in sequels[:TOPIC_MESSAGES]:
+            add_meaning(ahead, rows[sequel.index])
+        out.later_meaning = closeness_of_sums(row.meaning, ahead)
+        add_meaning(ahead, row)
+    return ahead
 
 
 @inner

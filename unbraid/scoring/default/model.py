@@ -14,8 +14,8 @@ from unbraid.scoring.default.weights import Weights
 
 
 class DefaultNotes(Reader):
-    def __init__(self, idf: Records, size: int) -> None:
-        super().__init__(idf, size)
+    def __init__(self, lexicon: Records, size: int) -> None:
+        super().__init__(lexicon, size)
         self.shortlists: dict[int, Records] = {}  # by position, for those still unsettled
 
 
@@ -28,18 +28,20 @@ class DefaultModel:
     # count were resolved against a roster as deep again.
     history = 3 * HORIZON
     sees_settling = False  # to its features, a provisional link is a link
-    sure_from = 0.8  # on validation data, later messages next to never move such a link
     review_below = 0.0
 
     def __init__(self, weights: Weights, name: str) -> None:
         self.weights = weights
         self.name = name
         self.deadline = weights.deadline
+        self.sure_from = (decoding := weights.decoding).sure_from
+        self._least = decoding.shortlist_from
+        self._bias = decoding.new_thread_odds, decoding.size_power
         self._shortlist_type = shortlist_type(weights.ranker)
         self._alone = Verdict([0], [1.0], name)
 
     def new_notes(self, size: int) -> DefaultNotes:
-        return DefaultNotes(self.weights.idf, size)
+        return DefaultNotes(self.weights.lexicon, size)
 
     def score(self, questions: Sequence[Question[DefaultNotes]]) -> list[list[Verdict]]:
         answers: list[list[Verdict]] = []
@@ -61,6 +63,6 @@ class DefaultModel:
                 if not window.is_provisional(other):
                     spare = kept.pop(other)
             kept[position] = few = np.empty(1, self._shortlist_type) if spare is None else spare
-            shortlist(rows, at, weights.shortlister, weights.ranker, few)
-        distances, probabilities = rank(rows, window.links, at, weights.ranker, few)
+            shortlist(rows, at, weights.shortlister, self._least, weights.ranker, few)
+        distances, probabilities = rank(rows, window.links, at, weights.ranker, few, self._bias)
         return Verdict(distances, probabilities, self.name)

@@ -2,6 +2,10 @@
 
 Plain loops, not BLAS. Most inputs are 0 and can be skipped, no threads are started, and a
 message's score is the same to the last bit whatever is scored beside it.
+
+A network is a record of arrays, and a layer's weights have a row for each input. The first layer
+is cut by kind of input, so that only its `graph` part is ever redone: `child` is for the message's
+own traits, and `fixed` for the rest. After it comes `output`, or a `second` layer and `output`.
 """
 
 from collections.abc import Mapping
@@ -13,17 +17,13 @@ from unbraid.core.tape import Records
 from unbraid.scoring.default.compiled import inner
 
 
-def as_network(parts: Mapping[str, Records]) -> Records:
-    """An array of one record, so that the compiler knows the length of every loop.
-
-    The first layer is cut by kind of input, so that only its `graph` part is ever redone: `child`
-    is for the message's own traits, and `fixed` for the rest. After it comes `output`, or a
-    `second` layer and then `output`. A layer's weights have a row for each input.
-    """
-    network = np.zeros(1, [(name, np.float32, parts[name].shape) for name in sorted(parts)])
+def as_record(parts: Mapping[str, Records]) -> Records:
+    """An array of one record, so that the compiler knows the length of every loop."""
+    fields = [(name, parts[name].dtype, parts[name].shape) for name in sorted(parts)]
+    record = np.zeros(1, np.dtype(fields, align=True))
     for name, weights in parts.items():
-        network[name] = weights
-    return network
+        record[name] = weights
+    return record
 
 
 def parts_of(network: Records) -> dict[str, Records]:
@@ -76,18 +76,25 @@ def begin(child: Records, fixed: Records, network: Any) -> Records:
 
 
 @inner
-def softmax(hidden: Records, output: Records) -> Records:
-    """Each candidate's probability, from its last hidden layer."""
-    scores, best = np.zeros(len(hidden), np.float32), -np.inf
+def scores_of(hidden: Records, output: Records) -> Records:
+    """Each candidate's score, from its last hidden layer."""
+    scores = np.zeros(len(hidden), np.float32)
     for row in range(len(hidden)):
         score = np.float32(0)
         for unit in range(len(output)):
             score += max(hidden[row, unit], np.float32(0)) * output[unit]
-        scores[row], best = score, max(best, score)  # type: ignore[assignment]
-    total = 0.0
-    for row in range(len(scores)):
-        scores[row] = np.exp(np.float32(scores[row] - best))
-        total += scores[row]
-    for row in range(len(scores)):
-        scores[row] /= total
+        scores[row] = score
     return scores
+
+
+@inner
+def softmax(scores: Records) -> Records:
+    odds, best, total = np.empty(len(scores), np.float32), -np.inf, 0.0
+    for score in scores:
+        best = max(best, score)
+    for row in range(len(scores)):
+        odds[row] = np.exp(np.float32(scores[row] - best))
+        total += odds[row]
+    for row in range(len(scores)):
+        odds[row] /= total
+    return odds

@@ -6,8 +6,10 @@ import numpy as np
 
 from unbraid.core.message import Message
 from unbraid.core.tape import Records, Tape
+from unbraid.scoring.default.acts import act_inputs, fill_acts
 from unbraid.scoring.default.compiled import COMMON, MAX_MENTIONS, NOBODY, compiled, names
 from unbraid.scoring.default.cues import BIT, character_cues, edge_cues, word_cues
+from unbraid.scoring.default.meaning import DIMENSIONS, TOPIC, has_vectors, keep_meaning, summarise
 from unbraid.scoring.default.roster import NO_KINDS, NO_PEOPLE, Roster
 from unbraid.scoring.default.traits import TRAITS, fill_traits
 from unbraid.scoring.default.words import MAX_CHARACTERS, MAX_WORDS, encoded, keep_words, word_ids
@@ -23,10 +25,13 @@ ROW = np.dtype(
         ("norm", np.float32),  # of its tf-idf vector
         ("spoken", np.bool_),  # not a system line
         ("since_own_last", np.uint8),  # in messages; 0 if there is none within the horizon
+        ("second", np.uint8),  # within its minute
+        ("has_meaning", np.bool_),
         ("word_count", np.uint8),  # how many of `words` are in use
         ("words", np.uint32, MAX_WORDS),
         ("mentioned", np.int32, MAX_MENTIONS),
         ("mention_kinds", np.uint8, MAX_MENTIONS),
+        ("meaning", np.int8, DIMENSIONS),
         ("traits", np.uint8, len(names(TRAITS))),
     ],
     align=True,
@@ -39,10 +44,10 @@ _Parsed = tuple[bool, int, tuple[int, ...], tuple[int, ...], int, bytes]
 class Reader:
     """Turns each message into a ROW, and keeps the latest `size`."""
 
-    def __init__(self, idf: Records, size: int) -> None:
+    def __init__(self, lexicon: Records, size: int) -> None:
         self.rows = Tape(ROW, size)
-        self._idf = idf
-        self._roster = Roster(idf)
+        self._lexicon = lexicon
+        self._roster = Roster(lexicon["idf"][0])
         self._foreseen: list[tuple[Message, _Parsed]] = []  # the next one last
 
     def foresee(self, messages: Iterable[Message]) -> None:
@@ -52,7 +57,13 @@ class Reader:
     def read(self, message: Message, clock: float) -> None:
         seen, parsed = self._foreseen.pop() if self._foreseen else (message, self._parse(message))
         assert seen is message, "another message was foreseen"
-        _fill_row(self.rows.extend(), self._idf, clock, *parsed)
+        _fill_row(self.rows.extend(), self._lexicon, clock, *parsed)
+
+    def read_for_acts(self, message: Message) -> tuple[Records, Records]:
+        """For training: `read` it, and return what the network in `acts` is given."""
+        parsed = self._parse(message)
+        _fill_row(self.rows.extend(), self._lexicon, 0.0, *parsed)
+        return _act_inputs(self.rows.records, self._lexicon, parsed[-1])
 
     def _parse(self, message: Message) -> _Parsed:
         text = message.text[:MAX_CHARACTERS].strip()
@@ -68,7 +79,7 @@ class Reader:
 @compiled
 def _fill_row(
     rows: Records,
-    idf: Records,
+    lexicon: Records,
     clock: float,
     spoken: bool,
     speaker: int,
@@ -78,12 +89,21 @@ def _fill_row(
     text: bytes,
 ) -> None:
     row, points, ids = rows[-1], np.frombuffer(text, np.uint32), word_ids(text)
-    row.minute = clock // 60  # the corpus's clocks show only minutes
+    row.minute, row.second = clock // 60, clock % 60
     row.spoken, row.speaker = spoken, speaker
     row.addressee = NOBODY if kinds[0] == COMMON else people[0]
     for slot in range(MAX_MENTIONS):
         row.mentioned[slot], row.mention_kinds[slot] = people[slot], kinds[slot]
     row.cues = cues | word_cues(ids) | character_cues(points)
     if spoken:  # a system line is never a parent or a child
-        keep_words(ids, idf, row)
+        keep_words(ids, lexicon[0].idf, row)
         fill_traits(rows, len(points) - 1, len(ids))
+        if has_vectors(lexicon[0]):
+            summary = summarise(points, lexicon[0])
+            keep_meaning(summary[TOPIC], row)
+            fill_acts(row, summary, lexicon[0])
+
+
+@compiled
+def _act_inputs(rows: Records, lexicon: Records, text: bytes) -> tuple[Records, Records]:
+    return act_inputs(rows[-1], summarise(np.frombuffer(text, np.uint32), lexicon[0]))

@@ -24,9 +24,11 @@ from unbraid.scoring.default.compiled import (
     nearness,
     own_last,
     scaled,
+    seconds_between,
 )
 from unbraid.scoring.default.cues import BIT
 from unbraid.scoring.default.likeness import describe_likeness
+from unbraid.scoring.default.meaning import closeness
 from unbraid.scoring.default.words import cosine
 
 #: Each of the last _CLOSE spoken messages is a candidate. Up to _NEAR, one is if it is its author's
@@ -51,7 +53,7 @@ PAIR = named(
     author_was_last_to_speaker speaker_was_last_to_author
     near_speaker_to_author near_author_to_speaker times_speaker_to_author times_author_to_speaker
     cosine same_words best_cosine_author summed_cosine_author echo summed_echo_author
-    candidate_asks
+    candidate_asks seconds hours meaning
     """
 )
 _ASKS = BIT["asks"]
@@ -73,6 +75,8 @@ def describe_pairs(rows: Records, at: int) -> tuple[Records, Records, Records]:
             out.cosine, out.echo = likeness[distance].cosine, np.sqrt(likeness[distance].echo)
         else:
             out.cosine = cosine(row, rows[at - distance])
+        out.seconds = scaled(seconds_between(rows[at - distance], row))
+        out.meaning = closeness(row, rows[at - distance])
         out.same_words = out.cosine > 0.8
     _describe_authors(rows, at, distances[:count], pairs, likeness)
     return distances[:count], pairs[:count], likeness
@@ -149,6 +153,7 @@ def _describe_distance(distance: int, turns: int, minutes: int, out: Any) -> Non
     out.turns_3 = turns == 3
     out.turns_within_6 = turns <= 6
     out.minutes = scaled(minutes)
+    out.hours = scaled(minutes // 60)
     out.same_minute = minutes == 0
     out.within_1_minute = minutes <= 1
     out.within_5_minutes = minutes <= 5

@@ -8,14 +8,13 @@ from unbraid.core.tape import Records
 from unbraid.scoring.default.compiled import RECENT, as_matrix, compiled, inner, names
 from unbraid.scoring.default.graph import describe_graph
 from unbraid.scoring.default.likeness import LIKENESS
-from unbraid.scoring.default.network import accumulate, begin, repeated, softmax
+from unbraid.scoring.default.network import accumulate, begin, repeated, scores_of, softmax
 from unbraid.scoring.default.pairs import PAIR, describe_pairs
 from unbraid.scoring.default.traits import STEP, TRAITS
 
 MAX_SHORTLIST = 12
-_HOPELESS = 0.005
-#: The odds of a new thread are multiplied by this, as a false start cuts a long thread in two.
-RELUCTANCE = 0.6
+#: The `new_thread_odds` and `size_power` of a model's `Decoding`.
+Bias = tuple[float, float]
 _TRAITS, _PAIR = len(names(TRAITS)), len(names(PAIR))
 
 
@@ -37,17 +36,20 @@ def shortlist_type(ranker: Records) -> np.dtype[Any]:
 
 @compiled
 def describe_shortlist(
-    rows: Records, at: int, shortlister: Records
+    rows: Records, at: int, shortlister: Records, least: float
 ) -> tuple[Records, Records, Records]:
-    """The distances of those kept, the likeness, and each one's traits and pair features."""
+    """The distances of those kept, the likeness, and each one's traits and pair features.
+
+    A candidate is kept only if the shortlister gives it a probability of `least` or more.
+    """
     distances, records, likeness = describe_pairs(rows, at)
     pairs, features = as_matrix(records), np.empty((MAX_SHORTLIST, _TRAITS + _PAIR), np.float32)
     for trait in range(_TRAITS):
         features[0, trait] = rows[at].traits[trait] * np.float32(STEP)
-    odds = softmax(begin(features, pairs, shortlister[0]), shortlister[0].output)
+    odds = softmax(scores_of(begin(features, pairs, shortlister[0]), shortlister[0].output))
     count = 0
     for slot in range(len(odds)):
-        if count < MAX_SHORTLIST and (slot == 0 or _stands_a_chance(odds, slot)):
+        if count < MAX_SHORTLIST and (slot == 0 or _stands_a_chance(odds, slot, least)):
             distances[count] = distance = distances[slot]
             for trait in range(_TRAITS):
                 features[count, trait] = rows[at - distance].traits[trait] * np.float32(STEP)
@@ -58,8 +60,8 @@ def describe_shortlist(
 
 
 @inner
-def _stands_a_chance(odds: Records, slot: int) -> bool:
-    if odds[slot] < _HOPELESS:
+def _stands_a_chance(odds: Records, slot: int, least: float) -> bool:
+    if odds[slot] < least:
         return False
     better = 0
     for other in range(1, len(odds)):
@@ -68,9 +70,11 @@ def _stands_a_chance(odds: Records, slot: int) -> bool:
 
 
 @compiled
-def shortlist(rows: Records, at: int, shortlister: Records, ranker: Records, out: Records) -> None:
+def shortlist(
+    rows: Records, at: int, shortlister: Records, least: float, ranker: Records, out: Records
+) -> None:
     """Fill `out`, which holds one record of `shortlist_type`."""
-    distances, likeness, features = describe_shortlist(rows, at, shortlister)
+    distances, likeness, features = describe_shortlist(rows, at, shortlister, least)
     few, sums = out[0], begin(features, features, ranker[0])
     few.count = len(distances)
     for distance in range(RECENT + 1):
@@ -83,7 +87,7 @@ def shortlist(rows: Records, at: int, shortlister: Records, ranker: Records, out
 
 @compiled
 def rank(
-    rows: Records, links: Records, at: int, ranker: Records, listed: Records
+    rows: Records, links: Records, at: int, ranker: Records, listed: Records, bias: Bias
 ) -> tuple[list[int], list[float]]:
     """A shortlist's distances and their probabilities, given the graph as it stands."""
     network, few = ranker[0], listed[0]
@@ -92,7 +96,28 @@ def rank(
     accumulate(first, as_matrix(graph), network.graph)
     hidden = repeated(network.second_bias, len(first))
     accumulate(hidden, first, network.second)
-    odds = softmax(hidden, network.output)
-    odds[0] *= RELUCTANCE
+    scores = scores_of(hidden, network.output)
+
+    shares, size = softmax(scores[1:]), 0.0  # of the parents, given that there is one
+    for slot in range(1, len(scores)):
+        size += shares[slot - 1] * graph[slot].size
+    scores[0] += _start_score(hidden, shares, network)
+    odds, (new_thread_odds, size_power) = softmax(scores), bias
+    odds[0] *= new_thread_odds * np.exp(4 * size * size_power)  # 4 undoes the feature's scale
     total = odds.sum()
     return list(distances), [each / total for each in odds]
+
+
+@inner
+def _start_score(hidden: Records, shares: Records, network: Any) -> float:
+    """A further score for a new thread, from the message beside its likeliest parents."""
+    width = network.second.shape[1]
+    both = np.zeros((1, 2 * width), np.float32)
+    for unit in range(width):
+        both[0, unit] = hidden[0, unit]
+    for slot in range(1, len(hidden)):
+        for unit in range(width):
+            both[0, width + unit] += shares[slot - 1] * max(hidden[slot, unit], np.float32(0))
+    layer = repeated(network.start_bias, 1)
+    accumulate(layer, both, network.start)
+    return scores_of(layer, network.start_output)[0]  # type: ignore[no-any-return]

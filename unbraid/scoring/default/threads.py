@@ -10,7 +10,8 @@ import numpy as np
 from unbraid.core.tape import Records
 from unbraid.scoring.default.compiled import NOBODY, RECENT, inner, nearness, own_last, scaled
 from unbraid.scoring.default.cues import BIT
-from unbraid.scoring.default.traits import CLOSES
+from unbraid.scoring.default.meaning import DIMENSIONS, add_meaning, closeness, closeness_of_sums
+from unbraid.scoring.default.traits import CLOSES, STEP, place_of
 
 THREAD_FEATURES = """
     holds_speakers_last holds_addressees_last holds_channels_last speaker_started speaker_spoke_last
@@ -21,14 +22,18 @@ THREAD_FEATURES = """
     latest_in_thread starts_thread replies replies_by_others speaker_answered_it it_answered_speaker
     it_answered_addressee speakers_last_answered_author speakers_last_started it_answered_own
     it_answered_speakers_last speakers_last_replies speakers_last_answered_it
+    opened_with_question thread_meaning best_meaning later_thread_meaning
 """
-_ASKS = BIT["asks"]
+#: What a thread is about, or what follows a message, is judged by so many messages.
+TOPIC_MESSAGES = 8
+_ASKS, _QUESTION = BIT["asks"], place_of("question_if_start")
 
 
 @inner
 def describe_thread(
-    rows: Records, links: Records, at: int, thread: int, likeness: Records, out: Any
+    rows: Records, links: Records, at: int, thread: int, likeness: Records, ahead: Records, out: Any
 ) -> None:
+    """`ahead` is the sum of the meanings of the message and of those just after it."""
     row, first = rows[at], max(at - RECENT, 0)
     members, size = np.empty(RECENT + 1, np.int32), 0
     for index in range(at - 1, first - 1, -1):
@@ -48,6 +53,9 @@ def describe_thread(
         out.speaker_started = oldest.speaker == row.speaker
         out.addressee_started = oldest.speaker == row.addressee
         out.opened_asking = oldest.cues & _ASKS != 0
+        out.opened_with_question = oldest.traits[_QUESTION] * STEP
+    if row.has_meaning:
+        _describe_topic(rows, at, members[: min(size, TOPIC_MESSAGES)], ahead, out)
     turns = started = 0
     seen_addressee = False
     for index in range(members[0] + 1, at):
@@ -84,6 +92,16 @@ def describe_thread(
     out.by_speaker, out.by_addressee = scaled(by_speaker), scaled(by_addressee)
     out.to_speaker, out.to_addressee = scaled(to_speaker), scaled(to_addressee)
     out.summed_cosine, out.summed_echo = np.log1p(summed), np.sqrt(echo)
+
+
+@inner
+def _describe_topic(rows: Records, at: int, members: Records, ahead: Records, out: Any) -> None:
+    topic = np.zeros(DIMENSIONS, np.float32)
+    for index in members:
+        add_meaning(topic, rows[index])
+        out.best_meaning = max(out.best_meaning, closeness(rows[at], rows[index]))
+    out.thread_meaning = closeness_of_sums(rows[at].meaning, topic)
+    out.later_thread_meaning = closeness_of_sums(ahead, topic)
 
 
 @inner

@@ -11,23 +11,35 @@ from unbraid.scoring.default.compiled import (
     NOBODY,
     inner,
     named,
+    names,
     nearness,
     scaled,
+    seconds_between,
 )
 from unbraid.scoring.default.cues import BIT, CUES
 from unbraid.scoring.default.words import cosine
 
-TRAITS = named(
-    " ".join(CUES)
-    + """
-    no_words short length characters rarity
+#: These describe the text alone.
+OF_TEXT = f"""
+    {" ".join(CUES)} no_words short length characters rarity
     has_addressee addressee_leads mentions_several
+"""
+#: These come last, and `acts` fills them in. `question_if_start` supposes that it starts a thread.
+ACTS = (
+    *("reads_as_start", "reads_as_question", "question_if_start", "reads_as_answer"),
+    *("reads_as_reply", "reads_as_continuation", "reads_as_last"),
+    *("draws_reply", "draws_continuation"),
+)
+TRAITS = named(
+    f"""
+    {OF_TEXT}
     first_message near_own_last minutes_since_own_last near_own_join messages_sent
     near_addressed addressed_since_own_last times_addressed share_after_commands
     share_addressing own_last_asked own_last_closed own_last_greeted own_last_addressed
     repeats_self like_own_last share_with_urls share_asking changes_of_addressee
     mean_gap speakers speaker_changes channel_addressing in_10_minutes in_60_minutes gap_before
-    channel_rarity
+    channel_rarity seconds_before clock_has_seconds hours_since_own_last
+    {" ".join(ACTS)}
     """
 )
 #: A row keeps each trait in a byte, as a number of these steps.
@@ -37,6 +49,11 @@ _CUES = len(CUES)
 _JOIN, _COMMAND, _ASKS, _GREETS = BIT["join"], BIT["command"], BIT["asks"], BIT["greeting"]
 _URL, _FOREIGN = BIT["url"], BIT["foreign"]
 _PACE = 30
+
+
+def place_of(trait: str) -> int:
+    """Where a row's `traits` has it."""
+    return names(TRAITS).index(trait)
 
 
 @inner
@@ -72,6 +89,7 @@ def _describe_speaker(rows: Records, at: int, out: Any) -> None:
                 row.since_own_last = at - index
                 out.near_own_last = nearness(at - index)
                 out.minutes_since_own_last = scaled(row.minute - earlier.minute)
+                out.hours_since_own_last = scaled((row.minute - earlier.minute) // 60)
                 out.own_last_asked = earlier.cues & _ASKS != 0
                 out.own_last_closed = earlier.cues & CLOSES != 0
                 out.own_last_greeted = earlier.cues & _GREETS != 0 and earlier.word_count <= 3
@@ -127,6 +145,9 @@ def _describe_channel(rows: Records, at: int, out: Any) -> None:
             gap = scaled(rows[later].minute - earlier.minute)
             if not turns:
                 out.gap_before = gap
+                out.seconds_before = scaled(seconds_between(earlier, rows[at]))
+            if earlier.second != rows[later].second:
+                out.clock_has_seconds = 1
             gaps += gap
             rarity += earlier.norm / np.sqrt(max(earlier.word_count, 1))
             foreign += earlier.cues & _FOREIGN != 0

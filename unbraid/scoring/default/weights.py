@@ -2,45 +2,73 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
+import msgspec
 import numpy as np
 from safetensors.numpy import load_file, save
 
 from unbraid.core.deadline import Deadline
 from unbraid.core.tape import Records
-from unbraid.scoring.default.compiled import names
-from unbraid.scoring.default.graph import GRAPH
-from unbraid.scoring.default.network import as_network, parts_of
-from unbraid.scoring.default.pairs import PAIR
-from unbraid.scoring.default.traits import TRAITS
+from unbraid.scoring.default.features import FEATURES, match_rows
+from unbraid.scoring.default.lexicon import act_shapes, as_lexicon
+from unbraid.scoring.default.meaning import DIMENSIONS
+from unbraid.scoring.default.network import as_record, parts_of
 from unbraid.scoring.default.words import IDF_SIZE
 from unbraid.scoring.folder import describe, loading
 
-SHIPPED = Path(__file__).with_name("shipped")
+#: The models that come with the package, by name.
+SHIPPED = {name: Path(__file__).with_name("shipped") / name for name in ("default", "fast")}
 
-_KIND, _FORMAT = "default", 1
-_FEATURES = {"traits": names(TRAITS), "pair": names(PAIR), "graph": names(GRAPH)}
+_KIND, _FORMAT = "default", 2
+#: The layers that read features, and the groups of features that their rows stand for.
+_INPUTS = {
+    "lexicon.child": ["traits"],
+    "shortlister.child": ["traits"],
+    "shortlister.fixed": ["pair"],
+    "ranker.child": ["traits"],
+    "ranker.fixed": ["traits", "pair"],
+    "ranker.graph": ["graph"],
+}
+_Odds = Annotated[float, msgspec.Meta(ge=0.001, le=1000)]
+_Probability = Annotated[float, msgspec.Meta(ge=0, le=1)]
+
+
+class Decoding(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """How the networks' scores become links. The defaults are those of every model of format 1."""
+
+    #: The odds that a message starts a thread are multiplied by this,
+    new_thread_odds: _Odds = 0.6
+    #: and by this power of 1 + the size of the thread that it would otherwise join.
+    size_power: Annotated[float, msgspec.Meta(ge=-2, le=2)] = 0.0
+    #: A candidate is ranked only if the shortlister gives it this probability or more.
+    shortlist_from: _Probability = 0.005
+    #: A first link with this confidence is settled at once, as later messages seldom move it.
+    sure_from: _Probability = 0.8
 
 
 @dataclass(frozen=True)
 class Weights:
-    idf: Records
+    lexicon: Records
     shortlister: Records
     ranker: Records
     deadline: Deadline
+    decoding: Decoding
     #: How it was trained and how it scored, for people to read.
     about: dict[str, Any]
 
     def save(self, folder: Path) -> None:
-        tensors = {"idf": self.idf}
-        for name, network in (("shortlister", self.shortlister), ("ranker", self.ranker)):
-            tensors |= {f"{name}.{part}": array for part, array in parts_of(network).items()}
+        tensors = {
+            f"{name}.{part}": array
+            for name in ("lexicon", "shortlister", "ranker")
+            for part, array in parts_of(getattr(self, name)).items()
+        }
         description = {
             "lookahead": self.deadline.lookahead,
             "max_wait": self.deadline.max_wait,
+            "decoding": msgspec.to_builtins(self.decoding),
             "about": self.about,
-            "features": _FEATURES,
+            "features": FEATURES,
         }
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "weights.safetensors").write_bytes(save(tensors))
@@ -49,21 +77,40 @@ class Weights:
     @classmethod
     def load(cls, folder: Path) -> Self:
         with loading(folder, _KIND, _FORMAT) as description:
-            if description["features"] != _FEATURES:
-                raise ValueError("it was trained on other features than this version has")
             tensors = load_file(folder / "weights.safetensors")
-            if tensors["idf"].shape != (IDF_SIZE,) or tensors["idf"].dtype != np.uint8:
-                raise ValueError("its idf table has the wrong size")
-            shortlister, ranker = _networks(tensors)
+            for name in _INPUTS.keys() & tensors.keys():
+                tensors[name] = match_rows(tensors[name], _INPUTS[name], description["features"])
+            if description["format"] == 1:
+                tensors |= _missing_from_format_1(tensors)
+                description["decoding"] = {}
+            records = [_checked(name, shapes, tensors) for name, shapes in _shapes(tensors).items()]
+            lexicon, shortlister, ranker = records
             deadline = Deadline(description["lookahead"], description["max_wait"])
-            return cls(tensors["idf"], shortlister, ranker, deadline, description["about"])
+            decoding = msgspec.convert(description["decoding"], Decoding)
+            return cls(lexicon, shortlister, ranker, deadline, decoding, description["about"])
 
 
-def _networks(tensors: dict[str, Records]) -> list[Records]:
-    """Compiled code does not check its indices, so the shapes are checked here."""
-    traits, pairs, graph = map(len, _FEATURES.values())
-    narrow, (first, second) = len(tensors["shortlister.output"]), tensors["ranker.second"].shape
-    shapes = {
+def _missing_from_format_1(tensors: dict[str, Records]) -> dict[str, Records]:
+    """It has no word vectors, and no further score for a new thread."""
+    lexicon = parts_of(as_lexicon(tensors["idf"]))
+    return {f"lexicon.{part}": array for part, array in lexicon.items()} | {
+        "ranker.start": np.zeros((2 * len(tensors["ranker.output"]), 1), np.float32),
+        "ranker.start_bias": np.zeros(1, np.float32),
+        "ranker.start_output": np.zeros(1, np.float32),
+    }
+
+
+def _shapes(tensors: dict[str, Records]) -> dict[str, dict[str, tuple[int, ...]]]:
+    traits, pairs, graph = map(len, FEATURES.values())
+    words, narrow = max(len(tensors["lexicon.keys"]), 1), len(tensors["shortlister.output"])
+    (first, second), start = tensors["ranker.second"].shape, len(tensors["ranker.start_output"])
+    return {
+        "lexicon": {
+            "idf": (IDF_SIZE,),
+            "keys": (words,),
+            "vectors": (words, DIMENSIONS),
+            **act_shapes(len(tensors["lexicon.first_bias"])),
+        },
         "shortlister": {
             "child": (traits, narrow),
             "fixed": (pairs, narrow),
@@ -78,14 +125,20 @@ def _networks(tensors: dict[str, Records]) -> list[Records]:
             "second": (first, second),
             "second_bias": (second,),
             "output": (second,),
+            "start": (2 * second, start),
+            "start_bias": (start,),
+            "start_output": (start,),
         },
     }
-    networks = []
-    for name, expected in shapes.items():
-        parts = {part: tensors[f"{name}.{part}"] for part in expected}
-        if {part: array.shape for part, array in parts.items()} != expected:
-            raise ValueError(f"its {name} has the wrong shape")
-        if not all(np.isfinite(array).all() for array in parts.values()):
+
+
+def _checked(name: str, shapes: dict[str, tuple[int, ...]], tensors: dict[str, Records]) -> Records:
+    """Compiled code does not check its indices, so the shapes are checked here."""
+    parts = {part: tensors[f"{name}.{part}"] for part in shapes}
+    types = {"idf": np.uint8, "keys": np.uint32, "vectors": np.int8}
+    for part, array in parts.items():
+        if array.shape != shapes[part] or array.dtype != types.get(part, np.float32):
+            raise ValueError(f"its {name}.{part} has the wrong shape or type")
+        if array.dtype == np.float32 and not np.isfinite(array).all():
             raise ValueError(f"its {name} has weights that are not finite")
-        networks.append(as_network(parts))
-    return networks
+    return as_record(parts)

@@ -29,20 +29,20 @@ _NO_SPACES = (
     (0x3040, 0x30FF),
     (0x3400, 0x9FFF),
 )
-_LETTER, _UNSPACED = 1, 2
+LETTER, UNSPACED = 1, 2
 
 
 def _character_kinds() -> Records:
     """By code point. The last stands for all that come after it, which are Han."""
     kinds = np.strings.isalnum(np.arange(0x20001, dtype=np.uint32).view("U1")).astype(np.uint8)
-    kinds[ord("_")], kinds[-1] = _LETTER, _UNSPACED
-    for kind, ranges in ((_LETTER, _MARKS), (_UNSPACED, _NO_SPACES)):
+    kinds[ord("_")], kinds[-1] = LETTER, UNSPACED
+    for kind, ranges in ((LETTER, _MARKS), (UNSPACED, _NO_SPACES)):
         for first, last in ranges:
             kinds[first : last + 1] = kind
     return kinds
 
 
-_KINDS = _character_kinds()
+KINDS = _character_kinds()
 
 
 def encoded(text: str) -> bytes:
@@ -51,23 +51,30 @@ def encoded(text: str) -> bytes:
 
 
 @register_jitable  # type: ignore[untyped-decorator]
-def _word_id(points: Any, start: int, end: int) -> int:
-    """Equal for words that start alike, such as "install" and "installing". Never 0."""
-    mixed = 0x811C9DC5  # FNV-1a
-    for at in range(start, min(end, start + _STEM)):
+def hash_of(points: Any, start: int, end: int) -> int:
+    """FNV-1a, of 32 bits."""
+    mixed = 0x811C9DC5
+    for at in range(start, end):
         mixed = (mixed ^ points[at]) * 0x01000193 & 0xFFFFFFFF
+    return mixed
+
+
+@register_jitable  # type: ignore[untyped-decorator]
+def word_id(points: Any, start: int, end: int) -> int:
+    """Equal for words that start alike, such as "install" and "installing". Never 0."""
+    mixed: int = hash_of(points, start, min(end, start + _STEM))
     return max((mixed ^ mixed >> 15) % (1 << _HASH_BITS), 1)
 
 
 @lru_cache(maxsize=1 << 13)
 def id_of(word: str) -> int:
-    return _word_id([*map(ord, word[:_STEM])], 0, len(word))  # type: ignore[no-any-return]
+    return word_id([*map(ord, word[:_STEM])], 0, len(word))  # type: ignore[no-any-return]
 
 
 @inner
 def kind_of(point: int) -> int:
     """0 for what is no part of a word."""
-    return _KINDS[min(point, len(_KINDS) - 1)]  # type: ignore[no-any-return]
+    return KINDS[min(point, len(KINDS) - 1)]  # type: ignore[no-any-return]
 
 
 @compiled
@@ -79,12 +86,12 @@ def word_ids(text: bytes) -> Records:
         kind, end = kind_of(points[start]), start + 1
         while end < len(points) and kind_of(points[end]) == kind:
             end += 1
-        if kind == _LETTER:
-            ids[count] = _word_id(points, start, end)
+        if kind == LETTER:
+            ids[count] = word_id(points, start, end)
             count += 1
-        elif kind == _UNSPACED:
+        elif kind == UNSPACED:
             for pair in range(start, max(end - 1, start + 1)):
-                ids[count] = _word_id(points, pair, min(pair + 2, end))
+                ids[count] = word_id(points, pair, min(pair + 2, end))
                 count += 1
         start = end
     return ids[:count]

@@ -21,6 +21,7 @@ from unbraid.core.scorer import Question, Verdict
 from unbraid.core.tape import Records
 from unbraid.core.window import Window
 from unbraid.scoring.default.compiled import HORIZON, names
+from unbraid.scoring.default.features import match_rows
 from unbraid.scoring.default.pairs import PAIR
 from unbraid.scoring.default.traits import TRAITS
 from unbraid.scoring.dihrl.clip import Clip
@@ -153,10 +154,12 @@ def save(network: Network, folder: Path, about: dict[str, Any]) -> None:
 def load(folder: Path, name: str) -> Dihrl:
     with loading(folder, KIND, _FORMAT) as description:
         shape = Architecture.model_validate(description["architecture"])
-        if shape.encoder == FEATURES and description["features"] != _FEATURE_NAMES:
-            raise ValueError("it was trained on other features than this version has")
         network = Network(shape, folder.resolve() / "encoder")
         tensors = load_file(folder / "weights.safetensors")
+        if shape.encoder == FEATURES:
+            weights = tensors["pairs.layer.weight"].numpy().T  # the last row is for no feature
+            rows = match_rows(weights[:-1], ["traits", "traits", "pair"], description["features"])
+            tensors["pairs.layer.weight"] = torch.tensor(np.concatenate([rows, weights[-1:]]).T)
         if tensors.keys() != _own(network).keys():
             raise ValueError("its weights do not fit its architecture")
         if not all(each.isfinite().all() for each in tensors.values()):

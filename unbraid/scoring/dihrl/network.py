@@ -64,7 +64,7 @@ class Network(nn.Module):
         window = self.shape.window
         if isinstance(self.pairs, TextPairs):
             return ClipNotes(TextNotes(size), window, size)
-        return ClipNotes(FeatureNotes(self.pairs.idf.cpu().numpy(), window, size), window, size)
+        return ClipNotes(FeatureNotes(self.pairs.lexicon, window, size), window, size)
 
     def forward(self, vectors: Tensor, graphs: Tensor) -> Tensor:
         """S(ci) for each message of each clip. The clips are of one size, so nothing is padded."""

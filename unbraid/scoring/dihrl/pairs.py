@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from torch import Tensor, nn
 from unbraid.core.message import Message
 from unbraid.core.tape import Records, Tape
 from unbraid.scoring.default.compiled import as_matrix, names
+from unbraid.scoring.default.lexicon import as_lexicon
 from unbraid.scoring.default.notes import Reader
 from unbraid.scoring.default.pairs import PAIR, describe_pairs
 from unbraid.scoring.default.traits import STEP, TRAITS
@@ -57,8 +59,8 @@ class FeatureNotes:
     A pair that the default model does not take for a candidate is all 0.
     """
 
-    def __init__(self, idf: Records, window: int, size: int) -> None:
-        self._reader = Reader(idf, size)
+    def __init__(self, lexicon: Records, window: int, size: int) -> None:
+        self._reader = Reader(lexicon, size)
         self._bands = Tape(np.dtype([("pairs", np.float16, (window + 1, _PAIR))]), size)
 
     def read(self, message: Message, clock: float) -> None:
@@ -89,6 +91,11 @@ class FeaturePairs(nn.Module):
         self.width = width
         self.register_buffer("idf", torch.zeros(IDF_SIZE, dtype=torch.uint8))
         self.layer = nn.Linear(2 * _TRAITS + _PAIR + 1, width)
+
+    @cached_property
+    def lexicon(self) -> Records:
+        """Read it only once `idf` has been filled. It has no word vectors."""
+        return as_lexicon(self.idf.cpu().numpy())
 
     def forward(self, clips: Sequence[tuple[FeatureNotes, Clip]]) -> Tensor:
         features = np.concatenate([notes.features(clip) for notes, clip in clips])

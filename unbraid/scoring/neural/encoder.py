@@ -10,6 +10,7 @@ import transformers
 from torch import Tensor, nn
 
 from unbraid.core.errors import InputError
+from unbraid.scoring.hub import REVISIONS
 from unbraid.scoring.neural.device import limits_for
 from unbraid.scoring.neural.queue import batches
 
@@ -34,13 +35,14 @@ class PairEncoder(nn.Module):
         super().__init__()
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
+        source = {"revision": REVISIONS.get(str(name), "main"), "trust_remote_code": False}
         try:
             # In chat, "[SEP]" is text like any other.
             self.tokeniser: Any = transformers.AutoTokenizer.from_pretrained(
-                name, split_special_tokens=True, trust_remote_code=False
+                name, split_special_tokens=True, **source
             )
             self.transformer = transformers.AutoModel.from_pretrained(
-                name, use_safetensors=True, trust_remote_code=False, dtype=torch.float32
+                name, use_safetensors=True, dtype=torch.float32, **source
             )
         except (OSError, ValueError) as error:
             reason = str(error).splitlines()[0]

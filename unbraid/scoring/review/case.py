@@ -1,7 +1,7 @@
 """What the reviewer is shown of one message. Training and serving both go through here."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from enum import IntEnum
 from typing import Any, NamedTuple
 
@@ -42,10 +42,9 @@ def make_case(window: Window[Any], position: int, verdict: Verdict) -> Case:
     recent = range(max(position - NICKS_BACK, window.start), position)
     message = window[position].message
     parents = [window[position - verdict.distances[slot]].message for slot in slots]
-    speakers = [message, *parents, *(window[earlier].message for earlier in recent)]
-    nicks = {each.speaker.lower() for each in speakers}
-    text = _without_nicks(message, nicks)
-    pairs = [("" if each is message else _without_nicks(each, nicks), text) for each in parents]
+    nicks = nicks_in([message, *parents, *(window[earlier].message for earlier in recent)])
+    text = without_nicks(message, nicks)
+    pairs = [("" if each is message else without_nicks(each, nicks), text) for each in parents]
     return Case(slots, pairs, [_role(parent, message) for parent in parents])
 
 
@@ -63,7 +62,11 @@ def _role(parent: Message, message: Message) -> Role:
     return Role.OWN if parent.speaker == message.speaker else Role.OTHERS
 
 
-def _without_nicks(message: Message, nicks: set[str]) -> str:
+def nicks_in(messages: Iterable[Message]) -> set[str]:
+    return {each.speaker.lower() for each in messages}
+
+
+def without_nicks(message: Message, nicks: set[str]) -> str:
     """The default model has read them already, and to this one they would look like a topic."""
     return _WORD.sub(
         lambda word: "" if word[1].lower() in nicks else word[0], message.text[:_MAX_CHARACTERS]

@@ -1,0 +1,33 @@
+"""Matching a saved model's weights to today's features, by the names that the model lists.
+
+So a model outlives changes to the features. It gives no weight to those added since it was
+trained, and its weights for those that were removed for never firing are dropped.
+"""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from unbraid.core.tape import Records
+from unbraid.scoring.default.compiled import names
+from unbraid.scoring.default.graph import GRAPH
+from unbraid.scoring.default.pairs import PAIR
+from unbraid.scoring.default.traits import TRAITS
+
+FEATURES = {"traits": names(TRAITS), "pair": names(PAIR), "graph": names(GRAPH)}
+_ALWAYS_ZERO = {"join"}
+
+
+def match_rows(
+    weights: Records, groups: Sequence[str], listed: Mapping[str, Sequence[str]]
+) -> Records:
+    """`weights` has a row for each listed feature of these groups, and the result for today's."""
+    if len(weights) != sum(len(listed[group]) for group in groups):
+        raise ValueError("its weights have the wrong shape for the features that it lists")
+    rows, matched = iter(weights), []
+    for group in groups:
+        if unknown := set(listed[group]) - {*FEATURES[group], *_ALWAYS_ZERO}:
+            raise ValueError(f"it reads features that this version lacks: {sorted(unknown)}")
+        by_name = dict(zip(listed[group], rows, strict=False))
+        matched += [by_name.get(name, np.zeros_like(weights[0])) for name in FEATURES[group]]
+    return np.stack(matched)

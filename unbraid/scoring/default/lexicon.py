@@ -1,0 +1,33 @@
+"""All that a model knows about words, in one record that compiled code can read."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from unbraid.core.tape import Records
+from unbraid.scoring.default.acts import VECTOR_INPUTS
+from unbraid.scoring.default.compiled import names
+from unbraid.scoring.default.meaning import DIMENSIONS
+from unbraid.scoring.default.network import as_record
+from unbraid.scoring.default.traits import ACTS, TRAITS
+
+
+def act_shapes(width: int) -> dict[str, tuple[int, ...]]:
+    """The parts of the network in `acts`, if its hidden layer is so wide."""
+    return {
+        "child": (len(names(TRAITS)), width),
+        "fixed": (VECTOR_INPUTS, width),
+        "first_bias": (width,),
+        "output": (width, len(ACTS)),
+        "output_bias": (len(ACTS),),
+    }
+
+
+def as_lexicon(idf: Records, parts: Mapping[str, Records] | None = None) -> Records:
+    """`parts` has the word vectors, as `keys` and `vectors`, and the network that reads them.
+
+    A model may have neither. The features that need them are then 0, and cost no time.
+    """
+    nothing = {name: np.zeros(shape, np.float32) for name, shape in act_shapes(1).items()}
+    nothing |= {"keys": np.zeros(1, np.uint32), "vectors": np.zeros((1, DIMENSIONS), np.int8)}
+    return as_record(nothing | dict(parts or {}) | {"idf": idf})

@@ -1,0 +1,127 @@
+"""What a message is about, from a table of word vectors that covers some fifty languages.
+
+The table is keyed by a hash of each word, so it needs no tokeniser and holds no text. A word that
+it lacks takes the vector of its longest known prefix, which serves for most inflected forms.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from unbraid.core.tape import Records
+from unbraid.scoring.default.compiled import inner
+from unbraid.scoring.default.words import (
+    IDF_SIZE,
+    RAREST,
+    UNSPACED,
+    hash_of,
+    kind_of,
+    word_id,
+)
+
+DIMENSIONS = 64
+#: Only so many letters of a word count, and so many characters where a script has no spaces.
+MAX_LETTERS, MAX_UNSPACED = 12, 4
+#: A shorter prefix says nothing about the word.
+_MIN_PREFIX = 3
+#: A row keeps its `meaning` in bytes, as a vector of this length.
+_LENGTH = 127
+#: A message is summed up by these vectors. The topic is a mean in which rare words weigh most.
+MEAN, FIRST, LAST, TOPIC = range(4)
+
+
+def key_of(word: str) -> int:
+    return hash_of([*map(ord, word)], 0, min(len(word), MAX_LETTERS))  # type: ignore[no-any-return]
+
+
+@inner
+def has_vectors(lexicon: Any) -> bool:
+    """A model without vectors has one entry of zeros, as an array in a record cannot be empty."""
+    return len(lexicon.keys) > 1
+
+
+@inner
+def summarise(points: Records, lexicon: Any) -> Records:
+    """Returns the MEAN, FIRST, LAST and TOPIC vectors of a text, each of length 1 or 0."""
+    sums, start, found = np.zeros((4, DIMENSIONS), np.float32), 0, 0
+    while start < len(points):
+        kind, end = kind_of(points[start]), start + 1
+        unspaced = kind == UNSPACED
+        limit = min(start + MAX_UNSPACED, len(points)) if unspaced else len(points)
+        while end < limit and kind_of(points[end]) == kind:
+            end += 1
+        if kind:
+            shortest = 1 if unspaced else min(end - start, _MIN_PREFIX)
+            entry, length = _longest_prefix(lexicon.keys, points, start, end, shortest)
+            if unspaced:  # the next word starts where this one ends
+                end = start + max(length, 1)
+            if length:
+                weight = (lexicon.idf[word_id(points, start, end) % IDF_SIZE] / RAREST) ** 2
+                for axis in range(DIMENSIONS):
+                    value = np.float32(lexicon.vectors[entry, axis])
+                    sums[MEAN, axis] += value
+                    sums[FIRST, axis] += value * np.float32(not found)
+                    sums[LAST, axis] = value
+                    sums[TOPIC, axis] += value * np.float32(weight)
+                found += 1
+        start = end
+    for vector in range(len(sums)):
+        scale = np.float32(1 / max(np.sqrt(_dot(sums[vector], sums[vector])), 1e-9))
+        for axis in range(DIMENSIONS):
+            sums[vector, axis] *= scale
+    return sums
+
+
+@inner
+def _longest_prefix(
+    keys: Records, points: Records, start: int, end: int, shortest: int
+) -> tuple[int, int]:
+    """Returns its place in the table and its length, which is 0 if no prefix is known."""
+    for length in range(min(end - start, MAX_LETTERS), shortest - 1, -1):
+        key, low, span = hash_of(points, start, start + length), 0, len(keys)
+        while span > 1:  # a binary search, with no branch to mispredict
+            half = span // 2
+            low += half * (keys[low + half] <= key)
+            span -= half
+        if keys[low] == key:
+            return low, length
+    return 0, 0
+
+
+@inner
+def keep_meaning(topic: Records, row: Any) -> None:
+    for axis in range(DIMENSIONS):
+        row.meaning[axis] = np.rint(topic[axis] * _LENGTH)
+        row.has_meaning |= row.meaning[axis] != 0
+
+
+@inner
+def add_meaning(total: Records, row: Any) -> None:
+    for axis in range(DIMENSIONS):
+        total[axis] += row.meaning[axis]
+
+
+@inner
+def closeness(one: Any, other: Any) -> float:
+    """The cosine of two rows' meanings, or 0 if that is negative."""
+    if not one.has_meaning:
+        return 0.0
+    product = np.int32(0)
+    for axis in range(DIMENSIONS):
+        product = np.int32(product + np.int32(one.meaning[axis]) * np.int32(other.meaning[axis]))
+    return max(int(product), 0) / _LENGTH**2
+
+
+@inner
+def closeness_of_sums(one: Records, other: Records) -> float:
+    """As `closeness`, for sums of meanings."""
+    lengths: float = np.sqrt(_dot(one, one)) * np.sqrt(_dot(other, other))
+    return max(_dot(one, other), 0.0) / max(lengths, 1.0)
+
+
+@inner
+def _dot(one: Records, other: Records) -> float:
+    total = np.float32(0)
+    for axis in range(DIMENSIONS):
+        total += np.float32(one[axis]) * np.float32(other[axis])
+    return total  # type: ignore[return-value]

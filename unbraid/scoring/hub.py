@@ -1,0 +1,23 @@
+"""The pretrained models that Unbraid downloads from the Hugging Face hub, each at a fixed revision.
+
+A model's main branch can change, and weights that were trained on top of it would then go wrong.
+"""
+
+from pathlib import Path
+
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+REVISIONS = {
+    MULTILINGUAL: "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
+    "sentence-transformers/all-MiniLM-L6-v2": "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
+    "google-bert/bert-base-uncased": "86b5e0934494bd15c9632b12f734a8a67f723594",
+    "google/bert_uncased_L-2_H-128_A-2": "30b0a37ccaaa32f332884b96992754e246e48c5f",
+}
+
+
+def file_of(model: str, name: str) -> Path:
+    """One file of a model that is a folder, or that is on the hub. It is downloaded only once."""
+    if Path(model).is_dir():
+        return Path(model, name)
+    from huggingface_hub import hf_hub_download
+
+    return Path(hf_hub_download(model, name, revision=REVISIONS.get(model)))
