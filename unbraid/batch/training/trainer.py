@@ -25,6 +25,8 @@ from unbraid.scoring.hub import MULTILINGUAL
 DEADLINE = Deadline(lookahead=5, max_wait=120)
 #: Recording examples takes longer than learning from them, so an epoch renews one in so many.
 _RENEWED = 4
+#: The graphs that the ranker learns from are decoded so, whatever the recipe says.
+_IN_TRAINING = Decoding(new_thread_odds=0.6, size_power=0.3)
 _Recording = Callable[[Chat], list[Example]]
 
 
@@ -41,9 +43,9 @@ class Recipe(Table):
     thread_weight: float = Field(1.5, ge=0)
     #: A question that starts a thread counts so many times, since a buried one goes unanswered.
     question_weight: float = Field(8, gt=0, le=100)
-    #: These two go into the model's `Decoding`.
-    new_thread_odds: float = Field(0.6, ge=0.001, le=1000)
-    size_power: float = Field(0.3, ge=-2, le=2)
+    #: These two go into the model's `Decoding`, and change no weights.
+    new_thread_odds: float = Field(0.4, ge=0.001, le=1000)
+    size_power: float = Field(0.4, ge=-2, le=2)
 
 
 def train(
@@ -80,16 +82,15 @@ def train(
 
     inputs, widths = sum(map(len, FEATURES.values())), (recipe.first_width, recipe.second_width)
     ranker = Learner(inputs, widths, recipe.weight_decay, recipe.dropout)
-    decoding = Decoding(recipe.new_thread_odds, recipe.size_power)
     labelled = sum(len({child for _, child in log.links}) for log in logs)
     about = {"logs": len(logs), "labelled_messages": labelled, "seed": seed}
 
-    def model() -> Weights:
+    def model(decoding: Decoding = _IN_TRAINING) -> Weights:
         networks = shortlister.export(), ranker.export()
         return Weights(lexicon, *networks, DEADLINE, decoding, about | {"recipe": dict(recipe)})
 
     fit("ranker", ranker, recipe.epochs, lambda chat: graph_examples(chat, model(), random))
-    return model()
+    return model(Decoding(recipe.new_thread_odds, recipe.size_power))
 
 
 def _fit_lexicon(logs: Sequence[LabelledLog], chats: Sequence[Chat], recipe: Recipe) -> Records:
