@@ -48,9 +48,9 @@ def yardstick(texts: list[str]) -> float:
     return len(texts) / (time.process_time() - started)
 
 
-def replay(log: Path) -> tuple[float, float]:
+def replay(log: Path, model: str) -> tuple[float, float]:
     """The whole command's seconds, and its peak memory in MB."""
-    command = [sys.executable, "-m", "unbraid", "replay", "--jobs", "1", log]
+    command = [sys.executable, "-m", "unbraid", "replay", "--jobs", "1", "--model", model, log]
     started = time.perf_counter()
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
@@ -60,11 +60,11 @@ def replay(log: Path) -> tuple[float, float]:
     return time.perf_counter() - started, usage.ru_maxrss * 1024 / 1e6
 
 
-def latencies(messages: list[dict[str, object]]) -> list[float]:
+def latencies(messages: list[dict[str, object]], model: str) -> list[float]:
     """Milliseconds from a message's arrival to its provisional link, and all it made final."""
     from unbraid import Disentangler  # only now, or each child's peak would start from ours
 
-    disentangler, taken = Disentangler(), []
+    disentangler, taken = Disentangler(model), []
     for message in messages:
         started = time.perf_counter()
         disentangler.add(message)
@@ -77,12 +77,14 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--messages", type=int, nargs="+", default=[100_000, 1_000_000])
     parser.add_argument("--irssi", action="store_true", help="one line log, in place of JSON Lines")
+    parser.add_argument("--model", default="default")
     arguments = parser.parse_args()
+    model = arguments.model
     write = as_irssi if arguments.irssi else json.dumps
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})  # children inherit it
 
-    replay(EXAMPLE)  # the first run compiles
-    print(f"short replay: {median(replay(EXAMPLE)[0] for _ in range(5)):.2f} s")
+    replay(EXAMPLE, model)  # the first run compiles
+    print(f"short replay: {median(replay(EXAMPLE, model)[0] for _ in range(5)):.2f} s")
     sample = list(islice(chat(arguments.folder), SAMPLE))
     texts = [str(message["text"]) for message in sample]
     for size in arguments.messages:
@@ -90,13 +92,15 @@ def main() -> None:
             log = Path(folder, "chat.log")
             with log.open("w") as file:
                 file.writelines(write(m) + "\n" for m in islice(chat(arguments.folder), size))
-            before, (seconds, memory), after = yardstick(texts), replay(log), yardstick(texts)
+            before = yardstick(texts)
+            seconds, memory = replay(log, model)
+            after = yardstick(texts)
         rate, baseline = size / seconds, (before + after) / 2
         print(
             f"{size:,} messages: {rate:,.0f} a second, {rate / baseline:.2f} of the yardstick's "
             f"{baseline:,.0f}; {memory:.0f} MB"
         )
-    percentiles = quantiles(latencies(sample), n=100)
+    percentiles = quantiles(latencies(sample, model), n=100)
     print(f"provisional link: median {percentiles[49]:.2f} ms, 99th {percentiles[98]:.2f} ms")
 
 

@@ -40,12 +40,15 @@ Model = Annotated[
     typer.Option(
         "--model",
         metavar="MODEL",
-        help="'default', llm:NAME, a folder from 'unbraid train', previous or gap[:MINUTES].",
+        help="default, fast, llm:NAME, a folder from 'unbraid train', previous or gap[:MINUTES].",
     ),
 ]
 Review = Annotated[
     str | None,
-    typer.Option(metavar="MODEL", help="A second opinion on doubts: 'bert', llm:NAME or a folder."),
+    typer.Option(
+        metavar="MODEL",
+        help="A model that rechecks low-confidence links: local, bert, llm:NAME or a folder.",
+    ),
 ]
 ReviewBelow = Annotated[
     float | None,

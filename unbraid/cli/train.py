@@ -28,7 +28,12 @@ class Kind(StrEnum):
     DEFAULT = "default"
     DIHRL = "dihrl"
     NARROW = "dihrl-narrow"
+    LOCAL = "local-reviewer"
     REVIEWER = "reviewer"
+
+    @property
+    def reviews(self) -> bool:
+        return self in (Kind.LOCAL, Kind.REVIEWER)
 
 
 def train(
@@ -105,7 +110,7 @@ def train(
     if held_out:
         _validate(kind, out, held_out)
     state = "done;" if finished else "out of time; add --resume to go on, or"
-    flag = "--review" if kind is Kind.REVIEWER else "--model"
+    flag = "--review" if kind.reviews else "--model"
     say(f"{state} use it with {flag} {out}")
 
 
@@ -124,6 +129,11 @@ def _trainer(
 
         for_default = with_changes(Recipe, {}, changes)
         return lambda logs, bar: _train_default(logs, for_default, bar, out, seed)
+    if kind is Kind.LOCAL:
+        from unbraid.batch.training.local import LocalRecipe, train_local
+
+        for_local = with_changes(LocalRecipe, {}, changes)
+        return lambda logs, bar: train_local(logs, for_local, run(bar), say)
     if kind is Kind.REVIEWER:
         from unbraid.batch.training.review import ReviewRecipe, train_reviewer
 
@@ -171,7 +181,7 @@ def _validate(kind: Kind, out: Path, logs: list["LabelledLog"]) -> None:
     from unbraid.scoring.folder import add_about
     from unbraid.scoring.models import load_model
 
-    scorer = load_model(review=out) if kind is Kind.REVIEWER else load_model(out)
+    scorer = load_model(review=out) if kind.reviews else load_model(out)
     figures = evaluate(logs, scorer, scorer.deadline)
     add_about(out, {"validation": figures})
     shown = (f"{TITLES[key]} {figures[key]}" for key in ("one_to_one", "link_f1") if key in figures)

@@ -20,7 +20,9 @@ if TYPE_CHECKING:
     from unbraid.scoring.llm.reviewer import LlmReviewer
 
 DEFAULT = "default"
-_BERT, _LLM = "bert", "llm"
+_LLM = "llm"
+#: The reviewers that come with the package, and the kind of folder that each is.
+_REVIEWERS = {"local": "local-reviewer", "bert": "reviewer"}
 _GAP = re.compile(r"gap(?::(\d{1,9}(?:\.\d+)?))?")
 _GAP_MINUTES = 30
 
@@ -34,7 +36,7 @@ def load_model(
 ) -> Scorer[Any]:
     if review_below is not None:
         if review is None:
-            raise InputError("a confidence to review below needs a reviewer, such as 'bert'")
+            raise InputError("a confidence to review below needs a reviewer, such as 'local'")
         if not (isinstance(review_below, Real) and 0 <= review_below <= 1):
             raise InputError(f"review_below must be from 0 to 1, not {review_below!r}")
     if is_llm(model):
@@ -85,7 +87,7 @@ def _load_first(model: str | Path) -> Scorer[Any]:
     if not (folder / DESCRIPTION).is_file():
         untrained = f"train one with 'unbraid train --kind {model}', and give its folder"
         hints = {
-            _BERT: "it is a reviewer, for --review",
+            **dict.fromkeys(_REVIEWERS, "it is a reviewer, for --review"),
             "dihrl": untrained,
             "dihrl-narrow": untrained,
         }
@@ -95,7 +97,7 @@ def _load_first(model: str | Path) -> Scorer[Any]:
         )
         raise InputError(f"unknown model '{model}': {hints.get(str(model), choices)}")
     name, kind = f"model:{folder.resolve().name}", kind_of(folder)
-    if kind == "reviewer":
+    if kind in _REVIEWERS.values():
         raise InputError(f"{folder}: it holds a reviewer, which is for --review")
     if kind == "dihrl":
         require("neural", "DiHRL", "torch", "transformers")
@@ -106,15 +108,23 @@ def _load_first(model: str | Path) -> Scorer[Any]:
 
 
 def _load_reviewer(review: str | Path) -> Reviewer:
-    folder = Path(review).expanduser()
-    if review != _BERT and not ((folder / DESCRIPTION).is_file() and kind_of(folder) == "reviewer"):
-        raise InputError(
-            f"unknown reviewer '{review}': give {_BERT}, llm:NAME, or a folder from "
-            "'unbraid train --kind reviewer'"
-        )
-    require("neural", "review", "torch", "transformers", "peft")
-    from unbraid.scoring.review import reviewer
+    folder = None if review in _REVIEWERS else Path(review).expanduser()
+    if folder is None:
+        name, kind = f"review:{review}", _REVIEWERS[str(review)]
+    else:
+        name = f"review:{folder.resolve().name}"
+        kind = kind_of(folder) if (folder / DESCRIPTION).is_file() else ""
+    if kind == _REVIEWERS["local"]:
+        require("local", "the local reviewer", "tokenizers", "huggingface_hub")
+        from unbraid.scoring.local import reviewer as local
 
-    if review == _BERT:
-        return reviewer.BertReviewer(reviewer.SHIPPED, f"review:{_BERT}")
-    return reviewer.BertReviewer(folder, f"review:{folder.resolve().name}")
+        return local.LocalReviewer(folder or local.SHIPPED, name)
+    if kind == _REVIEWERS["bert"]:
+        require("neural", "review", "torch", "transformers", "peft")
+        from unbraid.scoring.review import reviewer as bert
+
+        return bert.BertReviewer(folder or bert.SHIPPED, name)
+    raise InputError(
+        f"unknown reviewer '{review}': give local, bert, llm:NAME, or the folder of a reviewer "
+        "from 'unbraid train'"
+    )

@@ -1,0 +1,81 @@
+"""A pretrained BERT, run in NumPy. It turns each text into one vector."""
+
+import json
+from collections.abc import Sequence
+
+import numpy as np
+from safetensors.numpy import load_file
+from tokenizers import Tokenizer
+
+from unbraid.core.tape import Records
+from unbraid.scoring.hub import file_of
+
+_ROLES = ("query", "key", "value")
+
+
+class Encoder:
+    """`base` is a model on the hub, or a folder. `layers` are those to read, counted from 1."""
+
+    def __init__(self, base: str, layers: Sequence[int], max_tokens: int) -> None:
+        config = json.loads(file_of(base, "config.json").read_bytes())
+        if config["model_type"] != "bert" or config["num_hidden_layers"] < max(layers):
+            raise ValueError(f"{base} is not a BERT with {max(layers)} layers or more")
+        self._heads, self._epsilon = config["num_attention_heads"], config["layer_norm_eps"]
+        self._layers = layers
+        self._weights = load_file(file_of(base, "model.safetensors"))
+        self._tokeniser = Tokenizer.from_file(str(file_of(base, "tokenizer.json")))
+        self._tokeniser.no_padding()
+        self._tokeniser.enable_truncation(max_tokens)
+        self._tokeniser.encode_special_tokens = True  # in chat, "</s>" is text like any other
+
+    def encode(self, texts: Sequence[str]) -> Records:
+        """By text and layer, the mean of the text's tokens' vectors.
+
+        All the texts' tokens go through each linear layer as one matrix, with no padding.
+        """
+        ids = [self._tokeniser.encode(each.encode(errors="replace").decode()).ids for each in texts]
+        ends, means = np.cumsum([len(each) for each in ids])[:-1], []
+        places = np.concatenate([np.arange(len(each)) for each in ids])
+        tokens = self._weights["embeddings.word_embeddings.weight"][np.concatenate(ids)]
+        tokens += self._weights["embeddings.position_embeddings.weight"][places]
+        tokens += self._weights["embeddings.token_type_embeddings.weight"][0]
+        tokens = self._normalise("embeddings.", tokens)
+        for number in range(max(self._layers)):
+            layer = f"encoder.layer.{number}."
+            roles = [self._linear(f"{layer}attention.self.{role}", tokens) for role in _ROLES]
+            seen = np.concatenate([*map(self._attend, np.split(np.stack(roles), ends, axis=1))])
+            tokens = self._add(f"{layer}attention.output.", seen, tokens)
+            inner = _gelu(self._linear(f"{layer}intermediate.dense", tokens))
+            tokens = self._add(f"{layer}output.", inner, tokens)
+            if number + 1 in self._layers:
+                means.append([text.mean(axis=0) for text in np.split(tokens, ends)])
+        return np.stack(means, axis=1)
+
+    def _attend(self, roles: Records) -> Records:
+        length = roles.shape[1]
+        query, key, value = roles.reshape(3, length, self._heads, -1).transpose(0, 2, 1, 3)
+        scores = query @ key.mT * query.shape[-1] ** -0.5
+        odds = np.exp(scores - scores.max(axis=-1, keepdims=True))
+        seen: Records = odds @ value / odds.sum(axis=-1, keepdims=True)
+        return seen.transpose(1, 0, 2).reshape(length, -1)
+
+    def _add(self, name: str, inputs: Records, tokens: Records) -> Records:
+        return self._normalise(name, tokens + self._linear(f"{name}dense", inputs))
+
+    def _linear(self, name: str, inputs: Records) -> Records:
+        outputs: Records = inputs @ self._weights[f"{name}.weight"].T
+        outputs += self._weights[f"{name}.bias"]
+        return outputs
+
+    def _normalise(self, name: str, tokens: Records) -> Records:
+        centred: Records = tokens - tokens.mean(axis=1, keepdims=True)
+        centred /= np.sqrt(centred.var(axis=1, keepdims=True) + self._epsilon)
+        centred *= self._weights[f"{name}LayerNorm.weight"]
+        centred += self._weights[f"{name}LayerNorm.bias"]
+        return centred
+
+
+def _gelu(values: Records) -> Records:
+    """The usual approximation, since NumPy has no error function. It is within 0.001."""
+    curve: Records = 0.5 + 0.5 * np.tanh(values * (0.797885 + 0.0356774 * values * values))
+    return values * curve

@@ -1,0 +1,84 @@
+"""The small network that reads a stretch's vectors and features, and scores the candidates anew.
+
+It uses only what NumPy and torch have in common, so that training and serving run the same code.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from unbraid.scoring.local.stretch import FEATURES
+
+#: An array of `library`, which is either NumPy or torch.
+Array = Any
+_ITSELF, _LATER, _FOLLOWS, _PARENT, _THREAD = map(
+    FEATURES.index, ("is_itself", "is_later", "follows", "parent_share", "thread_share")
+)
+#: The stretch is summed up by the means of so many groups of its messages.
+_GROUPS = 6
+
+
+def layer_sizes(encoded: int, width: int) -> dict[str, tuple[int, int]]:
+    """Each layer's number of inputs and of outputs, if a message is so many numbers."""
+    return {
+        "message": (encoded, width),
+        "pair": (3 * width + 3 + len(FEATURES), width),
+        "pair_again": (width, width),
+        "candidate": (width, 1),
+        "stretch": (_GROUPS * width + 4, width),
+        "start": (width, 1),
+    }
+
+
+def scores(
+    library: Any,
+    weights: Any,
+    vectors: Array,
+    features: Array,
+    present: Array,
+    odds: Array,
+    drop: Callable[[Array], Array] = lambda values: values,
+) -> Array:
+    """By stretch and candidate: the logarithm of its revised odds.
+
+    `odds` is the first model's verdict. The other arrays are by stretch and message, with the
+    candidates first, and `present` is 1 where there is no padding. `drop` applies dropout.
+    """
+
+    def layer(name: str, *inputs: Array) -> Array:
+        return library.concat(inputs, axis=-1) @ weights[name] + weights[f"{name}_bias"]
+
+    itself, later, follows = (features[..., each] for each in (_ITSELF, _LATER, _FOLLOWS))
+    earlier, parents = present - later - itself, features[..., _PARENT]
+    thread = features[..., _THREAD] * earlier
+
+    vectors = (vectors - weights["centre"]) * weights["scale"]
+    topics = _unit(vectors[:, :, -1])
+    topic, before, ahead = (_unit(_mean(topics, each)) for each in (itself, thread, follows))
+    likeness = [_likeness(topics, each) for each in (topic, before, ahead)]
+
+    messages = drop(layer("message", drop(vectors.reshape(*present.shape, -1))))
+    own = _mean(messages, itself)
+    pairs = layer("pair", messages, own + 0 * messages, messages * own, *likeness, features)
+    pairs = layer("pair_again", pairs.clip(min=0)).clip(min=0)
+
+    groups = itself, parents, thread, earlier, later * follows, later * (1 - follows)
+    sides = _unit(_mean(topics, earlier)), _unit(_mean(topics, later + itself))
+    changes = [_likeness(one, other) for one in (before, sides[0]) for other in (ahead, sides[1])]
+    stretch = layer("stretch", *(_mean(pairs, each) for each in groups), *changes).clip(min=0)
+
+    shifts = layer("candidate", pairs)[..., 0] + itself * layer("start", drop(stretch))[..., 0]
+    return library.log(odds.clip(min=1e-9)) + shifts[:, : odds.shape[1]]
+
+
+def _mean(values: Array, shares: Array) -> Array:
+    """Over each stretch's messages."""
+    return shares[:, None] @ values / (shares.sum(axis=1)[:, None, None] + 1e-3)
+
+
+def _unit(values: Array) -> Array:
+    return values / ((values * values).sum(axis=-1, keepdims=True) + 1e-6) ** 0.5
+
+
+def _likeness(units: Array, unit: Array) -> Array:
+    """The cosine, scaled to vary about as much as the other inputs do."""
+    return 4 * (units @ unit.mT)

@@ -1,0 +1,88 @@
+"""The local reviewer as the panel sees it, and its folder on disk."""
+
+from collections import OrderedDict
+from concurrent.futures import Future
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+import numpy as np
+from safetensors.numpy import load_file
+
+from unbraid.core.scorer import Question, Verdict
+from unbraid.core.tape import Records
+from unbraid.scoring.folder import loading
+from unbraid.scoring.local import network
+from unbraid.scoring.local.encoder import Encoder
+from unbraid.scoring.local.stretch import FEATURES, REACH, stretch_around
+from unbraid.scoring.neural.queue import BatchQueue, Limits
+from unbraid.scoring.panel import TIMEOUT
+
+KIND, FORMAT = "local-reviewer", 1
+SHIPPED = Path(__file__).with_name("shipped")
+WEIGHTS = "weights.safetensors"
+#: In characters. Most of a stretch is in the cache, and waiting for more would gain nothing.
+_LIMITS = Limits(budget=65_536, capacity=4_194_304, delay=0)
+#: So many messages' vectors are kept, since a message is in many stretches. It is about 25 MB.
+_CACHED = 8192
+
+
+class Description(msgspec.Struct, frozen=True):
+    #: The pretrained model, which of its layers are read, and how much of a message it reads.
+    base: str
+    layers: Annotated[list[Annotated[int, msgspec.Meta(ge=1)]], msgspec.Meta(min_length=1)]
+    max_tokens: Annotated[int, msgspec.Meta(ge=3, le=512)]
+    review_below: Annotated[float, msgspec.Meta(ge=0, le=1)]
+    #: The odds that a reviewed message starts a thread are multiplied by this.
+    new_thread_odds: Annotated[float, msgspec.Meta(ge=0.001, le=1000)]
+    features: list[str]
+
+
+class LocalReviewer:
+    reach, timeout = REACH, TIMEOUT
+
+    def __init__(self, folder: Path, name: str) -> None:
+        with loading(folder, KIND, FORMAT) as loaded:
+            self._description = about = msgspec.convert(loaded, Description)
+            if about.features != list(FEATURES):
+                raise ValueError("it reads other features than this version has")
+            self._weights = load_file(folder / WEIGHTS)
+            self._encoder = Encoder(about.base, about.layers, about.max_tokens)
+            # A trial shows up any weight that is missing, misshapen or not finite.
+            trial = self._revised(self._encoder.encode([""]), np.ones((1, len(FEATURES))), [1.0])
+            if not np.isfinite(trial).all():
+                raise ValueError("it has weights that are not finite")
+        self.review_below = about.review_below
+        self._name = name
+        self._queue = BatchQueue(self._cached_vectors, _LIMITS)
+        self._cache: OrderedDict[int, Records] = OrderedDict()  # by hash, so that it keeps no text
+
+    def review(self, question: Question[Any]) -> Future[list[Verdict]]:
+        window, [position], [doubted] = question.window, question.positions, question.doubted
+        texts, features = stretch_around(window, position, doubted)
+
+        def conclude(vectors: list[Records]) -> list[Verdict]:
+            odds = self._revised(np.stack(vectors), features, list(doubted.probabilities))
+            return [Verdict(doubted.distances, odds.tolist(), self._name)]
+
+        return self._queue.submit(texts, conclude)
+
+    def _revised(self, vectors: Records, features: Records, odds: list[float]) -> Records:
+        present, doubted = np.ones((1, len(features)), np.float32), np.array([odds])
+        [scores] = network.scores(
+            np, self._weights, vectors[None], features[None], present, doubted
+        )
+        starts = features[: len(odds), FEATURES.index("is_itself")]
+        revised: Records = np.exp(scores - scores.max()) * self._description.new_thread_odds**starts
+        revised /= revised.sum()
+        return revised
+
+    def _cached_vectors(self, texts: list[str]) -> list[Records]:
+        if new := [*dict.fromkeys(text for text in texts if hash(text) not in self._cache)]:
+            self._cache.update(zip(map(hash, new), self._encoder.encode(new), strict=True))
+        for text in texts:
+            self._cache.move_to_end(hash(text))
+        vectors = [self._cache[hash(text)] for text in texts]
+        while len(self._cache) > _CACHED:
+            self._cache.popitem(last=False)
+        return vectors
