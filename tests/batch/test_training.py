@@ -94,7 +94,7 @@ def test_the_served_network_computes_what_the_trained_one_does(torch, model, dat
     examples = list(graph_examples(chat, model.weights, Random(0)))
     learner = Learner(examples[0].features.shape[1], (16, 8), weight_decay=0.1, dropout=0.2)
     learner.learn(examples, 0, 1, Random(0), 1.5)
-    weights = replace(model.weights, ranker=learner.export(), decoding=Decoding(0.5))
+    weights = replace(model.weights, ranker=learner.export(), decoding=Decoding(0.5, 0))
     resumed = Learner.of(weights.ranker, examples)
 
     messages, at_once, served = [turn.message for turn in chat], Deadline(0, math.inf), []

@@ -122,6 +122,13 @@ def test_a_reviewer_is_trained_and_its_folder_works(tiny, tmp_path):
         load_model(out)
 
 
+def test_an_encoder_that_is_not_there_when_offline_is_named(tmp_path, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    with pytest.raises(InputError, match=f"{MULTILINGUAL}.*HF_HUB_OFFLINE"):
+        load_model(review="local")
+
+
 @pytest.mark.parametrize(
     ("damage", "complaint"),
     [

@@ -59,7 +59,7 @@ def test_a_models_folder_decides_its_odds_of_a_new_thread(tmp_path):
     folder = shutil.copytree(SHIPPED["fast"], tmp_path / "model")
     starts = []
     for odds in (0.001, 1, 1000):
-        describe(folder, decoding={"new_thread_odds": odds})
+        describe(folder, decoding={"new_thread_odds": odds, "size_power": 0})
         starts.append(sum(parent is None for parent, _ in links_in_the_example(folder)))
     assert starts[0] < starts[1] < starts[2]
 
@@ -68,6 +68,13 @@ def test_a_model_of_format_1_that_is_saved_again_gives_the_same_links(tmp_path):
     Weights.load(FORMATS / "1").save(tmp_path)
     assert json.loads((tmp_path / "model.json").read_text())["format"] == 2
     assert links_in_the_example(tmp_path) == links_in_the_example(FORMATS / "1")
+
+
+def test_a_users_own_folder_named_fast_is_not_hidden_by_the_shipped_model(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert load_model("fast").name == "fast"
+    shutil.copytree(FORMATS / "1", "fast")
+    assert load_model("fast").name == "model:fast"
 
 
 def test_weights_are_matched_to_features_by_name(tmp_path):
@@ -111,6 +118,7 @@ def reweigh(folder, name, change):
         (lambda folder: describe(folder, format=99), "format"),
         (lambda folder: describe(folder, features={}), "lacks 'traits'"),
         (lambda folder: describe(folder, decoding={"new_thread_odds": 0}), "new_thread_odds"),
+        (lambda folder: describe(folder, decoding={"new_thread_odds": 1}), "size_power"),
         (lambda folder: rename_feature(folder, "size", "mood"), "version lacks.*mood"),
         (
             lambda folder: reweigh(folder, "lexicon.vectors", lambda a: a[:, 1:].copy()),

@@ -5,6 +5,8 @@ A model's main branch can change, and weights that were trained on top of it wou
 
 from pathlib import Path
 
+from unbraid.core.errors import InputError
+
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 REVISIONS = {
     MULTILINGUAL: "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
@@ -20,4 +22,11 @@ def file_of(model: str, name: str) -> Path:
         return Path(model, name)
     from huggingface_hub import hf_hub_download
 
-    return Path(hf_hub_download(model, name, revision=REVISIONS.get(model)))
+    try:
+        return Path(hf_hub_download(model, name, revision=REVISIONS.get(model)))
+    except OSError as error:
+        raise InputError(
+            f"cannot download {name} of '{model}' from the Hugging Face hub, and it is not in "
+            f"HF_HOME ({type(error).__name__}); the first run needs the network, and "
+            "HF_HUB_OFFLINE unset"
+        ) from None

@@ -76,8 +76,13 @@ def _load_llm(
     return LlmReviewer(model, settings or LlmSettings(), below, dry_run)
 
 
+def _means_folder(name: str) -> bool:
+    """Users could call their own models by these names before Unbraid shipped any under them."""
+    return name in ("fast", "local") and Path(name, DESCRIPTION).is_file()
+
+
 def _load_first(model: str | Path) -> Scorer[Any]:
-    if isinstance(model, str) and model in SHIPPED:
+    if isinstance(model, str) and model in SHIPPED and not _means_folder(model):
         return DefaultModel(Weights.load(SHIPPED[model]), model)
     if model == "previous":
         return PreviousMessage("previous")
@@ -108,7 +113,8 @@ def _load_first(model: str | Path) -> Scorer[Any]:
 
 
 def _load_reviewer(review: str | Path) -> Reviewer:
-    folder = None if review in _REVIEWERS else Path(review).expanduser()
+    is_shipped = review in _REVIEWERS and not _means_folder(str(review))
+    folder = None if is_shipped else Path(review).expanduser()
     if folder is None:
         name, kind = f"review:{review}", _REVIEWERS[str(review)]
     else:

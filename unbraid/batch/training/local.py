@@ -8,6 +8,7 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 import torch
 from pydantic import Field
+from safetensors import SafetensorError
 from safetensors.torch import save as to_bytes
 from torch import Tensor, nn
 from torch.nn import functional
@@ -63,7 +64,8 @@ def train_local(
     """Saves it in the run's folder, and says whether it got to the last step."""
     try:
         encoder = Encoder(recipe.encoder, recipe.layers, recipe.max_tokens)
-    except (OSError, ValueError) as error:
+        encoder.encode([""])  # if it lacks a weight, let that show now
+    except (KeyError, OSError, SafetensorError, ValueError) as error:
         raise InputError(f"cannot load the encoder '{recipe.encoder}': {error}") from None
     doubts = [
         doubt

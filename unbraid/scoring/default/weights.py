@@ -35,12 +35,12 @@ _Probability = Annotated[float, msgspec.Meta(ge=0, le=1)]
 
 
 class Decoding(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """How the networks' scores become links. The defaults are those of every model of format 1."""
+    """How the networks' scores become links."""
 
     #: The odds that a message starts a thread are multiplied by this,
-    new_thread_odds: _Odds = 0.6
+    new_thread_odds: _Odds
     #: and by this power of 1 + the size of the thread that it would otherwise join.
-    size_power: Annotated[float, msgspec.Meta(ge=-2, le=2)] = 0.0
+    size_power: Annotated[float, msgspec.Meta(ge=-2, le=2)]
     #: A candidate is ranked only if the shortlister gives it this probability or more.
     shortlist_from: _Probability = 0.005
     #: A first link with this confidence is settled at once, as later messages seldom move it.
@@ -82,7 +82,7 @@ class Weights:
                 tensors[name] = match_rows(tensors[name], _INPUTS[name], description["features"])
             if description["format"] == 1:
                 tensors |= _missing_from_format_1(tensors)
-                description["decoding"] = {}
+                description["decoding"] = {"new_thread_odds": 0.6, "size_power": 0}
             records = [_checked(name, shapes, tensors) for name, shapes in _shapes(tensors).items()]
             lexicon, shortlister, ranker = records
             deadline = Deadline(description["lookahead"], description["max_wait"])

@@ -18,8 +18,9 @@ class Encoder:
 
     def __init__(self, base: str, layers: Sequence[int], max_tokens: int) -> None:
         config = json.loads(file_of(base, "config.json").read_bytes())
-        if config["model_type"] != "bert" or config["num_hidden_layers"] < max(layers):
-            raise ValueError(f"{base} is not a BERT with {max(layers)} layers or more")
+        is_bert = (config.get("model_type"), config.get("hidden_act")) == ("bert", "gelu")
+        if not is_bert or config["num_hidden_layers"] < max(layers):
+            raise ValueError(f"{base} is not a BERT with GELU and {max(layers)} layers or more")
         self._heads, self._epsilon = config["num_attention_heads"], config["layer_norm_eps"]
         self._layers = layers
         self._weights = load_file(file_of(base, "model.safetensors"))

@@ -13,7 +13,7 @@ Array = Any
 _ITSELF, _LATER, _FOLLOWS, _PARENT, _THREAD = map(
     FEATURES.index, ("is_itself", "is_later", "follows", "parent_share", "thread_share")
 )
-#: The stretch is summed up by the means of so many groups of its messages.
+#: The number of `groups` in `scores`, each of which is averaged for the score of a new thread.
 _GROUPS = 6
 
 
@@ -40,7 +40,7 @@ def scores(
 ) -> Array:
     """By stretch and candidate: the logarithm of its revised odds.
 
-    `odds` is the first model's verdict. The other arrays are by stretch and message, with the
+    `odds` has the first model's probabilities. The rest are by stretch and message, with the
     candidates first, and `present` is 1 where there is no padding. `drop` applies dropout.
     """
 
@@ -57,8 +57,8 @@ def scores(
     likeness = [_likeness(topics, each) for each in (topic, before, ahead)]
 
     messages = drop(layer("message", drop(vectors.reshape(*present.shape, -1))))
-    own = _mean(messages, itself)
-    pairs = layer("pair", messages, own + 0 * messages, messages * own, *likeness, features)
+    own = library.broadcast_to(_mean(messages, itself), messages.shape)
+    pairs = layer("pair", messages, own, messages * own, *likeness, features)
     pairs = layer("pair_again", pairs.clip(min=0)).clip(min=0)
 
     groups = itself, parents, thread, earlier, later * follows, later * (1 - follows)
