@@ -139,7 +139,14 @@ def test_any_bytes_are_read_in_order_or_refused_cleanly(pieces):
 
 
 def test_a_folder_stands_for_one_copy_of_each_log(tmp_path):
-    for name in ("a.ascii.txt", "a.raw.txt", "a.annotation.txt", "b.ascii.txt", "LICENSE.txt"):
+    for name in (
+        "a.ascii.txt",
+        "a.raw.txt",
+        "a.annotation.txt",
+        "a.questions.txt",
+        "b.ascii.txt",
+        "LICENSE.txt",
+    ):
         (tmp_path / name).touch()
     assert [log.name for log in find_logs([tmp_path])] == [
         f"{tmp_path}/{n}" for n in ("a.raw.txt", "b.ascii.txt")

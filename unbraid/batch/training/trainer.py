@@ -43,9 +43,11 @@ class Recipe(Table):
     thread_weight: float = Field(1.5, ge=0)
     #: A question that starts a thread counts so many times, since a buried one goes unanswered.
     question_weight: float = Field(8, gt=0, le=100)
-    #: These two go into the model's `Decoding`, and change no weights.
+    #: These four go into the model's `Decoding`, and change no weights.
     new_thread_odds: float = Field(0.4, ge=0.001, le=1000)
     size_power: float = Field(0.4, ge=-2, le=2)
+    shortlist_from: float = Field(0.005, ge=0, le=1)
+    sure_from: float = Field(0.8, ge=0, le=1)
 
 
 def train(
@@ -90,7 +92,7 @@ def train(
         return Weights(lexicon, *networks, DEADLINE, decoding, about | {"recipe": dict(recipe)})
 
     fit("ranker", ranker, recipe.epochs, lambda chat: graph_examples(chat, model(), random))
-    return model(Decoding(recipe.new_thread_odds, recipe.size_power))
+    return model(Decoding(**recipe.model_dump(include=set(Decoding.__struct_fields__))))
 
 
 def _fit_lexicon(logs: Sequence[LabelledLog], chats: Sequence[Chat], recipe: Recipe) -> Records:

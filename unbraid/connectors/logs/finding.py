@@ -227,7 +227,7 @@ def _is_log(name: str, beside: set[str]) -> bool:
     """Of a corpus log's two copies, `raw` is the one taken."""
     if name.endswith(".ascii.txt"):
         return name.removesuffix("ascii.txt") + "raw.txt" not in beside
-    is_other = name.endswith((".annotation.txt", ".tok.txt")) or name.startswith(
+    is_other = name.endswith((".annotation.txt", ".questions.txt", ".tok.txt")) or name.startswith(
         ("LICENSE", "README")
     )
     return bool(_SUFFIX.search(name) or name.startswith("#")) and _is_visible(name) and not is_other
