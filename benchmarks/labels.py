@@ -30,7 +30,7 @@ def plot(thousands: list[float], scores: dict[str, list[dict[str, float]]], path
             axes.plot(thousands, [row[key] for row in rows], marker="o", label=f"everyday/{split}")
         axes.set_title(f"{TITLES[key]} (%)")
         axes.grid(alpha=0.3)
-    axes.legend()
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=2)
     figure.supxlabel("Thousands of everyday messages that it learnt from, besides Ubuntu's")
     figure.savefig(path, dpi=100)
 
