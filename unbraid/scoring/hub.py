@@ -16,6 +16,11 @@ REVISIONS = {
 }
 
 
+def saved_name(model: str) -> str:
+    """A folder's whole path, so that it is found from anywhere; or the name on the hub."""
+    return str(path.resolve()) if (path := Path(model)).is_dir() else model
+
+
 def file_of(model: str, name: str) -> Path:
     """One file of a model that is a folder, or that is on the hub. It is downloaded only once."""
     if Path(model).is_dir():

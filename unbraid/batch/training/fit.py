@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from random import Random
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.utils.rnn import pad_sequence
 
 from unbraid.batch.training.examples import Example
 from unbraid.core.tape import Records
@@ -184,6 +185,11 @@ def ranking_loss(
     parent = log_probabilities.masked_fill(~is_parent, NEVER).logsumexp(dim=1)
     thread = log_probabilities.masked_fill(~in_thread, NEVER).logsumexp(dim=1)
     return -(parent * is_parent.any(dim=1) + thread_weight * thread)
+
+
+def padded(rows: Sequence[Any], filler: float = 0) -> Tensor:
+    """One tensor of rows that differ in length."""
+    return pad_sequence([*map(torch.as_tensor, rows)], batch_first=True, padding_value=filler)
 
 
 def collate(examples: Sequence[Example]) -> Batch:

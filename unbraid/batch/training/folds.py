@@ -17,7 +17,6 @@ from unbraid.batch.training.chat import Chat
 from unbraid.batch.training.leftovers import FOLDS, fingerprint
 from unbraid.batch.training.loop import Run
 from unbraid.connectors.logs.labelled import LabelledLog
-from unbraid.core.deadline import Deadline
 from unbraid.core.errors import InputError
 from unbraid.core.scorer import Question, Verdict
 from unbraid.core.window import Window
@@ -52,12 +51,12 @@ def out_of_fold(
 
 
 def doubts_in(
-    chat: Chat, model: DefaultModel, deadline: Deadline, below: float, describe: Describe[DoubtT]
+    chat: Chat, model: DefaultModel, below: float, describe: Describe[DoubtT]
 ) -> list[DoubtT]:
     """Of the labelled messages whose links have less confidence than `below`."""
     recorder = _Recorder(chat, below, describe)
     messages = (turn.message for turn in chat)
-    deque(stream(messages, Panel(model, model, recorder), deadline), maxlen=0)
+    deque(stream(messages, Panel(model, model, recorder), model.deadline), maxlen=0)
     return recorder.doubts
 
 

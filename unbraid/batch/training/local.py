@@ -12,10 +12,9 @@ from safetensors import SafetensorError
 from safetensors.torch import save as to_bytes
 from torch import Tensor, nn
 from torch.nn import functional
-from torch.nn.utils.rnn import pad_sequence
 
 from unbraid.batch.training.chat import Chat, as_chat, grade
-from unbraid.batch.training.fit import NEVER, ranking_loss
+from unbraid.batch.training.fit import NEVER, padded, ranking_loss
 from unbraid.batch.training.folds import doubts_in, out_of_fold
 from unbraid.batch.training.loop import Loop, Run, Schedule, Task
 from unbraid.connectors.logs.labelled import LabelledLog
@@ -23,7 +22,7 @@ from unbraid.core.errors import InputError
 from unbraid.core.scorer import Verdict
 from unbraid.core.window import Window
 from unbraid.scoring.folder import describe
-from unbraid.scoring.hub import MULTILINGUAL
+from unbraid.scoring.hub import MULTILINGUAL, saved_name
 from unbraid.scoring.local import network, reviewer
 from unbraid.scoring.local.encoder import Encoder
 from unbraid.scoring.local.stretch import FEATURES, Stretch, stretch_around
@@ -70,7 +69,7 @@ def train_local(
     doubts = [
         doubt
         for log, model in out_of_fold(logs, recipe.folds, run, say)
-        for doubt in doubts_in(as_chat(log), model, model.deadline, recipe.review_below, _describe)
+        for doubt in doubts_in(as_chat(log), model, recipe.review_below, _describe)
     ]
     if not doubts:
         raise InputError("the data has no doubtful link to learn from")
@@ -118,9 +117,9 @@ class Learner(nn.Module):
 
     def scores(self, batch: Sequence[Doubt]) -> Tensor:
         """By doubt and candidate."""
-        rows = _padded([[self._rows[text] for text in each.stretch.texts] for each in batch], -1)
-        features = _padded([each.stretch.features for each in batch])
-        odds = _padded([each.odds for each in batch], -1)
+        rows = padded([[self._rows[text] for text in each.stretch.texts] for each in batch], -1)
+        features = padded([each.stretch.features for each in batch])
+        odds = padded([each.odds for each in batch], -1)
 
         def drop(values: Tensor) -> Tensor:  # a stretch's messages all lose the same units
             kept = torch.ones(len(values), 1, values.shape[-1])
@@ -131,20 +130,16 @@ class Learner(nn.Module):
         return scores.masked_fill(odds < 0, NEVER)
 
     def loss(self, batch: list[Doubt], _: Random) -> Tensor:
-        is_parent = _padded([each.is_parent for each in batch])
-        in_thread = _padded([each.in_thread for each in batch])
+        is_parent = padded([each.is_parent for each in batch])
+        in_thread = padded([each.in_thread for each in batch])
         return ranking_loss(self.scores(batch), is_parent, in_thread, thread_weight=1.5).sum()
 
     def save(self, folder: Path, about: dict[str, Any]) -> None:
         recipe = self._recipe
         tensors = {name: each.detach() for name, each in self.weights.items()}
         (folder / reviewer.WEIGHTS).write_bytes(to_bytes(tensors))
-        base = str(path.resolve()) if (path := Path(recipe.encoder)).is_dir() else recipe.encoder
+        base = saved_name(recipe.encoder)
         settings = {"layers", "max_tokens", "review_below", "new_thread_odds"}
         description = {"base": base, **recipe.model_dump(include=settings), "features": FEATURES}
         about = about | {"recipe": recipe.model_dump()}
         describe(folder, reviewer.KIND, reviewer.FORMAT, description | {"about": about})
-
-
-def _padded(rows: Sequence[Any], filler: float = 0) -> Tensor:
-    return pad_sequence([*map(torch.as_tensor, rows)], batch_first=True, padding_value=filler)

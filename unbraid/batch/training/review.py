@@ -1,23 +1,22 @@
 """Training a reviewer of the kind that `--review bert` is."""
 
 from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
 from random import Random
 from typing import Any, NamedTuple
 
 import torch
 from pydantic import Field
 from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
 
 from unbraid.batch.training import augmentation
 from unbraid.batch.training.chat import Chat, as_chat, grade
-from unbraid.batch.training.fit import NEVER, ranking_loss
+from unbraid.batch.training.fit import NEVER, padded, ranking_loss
 from unbraid.batch.training.folds import doubts_in, out_of_fold
 from unbraid.batch.training.loop import Loop, Run, Schedule, Task
 from unbraid.connectors.logs.labelled import LabelledLog
 from unbraid.core.scorer import Verdict
 from unbraid.core.window import Window
+from unbraid.scoring.hub import saved_name
 from unbraid.scoring.neural.device import best_device
 from unbraid.scoring.neural.encoder import by_length
 from unbraid.scoring.review import network
@@ -66,9 +65,9 @@ def train_reviewer(
         shifts = torch.split(by_role.gather(1, roles).squeeze(1), counts)
         scores = [torch.tensor(d.odds).log() + s for d, s in zip(batch, shifts, strict=True)]
         return ranking_loss(
-            pad_sequence(scores, batch_first=True, padding_value=NEVER),
-            pad_sequence([torch.tensor(each.is_parent) for each in batch], batch_first=True),
-            pad_sequence([torch.tensor(each.in_thread) for each in batch], batch_first=True),
+            padded(scores, NEVER),
+            padded([each.is_parent for each in batch]),
+            padded([each.in_thread for each in batch]),
             thread_weight=0.5,
         ).sum()
 
@@ -76,7 +75,7 @@ def train_reviewer(
     loop = Loop(Task(adapted, doubts, loss, recipe, logs), recipe, run)
     finished = loop.train()
     about = {"logs": len(logs), "doubts": len(doubts), "steps": loop.step, "seed": run.seed}
-    base = str(path.resolve()) if (path := Path(recipe.encoder)).is_dir() else recipe.encoder
+    base = saved_name(recipe.encoder)
     description = {"base": base, "about": about | {"recipe": recipe.model_dump()}}
     settings = recipe.model_dump(include={"max_tokens", "review_below"})
     network.save(adapted, run.folder, settings | description)
@@ -91,7 +90,7 @@ def _doubts(
     for number, (log, model) in enumerate(out_of_fold(logs, recipe.folds, run, say)):
         chat, reshape = as_chat(log), augmentation.slack if number % 2 else augmentation.thin
         for edition in (chat, reshape(chat, random)):
-            yield from doubts_in(edition, model, model.deadline, recipe.learn_below, _describe)
+            yield from doubts_in(edition, model, recipe.learn_below, _describe)
 
 
 def _describe(chat: Chat, window: Window[Any], position: int, doubted: Verdict) -> Doubt | None:
