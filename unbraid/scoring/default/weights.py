@@ -78,8 +78,9 @@ class Weights:
     def load(cls, folder: Path) -> Self:
         with loading(folder, _KIND, _FORMAT) as description:
             tensors = load_file(folder / "weights.safetensors")
-            for name in _INPUTS.keys() & tensors.keys():
-                tensors[name] = match_rows(tensors[name], _INPUTS[name], description["features"])
+            for name, groups in _INPUTS.items():
+                if name in tensors:
+                    tensors[name] = match_rows(tensors[name], groups, description["features"])
             if description["format"] == 1:
                 tensors |= _missing_from_format_1(tensors)
                 description["decoding"] = {"new_thread_odds": 0.6, "size_power": 0}
