@@ -15,14 +15,14 @@ from statistics import fmean, variance
 import torch
 from scipy.stats import t
 
-from unbraid.batch.evaluation import evaluate
-from unbraid.batch.metrics import TITLES
-from unbraid.batch.training.dihrl import NARROW, DihrlRecipe, train_dihrl
-from unbraid.batch.training.loop import Run
 from unbraid.config.changes import with_changes
-from unbraid.connectors.logs.annotations import read_labelled
-from unbraid.connectors.logs.labelled import LabelledLog
+from unbraid.evaluation.decoding import evaluate
+from unbraid.evaluation.metrics import TITLES
+from unbraid.formats.labels.annotations import read_labelled
+from unbraid.formats.labels.labelled import LabelledLog
 from unbraid.scoring.models import load_model
+from unbraid.training.dihrl import NARROW, DihrlRecipe, train_dihrl
+from unbraid.training.loop import Run
 
 METRICS = ("vi", "ari", "one_to_one", "f1", "link_f1")
 FULL, LEFT_TO_RIGHT = "Full", "Left to right"

@@ -12,12 +12,12 @@ from pathlib import Path
 from random import Random
 from statistics import fmean, stdev
 
-from unbraid.batch.evaluation import evaluate
-from unbraid.batch.marks import Mark, MarkedLog, from_labelled
-from unbraid.batch.training.adaptation import MIN_MARKS, Adaptation, adapt
-from unbraid.connectors.logs.annotations import read_labelled
+from unbraid.evaluation.decoding import evaluate
+from unbraid.evaluation.marks import Mark, MarkedLog, from_labelled
+from unbraid.formats.labels.annotations import read_labelled
 from unbraid.scoring.default.model import DefaultModel
 from unbraid.scoring.models import load_model
+from unbraid.training.adaptation import MIN_MARKS, Adaptation, adapt
 
 EARLIER, SHARE = 0.6, 0.2
 

@@ -14,9 +14,9 @@ from pathlib import Path
 
 import torch
 
-from unbraid.connectors.logs.annotations import read_labelled
+from unbraid.formats.labels.annotations import read_labelled
 from unbraid.scoring.dihrl.clip import Clip
-from unbraid.scoring.dihrl.pairs import TextNotes, TextPairs
+from unbraid.scoring.dihrl.pairs import TextPairs, TextState
 from unbraid.scoring.dihrl.settings import Architecture
 from unbraid.scoring.neural.device import best_device, limits_for, serving
 from unbraid.scoring.neural.encoder import Tokens
@@ -48,7 +48,7 @@ def main() -> None:
 
     queue, channels = BatchQueue(encode, limits_for(device)), []
     for log in read_labelled(arguments.folder):
-        channels.append(notes := TextNotes(len(log.messages)))
+        channels.append(notes := TextState(len(log.messages)))
         for message in log.messages:
             notes.read(message, 0)
 

@@ -20,7 +20,7 @@ from benchmarks.daemon import UNDECIDED
 from tests.chat import payload
 from tests.servers.daemon import Daemon
 from tests.servers.process import eventually, free_port, is_open
-from unbraid.connectors.logs.finding import find_logs
+from unbraid.formats.finding import find_logs
 from unbraid.storage.store import Store
 from unbraid.web.api import MAX_POSTED
 

@@ -11,11 +11,11 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from unbraid.batch.evaluation import evaluate
-from unbraid.batch.metrics import TITLES
-from unbraid.batch.training.trainer import Recipe, train
-from unbraid.connectors.logs.annotations import read_labelled
+from unbraid.evaluation.decoding import evaluate
+from unbraid.evaluation.metrics import TITLES
+from unbraid.formats.labels.annotations import read_labelled
 from unbraid.scoring.models import load_model
+from unbraid.training.trainer import Recipe, train
 
 METRICS = ("one_to_one", "f1", "link_f1", "start_f1", "buried")
 SPLITS = ("dev", "dev-large")

@@ -12,15 +12,15 @@ from typing import get_args
 from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer
 
-from unbraid.batch.evaluation import decode as decode_logs
-from unbraid.batch.evaluation import links_of
-from unbraid.batch.metrics import score
-from unbraid.batch.training.chat import as_chat
 from unbraid.config.llm import By, LlmSettings
-from unbraid.connectors.logs.annotations import read_labelled
-from unbraid.scoring.llm.case import Advice
-from unbraid.scoring.llm.counsel import prompt_for
+from unbraid.evaluation.decoding import decode as decode_logs
+from unbraid.evaluation.decoding import links_of
+from unbraid.evaluation.metrics import score
+from unbraid.formats.labels.annotations import read_labelled
+from unbraid.scoring.llm.client import prompt_for
+from unbraid.scoring.llm.excerpt import LlmChoice
 from unbraid.scoring.models import llm_of, load_model
+from unbraid.training.chat import as_chat
 
 #: These review about 5, 10, 20 and 30% of messages.
 THRESHOLDS = {"dialogue": (0, 0.65, 0.82, 0.94, 0.98), "utterance": (0.42, 0.49, 0.58, 0.69)}
@@ -45,7 +45,7 @@ class Oracle:
 
     def _right_advice(self, case, turn):
         if case.target.id in turn.parents:
-            return [Advice(0)]
+            return [LlmChoice(0)]
         parents = [each for each in case.earlier if each.message.id in turn.parents]
         mates = [
             e for e in case.earlier if (t := self._turn(e.message)) and t.thread == turn.thread
@@ -53,7 +53,7 @@ class Oracle:
         if not mates:
             return None
         chosen = (parents or mates)[-1]
-        return [Advice(chosen.distance, chosen.thread if self._by == "dialogue" else None)]
+        return [LlmChoice(chosen.distance, chosen.thread if self._by == "dialogue" else None)]
 
     def _turn(self, message):
         return self._turns.get((message.channel, message.id))
@@ -69,7 +69,7 @@ class Trials:
     def run(self, names, by, is_right=False, lookahead=None, local=False):
         settings = LlmSettings(by=by, local=local, cache="")
         scorer = load_model(*names, llm=settings, dry_run=True)
-        oracle = llm_of(scorer).counsel = Oracle(self._turns, by, is_right)
+        oracle = llm_of(scorer).client = Oracle(self._turns, by, is_right)
         links = links_of(decode_logs(self._logs, scorer, scorer.deadline.override(lookahead, None)))
         return oracle.prompts, score(self._logs, links)
 

@@ -9,13 +9,13 @@ from pathlib import Path
 
 import numpy as np
 
-from unbraid.batch.evaluation import link_of
-from unbraid.batch.metrics import TITLES, score
-from unbraid.connectors.logs.annotations import read_labelled
-from unbraid.connectors.logs.labelled import LabelledLog
 from unbraid.core.channel import Channel
 from unbraid.core.deadline import Deadline
 from unbraid.core.scorer import Scorer, decide
+from unbraid.evaluation.decoding import link_of
+from unbraid.evaluation.metrics import TITLES, score
+from unbraid.formats.labels.annotations import read_labelled
+from unbraid.formats.labels.labelled import LabelledLog
 from unbraid.scoring.models import load_model
 
 METRICS = ("vi", "ari", "one_to_one", "f1", "link_f1")

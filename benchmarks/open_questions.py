@@ -7,10 +7,10 @@ import sys
 from collections import defaultdict
 from pathlib import Path
 
-from unbraid.batch.evaluation import decode, links_of
-from unbraid.batch.metrics import threads_of
-from unbraid.connectors.logs.annotations import read_labelled
-from unbraid.core.message import Assignment, Post, Stage
+from unbraid.core.message import Assignment, Stage, StoredMessage
+from unbraid.evaluation.decoding import decode, links_of
+from unbraid.evaluation.metrics import threads_of
+from unbraid.formats.labels.annotations import read_labelled
 from unbraid.scoring.models import load_model
 from unbraid.threads.thread import Thread
 
@@ -24,7 +24,7 @@ def open_questions(log, links):
     for message in log.messages:
         if (number := int(message.id)) in labelled:
             link = Assignment(message, parents.get(number), "", 1, "", Stage.FINAL, 0)
-            members[threads[number]].append(Post(number, link))
+            members[threads[number]].append(StoredMessage(number, link))
     found = (thread for thread in map(Thread, members.values()) if thread.open_question)
     return {(log.name, thread.number) for thread in found}
 

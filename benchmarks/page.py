@@ -16,7 +16,7 @@ from tempfile import TemporaryDirectory
 import httpx
 from playwright.sync_api import sync_playwright
 
-from unbraid.connectors.logs.finding import find_logs
+from unbraid.formats.finding import find_logs
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 ROUND_TRIP = """async () => {

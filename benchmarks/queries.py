@@ -17,10 +17,10 @@ from tempfile import TemporaryDirectory
 
 from msgspec.structs import replace
 
-from unbraid.batch.evaluation import stream
 from unbraid.config.threads import ThreadSettings
-from unbraid.connectors.logs.finding import find_logs
 from unbraid.core.message import ChannelKey
+from unbraid.formats.finding import find_logs
+from unbraid.runtime.engine import link_all
 from unbraid.scoring.models import load_model
 from unbraid.storage.store import Store
 from unbraid.threads.queries import Threads
@@ -41,7 +41,7 @@ QUERIES = {
 def threaded(folder):
     model = load_model()
     for log in find_logs([folder])[:69]:
-        yield [each for each in stream(log.read(), model, model.deadline) if each.final]
+        yield [each for each in link_all(log.read(), model, model.deadline) if each.final]
 
 
 def copy(log, number):

@@ -19,7 +19,7 @@ from pathlib import Path
 from statistics import median, quantiles
 from tempfile import TemporaryDirectory
 
-from unbraid.connectors.logs.finding import find_logs
+from unbraid.formats.finding import find_logs
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "pottery.log"
 SAMPLE = 20_000

@@ -5,7 +5,9 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 
+from tests.chat import said
 from tests.servers.process import missing
+from unbraid.runtime.engine import link_all
 from unbraid.scoring.models import load_model
 from unbraid.storage.store import Store
 from unbraid.storage.tables import metadata
@@ -22,6 +24,13 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def pytest_sessionstart(session):
+    """Compile the model once, before the workers start, so no test gets plain Python by chance."""
+    if not hasattr(session.config, "workerinput"):
+        model = load_model()
+        link_all([said(0)], model, model.deadline)
 
 
 @pytest.fixture(scope="session")

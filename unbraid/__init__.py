@@ -9,7 +9,7 @@ from unbraid.core.errors import InputError
 from unbraid.core.message import Assignment, Message
 
 if TYPE_CHECKING:
-    from unbraid.batch.disentangler import Disentangler
+    from unbraid.library import Disentangler
 
 __all__ = ["Assignment", "Disentangler", "InputError", "Message"]
 
@@ -17,7 +17,7 @@ __all__ = ["Assignment", "Disentangler", "InputError", "Message"]
 def __getattr__(name: str) -> object:
     # Late, so that commands which score nothing do not wait for Numba to load.
     if name == "Disentangler":
-        from unbraid.batch.disentangler import Disentangler
+        from unbraid.library import Disentangler
 
         return Disentangler
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

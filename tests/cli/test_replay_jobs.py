@@ -99,7 +99,7 @@ def test_a_dead_worker_is_an_error_of_one_line(running):
     os.kill(running.workers[0], signal.SIGKILL)
     status, complaint = ending(running)
     assert status == 1
-    assert complaint.startswith("unbraid: error: a worker process was killed by signal 9;")
+    assert complaint.startswith("unbraid: error: a worker process was killed;")
     assert complaint.count("\n") == 1
 
 
@@ -117,8 +117,8 @@ def test_a_senseless_number_of_jobs_is_refused():
 
 def test_a_short_replay_imports_nothing_for_workers():
     imports = unbraid("replay", EXAMPLE, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
-    assert "unbraid.batch.replay" in imports
-    assert "unbraid.batch.workers" not in imports
+    assert "unbraid.runtime.replay" in imports
+    assert "unbraid.runtime.workers" not in imports
 
 
 @linux_only

@@ -5,36 +5,27 @@ from random import Random
 
 from unbraid.core.deadline import Deadline
 from unbraid.core.message import Stage
-from unbraid.core.scorer import Verdict
+from unbraid.core.scorer import Prediction, Scorer
 
 
-class Fickle:
-    """Its verdict is a hash of all that it may see, so any difference in a window shows."""
+class Fickle(Scorer):
+    """Its prediction is a hash of all that it may see, so any difference in a window shows."""
 
     deadline = Deadline(3, 60)
     reach, history = 6, 12  # the oldest link that it sees can point a reach further back
-    review_below, rereads = 0.0, reach
+    rereads = reach
 
     def __init__(self, sees_settling=True, sure_from=math.inf):
         self.sees_settling, self.sure_from = sees_settling, sure_from
-        self.questions = []  # (the ids asked about, the newest id in the window)
+        self.requests = []  # (the ids asked about, the newest id in the window)
 
-    def new_notes(self, size):
-        return self
+    def score(self, request):
+        window = request.window
+        ids = [window[position].message.id for position in request.positions]
+        self.requests.append((ids, window.nodes[-1].message.id))
+        return [self.prediction(window, position) for position in request.positions]
 
-    def read(self, message, clock):
-        pass
-
-    def score(self, questions):
-        answers = []
-        for question in questions:
-            window = question.window
-            ids = [window[position].message.id for position in question.positions]
-            self.questions.append((ids, window.nodes[-1].message.id))
-            answers.append([self.verdict(window, position) for position in question.positions])
-        return answers
-
-    def verdict(self, window, position):
+    def prediction(self, window, position):
         first = max(position - self.reach, window.start)
         seen = [
             (node.message.id, node.clock, int(window.links[other - window.end]["distance"]))
@@ -45,7 +36,7 @@ class Fickle:
         ]
         random = Random(repr((window[position].message.id, seen)))
         weights = [random.random() ** 4 for _ in range(first, position + 1)]
-        return Verdict(range(len(weights)), [each / sum(weights) for each in weights], "fickle")
+        return Prediction(range(len(weights)), [each / sum(weights) for each in weights], "fickle")
 
 
 class Scripted(Fickle):
@@ -55,8 +46,8 @@ class Scripted(Fickle):
         super().__init__(sees_settling)
         self.script, self.threads = script, threads or {}
 
-    def verdict(self, window, position):
+    def prediction(self, window, position):
         message_id = window[position].message.id
         odds = self.script.get(message_id, {0: 1.0})
         odds = odds(window) if callable(odds) else odds
-        return Verdict(list(odds), list(odds.values()), "script", self.threads.get(message_id))
+        return Prediction(list(odds), list(odds.values()), "script", self.threads.get(message_id))

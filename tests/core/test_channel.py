@@ -4,19 +4,20 @@ import pytest
 
 from tests.chat import babble, said
 from tests.core.scorers import Scripted
+from tests.engine import Stepper
 from unbraid import InputError
 from unbraid.core.channel import Channel
 from unbraid.core.deadline import Deadline
 from unbraid.core.message import Stage
 from unbraid.core.scorer import decide
-from unbraid.driving.driver import Driver
-from unbraid.storage.scratch import Scratch
+from unbraid.runtime.engine import Engine
+from unbraid.storage.temporary import TemporaryStore
 
 
 def play(scorer, messages, lookahead=2, max_wait=math.inf):
     """Each message's latest assignment, by id."""
-    driver = Driver(scorer, Deadline(lookahead, max_wait), Scratch())
-    return {each.message.id: each for message in messages for each in driver.receive(message)}
+    engine = Stepper(scorer, Deadline(lookahead, max_wait))
+    return {each.message.id: each for message in messages for each in engine.receive(message)}
 
 
 def test_an_easy_later_message_is_settled_first_and_informs_a_hard_one():
@@ -34,7 +35,7 @@ def test_an_easy_later_message_is_settled_first_and_informs_a_hard_one():
 def test_confirming_a_guess_costs_no_scoring_when_the_scorer_cannot_tell():
     scorer = Scripted({"0": {0: 0.5}}, sees_settling=False)
     play(scorer, map(said, range(3)))
-    assert [ids for ids, _ in scorer.questions] == [["0"], ["1"], ["2"], ["0", "1"]]
+    assert [ids for ids, _ in scorer.requests] == [["0"], ["1"], ["2"], ["0", "1"]]
 
 
 @pytest.mark.parametrize(
@@ -57,7 +58,7 @@ def test_what_is_said_later_moves_an_unsure_link_but_not_a_sure_one(confidence, 
     scorer.sure_from = 0.95
     link = play(scorer, map(said, range(4)))["1"]
     assert (link.parent, link.final) == (parent, True)
-    assert sum("1" in ids for ids, _ in scorer.questions) == (1 if parent else 2)
+    assert sum("1" in ids for ids, _ in scorer.requests) == (1 if parent else 2)
 
 
 def test_a_sure_links_thread_follows_its_unsure_parent():
@@ -73,8 +74,8 @@ def test_a_sure_links_thread_follows_its_unsure_parent():
 def test_left_to_right_no_link_is_settled_out_of_turn():
     scorer = Scripted({"1": {1: 1.0}})
     scorer.sure_from = 0.95
-    driver = Driver(scorer, Deadline(2, math.inf, easy_first=False), Scratch())
-    assert [driver.receive(said(n))[-1].stage for n in range(2)] == [Stage.PROVISIONAL] * 2
+    engine = Stepper(scorer, Deadline(2, math.inf, easy_first=False))
+    assert [engine.receive(said(n))[-1].stage for n in range(2)] == [Stage.PROVISIONAL] * 2
 
 
 def test_a_link_that_is_to_be_reviewed_waits_however_sure_it_is():
@@ -88,7 +89,7 @@ def test_what_a_newcomers_time_makes_due_is_decided_without_it():
     scorer = Scripted({})
     latest = play(scorer, [said(0), said(1), said(2, seconds=500)], lookahead=9, max_wait=60)
     assert [each.final for each in latest.values()] == [True, True, False]
-    assert [ids for ids, newest in scorer.questions if newest == "2"] == [["2"]]
+    assert [ids for ids, newest in scorer.requests if newest == "2"] == [["2"]]
 
 
 def test_the_likeliest_thread_beats_the_likeliest_parent():
@@ -132,47 +133,51 @@ def test_talk_inside_a_native_thread_does_not_crowd_the_window():
     assert {latest[message.id].thread for message in inside} == {"0"}
 
 
-def test_patience_is_the_silence_that_makes_the_oldest_message_due():
+def test_due_in_is_the_silence_that_makes_the_oldest_message_due():
     scorer = Scripted({})
     channel = Channel(scorer, Deadline(9, 60))
     for message in (said(0), said(1, seconds=20)):
         decide(channel.receive(message), scorer)
-    assert channel.patience == 40
+    assert channel.due_in == 40
     assert decide(channel.expire(39.9), scorer) == []
     assert [each.final for each in decide(channel.expire(40), scorer)] == [True]
     decide(channel.finish(), scorer)
-    assert channel.patience is None
+    assert channel.due_in is None
 
 
 def test_an_idle_channel_leaves_memory_and_comes_back_the_same(model, monkeypatch):
     first, second = list(babble(300, 1, "#one")), list(babble(50, 2, "#two"))
     expected = play(model, first)
-    monkeypatch.setattr("unbraid.driving.driver.IDLE_AFTER", 10)
-    driver, latest = Driver(model, Deadline(2, math.inf), Scratch()), {}
+    monkeypatch.setattr("unbraid.runtime.engine.IDLE_AFTER", 10)
+    engine, latest = Stepper(model, Deadline(2, math.inf)), {}
     for message in first[:200] + second + first[200:]:
-        changes = driver.receive(message)
-        driver.save()
+        changes = engine.receive(message)
+        engine.save()
         if message.channel == "#one":
             latest |= {each.message.id: each for each in changes}
     assert latest == expected
-    assert [key.channel for key in driver._channels] == ["#one"]
+    assert [key.channel for key in engine._channels] == ["#one"]
 
 
 def test_a_channel_can_be_taken_up_with_a_shorter_look_ahead(model):
-    messages, archive = list(babble(51, replies=False)), Scratch()
-    driver = Driver(model, Deadline(20, math.inf), archive)
+    messages, kept = list(babble(51, replies=False)), TemporaryStore()
+    engine = Stepper(model, Deadline(20, math.inf), kept)
     for message in messages[:50]:
-        driver.receive(message)
-    driver.save()
-    changes = Driver(model, Deadline(5, math.inf), archive).receive(messages[50])
+        engine.receive(message)
+    engine.save()
+    changes = Stepper(model, Deadline(5, math.inf), kept).receive(messages[50])
     assert [each.message for each in changes if each.final] == messages[30:46]
 
 
 def test_the_end_of_input_does_not_gather_every_channel_in_memory():
-    driver = Driver(Scripted({}), Deadline(2, math.inf), Scratch())
-    for number in range(5):
-        driver.receive(said(0, channel=f"#{number}"))
-    assert [len(driver._channels) for _ in driver.finish()] == [4, 3, 2, 1, 0]
+    held = []
+    engine = Engine(
+        Scripted({}), Deadline(2, math.inf), on_change=lambda _: held.append(len(engine._channels))
+    )
+    engine.add(said(0, channel=f"#{number}") for number in range(5))
+    engine.finish()
+    assert held[5:] == [5, 4, 3, 2, 1]
+    assert not engine._channels
 
 
 @pytest.mark.parametrize("deadline", [(-1, 1), (101, 1), (1, -1), (1, math.nan)])

@@ -1,7 +1,6 @@
 """The rules of the stream, over random streams, for a hostile scorer and for the shipped model."""
 
 import math
-from collections import Counter
 from itertools import accumulate, chain, zip_longest
 from unittest.mock import patch
 
@@ -12,17 +11,15 @@ from msgspec.structs import replace
 
 from tests.chat import babble
 from tests.core.scorers import Fickle
-from unbraid.batch.replay import Replay
-from unbraid.core.channel import Channel
+from tests.engine import Stepper
 from unbraid.core.deadline import Deadline
 from unbraid.core.delivery import Claim, Delivery
 from unbraid.core.message import Stage
-from unbraid.core.scorer import decide
-from unbraid.driving.driver import Driver
+from unbraid.runtime.replay import Replay
 from unbraid.storage.intake import receive
-from unbraid.storage.scratch import Scratch
+from unbraid.storage.lease import ShardLease
 from unbraid.storage.store import Store
-from unbraid.storage.tenure import Tenure
+from unbraid.storage.temporary import TemporaryStore
 
 KEY = ("", "#help")
 streams = st.builds(lambda *args: list(babble(*args)), st.integers(1, 60), st.integers(0, 10**6))
@@ -38,8 +35,8 @@ def scorer(request, model):
 
 def steps(messages, scorer, deadline):
     """The changes after each message, and then those at the end of input."""
-    driver = Driver(scorer, deadline, Scratch())
-    return [*map(driver.receive, messages), driver.expire(KEY, math.inf)]
+    engine = Stepper(scorer, deadline)
+    return [*map(engine.receive, messages), engine.silence(KEY, math.inf)]
 
 
 def finals(changes):
@@ -77,9 +74,9 @@ def test_a_replay_that_reads_ahead_links_as_one_message_at_a_time_does(
 ):
     other = [replace(message, channel="#other") for message in two]
     mixed = [message for turn in zip_longest(one, other) for message in turn if message]
-    driver = Driver(scorer, deadline, Scratch())
-    live = {each.message: each for each in finals([*map(driver.receive, mixed), driver.finish()])}
-    with patch("unbraid.batch.replay._BATCH", batch):
+    engine = Stepper(scorer, deadline)
+    live = {each.message: each for each in finals([*map(engine.receive, mixed), engine.end()])}
+    with patch("unbraid.runtime.replay._BATCH", batch):
         replayed = list(chain.from_iterable(Replay(scorer, deadline).play("log", mixed)))
     assert replayed == [live[message] for message in mixed]
 
@@ -124,25 +121,25 @@ def test_nothing_past_its_deadline_informs_a_link(scorer, messages, deadline, da
 
 @given(streams, deadlines, st.floats(0, 1))
 def test_a_live_channel_decides_as_its_replay_does(scorer, messages, deadline, share):
-    driver, times, live = Driver(scorer, deadline, Scratch()), clocks(messages), []
+    engine, times, live = Stepper(scorer, deadline), clocks(messages), []
     for message, now, following in zip(messages, times, [*times[1:], None], strict=True):
-        live.append(driver.receive(message))
+        live.append(engine.receive(message))
         live.append(
-            driver.expire(KEY, math.inf if following is None else share * (following - now))
+            engine.silence(KEY, math.inf if following is None else share * (following - now))
         )
     assert finals(live) == finals(steps(messages, scorer, deadline))
 
 
 @given(streams, deadlines, st.sets(st.integers(0, 60)))
 def test_a_channel_rebuilt_from_its_rows_decides_the_same(scorer, messages, deadline, restarts):
-    archive, changes = Scratch(), []
-    driver = Driver(scorer, deadline, archive)
+    kept, changes = TemporaryStore(), []
+    engine = Stepper(scorer, deadline, kept)
     for number, message in enumerate(messages):
         if number in restarts:
-            driver.save()
-            driver = Driver(scorer, deadline, archive)
-        changes.append(driver.receive(message))
-    assert [*changes, driver.expire(KEY, math.inf)] == steps(messages, scorer, deadline)
+            engine.save()
+            engine = Stepper(scorer, deadline, kept)
+        changes.append(engine.receive(message))
+    assert [*changes, engine.silence(KEY, math.inf)] == steps(messages, scorer, deadline)
 
 
 @settings(max_examples=3)
@@ -152,12 +149,12 @@ def test_a_long_channel_rebuilt_from_sql_decides_the_same(tmp_path_factory, scor
     with Store(str(tmp_path_factory.mktemp("rules") / "chat.db")) as store:
         receive(store.database, [Delivery("", messages=messages)])
         for _ in range(0, len(messages), 97):
-            tenure = Tenure(store)
-            tenure.claim(Claim(""))
-            driver = Driver(scorer, deadline, tenure)
-            changes += map(driver.receive, tenure.undecided(97))
-            driver.save()
-        assert len(tenure.recent(messages[0].key, scorer.history)) <= scorer.history + 9
+            lease = ShardLease(store)
+            lease.claim(Claim(""))
+            engine = Stepper(scorer, deadline, lease)
+            changes += map(engine.receive, lease.undecided(97))
+            engine.save()
+        assert len(lease.recent(messages[0].key, scorer.history)) <= scorer.history + 9
     assert changes == steps(messages, scorer, deadline)[:-1]
 
 
@@ -166,26 +163,3 @@ def test_skipping_unaffected_messages_changes_no_link(model, messages, deadline)
     thorough = type(model)(model.weights, model.name)
     thorough.sees_settling = True
     assert steps(messages, thorough, deadline) == steps(messages, model, deadline)
-
-
-@given(st.integers(0, 10**6), deadlines)
-def test_channels_can_be_scored_in_one_batch(scorer, seed, deadline):
-    chats = [list(babble(20, seed + number, f"#{number}")) for number in range(3)]
-    channels = [Channel(scorer, deadline) for _ in chats]
-    batched, sizes = [[] for _ in chats], Counter()
-    for arrivals in zip(*chats, strict=True):
-        running = dict(enumerate(map(Channel.receive, channels, arrivals)))
-        answers = dict.fromkeys(running)
-        while answers:
-            questions = {}
-            for number, answer in answers.items():
-                try:
-                    questions[number] = running[number].send(answer)
-                except StopIteration as end:
-                    batched[number].append(end.value)
-            sizes[len(questions)] += 1
-            answers = dict(zip(questions, scorer.score(list(questions.values())), strict=True))
-    assert sizes[3]
-    for chat, changes in zip(chats, batched, strict=True):
-        alone = Channel(scorer, deadline)
-        assert changes == [decide(alone.receive(message), scorer) for message in chat]

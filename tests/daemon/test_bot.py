@@ -8,8 +8,7 @@ from tests.daemon.test_irc import table
 from tests.servers.irc import Atheme, InspIRCd
 from tests.servers.process import eventually
 from tests.servers.slack import TOKENS
-from unbraid.config.irc import IrcSettings
-from unbraid.connectors.irc import desk
+from unbraid.connectors.irc import IrcSettings, commands
 from unbraid.connectors.irc.rooms import Rooms
 from unbraid.core.command import Command
 
@@ -108,7 +107,7 @@ async def served(interval, before=lambda *_: None, forgetmes=0):
         sent.append(nick)
         before(counter, room)
 
-    counter = desk.Desk(settings, rooms, Chatty(), send)
+    counter = commands.CommandHandler(settings, rooms, Chatty(), send)
     for nick in ["ana"] * 50 + ["bo"]:
         counter.take(Command("threads"), nick, None, room, None)
     for _ in range(forgetmes):
@@ -120,8 +119,8 @@ async def served(interval, before=lambda *_: None, forgetmes=0):
 
 async def test_on_irc_askers_take_turns_within_the_flood_limit():
     assert await served(60) == ["ana", "bo", "ana", "bo"]
-    assert (await served(1e-9)).count("ana") == 3 * desk.MAX_EACH
-    assert (await served(1e-9, forgetmes=9)).count("ana") == 3 * (desk.MAX_EACH + 1)
+    assert (await served(1e-9)).count("ana") == 3 * commands.MAX_EACH
+    assert (await served(1e-9, forgetmes=9)).count("ana") == 3 * (commands.MAX_EACH + 1)
 
 
 @pytest.mark.parametrize(

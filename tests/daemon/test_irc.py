@@ -49,7 +49,8 @@ def test_actions_joins_nick_changes_and_odd_bytes_are_each_stored_once(
 ):
     server = cleanup.enter_context(kind(tmp_path))
     ana, bo = people(server, "ana", "bo")
-    daemon = run(irc=table(server, channels=["#help", "#other"]))
+    irc = table(server, channels=["#help", "#other"])
+    daemon = run("--lookahead", 7, "--max-wait", 3600, irc=irc)
     daemon.logged("joined", 2)
     (cy,) = people(server, "cy")
     ana.do("PRIVMSG #HELP :\x01ACTION waves\x01", "PRIVMSG #help :\x01VERSION\x01", "NICK di")
@@ -74,7 +75,8 @@ def test_actions_joins_nick_changes_and_odd_bytes_are_each_stored_once(
         ("system", "di", "changed the topic to: clay"),
     ]
     assert {row.channel for row in rows()} == {"#help"}
-    assert rows()[-1].stage != "final"  # shutdown makes nothing due
+    # Shutdown makes nothing due, so exactly the messages within the look-ahead are still waiting.
+    assert [row.stage == "final" for row in rows()] == [True] * 3 + [False] * 7
 
 
 def test_a_reply_tag_is_a_fixed_link(ircd, people, run, rows):

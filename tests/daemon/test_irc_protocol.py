@@ -7,13 +7,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from unbraid.config.irc import IrcSettings
 from unbraid.connectors.contract import RefusedError
-from unbraid.connectors.irc.desk import Desk
+from unbraid.connectors.irc import IrcSettings
+from unbraid.connectors.irc.commands import CommandHandler
+from unbraid.connectors.irc.connection import MAX_LINE, Connection, Line
 from unbraid.connectors.irc.listener import Listener
 from unbraid.connectors.irc.registration import Registration
 from unbraid.connectors.irc.rooms import Rooms
-from unbraid.connectors.irc.wire import MAX_LINE, Line, Wire
 
 
 class Heard(list):
@@ -26,8 +26,10 @@ class Heard(list):
 def hear(data, channel="#help"):
     heard, rooms = Heard(), Rooms({channel: None})
     settings = IrcSettings(name="net", host="irc.test", channels=[channel], relays=["Bridge"])
-    wire = Wire(
-        Listener(settings, "unbraid", rooms, heard, Desk(settings, rooms, heard, print)).take
+    wire = Connection(
+        Listener(
+            settings, "unbraid", rooms, heard, CommandHandler(settings, rooms, heard, print)
+        ).take
     )
     wire.buffer = wire.buffer_class()
     wire.process_data(f":unbraid!u@h JOIN {channel}\r\n".encode() + data)

@@ -2,10 +2,10 @@ import re
 
 import pytest
 
-from tests.batch.test_replay import replay
 from tests.chat import babble
+from tests.runtime.test_replay import replay
 from tests.servers.process import eventually
-from unbraid.connectors.logs.finding import read_file
+from unbraid.formats.finding import read_file
 
 
 @pytest.fixture(params=["corpus", "invented"])

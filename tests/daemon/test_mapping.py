@@ -5,8 +5,7 @@ from hypothesis import strategies as st
 
 from tests.chat import START, payload, said
 from unbraid import Message
-from unbraid.config.fields import Fields
-from unbraid.connectors.mapping import MAX_PAYLOAD, FieldMapping
+from unbraid.connectors.mapping import MAX_PAYLOAD, FieldMapping, Fields
 
 FIELDS = Fields(channel="$topic", id="a.b", speaker="user.name", text="parts.1.body", time="at")
 RECORD = {"a.b": 7, "User": {"name": "ana"}, "parts": [0, {"body": "hi"}], "at": START.isoformat()}

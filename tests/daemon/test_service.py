@@ -8,33 +8,36 @@ import pytest
 from msgspec.structs import replace
 from structlog.testing import capture_logs
 
-from tests.batch.test_replay import replay
 from tests.chat import babble, said
+from tests.runtime.test_replay import replay
 from unbraid import InputError
-from unbraid.config.settings import Settings
-from unbraid.connectors.contract import RefusedError
+from unbraid.connectors.contract import Connector, RefusedError
 from unbraid.core.deadline import Deadline
 from unbraid.core.delivery import Claim, Delivery, Edit
 from unbraid.core.errors import StorageError
 from unbraid.daemon import inbox as inbox_module
 from unbraid.daemon.inbox import Inbox
-from unbraid.daemon.service import serve
+from unbraid.daemon.main import serve
+from unbraid.daemon.settings import Settings
 from unbraid.storage.intake import receive
-from unbraid.storage.tenure import Tenure
+from unbraid.storage.lease import ShardLease
 
 
-class Source:
-    origin, is_shared, is_connected = "", False, True
+class Source(Connector):
+    origin = ""
 
     def __init__(self, *failures):
         self.failures, self.was_accepted = list(failures), True
-        self.listening, self.asked, self.sink = True, 0, None
+        self.listening, self.asked, self.daemon = True, 0, None
 
-    async def run(self, sink):
+    async def run(self, daemon):
         if self.failures:
             raise self.failures.pop()
-        self.sink = sink
+        self.daemon = daemon
         await asyncio.Future()
+
+    def is_connected(self):
+        return True
 
     def is_listening(self, channel):
         self.asked += 1
@@ -53,9 +56,9 @@ async def serving(source, model, store, deadline=None, timeout=None, **tables):
     deadline = deadline or model.deadline
     settings = Settings(decoding={"timeout": timeout}, **tables)
     task = asyncio.create_task(serve([source], model, deadline, store, stop, settings=settings))
-    await until(lambda: source.sink is not None)
+    await until(lambda: source.daemon is not None)
     try:
-        yield source.sink
+        yield source.daemon
     finally:
         stop.set()
         await task
@@ -75,10 +78,10 @@ def fail(monkeypatch, holder, method, times):
 async def test_storage_that_comes_and_goes_changes_no_link(model, store, monkeypatch):
     messages = list(babble(1300))
     fail(monkeypatch, inbox_module, "receive", 2)
-    fail(monkeypatch, Tenure, "save", 2)
-    async with serving(Source(), model, store) as sink:
+    fail(monkeypatch, ShardLease, "save", 2)
+    async with serving(Source(), model, store) as daemon:
         for message in messages + messages[:50]:
-            sink.offer(message)
+            daemon.inbox.offer(message)
     final = [each for each in store.export() if each.final]
     assert len(final) >= len(messages) - model.deadline.lookahead
     assert final == replay(model, messages)[: len(final)]
@@ -87,8 +90,8 @@ async def test_storage_that_comes_and_goes_changes_no_link(model, store, monkeyp
 async def test_the_wall_clock_counts_only_while_the_connector_listens(model, store, rows):
     source = Source()
     source.listening = False
-    async with serving(source, model, store, Deadline(9, 0.3)) as sink:
-        sink.offer(said(0))
+    async with serving(source, model, store, Deadline(9, 0.3)) as daemon:
+        daemon.inbox.offer(said(0))
         await until(lambda: source.asked > 5)
         assert rows()[0].stage == "settled"  # a first message can only start a thread
         source.listening = True
@@ -96,11 +99,11 @@ async def test_the_wall_clock_counts_only_while_the_connector_listens(model, sto
 
 
 async def test_traffic_in_one_channel_does_not_stop_the_wait_in_another(model, store):
-    async with serving(Source(), model, store, Deadline(9, 0.3)) as sink:
+    async with serving(Source(), model, store, Deadline(9, 0.3)) as daemon:
         quiet = said(0, channel="#quiet")
-        sink.offer(quiet)
+        daemon.inbox.offer(quiet)
         for number in range(10_000):
-            sink.offer(said(number))
+            daemon.inbox.offer(said(number))
             await asyncio.sleep(0.001)
             if (link := store.find(quiet.key, "0")) and link.final:
                 break
@@ -109,16 +112,16 @@ async def test_traffic_in_one_channel_does_not_stop_the_wait_in_another(model, s
 
 async def test_more_waits_than_a_round_can_end_all_come_to_an_end(model, store, rows, monkeypatch):
     monkeypatch.setattr("unbraid.daemon.decider._BATCH", 2)
-    async with serving(Source(), model, store, Deadline(9, 0.3)) as sink:
-        await sink.put(Delivery("", messages=[said(0, channel=f"#{n}") for n in range(7)]))
+    async with serving(Source(), model, store, Deadline(9, 0.3)) as daemon:
+        await daemon.inbox.put(Delivery("", messages=[said(0, channel=f"#{n}") for n in range(7)]))
         await until(lambda: all(row.stage == "final" for row in rows()))
     assert [row.stage for row in rows()] == ["final"] * 7
 
 
 async def test_a_time_in_the_future_counts_as_the_time_of_receipt(model, store, rows):
     before = datetime.now(UTC)
-    async with serving(Source(), model, store) as sink:
-        sink.offer(said(0, seconds=10**10))
+    async with serving(Source(), model, store) as daemon:
+        daemon.inbox.offer(said(0, seconds=10**10))
     assert before <= rows()[0].time <= datetime.now(UTC)
 
 
@@ -141,7 +144,7 @@ async def test_a_claim_that_fails_for_good_stops_the_daemon(model, store, monkey
     def refuse(*_):
         raise InputError("no such encoding")
 
-    monkeypatch.setattr(Tenure, "claim", refuse)
+    monkeypatch.setattr(ShardLease, "claim", refuse)
     with pytest.raises(InputError, match="no such encoding"):
         await serve([Source()], model, model.deadline, store, asyncio.Event())
 
@@ -158,11 +161,11 @@ async def test_a_full_buffer_records_the_gap(store, rows):
 
 
 async def test_stopping_while_storage_is_away_says_what_was_lost(model, store, monkeypatch):
-    monkeypatch.setattr("unbraid.daemon.service._GRACE", 0.1)
+    monkeypatch.setattr("unbraid.daemon.main._GRACE", 0.1)
     fail(monkeypatch, inbox_module, "receive", 999)
     with pytest.raises(StorageError, match=r"1 message\(s\) were not stored"):
-        async with serving(Source(), model, store) as sink:
-            sink.offer(said(0))
+        async with serving(Source(), model, store) as daemon:
+            daemon.inbox.offer(said(0))
 
 
 async def test_a_bug_in_a_connector_is_retried_and_its_text_is_not_logged(model, store):
@@ -190,11 +193,11 @@ async def test_after_an_edit_a_channel_decides_as_a_restarted_one_would(model, s
     messages = [said(0, "quillfen", "hello"), said(1, "osmund", "hello")]
     edited = replace(messages[0], text="my kiln controller shows error E4, why?")
     last = said(2, "tarvik", "E4 on that controller is the thermocouple")
-    async with serving(Source(), model, store, Deadline(0, 0)) as sink:
-        await sink.put(Delivery("", messages=messages))
+    async with serving(Source(), model, store, Deadline(0, 0)) as daemon:
+        await daemon.inbox.put(Delivery("", messages=messages))
         await until(lambda: rows()[-1].stage == "final")
-        await sink.put(Delivery("", edits=[Edit("#help", "0", edited.text, 1)]))
-        await sink.put(Delivery("", messages=[last]))
+        await daemon.inbox.put(Delivery("", edits=[Edit("#help", "0", edited.text, 1)]))
+        await daemon.inbox.put(Delivery("", messages=[last]))
     assert rows()[-1].parent == "0"
 
 
@@ -202,23 +205,25 @@ async def test_a_silent_channel_leaves_memory_and_is_rebuilt_when_it_speaks(
     model, store, rows, monkeypatch
 ):
     monkeypatch.setattr("unbraid.daemon.decider.IDLE", 0)
-    rebuilt, recent = [], Tenure.recent
-    monkeypatch.setattr(Tenure, "recent", lambda *args: rebuilt.append(args[1]) or recent(*args))
+    rebuilt, recent = [], ShardLease.recent
+    monkeypatch.setattr(
+        ShardLease, "recent", lambda *args: rebuilt.append(args[1]) or recent(*args)
+    )
     source = Source()
-    async with serving(source, model, store) as sink:
-        sink.offer(said(0, "quillfen"))
+    async with serving(source, model, store) as daemon:
+        daemon.inbox.offer(said(0, "quillfen"))
         await until(lambda: source.asked > 3)
-        sink.offer(said(1, text="quillfen: hello"))
+        daemon.inbox.offer(said(1, text="quillfen: hello"))
     assert len(rebuilt) == 2
     assert rows()[1].parent == "0"
 
 
 async def test_a_daemon_whose_origin_is_taken_over_stops_and_writes_no_link(model, store, rows):
     async def be_deposed():
-        async with serving(Source(), model, store) as sink:
-            await until(sink.has_claim)
-            Tenure(store).claim(Claim(""))
-            sink.offer(said(0))
+        async with serving(Source(), model, store) as daemon:
+            await until(daemon.shards.has_claim)
+            ShardLease(store).claim(Claim(""))
+            daemon.inbox.offer(said(0))
 
     with pytest.raises(InputError, match="another daemon has taken it over"):
         await be_deposed()
@@ -228,8 +233,8 @@ async def test_a_daemon_whose_origin_is_taken_over_stops_and_writes_no_link(mode
 async def test_a_daemon_with_nothing_to_write_still_finds_out_that_it_is_deposed(model, store):
     source = Source()
     source.is_shared = True
-    async with serving(source, model, store) as sink:
-        await sink.claim(Claim(""))
-        assert sink.has_claim()
-        Tenure(store).claim(Claim(""))
-        await until(lambda: not sink.has_claim())
+    async with serving(source, model, store) as daemon:
+        await daemon.shards.claim(Claim(""))
+        assert daemon.shards.has_claim()
+        ShardLease(store).claim(Claim(""))
+        await until(lambda: not daemon.shards.has_claim())

@@ -2,9 +2,9 @@ import pytest
 
 from tests.chat import EXAMPLE
 from unbraid import InputError
-from unbraid.config.irc import IrcSettings
-from unbraid.config.settings import load_settings
+from unbraid.connectors.irc import IrcSettings
 from unbraid.connectors.irc.connector import IrcConnector
+from unbraid.daemon.settings import load_settings
 
 IRC = '[[irc]]\nhost = "127.0.0.1"\nchannels = ["#help"]\n'
 
@@ -23,7 +23,7 @@ def test_the_example_configuration_is_valid():
 
 
 def test_a_file_saved_on_windows_reads_the_same(load):
-    assert load("\ufeff" + IRC.replace("\n", "\r\n")) == load(IRC)
+    assert load("\ufeff" + IRC.replace("\n", "\r\n")).connectors == load(IRC).connectors
 
 
 def test_the_environment_beats_the_file(load, monkeypatch):

@@ -10,67 +10,66 @@ from structlog.testing import capture_logs
 from tests.chat import babble
 from tests.daemon.test_service import Source, serving, until
 from tests.scoring.reviewers import Contrary
-from unbraid.batch.evaluation import stream
 from unbraid.core.deadline import Deadline
 from unbraid.core.delivery import Claim, Delivery, Edit
 from unbraid.core.errors import BusyError
-from unbraid.daemon.slow import SlowDriver
-from unbraid.scoring.panel import Panel
+from unbraid.daemon.metrics import FallbackReport
+from unbraid.runtime.engine import Engine, link_all
+from unbraid.scoring.cascade import Cascade
 from unbraid.storage.intake import receive
-from unbraid.storage.tenure import Tenure
+from unbraid.storage.lease import ShardLease
 
 DEADLINE = Deadline(3, math.inf)
 MESSAGES = list(babble(60, replies=False))
 
 
 def replayed(scorer, messages):
-    return [each for each in stream(messages, scorer, DEADLINE) if each.final][:-3]
+    return [each for each in link_all(messages, scorer, DEADLINE) if each.final][:-3]
 
 
 def finals(store, channel="#help"):
     return [each for each in store.export([channel]) if each.final]
 
 
-def start(model, reviewer, store, timeout=math.inf):
-    tenure = Tenure(store)
-    tenure.claim(Claim(""))
-    return tenure, SlowDriver(Panel(model, model, reviewer), DEADLINE, tenure, timeout)
+def start(model, reviewer, store, timeout=math.inf, **hooks):
+    lease = ShardLease(store)
+    lease.claim(Claim(""))
+    return lease, Engine(Cascade(model, model, reviewer), DEADLINE, lease, timeout, **hooks)
 
 
-def feed(driver, tenure, store, messages):
+def feed(engine, lease, store, messages):
     receive(store.database, [Delivery("", messages=messages)], [])
-    first = [driver.receive(message)[-1] for message in tenure.undecided(None)]
-    driver.save()
-    return first
+    engine.add(lease.undecided(None))
+    engine.save()
 
 
 @pytest.mark.parametrize("seed", range(4))
 def test_however_late_the_answers_come_the_links_are_a_replays(model, store, seed):
     random, reviewer = Random(seed), Contrary(at_once=False)
-    tenure, driver = start(model, reviewer, store)
+    lease, engine = start(model, reviewer, store)
     chats = {name: list(babble(80, seed, name)) for name in ("#a", "#b", "#c")}
     for message in (each for row in zip(*chats.values(), strict=True) for each in row):
-        feed(driver, tenure, store, [message])
+        feed(engine, lease, store, [message])
         if random.random() < 0.1:
-            driver.evict(message.key)
+            engine.evict(message.key)
         if random.random() < 0.5:
             reviewer.answer()
-            driver.advance()
-            driver.save()
-    while driver.is_waiting:
+            engine.poll()
+            engine.save()
+    while engine.backlog:
         reviewer.answer()
-        driver.advance()
-    driver.save()
+        engine.poll()
+    engine.save()
     for name, chat in chats.items():
-        assert finals(store, name) == replayed(Panel(model, model, Contrary()), chat)
+        assert finals(store, name) == replayed(Cascade(model, model, Contrary()), chat)
 
 
 def test_channels_wait_side_by_side_and_every_message_has_a_link_meanwhile(model, store):
-    tenure, driver = start(model, reviewer := Contrary(at_once=False), store)
+    lease, engine = start(model, reviewer := Contrary(at_once=False), store)
     other = [replace(message, channel="#other") for message in MESSAGES]
-    first = feed(driver, tenure, store, MESSAGES + other)
+    feed(engine, lease, store, MESSAGES + other)
     assert len(reviewer.pending) == 2
-    assert [each.message for each in first] == MESSAGES + other
+    assert not lease.undecided(None)
     stored = {each.message.id: each for each in store.export(["#help"])}
     guesses = [each for each in stored.values() if each.stage == "guessed"]
     assert len(guesses) > 40
@@ -84,53 +83,59 @@ def test_after_the_timeout_the_model_decides_and_the_late_answer_is_dropped(
     model, store, monkeypatch
 ):
     now = 0
-    monkeypatch.setattr("unbraid.driving.lanes.monotonic", lambda: now)
-    monkeypatch.setattr("unbraid.daemon.slow.monotonic", lambda: now)
-    tenure, driver = start(model, reviewer := Contrary(at_once=False), store, timeout=10)
-    feed(driver, tenure, store, MESSAGES)
+    monkeypatch.setattr("unbraid.runtime.scheduler.monotonic", lambda: now)
+    report = FallbackReport()
+    lease, engine = start(
+        model, reviewer := Contrary(at_once=False), store, 10, on_answer=report.count
+    )
+    feed(engine, lease, store, MESSAGES)
     now = 9
-    driver.advance()
-    assert driver.is_waiting
+    engine.poll()
+    assert engine.backlog
     now = 10
+    engine.poll()
     with capture_logs() as logs:
-        driver.advance()
+        report.log()
     reviewer.answer()
-    driver.save()
-    assert not driver.is_waiting
+    engine.save()
+    assert not engine.backlog
     assert len(reviewer.asked) == 1  # the others had waited too long to be worth asking about
     assert [a.parent for a in finals(store)] == [a.parent for a in replayed(model, MESSAGES)]
     fallen = sum(each.decided_by == "fallback" for each in store.export())
     assert [(each["questions"], each["of"]) for each in logs] == [(fallen, fallen)]
 
 
-def test_the_lanes_are_bounded(model, store, monkeypatch):
-    monkeypatch.setattr("unbraid.daemon.slow.MAX_QUEUED", 10)
-    tenure, driver = start(model, Contrary(at_once=False), store)
-    feed(driver, tenure, store, MESSAGES)
+def test_the_queues_are_bounded(model, store, monkeypatch):
+    monkeypatch.setattr("unbraid.runtime.scheduler.MAX_BACKLOG", 10)
+    lease, engine = start(model, Contrary(at_once=False), store)
+    feed(engine, lease, store, MESSAGES)
     assert sum(each.stage == "guessed" for each in store.export()) <= 10
     assert {each.decided_by for each in finals(store)} == {"default", "fallback"}
 
 
-def test_a_message_edited_in_its_lane_is_read_again(model, store):
-    tenure, driver = start(model, reviewer := Contrary(at_once=False), store)
-    feed(driver, tenure, store, MESSAGES[:30])
+def test_a_message_edited_while_it_is_queued_is_read_again(model, store):
+    lease, engine = start(model, reviewer := Contrary(at_once=False), store)
+    feed(engine, lease, store, MESSAGES[:30])
     receive(store.database, [Delivery("", edits=[Edit("#help", "29", "edited", 1.0)])], [])
-    driver.evict(MESSAGES[0].key)
+    engine.evict(MESSAGES[0].key)
     reviewer.at_once = True
     reviewer.answer()
-    driver.advance()
-    feed(driver, tenure, store, MESSAGES[30:])
+    engine.poll()
+    feed(engine, lease, store, MESSAGES[30:])
     assert reviewer.window[29].message.text == "edited"
 
 
 @pytest.mark.parametrize(
     ("failure", "reason"), [(BusyError("full"), "full"), (KeyError("chat"), "unexpected KeyError")]
 )
-def test_a_scorer_that_refuses_or_fails_is_stood_in_for(model, store, failure, reason):
-    tenure, driver = start(model, Contrary(failures=[failure]), store)
-    feed(driver, tenure, store, MESSAGES)
+def test_a_scorer_that_refuses_or_fails_is_replaced_by_the_quick_model(
+    model, store, failure, reason
+):
+    report = FallbackReport()
+    lease, engine = start(model, Contrary(failures=[failure]), store, on_answer=report.count)
+    feed(engine, lease, store, MESSAGES)
     with capture_logs() as logs:
-        driver.close()
+        report.log()
     assert logs[0]["reason"].startswith(reason)
     deciders = [each.decided_by for each in store.export()]
     assert deciders.count("fallback") == 1
@@ -138,24 +143,24 @@ def test_a_scorer_that_refuses_or_fails_is_stood_in_for(model, store, failure, r
 
 
 async def test_a_daemon_stopped_while_it_waits_goes_on_as_if_it_had_not(model, store, rows):
-    silent = Panel(model, model, Contrary(at_once=False))
-    async with serving(Source(), silent, store, DEADLINE, timeout=600) as sink:
+    silent = Cascade(model, model, Contrary(at_once=False))
+    async with serving(Source(), silent, store, DEADLINE, timeout=600) as daemon:
         for message in MESSAGES[:40]:
-            sink.offer(message)
+            daemon.inbox.offer(message)
         await until(lambda: len(rows()) == 40 and rows()[-1].stage == "guessed")
-    prompt = Panel(model, model, Contrary())
-    async with serving(Source(), prompt, store, DEADLINE) as sink:
+    prompt = Cascade(model, model, Contrary())
+    async with serving(Source(), prompt, store, DEADLINE) as daemon:
         for message in MESSAGES[40:]:
-            sink.offer(message)
+            daemon.inbox.offer(message)
     assert finals(store) == replayed(prompt, MESSAGES)
 
 
 async def test_silence_makes_links_due_through_the_reviewer(model, store):
     reviewer = Contrary(at_once=False)
-    panel = Panel(model, model, reviewer, review_below=1)
+    cascade = Cascade(model, model, reviewer, review_below=1)
     chat = [replace(message, time=MESSAGES[0].time, kind="message") for message in MESSAGES[:5]]
-    async with serving(Source(), panel, store, Deadline(9, 0.3), timeout=600) as sink:
+    async with serving(Source(), cascade, store, Deadline(9, 0.3), timeout=600) as daemon:
         for message in chat:
-            sink.offer(message)
+            daemon.inbox.offer(message)
         await until(lambda: reviewer.answer() or len(finals(store)) == 5)
     assert {each.decided_by for each in finals(store)[1:]} == {"contrary"}

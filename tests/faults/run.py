@@ -21,9 +21,9 @@ from tests.servers.daemon import Daemon
 from tests.servers.postgres import Postgres
 from tests.servers.process import eventually
 from tests.servers.slack import TOKENS
-from unbraid.batch.replay import Replay
-from unbraid.connectors.logs.finding import find_logs
 from unbraid.core.errors import StorageError
+from unbraid.formats.finding import find_logs
+from unbraid.runtime.replay import Replay
 from unbraid.scoring.models import load_model
 from unbraid.storage.store import Store
 

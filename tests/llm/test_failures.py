@@ -14,7 +14,7 @@ from tests.servers.process import free_port
 from unbraid.config.llm import LlmSettings
 from unbraid.core.deadline import Deadline
 from unbraid.core.errors import OutageError
-from unbraid.scoring.llm import allowance, server
+from unbraid.scoring.llm import limits, server
 from unbraid.scoring.models import llm_of
 
 CHAT = [replace(message, kind="message") for message in babble(30, replies=False)]
@@ -76,9 +76,9 @@ def test_a_server_error_or_a_time_out_is_tried_again(llm):
     ],
 )
 def test_trouble_with_one_prompt_costs_one_link_and_quotes_no_chat(llm, trouble, settings):
-    llm.script, panel = trouble, scorer(**settings)
-    assert thread(PAIR, panel)[1].decided_by == "fallback"
-    (reason,) = llm_of(panel).counsel.usage.failures
+    llm.script, cascade = trouble, scorer(**settings)
+    assert thread(PAIR, cascade)[1].decided_by == "fallback"
+    (reason,) = llm_of(cascade).client.usage.failures
     assert "kiln" not in reason
 
 
@@ -158,21 +158,21 @@ def test_channels_are_asked_about_side_by_side_up_to_the_limit(llm):
 
 
 def test_once_the_budget_is_spent_the_default_model_decides_until_the_next_day(llm, monkeypatch):
-    panel = scorer(budget=1000)
-    deciders = [each.decided_by for each in thread(CHAT, panel)[1:]]
+    cascade = scorer(budget=1000)
+    deciders = [each.decided_by for each in thread(CHAT, cascade)[1:]]
     asked = len(llm.requests)
     assert 1 < asked <= 1000 // 110
     assert deciders == ["llm:test"] * asked + ["fallback"] * (29 - asked)
-    monkeypatch.setattr(allowance, "monotonic", lambda: 1e12)
-    assert thread(PAIR, panel)[1].decided_by == "llm:test"
+    monkeypatch.setattr(limits, "monotonic", lambda: 1e12)
+    assert thread(PAIR, cascade)[1].decided_by == "llm:test"
 
 
 @pytest.mark.parametrize("limit", [{"requests_per_minute": 1}, {"tokens_per_minute": 100}])
 async def test_a_request_over_a_rate_limit_waits(limit):
-    limits = allowance.Allowance(LlmSettings(**limit), allowance.Usage())
+    limiter = limits.RateLimiter(LlmSettings(**limit), limits.Usage())
 
     async def call():
-        async with limits.call(1000):
+        async with limiter.call(1000):
             pass
 
     await call()
@@ -218,11 +218,11 @@ async def test_an_outage_in_the_middle_of_a_live_stream_loses_nothing(llm, store
     def final():
         return [each for each in store.export() if each.final]
 
-    panel = scorer(*names, by="utterance")
-    async with serving(Source(), panel, store, Deadline(0, 0)) as sink:
+    cascade = scorer(*names, by="utterance")
+    async with serving(Source(), cascade, store, Deadline(0, 0)) as daemon:
         for start, then in ((0, llm.close), (10, llm.open), (20, None)):
             for message in CHAT[start : start + 10]:
-                sink.offer(message)
+                daemon.inbox.offer(message)
             await until(lambda start=start: len(final()) == start + 10)
             if then:
                 llm.do(then())
@@ -236,9 +236,9 @@ async def test_an_outage_in_the_middle_of_a_live_stream_loses_nothing(llm, store
 
 async def test_live_a_late_answer_is_dropped_and_its_request_ended(llm, store):
     llm.script = lambda _: asyncio.sleep(999)
-    async with serving(Source(), scorer(), store, Deadline(0, 0), timeout=1) as sink:
+    async with serving(Source(), scorer(), store, Deadline(0, 0), timeout=1) as daemon:
         for message in PAIR:
-            sink.offer(message)
+            daemon.inbox.offer(message)
         await until(lambda: [each.final for each in store.export()] == [True, True])
         await until(lambda: llm.at_once == 0)
     assert list(store.export())[1].decided_by == "fallback"

@@ -21,14 +21,14 @@ def test_every_variant_and_review_get_valid_answers_from_llama_cpp(llama):
             (("llm:smol",), 1),
             (("default", "llm:smol", 1), 0),
         ):
-            panel = scorer(*names, base_url=llama.url, by=by)
+            cascade = scorer(*names, base_url=llama.url, by=by)
             # A stated reply is not asked about. Ahead, it overflows the context, which shrinks.
             later = [said(2, "ana", "thanks", reply_to="1"), said(3, text="?!" * 300, reply_to="1")]
-            answer = thread(PAIR + later, panel, 2 * lookahead)[1]
+            answer = thread(PAIR + later, cascade, 2 * lookahead)[1]
             assert answer.decided_by.endswith("llm:smol")
             assert answer.reason
-            usage = llm_of(panel).counsel.usage
+            usage = llm_of(cascade).client.usage
             assert (usage.calls, usage.prompt_tokens > 200) == (1 + lookahead, True)
-    panel = scorer("llm:smol", base_url=llama.url, by="stretch")
-    assert {each.decided_by for each in thread(PAIR, panel)} == {"llm:smol"}
-    assert llm_of(panel).counsel.usage.calls == 1
+    cascade = scorer("llm:smol", base_url=llama.url, by="stretch")
+    assert {each.decided_by for each in thread(PAIR, cascade)} == {"llm:smol"}
+    assert llm_of(cascade).client.usage.calls == 1

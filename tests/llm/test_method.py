@@ -10,10 +10,10 @@ from msgspec.structs import replace
 from tests.chat import babble, said
 from tests.llm.asking import PAIR, scorer, thread
 from unbraid import Disentangler, InputError
-from unbraid.batch.evaluation import decode
 from unbraid.config.llm import LlmSettings
-from unbraid.connectors.logs.labelled import LabelledLog
-from unbraid.scoring.llm.case import Case, Earlier
+from unbraid.evaluation.decoding import decode
+from unbraid.formats.labels.labelled import LabelledLog
+from unbraid.scoring.llm.excerpt import Earlier, Excerpt
 from unbraid.scoring.llm.prompt import InvalidAnswerError
 from unbraid.scoring.llm.single import MAX_REASON, SinglePrompt
 from unbraid.scoring.models import load_model
@@ -102,8 +102,8 @@ def test_the_first_link_is_the_default_models_and_waits_for_nothing(llm):
 
 
 def test_an_evaluation_pays_for_little_of_the_unlabelled_lead_in(llm):
-    log, panel = LabelledLog("day", numbered(30), {(27, 28), (28, 29)}), scorer()
-    assert len(decode([log], panel, panel.deadline, lead_in=3)["day"]) == 30
+    log, cascade = LabelledLog("day", numbered(30), {(27, 28), (28, 29)}), scorer()
+    assert len(decode([log], cascade, cascade.deadline, lead_in=3)["day"]) == 30
     assert [each.target["text"] for each in llm.requests] == [f"line {n}" for n in range(25, 30)]
 
 
@@ -121,7 +121,8 @@ _chat = st.lists(st.text(max_size=8) | st.sampled_from(_TRICKS), max_size=6).map
 def test_chat_stays_inside_its_json_string(speaker, text, by):
     message = said(0, speaker, text)
     prompt, plain = (
-        SinglePrompt(Case([Earlier(each, "0", 1)], each, [each]), by) for each in (message, said(0))
+        SinglePrompt(Excerpt([Earlier(each, "0", 1)], each, [each]), by)
+        for each in (message, said(0))
     )
     lines = prompt.chat.split("\n")
     assert [line[:1] for line in lines] == [line[:1] for line in plain.chat.split("\n")]
@@ -135,7 +136,7 @@ _values = st.sampled_from([None, True, False, "1", 1, "2", "", 0, [1], "x\0" * 9
 
 @given(st.fixed_dictionaries(dict.fromkeys(("is_new_dialogue", "dialogue_id", "reason"), _values)))
 def test_an_answer_is_a_choice_on_offer_or_invalid(fields):
-    prompt = SinglePrompt(Case([Earlier(said(0), "0", 1)], said(1), []), "dialogue")
+    prompt = SinglePrompt(Excerpt([Earlier(said(0), "0", 1)], said(1), []), "dialogue")
     for each in (fields, fields | {"is_new_dialogue": False, "reason": "x\0" * 999}):
         try:
             answer = prompt.read(json.dumps(each))
@@ -147,7 +148,7 @@ def test_an_answer_is_a_choice_on_offer_or_invalid(fields):
 
 
 def test_thinking_and_a_code_block_around_the_answer_do_no_harm():
-    prompt = SinglePrompt(Case([Earlier(said(0), "0", 1)], said(1), []), "dialogue")
+    prompt = SinglePrompt(Excerpt([Earlier(said(0), "0", 1)], said(1), []), "dialogue")
     answer = '{"is_new_dialogue": false, "dialogue_id": 1, "reason": "so"}'
     assert prompt.read(f"<think>{{hm}}</think>```json\n{answer}\n```") == ("1", "so")
 

@@ -7,15 +7,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.chat import babble, said
+from tests.engine import Stepper
 from tests.llm.asking import scorer, thread
 from tests.llm.test_method import _chat, numbered
 from tests.servers.llm import completion
-from unbraid.driving.driver import Driver
-from unbraid.scoring.llm.case import Case, Earlier
+from unbraid.scoring.llm.excerpt import Earlier, Excerpt
 from unbraid.scoring.llm.prompt import InvalidAnswerError
 from unbraid.scoring.llm.stretch import StretchPrompt
 from unbraid.scoring.models import llm_of, load_model
-from unbraid.storage.scratch import Scratch
+from unbraid.storage.temporary import TemporaryStore
 
 
 def two_back(request):
@@ -48,13 +48,13 @@ def test_a_review_asks_about_a_stretchs_doubts_and_leaves_the_rest(llm):
 
 def test_a_channel_rebuilt_in_the_middle_of_a_stretch_asks_and_decides_the_same(llm):
     def run(restarts):
-        panel, archive, changes = scorer(by="stretch", stretch=7), Scratch(), []
+        cascade, kept, changes = scorer(by="stretch", stretch=7), TemporaryStore(), []
         for number, message in enumerate(babble(60)):
             if number == 0 or restarts:
-                driver = Driver(panel, panel.deadline, archive)
-            changes.append(driver.receive(message))
-            driver.save()
-        return changes, llm_of(panel).counsel.usage.calls
+                engine = Stepper(cascade, cascade.deadline, kept)
+            changes.append(engine.receive(message))
+            engine.save()
+        return changes, llm_of(cascade).client.usage.calls
 
     llm.script = two_back
     assert run(restarts=True) == run(restarts=False)
@@ -78,7 +78,7 @@ def test_a_second_run_takes_its_stretches_from_the_cache(llm, tmp_path):
 
 def test_the_budget_counts_the_whole_of_a_stretchs_answer(llm):
     chat, llm.script = numbered(60), two_back
-    prompt = StretchPrompt(Case([], chat[0], chat[1:], range(60)))
+    prompt = StretchPrompt(Excerpt([], chat[0], chat[1:], range(60)))
     enough = prompt.tokens + prompt.answer_tokens
     for budget, decider in (enough - 1, "fallback"), (enough, "llm:test"):
         decided = thread(chat, by="stretch", stretch=60, budget=budget)
@@ -87,12 +87,12 @@ def test_the_budget_counts_the_whole_of_a_stretchs_answer(llm):
 
 
 def test_each_digit_is_estimated_as_a_token():
-    short, long = (StretchPrompt(Case([], said(0, "ann", "7" * n), [])) for n in (1, 101))
+    short, long = (StretchPrompt(Excerpt([], said(0, "ann", "7" * n), [])) for n in (1, 101))
     assert long.tokens - short.tokens == 100
 
 
 def test_a_case_that_shrinks_keeps_every_message_that_is_asked_about():
-    case = Case([Earlier(said(n), "0", 9 - n) for n in range(9)], said(9), numbered(12), [0, 4])
+    case = Excerpt([Earlier(said(n), "0", 9 - n) for n in range(9)], said(9), numbered(12), [0, 4])
     while smaller := case.smaller():
         case = smaller
     assert (len(case.earlier), len(case.later)) == (1, 4)
@@ -101,7 +101,7 @@ def test_a_case_that_shrinks_keeps_every_message_that_is_asked_about():
 @given(_chat, _chat)
 def test_chat_stays_inside_its_json_string(speaker, text):
     message = said(0, speaker, text)
-    _, line, *rest = StretchPrompt(Case([], message, [])).chat.split("\n")
+    _, line, *rest = StretchPrompt(Excerpt([], message, [])).chat.split("\n")
     assert json.loads(line)[3] == text.replace("\ud800", "?")
     assert rest == ["", "# To decide", "[1]"]
     assert not any(token in line for token in ("<|", "[INST]", "</s>"))
@@ -109,7 +109,7 @@ def test_chat_stays_inside_its_json_string(speaker, text):
 
 @given(st.dictionaries(st.sampled_from("234x"), st.sampled_from([None, 0, 1, 2, "2", 3, 9, [1]])))
 def test_an_answer_names_an_earlier_message_for_each_or_is_invalid(parents):
-    prompt = StretchPrompt(Case([Earlier(said(0), "0", 1)], said(1), [said(2)], [0, 1]))
+    prompt = StretchPrompt(Excerpt([Earlier(said(0), "0", 1)], said(1), [said(2)], [0, 1]))
     allowed = {"2": (None, 1, 2, "2"), "3": (None, 1, 2, "2", 3)}
     if any(parents.get(key, "missing") not in values for key, values in allowed.items()):
         with pytest.raises(InvalidAnswerError):

@@ -6,7 +6,7 @@ import pytest
 
 from tests.chat import VOCABULARY, write_labelled
 from tests.servers.process import missing
-from unbraid.connectors.logs.annotations import read_labelled
+from unbraid.formats.labels.annotations import read_labelled
 
 
 @pytest.fixture(autouse=True)

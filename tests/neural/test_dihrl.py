@@ -11,15 +11,16 @@ from msgspec import structs
 from tests.chat import EXAMPLE, babble, said, write_labelled
 from tests.cli.command import unbraid
 from tests.daemon.test_service import Source, serving, until
+from tests.engine import Stepper
 from tests.scoring.reviewers import Contrary
 from unbraid import InputError
-from unbraid.batch.evaluation import evaluate, stream
-from unbraid.connectors.logs.annotations import read_labelled
-from unbraid.core.channel import Channel
 from unbraid.core.deadline import Deadline
-from unbraid.core.scorer import decide
+from unbraid.evaluation.decoding import evaluate
+from unbraid.formats.labels.annotations import read_labelled
+from unbraid.runtime.engine import link_all
+from unbraid.scoring.cascade import Cascade
 from unbraid.scoring.models import load_model
-from unbraid.scoring.panel import Panel
+from unbraid.storage.temporary import TemporaryStore
 
 pytestmark = pytest.mark.filterwarnings("ignore:torch sees no GPU")
 
@@ -27,8 +28,8 @@ SMALL = {"window": 8, "lookahead": 2, "scorer_width": 16, "epochs": 1, "batch_si
 
 
 def train(logs, folder, stop_at=math.inf, seed=0, **settings):
-    from unbraid.batch.training.dihrl import DihrlRecipe, train_dihrl
-    from unbraid.batch.training.loop import Run
+    from unbraid.training.dihrl import DihrlRecipe, train_dihrl
+    from unbraid.training.loop import Run
 
     folder.mkdir(exist_ok=True)
     losses = []
@@ -38,7 +39,7 @@ def train(logs, folder, stop_at=math.inf, seed=0, **settings):
 
 
 def finals(messages, scorer):
-    return [each for each in stream(messages, scorer, scorer.deadline) if each.final]
+    return [each for each in link_all(messages, scorer, scorer.deadline) if each.final]
 
 
 @pytest.fixture(params=["features", "text"])
@@ -64,8 +65,8 @@ def test_the_papers_preset_takes_a_step_and_decodes_with_real_bert(
     from safetensors.torch import load_file
     from transformers import AutoModel
 
-    from unbraid.batch.training.dihrl import DihrlRecipe, train_dihrl
-    from unbraid.batch.training.loop import Run
+    from unbraid.training.dihrl import DihrlRecipe, train_dihrl
+    from unbraid.training.loop import Run
 
     recipe, steps = DihrlRecipe(epochs=1), []
     from_hub(recipe.encoder)
@@ -110,13 +111,12 @@ def test_a_pair_is_encoded_once_and_scores_as_it_does_in_training(
 def test_a_rebuilt_channel_decides_the_same(logs, encoder, tmp_path):
     train(logs, tmp_path / "m", encoder=encoder, learning_rate=1e-2)
     scorer, messages = load_model(tmp_path / "m"), list(babble(70))
-    first, second, latest = Channel(scorer, scorer.deadline), Channel(scorer, scorer.deadline), {}
+    kept = TemporaryStore()
+    first, second = Stepper(scorer, scorer.deadline), Stepper(scorer, scorer.deadline, kept)
     for message in messages[:50]:
-        latest |= {each.message.id: each for each in decide(first.receive(message), scorer)}
-    for stored in latest.values():
-        second.restore(stored)
+        kept.save(first.receive(message))
     for message in messages[50:]:
-        one, other = (decide(channel.receive(message), scorer) for channel in (first, second))
+        one, other = first.receive(message), second.receive(message)
         assert [(a.parent, a.stage) for a in one] == [(a.parent, a.stage) for a in other]
 
 
@@ -124,11 +124,11 @@ async def test_the_daemon_decides_as_replay_does(logs, encoder, tmp_path, store)
     train(logs, tmp_path / "m", encoder=encoder, learning_rate=1e-2)
     scorer, deadline = load_model(tmp_path / "m"), Deadline(2, math.inf)
     messages = list(babble(30, replies=False))
-    async with serving(Source(), scorer, store, deadline, timeout=600) as sink:
+    async with serving(Source(), scorer, store, deadline, timeout=600) as daemon:
         for message in messages:
-            sink.offer(message)
+            daemon.inbox.offer(message)
         await until(lambda: sum(each.final for each in store.export()) == 28)
-    replayed = [each for each in stream(messages, scorer, deadline) if each.final]
+    replayed = [each for each in link_all(messages, scorer, deadline) if each.final]
     links = [[(a.parent, a.decided_by) for a in made][:28] for made in (store.export(), replayed)]
     assert links[0] == links[1]
 
@@ -151,8 +151,8 @@ def test_a_run_that_is_stopped_and_resumed_ends_with_the_same_weights(logs, enco
 
 
 def test_ctrl_c_leaves_a_checkpoint(logs, tmp_path):
-    from unbraid.batch.training.dihrl import DihrlRecipe, train_dihrl
-    from unbraid.batch.training.loop import Run
+    from unbraid.training.dihrl import DihrlRecipe, train_dihrl
+    from unbraid.training.loop import Run
 
     def interrupt(*_):
         raise KeyboardInterrupt
@@ -170,9 +170,9 @@ def test_scores_that_are_not_finite_fall_back_unreviewed(logs, tiny, tmp_path, m
     train(logs, tmp_path / "m", encoder=tiny)
     broken = load(tmp_path / "m", "m")
     broken.network.scorer[-1].bias.data.fill_(math.inf)
-    decided = finals(logs[0].messages, Panel(broken, model, Contrary(), review_below=1))
+    decided = finals(logs[0].messages, Cascade(broken, model, Contrary(), review_below=1))
     assert {each.decided_by for each in decided} == {"fallback"}
-    unaided = [a for a in stream(logs[0].messages, model, broken.deadline) if a.final]
+    unaided = [a for a in link_all(logs[0].messages, model, broken.deadline) if a.final]
     assert [each.parent for each in decided] == [each.parent for each in unaided]
 
 
@@ -232,8 +232,8 @@ def test_the_command_trains_in_instalments_and_replay_takes_the_result(logs, tmp
     ],
 )
 def test_a_bad_setting_is_named(change, reason):
-    from unbraid.batch.training.dihrl import DihrlRecipe
     from unbraid.config.changes import with_changes
+    from unbraid.training.dihrl import DihrlRecipe
 
     with pytest.raises(InputError, match=reason):
         with_changes(DihrlRecipe, {}, [change])

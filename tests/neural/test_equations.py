@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from tests.chat import said
-from unbraid.batch.training.chat import Turn
 from unbraid.scoring.dihrl.clip import Clip, Relations
 from unbraid.scoring.dihrl.settings import Architecture
+from unbraid.training.chat import Turn
 
 CHAT = [
     ("ana", "is the kiln free?"),
@@ -75,13 +75,13 @@ def test_chat_cannot_make_a_special_token(tiny):
 
 
 def test_a_pairs_vector_is_its_cls_whatever_it_is_batched_with(torch, tiny):
-    from unbraid.scoring.dihrl.pairs import TextNotes, TextPairs
+    from unbraid.scoring.dihrl.pairs import TextPairs, TextState
 
-    notes, pairs = TextNotes(9), TextPairs(tiny, 64).eval()
+    state, pairs = TextState(9), TextPairs(tiny, 64).eval()
     texts = ["kiln glaze wheel clay cone", "yes", "the shelf"]
     for text in texts:
-        notes.read(said(0, text=text), 0)
-    for vector, text in zip(pairs([(notes, Clip(0, 1, 2))]), texts, strict=True):
+        state.read(said(0, text=text), 0)
+    for vector, text in zip(pairs([(state, Clip(0, 1, 2))]), texts, strict=True):
         alone = pairs.encoder.tokeniser(text, "yes", return_tensors="pt")
         cls = pairs.encoder.transformer(**alone).last_hidden_state[0, 0]
         assert torch.allclose(vector, cls, atol=1e-5)
@@ -180,7 +180,7 @@ def test_the_network_sums_its_graphs_and_adds_the_residual(torch, kept):
 
 
 def test_the_loss_is_equations_15_to_18(torch):
-    from unbraid.batch.training.dihrl import hierarchical_loss
+    from unbraid.training.dihrl import hierarchical_loss
 
     scores = torch.tensor([[1.0, 2, 3, 4, 5, 99]] * 3).log()
     levels = torch.tensor([[1, 2, 3, 3, 4, 0], [4, 1, 4, 4, 4, 0], [4, 4, 3, 4, 4, 0]])
@@ -190,7 +190,7 @@ def test_the_loss_is_equations_15_to_18(torch):
 
 
 def test_candidates_fall_into_the_four_levels(torch):
-    from unbraid.batch.training.dihrl import levels_of
+    from unbraid.training.dihrl import levels_of
 
     parents, threads = [0, 0, 2, 1, 1, 3], [0, 0, 2, 0, 0, 0]
     chat = [Turn(said(n), frozenset({str(parents[n])}), threads[n]) for n in range(6)]
@@ -199,7 +199,7 @@ def test_candidates_fall_into_the_four_levels(torch):
 
 
 def test_the_training_graph_has_15_percent_noise_and_never_the_answer(torch):
-    from unbraid.batch.training.dihrl import DihrlRecipe, Labelled, noisy_links
+    from unbraid.training.dihrl import DihrlRecipe, Labelled, noisy_links
 
     torch.manual_seed(0)
     log, clip = Labelled([], None, np.array([-1] * 60 + [3] * 140)), Clip.around(100, 50, 50)

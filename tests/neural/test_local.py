@@ -10,15 +10,15 @@ from safetensors.numpy import load_file, save_file
 from tests.chat import EXAMPLE, said, write_labelled
 from tests.cli.command import unbraid
 from unbraid import InputError
-from unbraid.batch.evaluation import evaluate
-from unbraid.connectors.logs.annotations import read_labelled
-from unbraid.core.scorer import Question, Verdict
+from unbraid.core.scorer import Prediction, Question
 from unbraid.core.window import Node, Window
+from unbraid.evaluation.decoding import evaluate
+from unbraid.formats.labels.annotations import read_labelled
 from unbraid.scoring.baselines import PreviousMessage
 from unbraid.scoring.hub import MULTILINGUAL
 from unbraid.scoring.local.encoder import Encoder
+from unbraid.scoring.local.excerpt import FEATURES, excerpt_around
 from unbraid.scoring.local.reviewer import SHIPPED, WEIGHTS, LocalReviewer
-from unbraid.scoring.local.stretch import FEATURES, stretch_around
 from unbraid.scoring.models import load_model
 
 
@@ -43,7 +43,7 @@ def test_a_stretch_has_the_candidates_and_then_the_talk_on_both_sides():
         ("bo", "I do", 1),
         ("ana", "thanks bo", 3),
     )
-    texts, features = stretch_around(window, 2, Verdict([0, 1], [0.6, 0.4], ""))
+    texts, features = excerpt_around(window, 2, Prediction([0, 1], [0.6, 0.4], ""))
     assert texts == ["who has clay?", "yes", "is the kiln on?", "I do", "thanks"]
     by_name = dict(zip(FEATURES, features.T.tolist(), strict=True))
     assert by_name["is_itself"] == [1, 0, 0, 0, 0]
@@ -88,11 +88,11 @@ def test_the_encoder_computes_what_transformers_does(torch, from_hub):
 def test_the_shipped_reviewer_tells_a_new_subject_from_a_reply(from_hub, lines):
     from_hub(MULTILINGUAL)
     reviewer, (first, second, *endings) = LocalReviewer(SHIPPED, "local"), lines
-    doubted, starts = Verdict([0, 1], [0.5, 0.5], ""), []
+    to_review, starts = Prediction([0, 1], [0.5, 0.5], ""), []
     for ending in endings:
         window = window_of(("ana", first, 0), ("bo", second, 1), ("ana", ending, 1))
-        [verdict] = reviewer.review(Question(window, [2], [doubted])).result()
-        starts.append(verdict.probabilities[0])
+        [prediction] = reviewer.review(Question(window, [2], [to_review])).result()
+        starts.append(prediction.probabilities[0])
     assert starts[0] < 0.5 < starts[1]
 
 

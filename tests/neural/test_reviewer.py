@@ -6,13 +6,13 @@ import pytest
 from tests.chat import EXAMPLE, said, write_labelled
 from tests.cli.command import unbraid
 from unbraid import Disentangler, InputError
-from unbraid.batch.evaluation import evaluate
-from unbraid.connectors.logs.annotations import read_labelled
-from unbraid.core.scorer import Verdict
+from unbraid.core.scorer import Prediction
 from unbraid.core.window import Node, Window
+from unbraid.evaluation.decoding import evaluate
+from unbraid.formats.labels.annotations import read_labelled
 from unbraid.scoring.baselines import PreviousMessage
+from unbraid.scoring.bert.pairs import Role, make_case, revise
 from unbraid.scoring.models import load_model
-from unbraid.scoring.review.case import Role, make_case, revise
 
 BASE = "sentence-transformers/all-MiniLM-L6-v2"
 
@@ -22,14 +22,14 @@ def test_the_likeliest_candidates_are_shown_without_nicks():
     window = Window(9, 9, 0, PreviousMessage(""))
     for number, (speaker, text) in enumerate(chat):
         window.append(Node(said(number, speaker, text), 0, ""))
-    case = make_case(window, 3, Verdict([0, 1, 2, 3], [0.2, 0.29, 0.5, 0.01], ""))
+    case = make_case(window, 3, Prediction([0, 1, 2, 3], [0.2, 0.29, 0.5, 0.01], ""))
     assert case.slots == [2, 1, 0]
     assert case.pairs == [("is in? a box", "yes,"), ("brb", "yes,"), ("", "yes,")]
     assert case.roles == [Role.OTHERS, Role.OWN, Role.NEW_THREAD]
 
 
 def test_untrained_it_is_a_cosine_but_for_the_attention_across(torch, tiny, monkeypatch):
-    from unbraid.scoring.review import network
+    from unbraid.scoring.bert import network
 
     reader, pairs = network.CrossEncoder(tiny, 32).eval(), [("kiln glaze", "the clay"), ("", "a")]
 
@@ -44,14 +44,14 @@ def test_untrained_it_is_a_cosine_but_for_the_attention_across(torch, tiny, monk
 
 
 def test_a_review_moves_probability_only_among_those_reviewed():
-    revised = revise(Verdict([0, 1, 2], [0.2, 0.6, 0.2], "a"), [1, 2], [0.0, 2.1972246], "b")
+    revised = revise(Prediction([0, 1, 2], [0.2, 0.6, 0.2], "a"), [1, 2], [0.0, 2.1972246], "b")
     assert revised.probabilities == pytest.approx([0.2, 0.2, 0.6])
     assert revised.decided_by == "b"
 
 
 def test_the_shipped_reviewer_sees_only_doubtful_links_and_no_provisional_one(from_hub, device):
-    from unbraid.connectors.logs.finding import read_file
-    from unbraid.scoring.review.reviewer import SHIPPED
+    from unbraid.formats.finding import read_file
+    from unbraid.scoring.bert.reviewer import SHIPPED
 
     from_hub(BASE)
     assert sum(path.stat().st_size for path in SHIPPED.iterdir()) < 5e6
@@ -85,28 +85,28 @@ def test_replay_says_how_much_was_reviewed(from_hub):
 
 
 def test_a_reviewer_is_trained_on_models_that_never_saw_its_logs(tiny, tmp_path, monkeypatch):
-    from unbraid.batch.training import folds, review, trainer
-    from unbraid.batch.training.loop import Run
+    from unbraid.training import bert, folds, trainer
+    from unbraid.training.loop import Run
 
     for seed in range(2):
         write_labelled(tmp_path / "data", f"day{seed}", seed=seed)
     logs, events = read_labelled(tmp_path / "data"), []
-    real_train, real_stream = trainer.train, folds.stream
+    real_train, real_link_all = trainer.train, folds.link_all
 
     def train(logs, recipe, seed):
         events.append(("learns", {log.name for log in logs}))
         return real_train(logs, recipe.model_copy(update={"epochs": 2}), seed)
 
-    def stream(messages, *rest):
+    def link_all(messages, *rest):
         messages = list(messages)
         events.append(("decodes", {message.channel for message in messages}))
-        return real_stream(messages, *rest)
+        return real_link_all(messages, *rest)
 
     monkeypatch.setattr(trainer, "train", train)
-    monkeypatch.setattr(folds, "stream", stream)
-    recipe, losses = review.ReviewRecipe(encoder=tiny, folds=2, epochs=4, rank=2), []
+    monkeypatch.setattr(folds, "link_all", link_all)
+    recipe, losses = bert.ReviewRecipe(encoder=tiny, folds=2, epochs=4, rank=2), []
     run = Run(tmp_path / "r", on_step=lambda _, __, loss: losses.append(loss))
-    assert review.train_reviewer(logs, recipe, run, print)
+    assert bert.train_reviewer(logs, recipe, run, print)
     assert events == [
         *[("learns", {"day1"}), ("decodes", {"day0"}), ("decodes", {"day0"})],
         *[("learns", {"day0"}), ("decodes", {"day1"}), ("decodes", {"day1"})],

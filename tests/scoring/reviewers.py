@@ -2,7 +2,7 @@
 
 from concurrent.futures import Future
 
-from unbraid.core.scorer import Verdict
+from unbraid.core.scorer import Prediction
 
 
 class Contrary:
@@ -14,22 +14,22 @@ class Contrary:
         self.at_once, self.failures = at_once, list(failures)
         self.asked, self.pending = [], []
 
-    def review(self, question):
-        window, [position], [doubted] = question.window, question.positions, question.doubted
+    def review(self, request):
+        window, [position], [to_review] = request.window, request.positions, request.to_review
         self.window = window
         self.asked.append(window[position].message.id)
-        ranked = sorted(zip(doubted.probabilities, doubted.distances, strict=True))
-        future, verdict = Future(), Verdict([ranked[-2:][0][1]], [0.5], "contrary")
+        ranked = sorted(zip(to_review.probabilities, to_review.distances, strict=True))
+        future, prediction = Future(), Prediction([ranked[-2:][0][1]], [0.5], "contrary")
         if self.failures and (failure := self.failures.pop(0)):
             future.set_exception(failure)
         elif self.at_once:
-            future.set_result([verdict])
+            future.set_result([prediction])
         else:
-            self.pending.append((future, verdict))
+            self.pending.append((future, prediction))
         return future
 
     def answer(self):
         while self.pending:
-            future, verdict = self.pending.pop()
+            future, prediction = self.pending.pop()
             if future.set_running_or_notify_cancel():
-                future.set_result([verdict])
+                future.set_result([prediction])

@@ -14,14 +14,14 @@ from tests.scoring.plain.meaning import acts
 from tests.scoring.plain.pairs import candidates, pairs
 from tests.scoring.plain.traits import traits
 from unbraid.core.window import FAR, LINK
-from unbraid.scoring.default.compiled import as_matrix, names
 from unbraid.scoring.default.cues import _ANYWHERE, _FIRST, BIT
 from unbraid.scoring.default.graph import GRAPH, describe_graph
 from unbraid.scoring.default.lexicon import act_shapes, as_lexicon
 from unbraid.scoring.default.likeness import LIKENESS
 from unbraid.scoring.default.meaning import key_of
-from unbraid.scoring.default.notes import Reader
 from unbraid.scoring.default.pairs import MAX_CANDIDATES, PAIR, describe_pairs
+from unbraid.scoring.default.rows import Reader
+from unbraid.scoring.default.scales import as_matrix, names
 from unbraid.scoring.default.traits import ACTS, STEP, TRAITS
 from unbraid.scoring.default.words import IDF_SIZE, encoded, id_of, word_ids
 from unbraid.threads.phrases import _UNSPACED
@@ -100,7 +100,7 @@ def random_links(lines, random):
         distance = random.choice((0, 0, 1, 1, 1, 1, 2, 2, 3, 5, 9, 30, 120, 300)) * line.spoken
         parents[line] = parent = lines[line.at - distance] if distance <= line.at else None
         threads[line] = threads.get(parent, line.at + 1)
-        if distance > min(line.at, plain.HORIZON):
+        if distance > min(line.at, plain.MAX_DISTANCE):
             parents[line], distance = None, FAR
         links[line.at] = threads[line], distance, False
     return parents, threads, links

@@ -10,9 +10,10 @@ from safetensors.numpy import load_file, save_file
 
 from tests.chat import EXAMPLE
 from unbraid import InputError
-from unbraid.batch.evaluation import evaluate, stream
-from unbraid.connectors.logs.annotations import read_labelled
-from unbraid.connectors.logs.finding import read_file
+from unbraid.evaluation.decoding import evaluate
+from unbraid.formats.finding import read_file
+from unbraid.formats.labels.annotations import read_labelled
+from unbraid.runtime.engine import link_all
 from unbraid.scoring.default.weights import SHIPPED, Weights
 from unbraid.scoring.models import load_model
 
@@ -21,7 +22,7 @@ FORMATS = Path(__file__).with_name("formats")
 
 
 def test_the_shipped_model_untangles_the_example(model):
-    assignments = stream(read_file(EXAMPLE), model, model.deadline)
+    assignments = link_all(read_file(EXAMPLE), model, model.deadline)
     threads = {each.message.text: each.thread for each in assignments if each.final}
     assert threads["cone 08 I think"] == "0"
     assert threads["noon is plenty, thanks"] == "1"
@@ -51,7 +52,7 @@ def test_the_shipped_models_are_small_and_look_ahead():
 
 def links_in_the_example(folder):
     model = load_model(folder)
-    assignments = stream(read_file(EXAMPLE), model, model.deadline)
+    assignments = link_all(read_file(EXAMPLE), model, model.deadline)
     return [(each.parent, each.confidence) for each in assignments if each.final]
 
 

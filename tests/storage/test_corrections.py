@@ -11,11 +11,11 @@ from tests.threads.shed import SHED, linked
 from unbraid import InputError
 from unbraid.core.deadline import Deadline
 from unbraid.core.delivery import Claim, Delivery
-from unbraid.scoring.panel import Panel
+from unbraid.scoring.cascade import Cascade
 from unbraid.storage import changes
 from unbraid.storage.corrections import set_parent
 from unbraid.storage.intake import receive
-from unbraid.storage.tenure import Tenure
+from unbraid.storage.lease import ShardLease
 
 
 def assert_threads_follow_parents(store):
@@ -27,10 +27,10 @@ def assert_threads_follow_parents(store):
 @on_both
 def test_descendants_follow_and_each_changed_assignment_is_sent_again(store):
     store.add(linked(SHED))
-    (tenure := Tenure(store)).claim(Claim("", publishing=True))
+    (lease := ShardLease(store)).claim(Claim("", publishing=True))
     before = changes.Cursor(changes.latest(store.database))
     assert set_parent(store.database, 4, 3) == 2
-    sent = list(tenure.unsent("", 9).values())
+    sent = list(lease.unsent("", 9).values())
     assert [(a.message.id, a.parent, a.thread, a.revision, a.decided_by) for a in sent] == [
         ("3", "2", "2", 1, "person"),
         ("10", "3", "2", 1, "test"),
@@ -73,10 +73,10 @@ def test_a_senseless_correction_changes_nothing(store, number, parent, complaint
 @pytest.mark.parametrize("is_slow", [False, True])
 async def test_a_live_channel_keeps_corrections_and_builds_on_them(model, store, rows, is_slow):
     reviewer, random, corrected = Contrary(at_once=False), Random(1), {}
-    scorer = Panel(model, model, reviewer) if is_slow else model
-    async with serving(Source(), scorer, store, Deadline(4, math.inf), timeout=600) as sink:
+    scorer = Cascade(model, model, reviewer) if is_slow else model
+    async with serving(Source(), scorer, store, Deadline(4, math.inf), timeout=600) as daemon:
         for count, message in enumerate(babble(60, replies=False), 1):
-            sink.offer(message)
+            daemon.inbox.offer(message)
             if count % 6 == 0:
                 await until(lambda n=count: reviewer.answer() or len(seen(rows)) >= n - 2)
                 child, parent = sorted(random.sample(seen(rows)[-6:], 2), reverse=True)

@@ -15,8 +15,8 @@ from tests.cli.command import unbraid
 from tests.databases import on_both, on_postgresql
 from tests.servers.postgres import PASSWORD
 from tests.servers.process import free_port, program
+from tests.storage.test_lease import holding
 from tests.storage.test_store import deliver, linked
-from tests.storage.test_tenure import holding
 from unbraid import InputError
 from unbraid.core.errors import StorageError, UnreachableError
 from unbraid.core.message import Stage

@@ -44,7 +44,7 @@ def test_a_message_delivered_twice_is_stored_once_and_origins_do_not_mix(store):
     deliver(store, said(1))
     deliver(store, said(1, origin="other"), origin="other")
     assert [each.message for each in store.export()] == [said(1), said(0), said(1, origin="other")]
-    assert store.find(KEY, "1") is None  # it has no link yet
+    assert store.find(KEY, "1").stage == "received"
 
 
 def test_each_channel_with_a_message_is_listed_once_and_in_order(store):

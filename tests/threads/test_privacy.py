@@ -4,12 +4,12 @@ import pytest
 from msgspec.structs import replace
 from sqlalchemy import select
 
-from tests.batch.test_replay import replay
 from tests.chat import START, said
 from tests.cli.command import unbraid
 from tests.daemon.test_service import Source, serving, until
 from tests.databases import on_both
 from tests.llm.asking import PAIR, scorer, thread
+from tests.runtime.test_replay import replay
 from tests.threads.shed import KEY, SHED, linked
 from unbraid.config.llm import LlmSettings
 from unbraid.config.threads import ThreadSettings
@@ -88,16 +88,16 @@ def test_a_question_whose_answer_was_erased_is_not_open_again(store):
     store.add(linked(SHED[:4]))
     erasure.forget(store.database, "cy", EVERYWHERE)
     (still_open,) = Threads(store, ThreadSettings()).open_questions(KEY)
-    assert still_open.post.message.speaker == "bo"
+    assert still_open.stored.message.speaker == "bo"
 
 
 async def test_a_running_daemon_lets_go_of_what_is_erased_beside_it(store, llm):
-    async with serving(Source(), scorer(), store, Deadline(0, 0)) as sink:
-        sink.offer(PAIR[0])
+    async with serving(Source(), scorer(), store, Deadline(0, 0)) as daemon:
+        daemon.inbox.offer(PAIR[0])
         await until(lambda: [each.final for each in store.export()] == [True])
         erasure.forget(store.database, "ana", EVERYWHERE)
         await until(lambda: store.find(KEY, "0"))
-        sink.offer(PAIR[1])
+        daemon.inbox.offer(PAIR[1])
         await until(lambda: [each.final for each in store.export()] == [True, True])
     assert "kiln" not in llm.requests[-1].chat
 
@@ -107,9 +107,9 @@ async def test_what_is_past_the_retention_period_goes_and_stays_gone(model, stor
     old, new = said(0, text="zirconium"), replace(said(1), time=datetime.now(UTC))
     replay(model, [old, new], store)
     days = (datetime.now(UTC) - START).days - 1
-    async with serving(Source(), model, store, privacy={"retention_days": days}) as sink:
+    async with serving(Source(), model, store, privacy={"retention_days": days}) as daemon:
         await until(lambda: texts(store) == ["hello"] and b"irconium" not in on_disk(tmp_path))
-        await sink.put(Delivery("", messages=[old]))
+        await daemon.inbox.put(Delivery("", messages=[old]))
     with pytest.warns(UserWarning, match="1 message.s. were not stored"):
         replay(model, [old, new], store)
     assert texts(store) == ["hello"]

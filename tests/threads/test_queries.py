@@ -47,7 +47,7 @@ def test_only_conversations_are_listed(threads, store):
 
 @on_both
 def test_open_questions_are_requests_that_no_other_person_has_answered(threads, store):
-    found = [(q.post.message.speaker, q.has_left) for q in threads.open_questions(KEY)]
+    found = [(q.stored.message.speaker, q.has_left) for q in threads.open_questions(KEY)]
     assert found == [("bo", False), ("di", True)]
     later = [
         ("gus", "how do I wedge clay?", None),
@@ -60,13 +60,13 @@ def test_open_questions_are_requests_that_no_other_person_has_answered(threads, 
     store.add(linked([("bo", "is now known as bob", None), ("bob", "has quit", None)], start=30))
     assert threads.open_questions(KEY)[0].has_left
     store.add(linked([("ivy", "which cone for stoneware?", None)], start=90_000))
-    assert [each.post.message.speaker for each in threads.open_questions(KEY)] == ["ivy"]
+    assert [each.stored.message.speaker for each in threads.open_questions(KEY)] == ["ivy"]
 
 
 @on_both
 def test_search_stems_words_keeps_to_its_channel_and_follows_edits(threads, store):
     def found(words):
-        return [hit.post.message.id for hit in threads.search(KEY, words, 9)]
+        return [hit.stored.message.id for hit in threads.search(KEY, words, 9)]
 
     assert found("FIRED") == ["10", "8"]
     assert found("kiln the") == ["2"]
@@ -100,7 +100,7 @@ def test_lists_go_on_page_by_page_over_a_long_history(store):
     store.add(linked(lines))
     threads = Threads(store, ThreadSettings())
     first = threads.active(KEY, 70)
-    second = threads.active(KEY, 70, before=first[-1].posts[-1].number)
+    second = threads.active(KEY, 70, before=first[-1].messages[-1].number)
     assert [each.number for each in first + second] == list(range(8999, 8719, -2))
     assert [hit.thread for hit in threads.search(KEY, "glaze", 140)] == first + second
     assert [hit.thread.number for hit in threads.search(KEY, "3 glaze", 9)] == [7]

@@ -8,10 +8,10 @@ from unbraid.core.errors import InputError
 
 
 def adapt(name: str, data: list[str], out: Path, seed: int) -> None:
-    from unbraid.batch.marks import read_marked, score_marks
-    from unbraid.batch.training import adaptation
+    from unbraid.evaluation.marks import read_marked, score_marks
     from unbraid.scoring.default.model import DefaultModel
     from unbraid.scoring.models import is_llm, load_model
+    from unbraid.training import adaptation
 
     if is_llm(name) or not isinstance(base := load_model(name), DefaultModel):
         raise InputError("--from takes 'default', or a folder with a model of that kind")

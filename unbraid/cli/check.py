@@ -4,33 +4,33 @@ from collections.abc import Awaitable
 from typing import TYPE_CHECKING
 
 from unbraid.cli.options import Config, Db, Urls
-from unbraid.cli.terminal import printable
 from unbraid.core.errors import InputError
+from unbraid.outputs.escaping import printable
 
 if TYPE_CHECKING:
-    from unbraid.config.settings import ConnectorSettings, Settings
+    from unbraid.connectors.contract import ConnectorSettings
+    from unbraid.daemon.settings import Settings
 
-_PATIENCE = 45.0
+_TIMEOUT = 45.0
 
 
 def check(urls: Urls = None, config: Config = None, db: Db = None) -> None:
     """Validate the configuration and try each connection. It changes nothing."""
     import asyncio
 
-    from unbraid.config.settings import load_settings
     from unbraid.daemon.logs import configure_logging
-    from unbraid.daemon.sources import connector_tables
+    from unbraid.daemon.settings import load_settings
 
     settings = load_settings(config, urls or [])
     configure_logging()
-    tables = connector_tables(settings)
+    settings.require_a_source()
 
     async def try_all() -> list[bool]:
         return await asyncio.gather(
             _report("model", _try_model(settings)),
             _report("storage", _try_storage(db or settings.storage.url)),
             *([_report("http", _try_http(settings))] if settings.asks_for_http else []),
-            *(_report(table.origin, _try_connector(table)) for table in tables),
+            *(_report(table.origin, _try_connector(table)) for table in settings.connectors),
         )
 
     if failed := asyncio.run(try_all()).count(False):
@@ -43,9 +43,9 @@ async def _report(name: str, trial: Awaitable[str]) -> bool:
     from unbraid.core.errors import describe
 
     try:
-        passed, finding = True, await asyncio.wait_for(trial, _PATIENCE)
+        passed, finding = True, await asyncio.wait_for(trial, _TIMEOUT)
     except TimeoutError:
-        passed, finding = False, f"no answer in {_PATIENCE:g} s"
+        passed, finding = False, f"no answer in {_TIMEOUT:g} s"
     except Exception as error:
         passed, finding = False, describe(error)
     print(printable(f"{'ok  ' if passed else 'FAIL'} {name}: {finding}"), flush=True)
@@ -85,6 +85,4 @@ async def _try_storage(location: str) -> str:
 
 
 async def _try_connector(table: "ConnectorSettings") -> str:
-    from unbraid.daemon.sources import make_connector
-
-    return await make_connector(table).check()
+    return await table.connector().check()

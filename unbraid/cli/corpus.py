@@ -38,7 +38,7 @@ def download(
     ] = None,
 ) -> None:
     """Fetch a labelled corpus from its public source into DIR/train, DIR/dev and so on."""
-    from unbraid.batch.corpus import everyday, ubuntu
+    from unbraid.evaluation.corpus import everyday, ubuntu
 
     folder, source = folder or Path(corpus), ubuntu if corpus is Corpus.UBUNTU else everyday
     with progress_bar() as bar:

@@ -11,7 +11,7 @@ from unbraid.cli.terminal import say
 from unbraid.core.errors import InputError
 
 if TYPE_CHECKING:
-    from unbraid.connectors.posted import PostedConnector
+    from unbraid.connectors.http import HttpConnector
     from unbraid.core.message import Message
 
 _EXAMPLE = Path(__file__).with_name("pottery.log")
@@ -38,9 +38,9 @@ def demo(
     from threading import Thread
 
     from unbraid.config.http import HttpSettings
-    from unbraid.connectors.posted import PostedConnector
+    from unbraid.connectors.http import HttpConnector
     from unbraid.daemon.logs import configure_logging
-    from unbraid.daemon.service import run_until, serve, stop_on_signals
+    from unbraid.daemon.main import run_until, serve, stop_on_signals
     from unbraid.storage.store import Store
     from unbraid.web.server import PortTakenError
 
@@ -54,11 +54,10 @@ def demo(
         if port is not None:
             raise
         web = open_web(HttpSettings(), None, 0)
-    scorer, deadline = open_model(None, None, None, None, None, None)
-    _warm_up(messages[0])
+    scorer, deadline = open_model(None, None, None, None, None, None, may_interpret=True)
 
     async def play_until_signalled(store: Store) -> None:
-        stop, source = stop_on_signals(), PostedConnector()
+        stop, source = stop_on_signals(), HttpConnector()
         daemon = asyncio.create_task(serve([source], scorer, deadline, store, stop, web=web))
         say(f"the page is at {web.url}; Ctrl-C stops it")
         if sys.stderr.isatty() if browser is None else browser:
@@ -72,7 +71,7 @@ def demo(
 def _read(log: Path) -> list["Message"]:
     from itertools import islice
 
-    from unbraid.connectors.logs.finding import find_logs
+    from unbraid.formats.finding import find_logs
 
     found = (message for each in find_logs([log]) for message in each.read())
     messages = list(islice(found, MAX_MESSAGES))
@@ -81,16 +80,7 @@ def _read(log: Path) -> list["Message"]:
     return messages
 
 
-def _warm_up(message: "Message") -> None:
-    """A first run compiles the model, and the page should not stand empty meanwhile."""
-    from msgspec.structs import replace
-
-    from unbraid import Disentangler
-
-    Disentangler().add(replace(message, kind="message", reply_to=None, in_thread=False))
-
-
-async def _play(messages: list["Message"], source: "PostedConnector", speed: float) -> None:
+async def _play(messages: list["Message"], source: "HttpConnector", speed: float) -> None:
     """They keep their own times, so the links are those of a replay."""
     import asyncio
 
@@ -98,7 +88,7 @@ async def _play(messages: list["Message"], source: "PostedConnector", speed: flo
 
     step = round(min(max(speed / 10, 1), 1000))
     for start in range(0, len(messages), step):
-        await source.post(
+        await source.submit(
             [replace(m, origin=source.origin) for m in messages[start : start + step]]
         )
         await asyncio.sleep(step / speed if start >= _HEAD_START else 0)

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from unbraid.cli.account import accounting
 from unbraid.cli.options import (
     DryRun,
     Llm,
@@ -19,14 +18,15 @@ from unbraid.cli.options import (
     open_model,
 )
 from unbraid.cli.terminal import progress_bar, say
+from unbraid.cli.usage import reporting_usage
 from unbraid.core.errors import InputError
 from unbraid.extras import require
 
 if TYPE_CHECKING:
-    from unbraid.batch.evaluation import Decision
-    from unbraid.connectors.logs.labelled import LabelledLog
     from unbraid.core.deadline import Deadline
     from unbraid.core.scorer import Scorer
+    from unbraid.evaluation.decoding import Decision
+    from unbraid.formats.labels.labelled import LabelledLog
 
 _ORDERS = {True: "Easy-first", False: "Left to right"}
 #: Most of a corpus log is unlabelled context. An LLM is paid for only so much of that.
@@ -60,8 +60,8 @@ def evaluate(
     ] = False,
 ) -> None:
     """Score a model's final links against labelled logs, with the papers' metrics."""
-    from unbraid.batch import evaluation, marks, metrics
-    from unbraid.connectors.logs import annotations
+    from unbraid.evaluation import decoding, marks, metrics
+    from unbraid.formats.labels import annotations
 
     settings = (model, review, review_below, lookahead, max_wait, llm or None)
     if predictions and (left_to_right or dry_run or any(each is not None for each in settings)):
@@ -83,15 +83,15 @@ def evaluate(
         scorer, deadline = open_model(*settings, dry_run)
         deadline = replace(deadline, easy_first=deadline.easy_first and not left_to_right)
         decodings = _decodings(logs, scorer, deadline, dry_run, both_orders=bool(report))
-        links = evaluation.links_of(decodings[_ORDERS[deadline.easy_first]])
+        links = decoding.links_of(decodings[_ORDERS[deadline.easy_first]])
     if dry_run:
         return
 
     figures = marks.figures_of(marked, links) if marked else metrics.score(logs, links)
     print(json.dumps(figures) if as_json else _table(figures))
     if report:
-        from unbraid.batch.report.findings import find
-        from unbraid.batch.report.pages import write_report
+        from unbraid.evaluation.report.findings import find
+        from unbraid.evaluation.report.pages import write_report
 
         names = (predictions or model or "default", review)
         system = " reviewed by ".join(f"`{name}`" for name in names if name)
@@ -100,7 +100,7 @@ def evaluate(
 
 
 def _table(figures: dict[str, float]) -> str:
-    from unbraid.batch import marks, metrics
+    from unbraid.evaluation import marks, metrics
 
     titles = metrics.TITLES | marks.TITLES
     return "\n".join(
@@ -119,7 +119,7 @@ def _decodings(
     """By the name of their order, the deadline's first. An LLM is not paid for a second."""
     from unbraid.scoring.models import llm_of
 
-    with accounting(scorer, dry_run) as deciders:
+    with reporting_usage(scorer, dry_run) as deciders:
         decisions = _decode(logs, scorer, deadline)
         deciders.update(each.decided_by for made in decisions.values() for each in made)
     decodings = {_ORDERS[deadline.easy_first]: decisions}
@@ -132,7 +132,7 @@ def _decodings(
 def _decode(
     logs: list["LabelledLog"], scorer: "Scorer[Any]", deadline: "Deadline"
 ) -> dict[str, list["Decision"]]:
-    from unbraid.batch.evaluation import decode
+    from unbraid.evaluation.decoding import decode
     from unbraid.scoring.models import llm_of
 
     lead_in = _LEAD_IN if llm_of(scorer) else None

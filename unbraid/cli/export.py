@@ -1,24 +1,22 @@
 """`unbraid export`"""
 
-from typing import Annotated
+import sys
 
-import typer
-
-from unbraid.cli.options import Channel, Config, Db, find_channels
-from unbraid.cli.output import Output, printing
+from unbraid.cli.options import Channel, Config, Db, Output, find_channels, open_output
 
 
 def export(
     db: Db = None,
     channel: Channel = None,
-    output: Annotated[Output, typer.Option(help="What to print.")] = Output.JSONL,
+    output: Output = "jsonl",
     config: Config = None,
 ) -> None:
     """Print the stored messages with their links, in order of arrival."""
-    from unbraid.config.settings import load_settings
+    from unbraid.daemon.settings import load_settings
     from unbraid.storage.store import Store
 
+    write = open_output(output)
     with Store(db or load_settings(config, []).storage.url, create=False) as store:
         names = {key.channel for key in find_channels(channel, store)} if channel else None
-        with printing(output) as write:
-            write(store.export(names))
+        write(store.export(names), sys.stdout)
+        sys.stdout.flush()

@@ -5,8 +5,9 @@ from typing import Annotated
 import typer
 
 from unbraid.cli.options import Config, Db
-from unbraid.cli.terminal import printable, say
+from unbraid.cli.terminal import say
 from unbraid.core.errors import InputError
+from unbraid.outputs.escaping import printable
 
 
 def forget(
@@ -27,10 +28,10 @@ def forget(
     config: Config = None,
 ) -> None:
     """Erase all that someone said, for good, and store no more of it."""
-    from unbraid.config.settings import load_settings
-    from unbraid.connectors.payload import storable
     from unbraid.core.privacy import EVERYWHERE
     from unbraid.daemon.forgetting import Forgetter
+    from unbraid.daemon.settings import load_settings
+    from unbraid.formats.payload import storable
     from unbraid.storage import erasure
     from unbraid.storage.store import Store
     from unbraid.threads.wording import count

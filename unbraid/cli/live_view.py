@@ -5,8 +5,8 @@ import sys
 import threading
 from contextlib import suppress
 
-from unbraid.cli.transcript import Transcript
 from unbraid.core.message import Assignment
+from unbraid.outputs.text import Transcript
 
 _BACKLOG = 1000
 

@@ -1,18 +1,19 @@
 """Options that several commands share."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, TextIO
 
 import typer
 
 from unbraid.cli.terminal import announce_compiling
 from unbraid.core.errors import InputError
+from unbraid.core.message import Assignment, ChannelKey
+from unbraid.outputs import OUTPUTS
 
 if TYPE_CHECKING:
     from unbraid.config.http import HttpSettings
     from unbraid.core.deadline import Deadline
-    from unbraid.core.message import ChannelKey
     from unbraid.core.scorer import Scorer
     from unbraid.storage.store import Store
     from unbraid.web.server import WebServer
@@ -61,6 +62,9 @@ Llm = Annotated[
 DryRun = Annotated[
     bool, typer.Option("--dry-run", help="Only estimate the LLM's calls and tokens.")
 ]
+Output = Annotated[
+    str, typer.Option(metavar="NAME", help="What to print: text, jsonl, links, html or a plug-in.")
+]
 Lookahead = Annotated[
     int | None,
     typer.Option(metavar="N", help="A link is final after N more messages. [default: the model's]"),
@@ -80,6 +84,7 @@ def open_model(
     llm: list[str] | None,
     dry_run: bool = False,
     llm_preset: Mapping[str, Any] | None = None,
+    may_interpret: bool = False,
 ) -> tuple["Scorer[Any]", "Deadline"]:
     from unbraid.config.changes import with_changes
     from unbraid.config.llm import LlmSettings
@@ -89,9 +94,15 @@ def open_model(
         flag = "--llm" if llm else "--dry-run"
         raise InputError(f"{flag} needs --model llm:NAME or --review llm:NAME")
     settings = with_changes(LlmSettings, llm_preset or {}, llm or [], "--llm")
-    announce_compiling()
+    announce_compiling(may_interpret)
     scorer = load_model(model or DEFAULT, review, review_below, settings, dry_run)
     return scorer, scorer.deadline.override(lookahead, max_wait)
+
+
+def open_output(name: str) -> Callable[[Iterable[Assignment], TextIO], None]:
+    if write := OUTPUTS.get(name):
+        return write
+    raise typer.BadParameter(f"give one of {', '.join(OUTPUTS.names())}", param_hint="'--output'")
 
 
 def open_web(settings: "HttpSettings", host: str | None, port: int | None) -> "WebServer":
@@ -103,7 +114,7 @@ def open_web(settings: "HttpSettings", host: str | None, port: int | None) -> "W
     return WebServer(with_changes(type(settings), given, [], "http:"))
 
 
-def find_channels(wanted: str | None, store: "Store") -> dict["ChannelKey", str]:
+def find_channels(wanted: str | None, store: "Store") -> dict[ChannelKey, str]:
     """With their titles: those of that name; or failing that, of that name or title in any case."""
     titles = store.titles()
     known = {key: titles.get(key, key.channel) for key in store.channels()}

@@ -22,7 +22,7 @@ from unbraid.cli.options import (
 )
 
 if TYPE_CHECKING:
-    from unbraid.config.settings import Settings
+    from unbraid.daemon.settings import Settings
     from unbraid.web.server import WebServer
 
 
@@ -47,19 +47,19 @@ def run(
     import asyncio
 
     from unbraid.cli.live_view import LiveView
-    from unbraid.config.settings import load_settings
-    from unbraid.connectors.posted import PostedConnector
+    from unbraid.connectors.http import HttpConnector
     from unbraid.daemon.logs import configure_logging
-    from unbraid.daemon.service import open_store, serve, stop_on_signals
-    from unbraid.daemon.sources import connector_tables, make_connector
+    from unbraid.daemon.main import open_store, run_until, serve, stop_on_signals
+    from unbraid.daemon.settings import load_settings
 
     settings = load_settings(config, urls or [])
     configure_logging()
     has_flag = host is not None or port is not None
-    tables = settings.connectors if has_flag else connector_tables(settings)
-    connectors = [make_connector(table) for table in tables]
+    if not has_flag:
+        settings.require_a_source()
+    connectors = [table.connector() for table in settings.connectors]
     if web := _open_web(settings, host, port) if has_flag or settings.http.enabled else None:
-        connectors.append(PostedConnector())
+        connectors.append(HttpConnector())
     decoding = settings.decoding
     scorer, deadline = open_model(
         model or decoding.model,
@@ -69,6 +69,7 @@ def run(
         decoding.max_wait,
         llm,
         llm_preset=settings.live_llm.model_dump(),
+        may_interpret=True,
     )
     deadline = deadline.override(lookahead, max_wait)
     showing = sys.stdout.isatty() if show is None else show
@@ -76,7 +77,7 @@ def run(
 
     async def serve_until_signalled() -> None:
         stop = stop_on_signals()
-        if store := await open_store(db or settings.storage.url, stop):
+        if store := await run_until(stop, open_store(db or settings.storage.url)):
             with store:
                 await serve(connectors, scorer, deadline, store, stop, write, settings, web)
 

@@ -9,9 +9,9 @@ def serve(
     """Show a database in the page and the API, with no connectors."""
     import asyncio
 
-    from unbraid.config.settings import load_settings
     from unbraid.daemon.logs import configure_logging
-    from unbraid.daemon.service import run_until, stop_on_signals
+    from unbraid.daemon.main import run_until, stop_on_signals
+    from unbraid.daemon.settings import load_settings
     from unbraid.storage.store import Store
 
     settings = load_settings(config, [])

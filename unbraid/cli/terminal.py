@@ -1,28 +1,12 @@
-"""Standard error, and what keeps chat from giving orders to a terminal."""
+"""Messages and progress bars, which go to standard error."""
 
-import gc
-import json
 import sys
 from typing import TYPE_CHECKING
 
-from unbraid.core.message import UNPRINTABLE
+from unbraid.outputs.escaping import printable
 
 if TYPE_CHECKING:
     from rich.progress import Progress
-
-_JSON = json.JSONEncoder(ensure_ascii=False)
-_STAND_INS = {"\t": " ", "\n": " ⏎ ", "\r": ""}
-
-
-def printable(text: str) -> str:
-    if text.isprintable():
-        return text
-    return UNPRINTABLE.sub(lambda match: _STAND_INS.get(match[0], "\ufffd"), text)
-
-
-def printable_json(fields: object) -> str:
-    text = _JSON.encode(fields)
-    return text if text.isprintable() else UNPRINTABLE.sub(lambda m: f"\\u{ord(m[0]):04x}", text)
 
 
 def say(line: str) -> None:
@@ -47,19 +31,10 @@ def progress_bar(wanted: bool = True) -> "Progress":
     )
 
 
-def announce_compiling() -> None:
-    """Explain the one slow start, when Numba finds nothing in its cache."""
-    from numba.core import event
+def announce_compiling(may_interpret: bool = False) -> None:
+    """Explain the one slow start. With `may_interpret`, the first messages do not wait for it."""
+    from unbraid.scoring.default.compiled import first_run
 
-    class Announcer(event.Listener):  # type: ignore[misc]
-        said = False
-
-        def on_start(self, _: object) -> None:
-            if not self.said and sys.stderr.isatty():
-                say("compiling the model for this machine; later runs start at once")
-            self.said = True
-
-        def on_end(self, _: object) -> None:
-            gc.collect(1)  # each function leaves megabytes of cycles, and main() seldom collects
-
-    event.register("numba:compile", Announcer())
+    first_run.may_interpret = may_interpret
+    if sys.stderr.isatty():
+        first_run.on_compile = lambda: say("compiling the model, once for this machine")

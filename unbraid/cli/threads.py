@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from unbraid.cli.options import Channel, Config, Db, find_channels
-from unbraid.cli.terminal import printable, printable_json, say
+from unbraid.cli.terminal import say
 from unbraid.core.errors import InputError
+from unbraid.outputs.escaping import printable, printable_json
 
 if TYPE_CHECKING:
     from unbraid.core.message import ChannelKey
@@ -47,9 +48,9 @@ def threads(
         raise InputError(f"no message {number} in {channel or 'the database'}")
     if not as_json:
         print(printable(f"{titles[thread.key]} {summary(thread, dated)}"))
-    for post in thread.shown:
-        line = f"{dated(post.message.time)} {said(post)}"
-        print(printable_json(post.to_dict()) if as_json else printable(line))
+    for stored in thread.shown:
+        line = f"{dated(stored.message.time)} {said(stored)}"
+        print(printable_json(stored.to_dict()) if as_json else printable(line))
 
 
 def open_questions(
@@ -109,7 +110,7 @@ def _list(
 def _opened(
     db: str | None, channel: str | None, config: Path | None
 ) -> Iterator[tuple["Threads", dict["ChannelKey", str]]]:
-    from unbraid.config.settings import load_settings
+    from unbraid.daemon.settings import load_settings
     from unbraid.storage.store import Store
     from unbraid.threads.queries import Threads
 

@@ -18,8 +18,8 @@ from unbraid.extras import require
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-    from unbraid.batch.training.trainer import Recipe
-    from unbraid.connectors.logs.labelled import LabelledLog
+    from unbraid.formats.labels.labelled import LabelledLog
+    from unbraid.training.trainer import Recipe
 
 _SAY_EVERY = 60.0  # seconds
 
@@ -72,11 +72,11 @@ def train(
         require("neural", "training", "transformers", "peft")
     elif resume or time_limit is not None:
         raise InputError("--time-limit and --resume are for another --kind than default")
-    from unbraid.batch.training import leftovers
-    from unbraid.connectors.logs.annotations import is_labelled, read_labelled
+    from unbraid.formats.labels.annotations import is_labelled, read_labelled
     from unbraid.scoring.folder import DESCRIPTION
+    from unbraid.training import checkpoints
 
-    begun = leftovers.can_resume(out)
+    begun = checkpoints.can_resume(out)
     if resume and not begun:
         raise InputError(f"{out}: it holds no checkpoint; leave out --resume, to start afresh")
     if not (resume or force) and (begun or (out / DESCRIPTION).exists()):
@@ -101,12 +101,12 @@ def train(
     held_out = read_labelled(validation) if validation else []
     out.mkdir(parents=True, exist_ok=True)  # if this is to fail, let it be now
     if force and not resume:
-        leftovers.discard(out)
+        checkpoints.discard(out)
     announce_compiling()
     with progress_bar() as bar:
         finished = fit(logs, bar)
     if finished:
-        leftovers.discard(out)
+        checkpoints.discard(out)
     if held_out:
         _validate(kind, out, held_out)
     state = "done;" if finished else "out of time; add --resume to go on, or"
@@ -118,28 +118,28 @@ def _trainer(
     kind: Kind, changes: list[str], out: Path, seed: int, stop_at: float
 ) -> Callable[[list["LabelledLog"], "Progress"], bool]:
     """Checks the settings. The function trains, saves, and says whether it got to the end."""
-    from unbraid.batch.training.loop import Run
     from unbraid.config.changes import with_changes
+    from unbraid.training.loop import Run
 
     def run(bar: "Progress") -> Run:
         return Run(out, seed, stop_at, _step_reporter(bar))
 
     if kind is Kind.DEFAULT:
-        from unbraid.batch.training.trainer import Recipe
+        from unbraid.training.trainer import Recipe
 
         for_default = with_changes(Recipe, {}, changes)
         return lambda logs, bar: _train_default(logs, for_default, bar, out, seed)
     if kind is Kind.LOCAL:
-        from unbraid.batch.training.local import LocalRecipe, train_local
+        from unbraid.training.local import LocalRecipe, train_local
 
         for_local = with_changes(LocalRecipe, {}, changes)
         return lambda logs, bar: train_local(logs, for_local, run(bar), say)
     if kind is Kind.REVIEWER:
-        from unbraid.batch.training.review import ReviewRecipe, train_reviewer
+        from unbraid.training.bert import ReviewRecipe, train_reviewer
 
         for_reviewer = with_changes(ReviewRecipe, {}, changes)
         return lambda logs, bar: train_reviewer(logs, for_reviewer, run(bar), say)
-    from unbraid.batch.training.dihrl import NARROW, DihrlRecipe, train_dihrl
+    from unbraid.training.dihrl import NARROW, DihrlRecipe, train_dihrl
 
     recipe = with_changes(DihrlRecipe, NARROW if kind is Kind.NARROW else {}, changes)
     return lambda logs, bar: train_dihrl(logs, recipe, run(bar))
@@ -148,7 +148,7 @@ def _trainer(
 def _train_default(
     logs: list["LabelledLog"], recipe: "Recipe", bar: "Progress", out: Path, seed: int
 ) -> bool:
-    from unbraid.batch.training import trainer
+    from unbraid.training import trainer
 
     task = bar.add_task("Training", total=recipe.shortlister_epochs + recipe.epochs)
 
@@ -176,8 +176,8 @@ def _step_reporter(bar: "Progress") -> Callable[[int, int, float], None]:
 
 
 def _validate(kind: Kind, out: Path, logs: list["LabelledLog"]) -> None:
-    from unbraid.batch.evaluation import evaluate
-    from unbraid.batch.metrics import TITLES
+    from unbraid.evaluation.decoding import evaluate
+    from unbraid.evaluation.metrics import TITLES
     from unbraid.scoring.folder import add_about
     from unbraid.scoring.models import load_model
 

@@ -2,38 +2,15 @@
 
 import os
 import re
-from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
 
 from unbraid.core.errors import InputError
 
 
 class Table(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
-
-
-_File = Annotated[Path, AfterValidator(Path.expanduser)]
-
-
-class ConnectorTable(Table):
-    name: str | None = Field(None, min_length=1, max_length=200)
-
-
-class TlsTable(ConnectorTable):
-    tls: bool = False
-    ca_file: _File | None = None
-    cert_file: _File | None = None
-    key_file: _File | None = None
-
-    @model_validator(mode="after")
-    def _files_are_used(self) -> Self:
-        if (self.ca_file or self.cert_file) and not self.tls:
-            raise ValueError("ca_file and cert_file need tls = true")
-        if self.key_file and not self.cert_file:
-            raise ValueError("key_file needs cert_file")
-        return self
 
 
 def like(pattern: str, complaint: str) -> AfterValidator:

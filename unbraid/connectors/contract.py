@@ -1,80 +1,117 @@
-"""What the daemon and a live source expect of each other."""
+"""What the daemon and a connector expect of each other."""
 
-from collections.abc import Collection
+from collections.abc import Awaitable, Callable, Collection
 from datetime import datetime
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
+from pydantic import Field
+
+from unbraid.config.table import Table
 from unbraid.core.command import Request
 from unbraid.core.delivery import Claim, Delivery, Gap, Listing
 from unbraid.core.message import Assignment, Message
 
 #: The answer to a command that failed, whether in the daemon or in a connector.
 APOLOGY = "I could not do that just now. Please try again later."
+#: Gives the bot's reply to a command, as one line or more.
+Answer = Callable[[Request], Awaitable[list[str]]]
 
 
 class RefusedError(ConnectionError):
-    """The other end turned down our credentials, or we its certificate."""
+    """The server refused our credentials, or we refused its certificate."""
 
 
-class Sink(Protocol):
-    """The daemon, as one connector sees it. While storage is away, each coroutine waits."""
+class Inbox(Protocol):
+    """Every connector hands its messages to this."""
 
     async def put(self, *deliveries: Delivery) -> None:
-        """Returns once they are committed: acknowledge then, and take in no more until then."""
+        """Returns once they are committed. Acknowledge them then, and read no more until then."""
 
     def offer(self, message: Message) -> None:
-        """For a source that cannot pause. With no room, the message is recorded as a gap."""
+        """For a source that cannot pause. If the buffer is full, a gap is recorded instead."""
 
     def note_gap(self, gap: Gap) -> None: ...
 
-    async def answer(self, request: Request) -> list[str]:
-        """What the bot has to say to a command: one line or more. It never waits for storage."""
 
-    # For a source that catches up from history.
+class StoredChat(Protocol):
+    """A connector that catches up from a platform's history compares it with this."""
 
     async def horizon(self) -> datetime | None:
-        """What was said before it has been deleted, and will not be stored again."""
+        """Retention has deleted all messages before this time, and they cannot be stored again."""
 
     async def listings(self) -> list[Listing]: ...
 
     async def between(self, channel: str, lowest: str, highest: str) -> list[Message]:
-        """The stored messages whose ids sort from one to the other."""
+        """Return the stored messages whose ids sort from the one to the other."""
 
-    # For a source that daemons share.
+
+class Shards(Protocol):
+    """A connector whose source is shared by several daemons claims its part through this."""
 
     async def claim(self, claim: Claim) -> None: ...
 
     async def release(self) -> None: ...
 
     def has_claim(self) -> bool:
-        """False once another daemon turns out to have claimed one of our shards."""
+        """This is false once another daemon is found to have claimed one of our shards."""
+
+
+class Outbox(Protocol):
+    """A connector that publishes final links takes them from this."""
 
     async def unsent(self, limit: int) -> dict[int, Assignment]:
-        """Our oldest final assignments that have not been marked as sent, by ticket."""
+        """Return the oldest assignments that are not marked as sent, by their outbox numbers."""
 
-    async def mark_sent(self, tickets: Collection[int]) -> None: ...
+    async def mark_sent(self, numbers: Collection[int]) -> None: ...
 
 
-class Connector(Protocol):
+class Daemon(NamedTuple):
+    """What a connector may use. While the database is unreachable, all but `answer` wait for it."""
+
+    inbox: Inbox
+    answer: Answer
+    stored: StoredChat
+    shards: Shards
+    outbox: Outbox
+
+
+class Connector:
     #: Its name, which is part of the identity of every message that it brings.
     origin: str
     #: Whether it claims shards for itself. If not, the daemon claims the whole origin for it.
-    is_shared: bool
-    #: Whether the other end has ever let it in, which shows that its settings are right.
-    was_accepted: bool
+    is_shared = False
+    #: Whether the server has ever let it in. A refusal before that stops the daemon.
+    was_accepted = False
 
-    @property
-    def is_connected(self) -> bool: ...
+    async def run(self, daemon: Daemon) -> None:
+        """Serve one connection, and raise OSError when it is lost. The daemon then calls again.
 
-    async def run(self, sink: Sink) -> None:
-        """Serve one connection, and raise OSError when it is lost; the daemon then tries again.
-
-        It resumes from what was acknowledged, and may deliver anything twice. When cancelled, it
-        hands over whatever would otherwise be lost before it returns.
+        Resume from what was acknowledged; a message that is delivered twice is stored once. When
+        cancelled, hand over whatever would otherwise be lost before returning.
         """
+        raise NotImplementedError
 
     async def check(self) -> str:
-        """Connect and leave, taking nothing and disturbing no daemon. Says what it found."""
+        """Connect and leave, without taking messages or disturbing a daemon. Say what was found."""
+        raise NotImplementedError
+
+    def is_connected(self) -> bool:
+        raise NotImplementedError
 
     def is_listening(self, channel: str) -> bool:
-        """Whether silence here is real: it is connected, caught up and not paused."""
+        """Whether it would have heard a message by now, so that silence can make links final."""
+        return self.is_connected()
+
+
+class ConnectorSettings(Table):
+    """One table of the settings file. A subclass adds its keys as pydantic fields."""
+
+    name: str | None = Field(None, min_length=1, max_length=200)
+
+    @property
+    def origin(self) -> str:
+        """Return `name`, or a default if the user set none."""
+        raise NotImplementedError
+
+    def connector(self) -> Connector:
+        raise NotImplementedError

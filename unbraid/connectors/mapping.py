@@ -4,15 +4,34 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
-from unbraid.config.fields import Fields
-from unbraid.connectors.payload import load_json, parse_message
+from unbraid.config.table import Table
 from unbraid.core.delivery import Reject
 from unbraid.core.errors import InputError
 from unbraid.core.message import Message
+from unbraid.formats.payload import load_json, parse_message
 
 MAX_PAYLOAD = 1_000_000
 
 _ABSENT = object()
+
+
+class Fields(Table):
+    """The `fields` of a [[kafka]] or [[mqtt]] table: the path to each field in a payload."""
+
+    channel: str = "channel"
+    id: str = "id"
+    speaker: str = "speaker"
+    text: str = "text"
+    time: str = "time"
+    kind: str = "kind"
+    reply_to: str = "reply_to"
+    in_thread: str = "in_thread"
+
+    def check_envelope(self, offered: tuple[str, ...]) -> None:
+        """A path that starts with $ names something that the broker says of the payload."""
+        for name, path in self.model_dump().items():
+            if path.startswith("$") and path not in offered:
+                raise ValueError(f"fields.{name}: {path} is not one of {', '.join(offered)}")
 
 
 class FieldMapping:

@@ -5,16 +5,18 @@ import ssl
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from time import time
+from typing import Annotated, Self
 from uuid import uuid4
 
 import aiomqtt
 import structlog
+from pydantic import Field, model_validator
 
-from unbraid.config.mqtt import MqttSettings
-from unbraid.config.table import secret
-from unbraid.connectors.contract import RefusedError, Sink
-from unbraid.connectors.mapping import FieldMapping
-from unbraid.connectors.tls import tls_context, untrusted
+from unbraid.config.table import Host, like, secret
+from unbraid.connectors import CONNECTORS
+from unbraid.connectors.contract import Connector, Daemon, Inbox, RefusedError
+from unbraid.connectors.mapping import FieldMapping, Fields
+from unbraid.connectors.tls import TlsSettings, tls_context, untrusted
 from unbraid.core.delivery import Delivery, Reject
 from unbraid.core.message import Message
 
@@ -23,14 +25,48 @@ from unbraid.core.message import Message
 _QUEUE = 70_000
 _BATCH = 1000
 _NOT_AUTHORISED = (134, 135)  # paho gives MQTT 5's reason codes for 3.1.1's too
+_LEVEL = r"(?:\+|[^/+#\x00]*)"
+_Filter = Annotated[str, like(rf"(?=.)(?:{_LEVEL}/)*(?:{_LEVEL}|#)", "is not an MQTT topic filter")]
 
 log = structlog.get_logger()
 
 
-class MqttConnector:
+@CONNECTORS.register("mqtt")
+class MqttSettings(TlsSettings):
+    host: Host
+    port: int | None = Field(None, ge=1, le=65535)
+    topics: list[_Filter] = Field(min_length=1)
+    client_id: str | None = Field(None, min_length=1)
+    fields: Fields = Fields()
+    user: str | None = None
+    password_env: str = "MQTT_PASSWORD"
+    keepalive: int = Field(30, ge=1, le=65535)
+
+    @property
+    def origin(self) -> str:
+        return self.name or f"mqtt:{self.host.lower()}"
+
+    @property
+    def address(self) -> tuple[str, int]:
+        return self.host, self.port or (8883 if self.tls else 1883)
+
+    @property
+    def session(self) -> str:
+        """The client id, under which the broker keeps what we have not acknowledged."""
+        return self.client_id or (f"unbraid-{self.name}" if self.name else "unbraid")
+
+    @model_validator(mode="after")
+    def _makes_sense(self) -> Self:
+        self.fields.check_envelope(("$topic", "$random", "$timestamp"))
+        return self
+
+    def connector(self) -> Connector:
+        return MqttConnector(self)
+
+
+class MqttConnector(Connector):
     def __init__(self, settings: MqttSettings) -> None:
         self.origin = settings.origin
-        self.is_shared = self.was_accepted = False
         self._settings = settings
         self._mapping = FieldMapping(self.origin, settings.fields)
         self._tls = tls_context(settings)
@@ -38,7 +74,6 @@ class MqttConnector:
         self._client: aiomqtt.Client | None = None  # while it is subscribed
         self._storing = False
 
-    @property
     def is_connected(self) -> bool:
         return self._client is not None
 
@@ -50,18 +85,18 @@ class MqttConnector:
         async with self._connect(f"unbraid-check-{uuid4().hex[:8]}", clean=True):
             return f"subscribed to {', '.join(self._settings.topics)}"
 
-    async def run(self, sink: Sink) -> None:
+    async def run(self, daemon: Daemon) -> None:
         try:
             async with self._connect(self._settings.session, clean=False) as client:
                 self.was_accepted = True
                 log.info("connected", origin=self.origin)
                 self._client = client
                 while True:
-                    await self._store_batch(client, sink)
+                    await self._store_batch(client, daemon.inbox)
         finally:
             self._client, self._storing = None, False
 
-    async def _store_batch(self, client: aiomqtt.Client, sink: Sink) -> None:
+    async def _store_batch(self, client: aiomqtt.Client, inbox: Inbox) -> None:
         batch = [await anext(client.messages)]
         overflowed = len(client.messages) >= _QUEUE - 1
         limit = _QUEUE if overflowed else _BATCH
@@ -73,7 +108,7 @@ class MqttConnector:
             if not (packet.retain and self._settings.fields.id == "$random"):
                 delivery.add(self._read(packet))
         self._storing = True
-        await sink.put(delivery)
+        await inbox.put(delivery)
         self._storing = False
         for packet in batch:
             client._client.ack(packet.mid, packet.qos)

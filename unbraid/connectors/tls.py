@@ -1,13 +1,33 @@
 """TLS for every connector. A certificate and its name are always verified."""
 
 import ssl
+from pathlib import Path
+from typing import Annotated, Self
 
-from unbraid.config.table import TlsTable
-from unbraid.connectors.contract import RefusedError
+from pydantic import AfterValidator, model_validator
+
+from unbraid.connectors.contract import ConnectorSettings, RefusedError
 from unbraid.core.errors import InputError
 
+_File = Annotated[Path, AfterValidator(Path.expanduser)]
 
-def tls_context(settings: TlsTable) -> ssl.SSLContext | None:
+
+class TlsSettings(ConnectorSettings):
+    tls: bool = False
+    ca_file: _File | None = None
+    cert_file: _File | None = None
+    key_file: _File | None = None
+
+    @model_validator(mode="after")
+    def _files_are_used(self) -> Self:
+        if (self.ca_file or self.cert_file) and not self.tls:
+            raise ValueError("ca_file and cert_file need tls = true")
+        if self.key_file and not self.cert_file:
+            raise ValueError("key_file needs cert_file")
+        return self
+
+
+def tls_context(settings: TlsSettings) -> ssl.SSLContext | None:
     if not settings.tls:
         return None
     key = "ca_file"

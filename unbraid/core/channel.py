@@ -20,30 +20,32 @@ Rebuilding. All state follows from the latest assignments: see `restore`.
 """
 
 import math
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from typing import Any, Generic
 
 from unbraid.core.choice import Choice, choose
 from unbraid.core.deadline import Deadline
 from unbraid.core.graph import ReplyGraph
 from unbraid.core.message import PLATFORM, Assignment, Message, Stage
-from unbraid.core.scorer import Question, Scorer, Steps, Verdict
-from unbraid.core.window import PROVISIONAL, SETTLED, Node, NotesT, Window
+from unbraid.core.scorer import Prediction, Scorer, ScoreRequest, Steps
+from unbraid.core.window import PROVISIONAL, SETTLED, Node, StateT, Window
 
-_Asking = Generator[Question[NotesT], Sequence[Verdict], None]
+_Asking = Generator[ScoreRequest[StateT], Sequence[Prediction], None]
+#: Called with each link as it is settled, and with its number among those since the last arrival.
+OnSettle = Callable[[Node, Prediction, int], None]
 
 
-class Channel(Generic[NotesT]):
+class Channel(Generic[StateT]):
     """Run each call's steps to their end before making the next. Each message comes once."""
 
     def __init__(
         self,
-        scorer: Scorer[NotesT],
+        scorer: Scorer[StateT],
         deadline: Deadline,
-        on_settle: Callable[[Node, Verdict], None] | None = None,
+        on_settle: OnSettle | None = None,
     ) -> None:
-        notes = scorer.new_notes(scorer.reach + deadline.lookahead + 1)
-        self._graph = ReplyGraph(Window(scorer.reach, scorer.rereads, deadline.lookahead, notes))
+        state = scorer.new_state(scorer.reach + deadline.lookahead + 1)
+        self._graph = ReplyGraph(Window(scorer.reach, scorer.rereads, deadline.lookahead, state))
         self._deadline = deadline
         self._sees_settling = scorer.sees_settling
         self._review_below = scorer.review_below
@@ -51,26 +53,26 @@ class Channel(Generic[NotesT]):
         self._sure_from = sure_from if deadline.easy_first else math.inf
         self._on_settle = on_settle
         self._clock = -math.inf
+        self._step = 0
         self._choices: dict[Node, Choice] = {}  # those that scoring again would only repeat
 
     @property
-    def patience(self) -> float | None:
+    def due_in(self) -> float | None:
         """The seconds of silence after which a message falls due; None if none is waiting."""
         waiting = self._graph.waiting
         return self._deadline.max_wait - (self._clock - waiting[0].clock) if waiting else None
 
-    def foresee(self, messages: Sequence[Message]) -> None:
+    def preprocess(self, messages: Iterable[Message]) -> None:
         """Say which messages `receive` will be given next. It changes no link, but saves time."""
-        if foresee := getattr(self._graph.window.notes, "foresee", None):
-            foresee([message for message in messages if not message.in_thread])
+        self._graph.window.state.preprocess(each for each in messages if not each.in_thread)
 
-    def receive(self, message: Message, parent_thread: str | None = None) -> Steps[NotesT]:
+    def receive(self, message: Message, parent_thread: str | None = None) -> Steps[StateT]:
         """Link a new message, and finalise what it makes due.
 
         `parent_thread` is the stored thread of `message.reply_to`, if the driver knows of one.
         It is used when that parent has left the window.
         """
-        graph, stated = self._graph, _stated_parent(message)
+        graph, stated, self._step = self._graph, _stated_parent(message), 0
         above = None if stated is None else graph.find_waiting(stated)
         self._clock = clock = max(self._clock, message.time.timestamp())
         if self._finalise_settled(clock):
@@ -80,8 +82,8 @@ class Channel(Generic[NotesT]):
         if stated is None and not message.in_thread:
             graph.add(node := Node(message, clock, message.id))
             window = graph.window
-            [verdict] = yield Question(window, [window.end - 1])
-            choice = choose(window, window.end - 1, verdict)
+            [prediction] = yield ScoreRequest(window, [window.end - 1])
+            choice = choose(window, window.end - 1, prediction)
             if choice.confidence >= self._sure_from:
                 self._link(node, choice, SETTLED)
             else:
@@ -93,12 +95,13 @@ class Channel(Generic[NotesT]):
             yield from self._finalise(clock)
         return graph.take_changes()
 
-    def expire(self, silence: float) -> Steps[NotesT]:
+    def expire(self, silence: float) -> Steps[StateT]:
         """Finalise what is due once nothing has been said for `silence` seconds."""
+        self._step = 0
         yield from self._finalise(self._clock + silence)
         return self._graph.take_changes()
 
-    def finish(self) -> Steps[NotesT]:
+    def finish(self) -> Steps[StateT]:
         """The input has ended, so everything is due."""
         return self.expire(math.inf)
 
@@ -145,7 +148,7 @@ class Channel(Generic[NotesT]):
             self._graph.finalise_oldest()
         return False
 
-    def _finalise(self, now: float) -> _Asking[NotesT]:
+    def _finalise(self, now: float) -> _Asking[StateT]:
         """Settle the easiest of the waiting messages in turn, until none is due."""
         waiting, choices = self._graph.waiting, self._choices
         while self._finalise_settled(now):
@@ -160,7 +163,7 @@ class Channel(Generic[NotesT]):
             unsettled.sort(key=lambda node: -choices[node].confidence)
             for node in unsettled:
                 if choices[node].confidence < self._review_below:
-                    yield from self._score([node], [choices[node].verdict])
+                    yield from self._score([node], [choices[node].prediction])
                 guess = node.distance
                 self._link(node, choices.pop(node), SETTLED)
                 if self._sees_settling or node.distance != guess:
@@ -168,27 +171,28 @@ class Channel(Generic[NotesT]):
                 if not choices or node is waiting[0]:
                     break
 
-    def _settle_together(self, nodes: list[Node]) -> _Asking[NotesT]:
+    def _settle_together(self, nodes: list[Node]) -> _Asking[StateT]:
         choices = self._choices
         if doubtful := [node for node in nodes if choices[node].confidence < self._review_below]:
-            yield from self._score(doubtful, [choices[node].verdict for node in doubtful])
+            yield from self._score(doubtful, [choices[node].prediction for node in doubtful])
         for node in nodes:
             self._link(node, choices[node], SETTLED)
         choices.clear()
 
-    def _score(self, nodes: list[Node], doubted: Sequence[Verdict] = ()) -> _Asking[NotesT]:
+    def _score(self, nodes: list[Node], to_review: Sequence[Prediction] = ()) -> _Asking[StateT]:
         window = self._graph.window
         positions: list[Any] = [node.position for node in nodes]
-        verdicts = yield Question(window, positions, doubted)
-        for node, position, verdict in zip(nodes, positions, verdicts, strict=True):
-            self._choices[node] = choose(window, position, verdict)
+        predictions = yield ScoreRequest(window, positions, to_review)
+        for node, position, prediction in zip(nodes, positions, predictions, strict=True):
+            self._choices[node] = choose(window, position, prediction)
 
     def _link(self, node: Node, choice: Choice, stage: Stage) -> None:
-        node.confidence, verdict = choice.confidence, choice.verdict
-        node.stage, node.decided_by, node.reason = stage, verdict.decided_by, verdict.reason
+        node.confidence, prediction = choice.confidence, choice.prediction
+        node.stage, node.decided_by, node.reason = stage, prediction.decided_by, prediction.reason
         self._graph.link(node, choice.distance)
         if self._on_settle and stage is SETTLED:
-            self._on_settle(node, verdict)
+            self._step += 1
+            self._on_settle(node, prediction, self._step)
 
 
 def _stated_parent(message: Message) -> str | None:

@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from unbraid.core.scorer import Verdict
+from unbraid.core.scorer import Prediction
 from unbraid.core.window import Window
 
 
@@ -12,18 +12,24 @@ class Choice(Struct, frozen=True, gc=False):
     confidence: float
     #: How far back the parent is.
     distance: int
-    verdict: Verdict
+    prediction: Prediction
 
 
-def choose(window: Window[Any], position: int, verdict: Verdict) -> Choice:
+def choose(window: Window[Any], position: int, prediction: Prediction) -> Choice:
     """Take the likeliest thread, then the likeliest parent in it.
 
     Three candidates at 0.2 in one thread beat one at 0.4 in another: readers mind a wrong
     thread far more than a wrong parent.
     """
-    distances, probabilities, thread = verdict.distances, verdict.probabilities, verdict.thread
+    distances, probabilities, thread = (
+        prediction.distances,
+        prediction.probabilities,
+        prediction.thread,
+    )
     if thread is None and (probability := max(probabilities)) > 0.5:  # no thread can beat its own
-        return Choice(_rounded(probability), distances[probabilities.index(probability)], verdict)
+        return Choice(
+            _rounded(probability), distances[probabilities.index(probability)], prediction
+        )
 
     threads, index = window.threads, position - window.end
     totals: dict[str, float] = {}
@@ -36,7 +42,7 @@ def choose(window: Window[Any], position: int, verdict: Verdict) -> Choice:
     if thread is None:
         thread = max(totals, key=totals.__getitem__)
     probability, distance = best.get(thread) or (0.0, _distance_to(thread, window, position))
-    return Choice(_rounded(probability), distance, verdict)
+    return Choice(_rounded(probability), distance, prediction)
 
 
 def _rounded(probability: float) -> float:

@@ -4,13 +4,13 @@ from collections import deque
 from typing import Generic
 
 from unbraid.core.message import Assignment
-from unbraid.core.window import FINAL, Node, NotesT, Window
+from unbraid.core.window import FINAL, Node, StateT, Window
 
 
-class ReplyGraph(Generic[NotesT]):
+class ReplyGraph(Generic[StateT]):
     """Keeps every node's thread equal to its parent's, and remembers which nodes changed."""
 
-    def __init__(self, window: Window[NotesT]) -> None:
+    def __init__(self, window: Window[StateT]) -> None:
         self.window = window
         #: The nodes that are not yet final, oldest first. All earlier ones are final.
         self.waiting: deque[Node] = deque()

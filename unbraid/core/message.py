@@ -77,6 +77,10 @@ class Stage(StrEnum):
     FINAL = "final"
 
 
+#: The stages of a message that the core has not been shown.
+UNSEEN = (Stage.RECEIVED, Stage.GUESSED)
+
+
 class Assignment(Struct, frozen=True, array_like=True, gc=False):
     """A message with its link. `parent` is None when it starts a thread."""
 
@@ -130,7 +134,7 @@ class Assignment(Struct, frozen=True, array_like=True, gc=False):
         return fields
 
 
-class Post(NamedTuple):
+class StoredMessage(NamedTuple):
     """A stored assignment, with the number by which people refer to it."""
 
     number: int

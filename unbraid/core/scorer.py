@@ -1,124 +1,120 @@
-"""How the core asks what a message answers.
+"""The interface between the core and a model.
 
-The core never calls `Scorer.score`. Its steps are generators, which yield a `Question` and
-sleep until they are sent the verdicts. A driver can answer at once, as `decide` does, or gather
-the questions of many channels into one batch, await a server, or fall back on another scorer.
-A sleeping channel takes no messages, so an answer sees the same window however late it comes.
+The core never calls a scorer. Its methods are generators, which yield a `ScoreRequest` and pause
+until they are sent the predictions, so the caller decides how long an answer may take. A paused
+channel takes no messages, so a late answer is based on the same window as a prompt one.
 """
 
+import math
 from collections.abc import Generator, Sequence
 from concurrent.futures import Future
 from copy import copy
-from typing import Any, Generic, Protocol, runtime_checkable
+from typing import Any, Generic, TypeVar, cast
 
 from msgspec import Struct
 
 from unbraid.core.deadline import Deadline
 from unbraid.core.message import Assignment
-from unbraid.core.window import Notes, NotesT, Window
+from unbraid.core.window import ScorerState, StateT, Window
 
 #: What `decided_by` says when the default model has decided in a slow scorer's place.
 FALLBACK = "fallback"
 
-
-class Question(Struct, Generic[NotesT], gc=False):
-    """Which earlier message does each of these positions answer?"""
-
-    window: Window[NotesT]
-    positions: Sequence[int]
-    #: Set to ask for a review: the verdict by which each position is about to be settled.
-    doubted: "Sequence[Verdict]" = ()
-
-    def with_notes(self, notes: Notes) -> "Question[Any]":
-        """The same question, for a scorer that works within another."""
-        window: Window[Any] = copy(self.window)
-        window.notes = notes
-        return Question(window, self.positions, self.doubted)
+_ResultT = TypeVar("_ResultT")
 
 
-class Verdict(Struct, frozen=True, gc=False):
+class Prediction(Struct, frozen=True, gc=False):
     """The probability of each candidate parent of one message."""
 
-    #: How far back each candidate is; 0 is the message itself, which starts a thread.
+    #: How far back each candidate is. 0 is the message itself, which then starts a thread.
     distances: Sequence[int]
     probabilities: Sequence[float]
     decided_by: str
-    #: Set by a scorer that answers with a thread: the id of one in the window, or the message's
-    #: own id for a new one. The probabilities then only choose the parent within it.
+    #: A scorer may name the thread: one in the window, or the message's own id for a new one.
+    #: The probabilities then only choose the parent within that thread.
     thread: str | None = None
-    #: In words, from a scorer that gives any.
+    #: An explanation in words, from a scorer that gives one.
     reason: str | None = None
 
 
-Steps = Generator[Question[NotesT], Sequence[Verdict], list[Assignment]]
+class ScoreRequest(Struct, Generic[StateT], gc=False):
+    """Asks which earlier message each of these positions in the window answers."""
+
+    window: Window[StateT]
+    positions: Sequence[int]
+    #: In a request for a review, the prediction by which each position is about to be settled.
+    to_review: Sequence[Prediction] = ()
+
+    def with_state(self, state: ScorerState) -> "ScoreRequest[Any]":
+        """The same request, for a scorer that works inside another and has its own state."""
+        window: Window[Any] = copy(self.window)
+        window.state = state
+        return ScoreRequest(window, self.positions, self.to_review)
 
 
-class Scorer(Protocol[NotesT]):
-    """A verdict must depend on nothing but the window, less the link that is being asked for."""
-
-    @property
-    def deadline(self) -> Deadline:
-        """The look-ahead and wait that suit it."""
-
-    @property
-    def reach(self) -> int:
-        """How far back a parent can be."""
-
-    @property
-    def rereads(self) -> int:
-        """How far back it reads the window's nodes, as well as its own notes on them."""
-
-    @property
-    def history(self) -> int:
-        """How many messages before one can bear on its verdict, through notes and links too."""
-
-    @property
-    def sees_settling(self) -> bool:
-        """Whether a verdict can change when another link is settled just as it stood."""
-
-    @property
-    def review_below(self) -> float:
-        """A link with less confidence is asked for again, as `doubted`, before it is settled."""
-
-    @property
-    def sure_from(self) -> float:
-        """A first link with so much confidence is settled at once, unless it is to be reviewed."""
-
-    def new_notes(self, size: int) -> NotesT:
-        """Empty notes, for a window of `size` messages."""
-
-    def score(self, questions: Sequence[Question[NotesT]]) -> list[list[Verdict]]:
-        """For each question, a verdict for each of its positions."""
+#: A piece of the core's work, which returns the assignments that it changed.
+Steps = Generator[ScoreRequest[StateT], Sequence[Prediction], list[Assignment]]
 
 
-@runtime_checkable
-class SlowScorer(Scorer[NotesT], Protocol):
-    """One that a live channel should not wait for. Its `score` waits as long as it takes."""
+class Scorer(Generic[StateT]):
+    """A model. A subclass needs only `score`, and overrides the attributes that do not suit it.
 
-    @property
-    def quick(self) -> Scorer[Any]:
-        """A scorer for first guesses."""
+    A prediction must depend only on the window, and not on the link that is being asked for.
+    Otherwise a channel that is rebuilt after a restart would get other links.
+    """
 
-    @property
-    def timeout(self) -> float:
-        """The seconds that a live channel should give it."""
+    #: The look-ahead and the wait that apply unless the user sets others.
+    deadline = Deadline(lookahead=0, max_wait=0)
+    #: How many messages back a parent can be.
+    reach = 255
+    #: How many messages back it indexes the window. A scorer with its own state may need none.
+    rereads = 255
+    #: How many earlier messages can affect a prediction. A rebuilt channel reads so many.
+    history = 255
+    #: Whether a prediction can change when another link is settled without being moved.
+    sees_settling = False
+    #: A link with less confidence is requested again, for review, before it is settled.
+    review_below = 0.0
+    #: A first link with this much confidence is settled at once, unless it is to be reviewed.
+    sure_from = math.inf
 
-    def is_slow(self, question: Question[NotesT]) -> bool:
-        """Whether this question's answer has to be waited for."""
+    def new_state(self, size: int) -> StateT:
+        """Make what the scorer keeps about one channel, whose window holds `size` messages."""
+        return cast("StateT", ScorerState())
 
-    def ask(self, question: Question[NotesT]) -> Future[list[Verdict]]:
-        """Returns at once, and then reads the window no more. It may fail with NoAnswerError."""
-
-    def fall_back(self, question: Question[NotesT]) -> list[Verdict]:
-        """The quick scorer's verdicts, decided by FALLBACK."""
+    def score(self, request: ScoreRequest[StateT]) -> list[Prediction]:
+        """Return one prediction for each of the request's positions."""
+        raise NotImplementedError
 
 
-def decide(steps: Steps[NotesT], scorer: Scorer[NotesT]) -> list[Assignment]:
-    """Run one channel's steps to their end, waiting for the scorer."""
+class SlowScorer(Scorer[StateT]):
+    """A scorer that answers some requests later, through `ask`, and the rest through `score`."""
+
+    #: The model that links messages while their channel waits for an answer.
+    quick: Scorer[Any]
+    #: How many seconds the daemon waits for an answer, unless the user sets another limit.
+    timeout: float
+
+    def is_slow(self, request: ScoreRequest[StateT]) -> bool:
+        raise NotImplementedError
+
+    def ask(self, request: ScoreRequest[StateT]) -> Future[list[Prediction]]:
+        """Copy what is needed from the window and return. The future may raise NoAnswerError."""
+        raise NotImplementedError
+
+    def fall_back(self, request: ScoreRequest[StateT]) -> list[Prediction]:
+        """Return the quick model's predictions, marked as decided by FALLBACK."""
+        raise NotImplementedError
+
+
+def decide(
+    steps: Generator[ScoreRequest[StateT], Sequence[Prediction], _ResultT], scorer: Scorer[StateT]
+) -> _ResultT:
+    """Run steps to their end, with a scorer that answers at once."""
     try:
-        question = next(steps)
+        request = next(steps)
         while True:
-            question = steps.send(scorer.score([question])[0])
+            request = steps.send(scorer.score(request))
     except StopIteration as end:
-        changes: list[Assignment] = end.value
-        return changes
+        result: _ResultT = end.value
+        return result

@@ -2,13 +2,14 @@
 
 import struct
 from collections import deque
-from typing import Generic, Protocol, TypeVar
+from collections.abc import Iterable
+from typing import Generic, TypeVar
 
 import numpy as np
 from msgspec import Struct
 
+from unbraid.core.buffer import Array, RecordBuffer
 from unbraid.core.message import Assignment, Message, Stage
-from unbraid.core.tape import Records, Tape
 
 #: A link as compiled code sees it. `distance` counts back to the parent, and is 0 at the start
 #: of a thread. `thread` means nothing but that it is equal for messages of one thread.
@@ -51,36 +52,37 @@ class Node(Struct, eq=False, gc=False):
         )
 
 
-class Notes(Protocol):
-    """What a scorer keeps about one channel, so that it reads each message only once.
+class ScorerState:
+    """What a scorer keeps about one channel, so that it parses each message only once."""
 
-    They may also have a `foresee`, which is told the very messages that they are to read next.
-    """
+    def read(self, message: Message, clock: float) -> None:
+        """Take in the message that is entering the window."""
 
-    def read(self, message: Message, clock: float) -> None: ...
-
-
-NotesT = TypeVar("NotesT", bound=Notes)
+    def preprocess(self, messages: Iterable[Message]) -> None:
+        """Prepare for exactly these calls of `read`, if that is quicker in a batch."""
 
 
-class Window(Generic[NotesT]):
-    """Holds positions `start` to `end - 1`: their ids, threads and links, and the scorer's notes.
+StateT = TypeVar("StateT", bound=ScorerState)
+
+
+class Window(Generic[StateT]):
+    """Holds positions `start` to `end - 1`: their ids, threads and links, and the scorer's state.
 
     Whole nodes, which indexing gives, are kept only as far back as the scorer rereads them, since a
     daemon may hold thousands of windows.
     """
 
-    def __init__(self, reach: int, rereads: int, lookahead: int, notes: NotesT) -> None:
+    def __init__(self, reach: int, rereads: int, lookahead: int, state: StateT) -> None:
         size = reach + lookahead + 1
         self.nodes: deque[Node] = deque(maxlen=rereads + lookahead + 1)
         self.ids: deque[str] = deque(maxlen=size)
         self.threads: deque[str] = deque(maxlen=size)
-        self.notes = notes
+        self.state = state
         self.end = 0
         self._reach, self._rereads = reach, rereads
-        self._tape = Tape(LINK, size)
+        self._buffer = RecordBuffer(LINK, size)
         #: One LINK for each of `ids`.
-        self.links: Records = self._tape.records
+        self.links: Array = self._buffer.records
 
     @property
     def start(self) -> int:
@@ -110,8 +112,8 @@ class Window(Generic[NotesT]):
         self.nodes.append(node)
         self.ids.append(node.message.id)
         self.threads.append(node.thread)
-        self.links = self._tape.extend()
-        self.notes.read(node.message, node.clock)
+        self.links = self._buffer.extend()
+        self.state.read(node.message, node.clock)
 
     def make_room(self, waiting: int) -> None:
         """For more nodes than the look-ahead, which are waiting if it was once longer."""
@@ -123,6 +125,6 @@ class Window(Generic[NotesT]):
         if node.position is not None:
             index = node.position - self.end
             self.threads[index] = node.thread
-            tape, is_settled = self._tape, node.stage is not PROVISIONAL
-            offset = (tape.end + index) * _LINK_SIZE
-            _pack_link(tape.memory, offset, hash(node.thread), node.distance, is_settled)
+            buffer, is_settled = self._buffer, node.stage is not PROVISIONAL
+            offset = (buffer.end + index) * _LINK_SIZE
+            _pack_link(buffer.memory, offset, hash(node.thread), node.distance, is_settled)

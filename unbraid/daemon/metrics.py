@@ -5,9 +5,11 @@ from collections.abc import Iterable
 from operator import attrgetter
 from time import monotonic, time
 
+import structlog
 from prometheus_client import Counter, Gauge, Histogram
 
 from unbraid.core.message import Message
+from unbraid.runtime.scheduler import TOO_SLOW
 
 MESSAGES = Counter("unbraid_messages", "Messages given their first link.", ["origin"])
 LAG = Gauge("unbraid_lag_seconds", "The last message's age when it was first linked.", ["origin"])
@@ -16,7 +18,7 @@ QUEUE = Gauge(
     "unbraid_queue_depth", "Messages waiting to be stored, linked or reviewed.", ["queue"]
 )
 REJECTS = Counter("unbraid_rejects", "Payloads that were no message.", ["origin"])
-FALLBACKS = Counter("unbraid_fallbacks", "Questions that a slow scorer did not answer.")
+FALLBACKS = Counter("unbraid_fallbacks", "Requests that a slow scorer did not answer.")
 CONNECTED = Gauge("unbraid_connector_up", "Whether it is connected.", ["origin"])
 DISCONNECTS = Counter("unbraid_disconnects", "Connections that failed or were lost.", ["origin"])
 
@@ -43,6 +45,28 @@ class Stopwatch:
         for message in messages:
             if started := self._started.pop(_name(message), None):
                 LATENCY.observe(now - started)
+
+
+class FallbackReport:
+    """Counts the requests that a slow scorer did not answer, and logs them once a minute."""
+
+    def __init__(self) -> None:
+        self._requests = self._missed = 0
+        self._reason, self._next_log = "", 0.0
+
+    def count(self, failure: str | None) -> None:
+        self._requests += 1
+        if failure is not None:
+            FALLBACKS.inc()
+            self._missed += 1
+            self._reason = self._reason if failure == TOO_SLOW and self._reason else failure
+
+    def log(self, at_once: bool = False) -> None:
+        if self._missed and (at_once or monotonic() >= self._next_log):
+            counts = {"questions": self._missed, "of": self._requests}
+            structlog.get_logger().warning("fell back", **counts, reason=self._reason)
+            self._requests = self._missed = 0
+            self._reason, self._next_log = "", monotonic() + 60
 
 
 def count_linked(messages: Iterable[Message]) -> None:

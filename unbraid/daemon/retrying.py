@@ -1,9 +1,11 @@
 """The one policy for trying again when storage is away."""
 
+from functools import partial
+
 import structlog
 from tenacity import RetryCallState, retry, retry_if_exception_type, wait_exponential
 
-from unbraid.core.errors import StorageError
+from unbraid.core.errors import StorageError, UnreachableError
 
 log = structlog.get_logger()
 
@@ -13,8 +15,6 @@ def _report(state: RetryCallState) -> None:
     log.warning("storage is away", reason=str(error), retry_in=state.upcoming_sleep)
 
 
-until_stored = retry(
-    retry=retry_if_exception_type(StorageError),
-    wait=wait_exponential(multiplier=0.25, max=4),
-    before_sleep=_report,
-)
+_backoff = partial(retry, wait=wait_exponential(multiplier=0.25, max=4), before_sleep=_report)
+until_stored = _backoff(retry=retry_if_exception_type(StorageError))
+until_reachable = _backoff(retry=retry_if_exception_type(UnreachableError))

@@ -1,18 +1,19 @@
 """Keeps a connector connected."""
 
 import asyncio
-import random
 from time import monotonic
+from typing import Any
 
 import structlog
+from tenacity import AsyncRetrying, RetryCallState, wait_exponential, wait_random_exponential
 
-from unbraid.connectors.contract import Connector, RefusedError, Sink
+from unbraid.connectors.contract import Connector, Daemon, RefusedError
 from unbraid.core.delivery import Claim
 from unbraid.core.errors import InputError, describe
 from unbraid.daemon import metrics
 
-_FIRST_WAIT = 1.0
-_LONGEST_WAIT = 60.0
+#: The pause is between half and all of 1, 2, 4 and so on up to 60 seconds.
+_BACKOFF = wait_exponential(multiplier=0.5, max=30) + wait_random_exponential(0.5, max=30)
 #: A connection that lasted this long was a good one, so the backoff starts again.
 _STEADY = 60.0
 #: How long a connector that is told to stop may take before it is told again.
@@ -21,19 +22,19 @@ _LEAVING = 15.0
 log = structlog.get_logger()
 
 
-async def supervise(connector: Connector, sink: Sink) -> None:
+async def supervise(connector: Connector, daemon: Daemon) -> None:
     """Retries for ever, unless the very first answer is a refusal: then the settings are wrong.
 
     A later refusal is more likely the other end's own trouble, such as its services being down.
     """
-    metrics.CONNECTED.labels(connector.origin).set_function(lambda: connector.is_connected)
+    metrics.CONNECTED.labels(connector.origin).set_function(connector.is_connected)
     for counter in (metrics.MESSAGES, metrics.REJECTS, metrics.DISCONNECTS):
         counter.labels(connector.origin)  # so that it shows as 0
     if connector.is_shared:
-        return await _keep_trying(connector, sink)
+        return await _keep_trying(connector, daemon)
     # Beside the connection, since IRC need not wait for storage.
-    claiming = asyncio.create_task(sink.claim(Claim(connector.origin)))
-    trying = asyncio.create_task(_keep_trying(connector, sink))
+    claiming = asyncio.create_task(daemon.shards.claim(Claim(connector.origin)))
+    trying = asyncio.create_task(_keep_trying(connector, daemon))
     try:
         await asyncio.wait([claiming, trying], return_when=asyncio.FIRST_EXCEPTION)
     finally:
@@ -44,29 +45,27 @@ async def supervise(connector: Connector, sink: Sink) -> None:
     return (claiming if trying.cancelled() else trying).result()
 
 
-async def _keep_trying(connector: Connector, sink: Sink) -> None:
-    wait = _FIRST_WAIT
-    while True:
+async def _keep_trying(connector: Connector, daemon: Daemon) -> None:
+    def report(state: RetryCallState) -> None:
+        error: Any = state.outcome and state.outcome.exception()
+        if isinstance(error, RefusedError) and not connector.was_accepted:
+            raise InputError(f"{connector.origin}: {error}") from None
+        metrics.DISCONNECTS.labels(connector.origin).inc()
+        pause = round(state.upcoming_sleep, 1)
+        log.warning("disconnected", origin=connector.origin, reason=describe(error), retry_in=pause)
+
+    # Every exception is retried, since even a bug in one connector must not end the others.
+    async for attempt in AsyncRetrying(wait=_BACKOFF, before_sleep=report):
         started = monotonic()
-        try:
-            await _run_once(connector, sink)
-        except Exception as error:  # even a bug in one connector must not end the others
-            if isinstance(error, RefusedError) and not connector.was_accepted:
-                raise InputError(f"{connector.origin}: {error}") from None
-            if monotonic() - started > _STEADY:
-                wait = _FIRST_WAIT
-            metrics.DISCONNECTS.labels(connector.origin).inc()
-            pause = round(wait * random.uniform(0.5, 1), 1)
-            log.warning(
-                "disconnected", origin=connector.origin, reason=describe(error), retry_in=pause
-            )
-            await asyncio.sleep(pause)
-            wait = min(2 * wait, _LONGEST_WAIT)
+        with attempt:
+            await _run_once(connector, daemon)
+        if monotonic() - started > _STEADY:
+            attempt.retry_state.attempt_number = 1
 
 
-async def _run_once(connector: Connector, sink: Sink) -> None:
+async def _run_once(connector: Connector, daemon: Daemon) -> None:
     """Libraries swallow cancellations, and leak their own. Only ours ends the supervision."""
-    running = asyncio.create_task(connector.run(sink))
+    running = asyncio.create_task(connector.run(daemon))
     try:
         await asyncio.wait([running])
     except asyncio.CancelledError:

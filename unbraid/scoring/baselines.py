@@ -1,44 +1,44 @@
-"""Rules that any model has to beat."""
+"""Simple rules that any model has to beat: `--model previous` and `--model gap:MINUTES`."""
 
 import math
-from collections.abc import Sequence
-from typing import Self
+import re
+from typing import Any
 
-from unbraid.core.deadline import Deadline
-from unbraid.core.message import Message
-from unbraid.core.scorer import Question, Verdict
+from unbraid.core.errors import InputError
+from unbraid.core.scorer import Prediction, Scorer, ScoreRequest
 from unbraid.core.window import Window
+from unbraid.scoring import SCORERS
 
 
-class PreviousMessage:
+class PreviousMessage(Scorer[Any]):
     """A message answers the last one spoken, unless `gap` seconds or more lie between them."""
 
-    deadline = Deadline(lookahead=0, max_wait=0)
-    reach = rereads = history = 255
-    sees_settling = False
-    sure_from = 0.0  # nothing that comes later changes its mind
-    review_below = 0.0
+    sure_from = 0.0  # No later message changes a link.
 
     def __init__(self, name: str, gap: float = math.inf) -> None:
         self._name = name
         self._gap = gap
 
-    def new_notes(self, size: int) -> Self:
-        return self
+    def score(self, request: ScoreRequest[Any]) -> list[Prediction]:
+        distances = (self._distance(request.window, position) for position in request.positions)
+        return [Prediction([distance], [1.0], self._name) for distance in distances]
 
-    def read(self, message: Message, clock: float) -> None:
-        """The window itself has all that it needs."""
-
-    def score(self, questions: Sequence[Question[Self]]) -> list[list[Verdict]]:
-        return [
-            [Verdict([self._distance(each.window, at)], [1.0], self._name) for at in each.positions]
-            for each in questions
-        ]
-
-    def _distance(self, window: Window[Self], position: int) -> int:
+    def _distance(self, window: Window[Any], position: int) -> int:
         node = window[position]
         if node.message.kind != "system":
             for distance in range(1, min(position - window.start, self.reach) + 1):
                 if (earlier := window[position - distance]).message.kind != "system":
                     return distance if node.clock - earlier.clock < self._gap else 0
         return 0
+
+
+@SCORERS.register("previous")
+def previous() -> PreviousMessage:
+    return PreviousMessage("previous")
+
+
+@SCORERS.register("gap")
+def gap(minutes: str = "30") -> PreviousMessage:
+    if not re.fullmatch(r"\d{1,9}(?:\.\d+)?", minutes):
+        raise InputError(f"unknown model 'gap:{minutes}': give a number of minutes, as in gap:30")
+    return PreviousMessage("gap", 60 * float(minutes))

@@ -1,7 +1,7 @@
 """What `--model` and `--review` can name."""
 
 import math
-import re
+from inspect import signature
 from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
@@ -10,11 +10,11 @@ from unbraid.config.llm import LlmSettings
 from unbraid.core.errors import InputError
 from unbraid.core.scorer import Scorer
 from unbraid.extras import require
-from unbraid.scoring.baselines import PreviousMessage
+from unbraid.scoring import SCORERS
+from unbraid.scoring.cascade import Cascade, Reviewer, SlowModel
 from unbraid.scoring.default.model import DefaultModel
 from unbraid.scoring.default.weights import SHIPPED, Weights
 from unbraid.scoring.folder import DESCRIPTION, kind_of
-from unbraid.scoring.panel import Panel, Reviewer, SlowModel
 
 if TYPE_CHECKING:
     from unbraid.scoring.llm.reviewer import LlmReviewer
@@ -23,8 +23,6 @@ DEFAULT = "default"
 _LLM = "llm"
 #: The reviewers that come with the package, and the kind of folder that each is.
 _REVIEWERS = {"local": "local-reviewer", "bert": "reviewer"}
-_GAP = re.compile(r"gap(?::(\d{1,9}(?:\.\d+)?))?")
-_GAP_MINUTES = 30
 
 
 def load_model(
@@ -43,7 +41,7 @@ def load_model(
         if review:
             raise InputError(f"{model} decides every link, which leaves none to review")
         first, judge = _load_first(DEFAULT), _load_llm(model, llm, math.inf, dry_run)
-        return Panel(first, first, judge, deadline=judge.deadline)
+        return Cascade(first, first, judge, deadline=judge.deadline)
     first = _load_first(model)
     if not (review or isinstance(first, SlowModel)):
         return first
@@ -51,8 +49,8 @@ def load_model(
     if review and is_llm(review):
         judge = _load_llm(review, llm, review_below, dry_run)
         by_stretch = llm is not None and llm.by == "stretch"  # which has to wait for a stretch
-        return Panel(first, quick, judge, deadline=judge.deadline if by_stretch else None)
-    return Panel(first, quick, _load_reviewer(review) if review else None, review_below)
+        return Cascade(first, quick, judge, deadline=judge.deadline if by_stretch else None)
+    return Cascade(first, quick, _load_reviewer(review) if review else None, review_below)
 
 
 def is_llm(name: str | Path | None) -> bool:
@@ -60,8 +58,8 @@ def is_llm(name: str | Path | None) -> bool:
 
 
 def llm_of(scorer: Scorer[Any]) -> "LlmReviewer | None":
-    reviewer = scorer.reviewer if isinstance(scorer, Panel) else None
-    return cast("LlmReviewer", reviewer) if hasattr(reviewer, "counsel") else None
+    reviewer = scorer.reviewer if isinstance(scorer, Cascade) else None
+    return cast("LlmReviewer", reviewer) if hasattr(reviewer, "client") else None
 
 
 def _load_llm(
@@ -76,18 +74,30 @@ def _load_llm(
     return LlmReviewer(model, settings or LlmSettings(), below, dry_run)
 
 
+@SCORERS.register(DEFAULT)
+def _load_default() -> DefaultModel:
+    return DefaultModel(Weights.load(SHIPPED[DEFAULT]), DEFAULT)
+
+
+@SCORERS.register("fast")
+def _load_fast() -> DefaultModel:
+    return DefaultModel(Weights.load(SHIPPED["fast"]), "fast")
+
+
 def _means_folder(name: str) -> bool:
-    """Users could call their own models by these names before Unbraid shipped any under them."""
-    return name in ("fast", "local") and Path(name, DESCRIPTION).is_file()
+    """A user's model keeps its name when a later release, or a plug-in, comes to use the same."""
+    return name not in (DEFAULT, "previous", "gap", "bert") and Path(name, DESCRIPTION).is_file()
 
 
 def _load_first(model: str | Path) -> Scorer[Any]:
-    if isinstance(model, str) and model in SHIPPED and not _means_folder(model):
-        return DefaultModel(Weights.load(SHIPPED[model]), model)
-    if model == "previous":
-        return PreviousMessage("previous")
-    if isinstance(model, str) and (gap := _GAP.fullmatch(model)):
-        return PreviousMessage("gap", 60 * float(gap[1] or _GAP_MINUTES))
+    name, *argument = str(model).split(":", 1)
+    if isinstance(model, str) and not _means_folder(model) and (make := SCORERS.get(name)):
+        try:
+            signature(make).bind(*argument)
+        except TypeError:
+            form = f"{name}, with no colon" if argument else f"{name}:TEXT"
+            raise InputError(f"unknown model '{model}': give {form}") from None
+        return make(*argument)
     folder = Path(model).expanduser()
     if not (folder / DESCRIPTION).is_file():
         untrained = f"train one with 'unbraid train --kind {model}', and give its folder"
@@ -96,10 +106,7 @@ def _load_first(model: str | Path) -> Scorer[Any]:
             "dihrl": untrained,
             "dihrl-narrow": untrained,
         }
-        choices = (
-            "give default, fast, previous, gap[:MINUTES], llm:NAME, or a folder with a "
-            + DESCRIPTION
-        )
+        choices = f"give {', '.join(SCORERS.names())}, llm:NAME, or a folder with a {DESCRIPTION}"
         raise InputError(f"unknown model '{model}': {hints.get(str(model), choices)}")
     name, kind = f"model:{folder.resolve().name}", kind_of(folder)
     if kind in _REVIEWERS.values():
@@ -127,7 +134,7 @@ def _load_reviewer(review: str | Path) -> Reviewer:
         return local.LocalReviewer(folder or local.SHIPPED, name)
     if kind == _REVIEWERS["bert"]:
         require("neural", "review", "torch", "transformers", "peft")
-        from unbraid.scoring.review import reviewer as bert
+        from unbraid.scoring.bert import reviewer as bert
 
         return bert.BertReviewer(folder or bert.SHIPPED, name)
     raise InputError(

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, select, tuple_, update
 
-from unbraid.core.message import ChannelKey, Post
+from unbraid.core.message import ChannelKey, StoredMessage
 from unbraid.storage.database import Database
-from unbraid.storage.posts import LINKED
-from unbraid.storage.rows import to_post
+from unbraid.storage.queries import LINKED
+from unbraid.storage.rows import to_stored
 from unbraid.storage.tables import changes, channels, messages
 
 _c = messages.c
@@ -45,12 +45,12 @@ def latest(database: Database) -> int:
 
 def since(
     database: Database, cursor: Cursor, origin: str | None, channel: str | None, limit: int
-) -> list[tuple[Cursor, Post]]:
+) -> list[tuple[Cursor, StoredMessage]]:
     """The messages changed after it, each as it now is."""
     later = _c.change > cursor.change if cursor.seq is None else tuple_(_c.change, _c.seq) > cursor
     # As expressions, lest the planner walk the channel's whole history by its index.
     only = [c + "" == n for c, n in ((_c.origin, origin), (_c.channel, channel)) if n is not None]
     query = LINKED.add_columns(_c.change).where(later, *only).order_by(_c.change, _c.seq)
     return [
-        (Cursor(row.change, row.seq), to_post(row)) for row in database.read(query.limit(limit))
+        (Cursor(row.change, row.seq), to_stored(row)) for row in database.read(query.limit(limit))
     ]

@@ -3,12 +3,12 @@
 from sqlalchemy import bindparam, insert, select, update
 
 from unbraid.core.errors import InputError, NotFoundError
-from unbraid.core.message import PERSON, ChannelKey, Stage
+from unbraid.core.message import PERSON, UNSEEN, ChannelKey, Stage
 from unbraid.storage.changes import mark_amended, next_change
 from unbraid.storage.database import AnyRow, Database
 from unbraid.storage.privacy import hold_rules
 from unbraid.storage.rows import in_channel
-from unbraid.storage.tables import UNSEEN, messages, outbox, shards
+from unbraid.storage.tables import messages, outbox, shards
 
 _c = messages.c
 _LINKS = select(_c.seq, _c.origin, _c.channel, _c.id, _c.parent, _c.thread, _c.stage, _c.shard)

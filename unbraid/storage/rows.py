@@ -6,7 +6,7 @@ from operator import attrgetter
 from sqlalchemy import ColumnElement, Connection, Table, bindparam, select
 
 from unbraid.core.delivery import DELETED
-from unbraid.core.message import Assignment, ChannelKey, Message, Post, Stage
+from unbraid.core.message import Assignment, ChannelKey, Message, Stage, StoredMessage
 from unbraid.core.privacy import Rules
 from unbraid.storage import bulk
 from unbraid.storage.database import AnyRow
@@ -22,7 +22,7 @@ _STAGES = {stage.value: stage for stage in Stage}
 
 #: For `to_message`.
 MESSAGES = select(*(_c[name] for name in _MESSAGE), _c.seq)
-#: For `to_assignment` and `to_post`.
+#: For `to_assignment` and `to_stored`.
 ASSIGNMENTS = select(*(_c[name] for name in (*_MESSAGE, *_LINK)), _c.seq)
 #: `in_channel` for a query that is built once, and run with a key's `_asdict()`.
 IN_CHANNEL = (_c.origin == bindparam("origin")) & (_c.channel == bindparam("channel"))
@@ -67,5 +67,5 @@ def to_assignment(row: AnyRow) -> Assignment:
     return Assignment(message, parent, thread, confidence, decided_by, _STAGES[stage], *rest)
 
 
-def to_post(row: AnyRow) -> Post:
-    return Post(row.seq, to_assignment(row))
+def to_stored(row: AnyRow) -> StoredMessage:
+    return StoredMessage(row.seq, to_assignment(row))

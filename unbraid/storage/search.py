@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from sqlalchemy import column, func, literal_column, select, table, text
 
 from unbraid.core.errors import InputError
-from unbraid.core.message import ChannelKey, Post
+from unbraid.core.message import ChannelKey, StoredMessage
 from unbraid.storage.database import Database
-from unbraid.storage.posts import LINKED
-from unbraid.storage.rows import to_post
+from unbraid.storage.queries import LINKED
+from unbraid.storage.rows import to_stored
 from unbraid.storage.tables import messages
 
 MAX_WORDS, MAX_CHARACTERS = 12, 500
@@ -45,13 +45,13 @@ def words_of(query: str) -> list[str]:
 
 def matches(
     database: Database, key: ChannelKey, query: str, before: int | None = None
-) -> Iterator[list[Post]]:
+) -> Iterator[list[StoredMessage]]:
     """In pages, newest first."""
     words = words_of(query)
     before = before or (database.read(select(func.max(_c.seq)))[0][0] or 0) + 1
     for numbers in (_in_sqlite if database.file else _in_postgresql)(database, key, words, before):
         rows = database.read(LINKED.where(_c.seq.in_(numbers)).order_by(_c.seq.desc()))
-        yield [to_post(row) for row in rows if (row.origin, row.channel) == key]
+        yield [to_stored(row) for row in rows if (row.origin, row.channel) == key]
 
 
 def _in_sqlite(

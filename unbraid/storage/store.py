@@ -22,7 +22,7 @@ from unbraid.storage.rows import (
     to_assignment,
     to_message,
 )
-from unbraid.storage.tables import UNSEEN, channels, messages
+from unbraid.storage.tables import channels, messages
 
 _c = messages.c
 _FIND = ASSIGNMENTS.where(IN_CHANNEL, _c.id == bindparam("id"))
@@ -77,9 +77,8 @@ class Store:
             return hold_rules(connection, about=None)
 
     def find(self, key: ChannelKey, message_id: str) -> Assignment | None:
-        """A message's link. One that the core has not seen is as good as not here."""
         rows = self.database.read(_FIND, key._asdict() | {"id": message_id})
-        return to_assignment(rows[0]) if rows and rows[0].stage not in UNSEEN else None
+        return to_assignment(rows[0]) if rows else None
 
     def channels(self) -> list[ChannelKey]:
         """Those that have a message."""

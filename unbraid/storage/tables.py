@@ -37,8 +37,6 @@ class UtcTime(TypeDecorator[datetime]):
 _SERIAL = BigInteger().with_variant(Integer, "sqlite")
 #: A query must say this in so many words to use the partial index.
 NOT_FINAL = text("stage != 'final'")
-#: The stages of a message that the core has not been shown.
-UNSEEN = ("received", "guessed")
 
 metadata = MetaData()
 

@@ -43,7 +43,7 @@ def _active(threads: Threads, request: Request, key: ChannelKey, title: str) -> 
         ]
     heading = f"Conversations in {title}. To read one, {voice.prefix}thread NUMBER"
     if found != shown:
-        onward = _command(request, "threads", title, shown[-1].posts[-1].number)
+        onward = _command(request, "threads", title, shown[-1].messages[-1].number)
         heading += f"; for older ones, {onward}"
     return [heading, *(wording.summary(thread, ago) for thread in shown)]
 
@@ -61,7 +61,7 @@ def _thread(threads: Threads, request: Request) -> list[str]:
         (request.origin, c) for c in request.channels
     }:
         return [f"There is no conversation {number} that I can show you here."]
-    rest = [post for post in thread.shown if post.number >= number or request.message_id]
+    rest = [stored for stored in thread.shown if stored.number >= number or request.message_id]
     rest = rest or thread.shown
     lines = [wording.summary(thread, ago), *map(wording.said, rest[: voice.page])]
     if skipped := len(thread.shown) - len(rest):

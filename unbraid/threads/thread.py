@@ -7,7 +7,7 @@ from datetime import datetime
 from functools import cached_property
 from itertools import chain
 
-from unbraid.core.message import ChannelKey, Message, Post, iso
+from unbraid.core.message import ChannelKey, Message, StoredMessage, iso
 from unbraid.threads import phrases
 
 #: People often say hello, and get to the point a line or two later.
@@ -17,75 +17,77 @@ _OPENING = 3
 @dataclass(frozen=True)
 class Thread:
     #: In order of arrival.
-    posts: list[Post]
+    messages: list[StoredMessage]
     #: Nicks, case-folded.
     ignored: Collection[str] = ()
 
     @property
     def key(self) -> ChannelKey:
-        return self.posts[0].message.key
+        return self.messages[0].message.key
 
     @property
     def number(self) -> int:
-        return self.posts[0].number
+        return self.messages[0].number
 
     @cached_property
-    def shown(self) -> list[Post]:
+    def shown(self) -> list[StoredMessage]:
         """Without system lines, and what has been deleted or erased."""
-        return [p for p in self.posts if p.message.text and p.message.kind != "system"]
+        return [p for p in self.messages if p.message.text and p.message.kind != "system"]
 
     @cached_property
-    def spoken(self) -> list[Post]:
+    def spoken(self) -> list[StoredMessage]:
         """Without bots too."""
-        return [post for post in self.shown if not self._is_ignored(post.message.speaker)]
+        return [stored for stored in self.shown if not self._is_ignored(stored.message.speaker)]
 
     @property
     def participants(self) -> list[str]:
-        return list(dict.fromkeys(post.message.speaker for post in self.spoken))
+        return list(dict.fromkeys(stored.message.speaker for stored in self.spoken))
 
     @property
     def last_time(self) -> datetime:
-        return max(post.message.time for post in self.shown or self.posts)
+        return max(stored.message.time for stored in self.shown or self.messages)
 
     @property
     def is_conversation(self) -> bool:
         """More than an exchange of hellos, or one person's remarks."""
-        texts = [post.message.text for post in self.spoken]
+        texts = [stored.message.text for stored in self.spoken]
         if len(self.participants) > 1:
             return not all(map(phrases.is_greeting, texts))
         return len(texts) > 1 and any(map(phrases.asks_for_help, texts[:_OPENING]))
 
     @cached_property
-    def point(self) -> Post:
+    def point(self) -> StoredMessage:
         """The message that best says what it is about."""
-        posts = (self.spoken or self.shown or self.posts)[: 2 * _OPENING]
-        opening = [p for p in posts[:_OPENING] if same_person(p.message, posts[0].message)]
-        telling = (post for post in opening if phrases.is_telling(post.message.text))
-        substantial = (post for post in posts if not phrases.is_small_talk(post.message.text))
-        return next(chain(telling, substantial, posts))
+        messages = (self.spoken or self.shown or self.messages)[: 2 * _OPENING]
+        opening = [p for p in messages[:_OPENING] if same_person(p.message, messages[0].message)]
+        telling = (stored for stored in opening if phrases.is_telling(stored.message.text))
+        substantial = (
+            stored for stored in messages if not phrases.is_small_talk(stored.message.text)
+        )
+        return next(chain(telling, substantial, messages))
 
     @property
     def title(self) -> str:
         return phrases.as_title(phrases.unaddressed(self.point.message.text, self.participants))
 
     @cached_property
-    def open_question(self) -> Post | None:
+    def open_question(self) -> StoredMessage | None:
         """The request for help with which it starts, if nobody else has replied."""
-        if not self.spoken or (first := self.spoken[0]) != self.posts[0] or first.link.parent:
+        if not self.spoken or (first := self.spoken[0]) != self.messages[0] or first.link.parent:
             return None
         # An erased message has no speaker, but it was a reply all the same.
-        others = [*self.spoken, *(post for post in self.posts if post.message.is_erased)]
-        if not all(same_person(first.message, post.message) for post in others):
+        others = [*self.spoken, *(stored for stored in self.messages if stored.message.is_erased)]
+        if not all(same_person(first.message, stored.message) for stored in others):
             return None
         if phrases.says_solved(self.spoken[-1].message.text):
             return None
-        asks = any(phrases.asks_for_help(post.message.text) for post in self.spoken[:_OPENING])
+        asks = any(phrases.asks_for_help(stored.message.text) for stored in self.spoken[:_OPENING])
         return self.point if asks else None
 
     def to_dict(self) -> dict[str, object]:
         return self.key._asdict() | {
             "number": self.number,
-            "thread": self.posts[0].link.thread,
+            "thread": self.messages[0].link.thread,
             "title": self.title,
             "participants": self.participants,
             "size": len(self.shown),
@@ -96,11 +98,11 @@ class Thread:
         return nick.casefold() in self.ignored or phrases.looks_like_a_bot(nick)
 
 
-def group(posts: Iterable[Post], ignored: Collection[str] = ()) -> dict[str, Thread]:
-    """One channel's posts, by their thread's id."""
+def group(messages: Iterable[StoredMessage], ignored: Collection[str] = ()) -> dict[str, Thread]:
+    """One channel's messages, by their thread's id."""
     grouped = defaultdict(list)
-    for post in posts:
-        grouped[post.link.thread].append(post)
+    for stored in messages:
+        grouped[stored.link.thread].append(stored)
     return {name: Thread(members, ignored) for name, members in grouped.items()}
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from datetime import UTC, datetime
 
-from unbraid.core.message import Post
+from unbraid.core.message import StoredMessage
 from unbraid.storage.search import words_of
 from unbraid.threads.phrases import as_title, shorten
 from unbraid.threads.queries import Hit, Missed, Question
@@ -41,7 +41,7 @@ def summary(thread: Thread, clock: Clock) -> str:
 
 
 def question(asked: Question, clock: Clock) -> str:
-    message = asked.post.message
+    message = asked.stored.message
     who = message.speaker + " (has left)" * asked.has_left
     return (
         f"[{asked.thread.number}] {who}, {clock(message.time)}: {as_title(message.text, _QUOTED)}"
@@ -50,30 +50,34 @@ def question(asked: Question, clock: Clock) -> str:
 
 def hit(found: Hit, words: str, clock: Clock) -> str:
     """With the place where the words are, unless the title shows it."""
-    text, line = " ".join(found.post.message.text.split()), summary(found.thread, clock)
+    text, line = " ".join(found.stored.message.text.split()), summary(found.thread, clock)
     wanted = [word.lower() for word in words_of(words)]
     if all(word in found.thread.title.lower() for word in wanted):
         return line
     at = min((place for word in wanted if (place := text.lower().find(word)) >= 0), default=0)
     start = text.rfind(" ", 0, max(at - 25, 0)) + 1
-    return f"{line} · <{found.post.message.speaker}> {'…' * bool(start)}{shorten(text[start:], 80)}"
+    return (
+        f"{line} · <{found.stored.message.speaker}> {'…' * bool(start)}{shorten(text[start:], 80)}"
+    )
 
 
 def missed(each: Missed, clock: Clock) -> str:
     """Its number is that of the first message missed, so that reading starts there."""
     thread = each.thread
-    size = f"{len(each.posts)} new" + f" of {len(thread.shown)}" * (each.posts != thread.shown)
+    size = f"{len(each.messages)} new" + f" of {len(thread.shown)}" * (
+        each.messages != thread.shown
+    )
     whose = "yours: " * each.is_theirs
     facts = f"{_people(thread)} · {size} · {clock(thread.last_time)}"
-    return f"[{each.posts[0].number}] {whose}{thread.title} — {facts}"
+    return f"[{each.messages[0].number}] {whose}{thread.title} — {facts}"
 
 
-def said(post: Post) -> str:
-    message = post.message
+def said(stored: StoredMessage) -> str:
+    message = stored.message
     who = f"* {message.speaker}" if message.kind == "action" else f"<{message.speaker}>"
     return f"{who} {' '.join(message.text.split())}"
 
 
 def _people(thread: Thread) -> str:
-    names = thread.participants or [post.message.speaker for post in thread.shown[:1]]
+    names = thread.participants or [stored.message.speaker for stored in thread.shown[:1]]
     return ", ".join(names[:_NAMED]) + f" +{len(names) - _NAMED}" * (len(names) > _NAMED)

@@ -6,24 +6,24 @@ from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, Header, HTTPException, Path, Query, Request
-from fastapi.responses import StreamingResponse
+from fastapi import APIRouter, Depends, Header, HTTPException, Path, Query, Request, Response
 from msgspec.structs import replace
+from sse_starlette import EventSourceResponse
 from starlette.concurrency import run_in_threadpool
 
-from unbraid.connectors.payload import PAYLOAD_SCHEMA, parse_message
-from unbraid.connectors.posted import ORIGIN
+from unbraid.connectors.http import ORIGIN
 from unbraid.core.errors import InputError
 from unbraid.core.message import MAX_NAME, ChannelKey, Message
+from unbraid.formats.payload import PAYLOAD_SCHEMA, parse_message
 from unbraid.storage.changes import Cursor
 from unbraid.storage.corrections import set_parent
 from unbraid.storage.search import MAX_CHARACTERS
-from unbraid.web import shapes
+from unbraid.web import schemas
 from unbraid.web.events import MAX_STREAMS, Events
 from unbraid.web.reader import Json, Reader
-from unbraid.web.shapes import MAX_NUMBER
+from unbraid.web.schemas import MAX_NUMBER
 
-Poster = Callable[[list[Message]], Awaitable[None]]
+Submit = Callable[[list[Message]], Awaitable[None]]
 
 MAX_POSTED = 1000
 _STORING = 30.0
@@ -36,11 +36,11 @@ _Many = Annotated[int, Query(ge=1, le=1000)]
 _Few = Annotated[int, Query(ge=1, le=100)]
 _POSTED = {"oneOf": [PAYLOAD_SCHEMA, {"type": "array", "items": PAYLOAD_SCHEMA}]}
 _FAILURES: dict[int | str, dict[str, Any]] = {
-    status: {"model": shapes.Failure} for status in (422, "4XX", 503)
+    status: {"model": schemas.Failure} for status in (422, "4XX", 503)
 }
 
 
-def router(reader: Reader, events: Events, post: Poster | None) -> APIRouter:
+def router(reader: Reader, events: Events, submit: Submit | None) -> APIRouter:
     api = APIRouter(prefix="/api/v1", responses=_FAILURES)
 
     def channel_key(
@@ -50,11 +50,11 @@ def router(reader: Reader, events: Events, post: Poster | None) -> APIRouter:
 
     in_channel = Depends(channel_key)
 
-    @api.get("/channels", response_model=shapes.Channels)
+    @api.get("/channels", response_model=schemas.Channels)
     def list_channels() -> Json:
         return reader.channels()
 
-    @api.get("/messages", response_model=shapes.Messages)
+    @api.get("/messages", response_model=schemas.Messages)
     def list_messages(
         key: Annotated[ChannelKey, in_channel],
         limit: _Many = 100,
@@ -68,50 +68,50 @@ def router(reader: Reader, events: Events, post: Poster | None) -> APIRouter:
     @api.post(
         "/messages",
         status_code=202,
-        response_model=shapes.Accepted,
+        response_model=schemas.Accepted,
         openapi_extra={
             "requestBody": {"required": True, "content": {"application/json": {"schema": _POSTED}}}
         },
     )
     async def post_messages(request: Request) -> Json:
         """One message or a list, stored whole or not at all. Sending one again does nothing."""
-        if post is None:
+        if submit is None:
             raise HTTPException(405, "only `unbraid run` takes messages", {"Allow": "GET"})
         if request.headers.get("content-type", "").partition(";")[0].strip() != "application/json":
             raise HTTPException(415, "send Content-Type: application/json")
         messages = await run_in_threadpool(_parse, await request.body())
         try:
-            await asyncio.wait_for(post(messages), _STORING)
+            await asyncio.wait_for(submit(messages), _STORING)
         except TimeoutError:
             raise HTTPException(503, "storage is away or behind; send them again") from None
         return {"accepted": len(messages)}
 
-    @api.get("/messages/{number}", response_model=shapes.Message)
+    @api.get("/messages/{number}", response_model=schemas.Message)
     def get_message(number: _Number) -> Json:
         return reader.message(number)
 
-    @api.put("/messages/{number}/parent", response_model=shapes.Corrected)
-    def correct(number: _Number, correction: shapes.Correction) -> Json:
+    @api.put("/messages/{number}/parent", response_model=schemas.Corrected)
+    def correct(number: _Number, correction: schemas.Correction) -> Json:
         """Move, split or merge: give it another earlier parent, or none. Its descendants follow."""
         return {"changed": set_parent(reader.database, number, correction.parent)}
 
-    @api.get("/threads", response_model=shapes.Threads)
+    @api.get("/threads", response_model=schemas.Threads)
     def list_threads(
         key: Annotated[ChannelKey, in_channel], limit: _Few = 20, before: _Before = None
     ) -> Json:
         """Conversations, the most lately active first."""
         return reader.threads(key, limit, before)
 
-    @api.get("/threads/{number}", response_model=shapes.WholeThread)
+    @api.get("/threads/{number}", response_model=schemas.WholeThread)
     def get_thread(number: _Number, limit: _Many = 1000, after: _After = None) -> Json:
         """The thread that this message is in now, so a number outlasts any correction."""
         return reader.thread(number, limit, after or 0)
 
-    @api.get("/questions", response_model=shapes.Questions)
+    @api.get("/questions", response_model=schemas.Questions)
     def list_open_questions(key: Annotated[ChannelKey, in_channel]) -> Json:
         return reader.questions(key)
 
-    @api.get("/search", response_model=shapes.Hits)
+    @api.get("/search", response_model=schemas.Hits)
     def search(
         key: Annotated[ChannelKey, in_channel],
         q: Annotated[str, Query(max_length=MAX_CHARACTERS)],
@@ -123,7 +123,7 @@ def router(reader: Reader, events: Events, post: Poster | None) -> APIRouter:
 
     @api.get(
         "/events",
-        response_class=StreamingResponse,
+        response_class=Response,
         responses={200: {"content": {"text/event-stream": {}}}},
     )
     def stream_events(
@@ -132,7 +132,7 @@ def router(reader: Reader, events: Events, post: Poster | None) -> APIRouter:
         cursor: Annotated[str | None, Query(pattern=_CURSOR)] = None,
         last_event_id: Annotated[str | None, Header(pattern=_CURSOR)] = None,
         follow: bool = True,
-    ) -> StreamingResponse:
+    ) -> EventSourceResponse:
         """A Message whenever one is linked or changed: from now, a cursor or id, or 0 for all."""
         if events.streams >= MAX_STREAMS:
             raise HTTPException(429, f"there are {MAX_STREAMS} streams already")
@@ -140,11 +140,7 @@ def router(reader: Reader, events: Events, post: Poster | None) -> APIRouter:
         start = Cursor(*map(int, (last_event_id or cursor or now).split(".")))
         if start.change > int(now):
             raise HTTPException(409, "that cursor is of another database, or from before a restore")
-        return StreamingResponse(
-            events.stream(start, origin, channel, follow),
-            media_type="text/event-stream",
-            headers={"X-Accel-Buffering": "no"},
-        )
+        return EventSourceResponse(events.stream(start, origin, channel, follow), sep="\n")
 
     return api
 

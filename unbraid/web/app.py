@@ -9,10 +9,10 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, JSONResponse, PlainTextResponse, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from unbraid.connectors.payload import storable
 from unbraid.core.errors import InputError, NotFoundError, StorageError, describe
-from unbraid.web import shapes
-from unbraid.web.api import Poster, router
+from unbraid.formats.payload import storable
+from unbraid.web import schemas
+from unbraid.web.api import Submit, router
 from unbraid.web.events import Events
 from unbraid.web.page import render
 from unbraid.web.reader import Reader
@@ -20,17 +20,17 @@ from unbraid.web.reader import Reader
 log = structlog.get_logger()
 
 
-def create_app(reader: Reader, events: Events, post: Poster | None) -> FastAPI:
+def create_app(reader: Reader, events: Events, submit: Submit | None) -> FastAPI:
     # FastAPI's own pages of docs would load their scripts from a CDN.
     app = FastAPI(title="Unbraid", version=version("unbraid"), docs_url=None, redoc_url=None)
-    app.include_router(router(reader, events, post))
+    app.include_router(router(reader, events, submit))
     page = render()
 
     @app.get("/", include_in_schema=False)
     async def show_page() -> HTMLResponse:
         return HTMLResponse(page)
 
-    @app.get("/healthz", responses={503: {"model": shapes.Failure}})
+    @app.get("/healthz", responses={503: {"model": schemas.Failure}})
     def health() -> dict[str, str]:
         """Whether storage answers. The connectors' state is in /metrics."""
         reader.cursor()

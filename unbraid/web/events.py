@@ -5,15 +5,16 @@ import json
 from collections.abc import AsyncIterator
 from time import monotonic
 
+from sse_starlette import ServerSentEvent
 from starlette.concurrency import run_in_threadpool
 
 from unbraid.core.errors import StorageError
 from unbraid.storage.changes import Cursor, latest
 from unbraid.web.reader import Json, Reader
-from unbraid.web.shapes import Message
+from unbraid.web.schemas import Message
 
 MAX_STREAMS = 100
-_PAGE, _POLL, _KEEP_ALIVE = 500, 0.1, 15.0
+_PAGE, _POLL = 500, 0.1
 
 
 class Events:
@@ -25,17 +26,17 @@ class Events:
 
     async def stream(
         self, cursor: Cursor, origin: str | None, channel: str | None, follow: bool
-    ) -> AsyncIterator[str]:
+    ) -> AsyncIterator[bytes]:
         """It ends if storage goes away, or we do. The reader then resumes from its last id."""
         self.streams += 1
         try:
-            yield "retry: 1000\n\n"
-            newest, spoke = await run_in_threadpool(latest, self._reader.database), monotonic()
+            yield ServerSentEvent(retry=1000, sep="\n").encode()
+            newest = await run_in_threadpool(latest, self._reader.database)
             while not self.is_closing:
                 page = await run_in_threadpool(self._reader.changes, cursor, origin, channel, _PAGE)
                 if page:
-                    cursor, spoke = page[-1][0], monotonic()
-                    yield "".join(_event(*each) for each in page)
+                    cursor = page[-1][0]
+                    yield b"".join(_event(*each) for each in page)
                 if len(page) == _PAGE:
                     continue
                 if not follow:
@@ -43,9 +44,7 @@ class Events:
                 # All up to `newest` has been looked at, though it was other channels'.
                 cursor = Cursor(max(newest, cursor.change))
                 while (newest := await self._poll()) <= cursor.change and not self.is_closing:
-                    if monotonic() - spoke > _KEEP_ALIVE:
-                        spoke = monotonic()
-                        yield ": still here\n\n"
+                    pass
         except StorageError:
             return
         finally:
@@ -60,7 +59,7 @@ class Events:
         return self._latest
 
 
-def _event(cursor: Cursor, message: Json) -> str:
+def _event(cursor: Cursor, message: Json) -> bytes:
     # In ASCII, as some readers take U+2028 and its like for the end of a line.
     data = json.dumps(Message.model_validate(message).model_dump(mode="json"))
-    return f"id: {cursor.change}.{cursor.seq}\ndata: {data}\n\n"
+    return ServerSentEvent(data, id=f"{cursor.change}.{cursor.seq}", sep="\n").encode()

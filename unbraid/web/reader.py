@@ -7,8 +7,8 @@ from typing import Any
 
 from unbraid.config.threads import ThreadSettings
 from unbraid.core.errors import InputError, NotFoundError
-from unbraid.core.message import ChannelKey, Post
-from unbraid.storage import changes, posts
+from unbraid.core.message import ChannelKey, StoredMessage
+from unbraid.storage import changes, queries
 from unbraid.storage.store import Store
 from unbraid.threads.queries import Threads
 
@@ -45,38 +45,38 @@ class Reader:
     ) -> Json:
         cursor = self.cursor()  # first, so that nothing falls between this and the events
         if since:
-            after = max(after or 0, posts.last_before(self.database, key, since))
-        found = posts.page(self.database, key, limit, before, after)
+            after = max(after or 0, queries.last_before(self.database, key, since))
+        found = queries.page(self.database, key, limit, before, after)
         return {"messages": self._described(found), "cursor": cursor}
 
     def message(self, number: int) -> Json:
-        if (post := posts.numbered(self.database, number)) is None:
+        if (stored := queries.numbered(self.database, number)) is None:
             raise NotFoundError(f"no message {number}")
-        return self._described([post])[0]
+        return self._described([stored])[0]
 
     def threads(self, key: ChannelKey, limit: int, before: int | None) -> Json:
         found = self._threads.active(key, limit + 1, before)
-        onward = found[limit - 1].posts[-1].number if found[limit:] else None
+        onward = found[limit - 1].messages[-1].number if found[limit:] else None
         return {"threads": [each.to_dict() for each in found[:limit]], "next": onward}
 
     def thread(self, number: int, limit: int, after: int) -> Json:
         cursor = self.cursor()
         if (thread := self._threads.find(number)) is None:
             raise NotFoundError(f"no message {number}")
-        page = [post for post in thread.posts if post.number > after][:limit]
+        page = [stored for stored in thread.messages if stored.number > after][:limit]
         return thread.to_dict() | {"messages": self._described(page), "cursor": cursor}
 
     def questions(self, key: ChannelKey) -> Json:
         found = self._threads.open_questions(key)
-        asked = zip(found, self._described([each.post for each in found]), strict=True)
-        return {"questions": [each.to_dict() | {"question": post} for each, post in asked]}
+        asked = zip(found, self._described([each.stored for each in found]), strict=True)
+        return {"questions": [each.to_dict() | {"question": stored} for each, stored in asked]}
 
     def search(self, key: ChannelKey, words: str, limit: int, before: int | None) -> Json:
         found = self._threads.search(key, words, limit + 1, before)
-        hits = zip(found, self._described([each.post for each in found[:limit]]), strict=False)
-        onward = found[limit - 1].post.number if found[limit:] else None
+        hits = zip(found, self._described([each.stored for each in found[:limit]]), strict=False)
+        onward = found[limit - 1].stored.number if found[limit:] else None
         return {
-            "threads": [each.to_dict() | {"match": post} for each, post in hits],
+            "threads": [each.to_dict() | {"match": stored} for each, stored in hits],
             "next": onward,
         }
 
@@ -87,18 +87,20 @@ class Reader:
         self, cursor: changes.Cursor, origin: str | None, channel: str | None, limit: int
     ) -> list[tuple[changes.Cursor, Json]]:
         found = changes.since(self.database, cursor, origin, channel, limit)
-        described = self._described([post for _, post in found])
+        described = self._described([stored for _, stored in found])
         return [(place, each) for (place, _), each in zip(found, described, strict=True)]
 
-    def _described(self, found: Sequence[Post]) -> list[Json]:
+    def _described(self, found: Sequence[StoredMessage]) -> list[Json]:
         wanted: defaultdict[ChannelKey, set[str]] = defaultdict(set)
-        for post in found:
-            wanted[post.message.key].update(filter(None, (post.link.parent, post.link.thread)))
-        numbers = {key: posts.numbers_of(self.database, key, ids) for key, ids in wanted.items()}
-        return [_describe(post, numbers[post.message.key]) for post in found]
+        for stored in found:
+            wanted[stored.message.key].update(
+                filter(None, (stored.link.parent, stored.link.thread))
+            )
+        numbers = {key: queries.numbers_of(self.database, key, ids) for key, ids in wanted.items()}
+        return [_describe(stored, numbers[stored.message.key]) for stored in found]
 
 
-def _describe(post: Post, numbers: dict[str, int]) -> Json:
+def _describe(stored: StoredMessage, numbers: dict[str, int]) -> Json:
     """`numbers` has those of its channel's messages, by id."""
-    parent, thread = numbers.get(post.link.parent or ""), numbers.get(post.link.thread)
-    return post.to_dict() | {"parent_number": parent, "thread_number": thread}
+    parent, thread = numbers.get(stored.link.parent or ""), numbers.get(stored.link.thread)
+    return stored.to_dict() | {"parent_number": parent, "thread_number": thread}

@@ -13,7 +13,7 @@ from unbraid.config.http import HttpSettings
 from unbraid.config.threads import ThreadSettings
 from unbraid.core.errors import InputError
 from unbraid.storage.store import Store
-from unbraid.web.api import Poster
+from unbraid.web.api import Submit
 from unbraid.web.app import create_app
 from unbraid.web.events import Events
 from unbraid.web.guard import Guard
@@ -45,12 +45,14 @@ class WebServer:
         host = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if is_six else host)
         self.url = f"http://{host}:{self._socket.getsockname()[1]}/"
 
-    async def run(self, store: Store, threads: ThreadSettings, post: Poster | None = None) -> None:
+    async def run(
+        self, store: Store, threads: ThreadSettings, submit: Submit | None = None
+    ) -> None:
         """Until it is cancelled."""
         anyio.to_thread.current_default_thread_limiter().total_tokens = _THREADS
         events = Events(reader := Reader(store, threads))
         config = uvicorn.Config(
-            Guard(create_app(reader, events, post), self._settings, self._token),
+            Guard(create_app(reader, events, submit), self._settings, self._token),
             lifespan="off",
             ws="none",
             log_config=None,

@@ -8,12 +8,12 @@ from itertools import groupby, pairwise
 import numpy as np
 
 from tests.scoring.plain.meaning import summary
-from unbraid.scoring.default.compiled import COMMON, NOBODY
 from unbraid.scoring.default.cues import _ANYWHERE, _FIRST, BIT
 from unbraid.scoring.default.roster import Roster
+from unbraid.scoring.default.scales import COMMON, NOBODY
 from unbraid.scoring.default.words import IDF_SIZE, id_of
 
-HORIZON, RECENT = 255, 100
+MAX_DISTANCE, RECENT = 255, 100
 
 _MARK = re.compile("[_\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0966-\u0dff]")
 _UNSPACED = re.compile(

@@ -4,8 +4,8 @@ from itertools import groupby
 
 import numpy as np
 
-from unbraid.scoring.default.compiled import names
 from unbraid.scoring.default.meaning import key_of
+from unbraid.scoring.default.scales import names
 from unbraid.scoring.default.traits import ACTS, TRAITS
 from unbraid.scoring.default.words import IDF_SIZE, id_of
 

@@ -3,7 +3,7 @@
 import math
 
 from tests.scoring.plain.lines import (
-    HORIZON,
+    MAX_DISTANCE,
     RECENT,
     addressing,
     before,
@@ -17,14 +17,14 @@ from tests.scoring.plain.lines import (
     to,
 )
 from tests.scoring.plain.meaning import closeness
-from unbraid.scoring.default.compiled import COMMON, FUZZY, INLINE, LEADING
+from unbraid.scoring.default.scales import COMMON, FUZZY, INLINE, LEADING
 
 _CLOSE, _NEAR = 12, 50
 
 
 def candidates(lines, line):
     """But for the message itself."""
-    earlier = before(lines, line, HORIZON)
+    earlier = before(lines, line, MAX_DISTANCE)
     concerned = (
         by(line.speaker, earlier),
         to(line.speaker, earlier),
@@ -45,7 +45,7 @@ def candidates(lines, line):
 
 def pairs(lines, line, chosen):
     """For the message itself, whose other features are 0, and then for each of those chosen."""
-    earlier, echo = before(lines, line, HORIZON), echoes(lines, line)
+    earlier, echo = before(lines, line, MAX_DISTANCE), echoes(lines, line)
     return [{"itself": 1, "echo": echo[line]}] + [
         {"itself": 0, "candidate_asks": candidate.asks}
         | _of_distance(line, candidate, earlier)

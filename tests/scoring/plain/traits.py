@@ -3,7 +3,7 @@
 from itertools import pairwise
 
 from tests.scoring.plain.lines import (
-    HORIZON,
+    MAX_DISTANCE,
     addressing,
     before,
     by,
@@ -15,8 +15,8 @@ from tests.scoring.plain.lines import (
     to,
     words_of,
 )
-from unbraid.scoring.default.compiled import LEADING
 from unbraid.scoring.default.cues import _ANYWHERE, _FIRST
+from unbraid.scoring.default.scales import LEADING
 
 _CUES = """
     action bot command asks ends_asking code opens_capital ends_stop trails_off correction
@@ -43,7 +43,7 @@ def _of_text(line):
 
 
 def _of_speaker(lines, line):
-    start, earlier = max(line.at - HORIZON, 0), before(lines, line, HORIZON)
+    start, earlier = max(line.at - MAX_DISTANCE, 0), before(lines, line, MAX_DISTANCE)
     own, addressed = by(line.speaker, earlier), to(line.speaker, earlier)
     last = first(own)
     joins = [each for each in by(line.speaker, lines[start : line.at]) if "join" in each.cues]
@@ -79,7 +79,7 @@ def _of_speaker(lines, line):
 
 
 def _of_channel(lines, line):
-    earlier = before(lines, line, HORIZON)
+    earlier = before(lines, line, MAX_DISTANCE)
     latest = earlier[:30]
     pauses = [scaled(gap) for gap in gaps([line, *latest])]
     is_seldom_foreign = sum("foreign" in each.cues for each in latest) + 1 <= len(latest) / 5

@@ -8,14 +8,14 @@ from time import monotonic
 
 import structlog
 
-from unbraid.config.irc import IrcSettings
 from unbraid.config.table import secret
-from unbraid.connectors.contract import Sink
-from unbraid.connectors.irc.desk import Desk
+from unbraid.connectors.contract import Connector, Daemon
+from unbraid.connectors.irc import IrcSettings
+from unbraid.connectors.irc.commands import CommandHandler
+from unbraid.connectors.irc.connection import Connection, Line
 from unbraid.connectors.irc.listener import Listener
 from unbraid.connectors.irc.registration import Registration
 from unbraid.connectors.irc.rooms import Rooms
-from unbraid.connectors.irc.wire import Line, Wire
 from unbraid.connectors.tls import tls_context, untrusted
 from unbraid.core.errors import InputError
 
@@ -28,10 +28,9 @@ _TICK = 0.2
 log = structlog.get_logger()
 
 
-class IrcConnector:
+class IrcConnector(Connector):
     def __init__(self, settings: IrcSettings) -> None:
         self.origin = settings.origin
-        self.is_shared = self.was_accepted = False
         self._settings = settings
         self._tls = tls_context(settings)
         password, user = settings.server_password_env, settings.sasl_user
@@ -44,7 +43,6 @@ class IrcConnector:
         self._names = {name.lower(): name for name in settings.channels}
         self._session: _Session | None = None
 
-    @property
     def is_connected(self) -> bool:
         return self._session is not None and self._session.registration.done
 
@@ -52,10 +50,10 @@ class IrcConnector:
         room = self._rooms.get(self._names.get(channel, channel))
         return room is not None and room.joined
 
-    async def run(self, sink: Sink) -> None:
-        session = self._session = _Session(self._settings, self._account, self._rooms, sink)
+    async def run(self, daemon: Daemon) -> None:
+        session = self._session = _Session(self._settings, self._account, self._rooms, daemon)
         try:
-            await self._open(session.wire)
+            await self._open(session.connection)
             await session.keep_up()
         except asyncio.CancelledError:
             await session.quit()
@@ -64,24 +62,24 @@ class IrcConnector:
             session.close()
             self._session = None
             self.was_accepted |= session.registration.done
-            silence = timedelta(seconds=monotonic() - session.wire.last_heard)
+            silence = timedelta(seconds=monotonic() - session.connection.last_heard)
             self._rooms.disconnected(datetime.now(UTC) - silence)
 
     async def check(self) -> str:
         session = _Session(self._settings, self._account, Rooms({}), None)
         try:
-            await self._open(session.wire)
+            await self._open(session.connection)
             await session.keep_up()
             await session.quit()
         finally:
             session.close()
         return f"registered as {session.registration.nick}"
 
-    async def _open(self, wire: Wire) -> None:
+    async def _open(self, connection: Connection) -> None:
         host, port = address = self._settings.address
         try:
             async with asyncio.timeout(_CONNECT_TIMEOUT):
-                await wire.open(address, self._tls, self._settings.nick, self._password)
+                await connection.open(address, self._tls, self._settings.nick, self._password)
         except ssl.SSLCertVerificationError as error:
             raise untrusted(host, error) from None
         except OSError as error:
@@ -92,31 +90,31 @@ class IrcConnector:
 
 
 class _Session:
-    """With no sink, it goes no further than the welcome."""
+    """With no daemon, it goes no further than the welcome."""
 
     def __init__(
         self,
         settings: IrcSettings,
         account: tuple[str, str] | None,
         rooms: Rooms,
-        sink: Sink | None,
+        daemon: Daemon | None,
     ) -> None:
-        self.wire = Wire(self._take)
+        self.connection = Connection(self._take)
         self._settings = settings
         self._rooms = rooms
-        self._sink = sink
-        self.registration = Registration(self.wire.send, settings.nick, account)
+        self._daemon = daemon
+        self.registration = Registration(self.connection.send, settings.nick, account)
         self._listener: Listener | None = None
         self._answering: asyncio.Task[None] | None = None
         self._farewell = "the server closed the connection"
 
     async def keep_up(self) -> None:
-        wire, interval = self.wire, self._settings.ping_interval
+        connection, interval = self.connection, self._settings.ping_interval
         opened = last_ping = monotonic()
         last_join = opened - _JOIN_PACE
-        while not wire.closed.is_set():
+        while not connection.closed.is_set():
             now = monotonic()
-            if self._sink is None and self.registration.done:
+            if self._daemon is None and self.registration.done:
                 return
             if self._answering and self._answering.done():
                 self._answering.result()
@@ -124,48 +122,52 @@ class _Session:
                 if now - opened > _REGISTER_TIMEOUT:
                     raise ConnectionError("the server did not welcome us")
             elif now - last_ping > interval:
-                if wire.last_heard < last_ping:
+                if connection.last_heard < last_ping:
                     raise ConnectionError(f"no answer to a ping in {interval:g} s")
                 last_ping = now
-                wire.send("PING", "unbraid")
+                connection.send("PING", "unbraid")
                 if self._listener.nick != self._settings.nick:  # it may be free by now
-                    wire.send("NICK", self._settings.nick)
+                    connection.send("NICK", self._settings.nick)
             elif now - last_join >= _JOIN_PACE and (channels := self._rooms.next_join(now)):
                 last_join = now
-                wire.send("JOIN", *channels)
+                connection.send("JOIN", *channels)
             await self._wait_for_close(min(_TICK, interval / 4))
-        raise wire.failure or ConnectionError(self._farewell)
+        raise connection.failure or ConnectionError(self._farewell)
 
     async def quit(self) -> None:
         """Read on until the server hangs up, as all that it sent before was said in our hearing."""
         if self.registration.done:
-            self.wire.send("QUIT")
+            self.connection.send("QUIT")
             await self._wait_for_close(_QUIT_TIMEOUT)
 
     def close(self) -> None:
-        self.wire.disconnect()
+        self.connection.disconnect()
         if self._answering:
             self._answering.cancel()
 
     async def _wait_for_close(self, seconds: float) -> None:
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
-                await self.wire.closed.wait()
+                await self.connection.closed.wait()
 
     def _take(self, line: Line) -> None:
         if line.command == "PING":
-            self.wire.send("PONG", ":" + line.argument(0)[:100].replace("\r", ""))
+            self.connection.send("PONG", ":" + line.argument(0)[:100].replace("\r", ""))
         elif line.command == "ERROR":
             self._farewell = f"the server closed the connection: {line.argument(0)!r}"
         elif self._listener:
             self._listener.take(line)
         elif not self.registration.done:
             self.registration.take(line)
-            if self.registration.done and self._sink is not None:
+            if self.registration.done and self._daemon is not None:
                 origin, nick = self._settings.origin, self.registration.nick
-                desk = Desk(self._settings, self._rooms, self._sink, self.wire.send)
-                self._answering = asyncio.create_task(desk.run())
-                self._listener = Listener(self._settings, nick, self._rooms, self._sink, desk)
+                commands = CommandHandler(
+                    self._settings, self._rooms, self._daemon.answer, self.connection.send
+                )
+                self._answering = asyncio.create_task(commands.run())
+                self._listener = Listener(
+                    self._settings, nick, self._rooms, self._daemon.inbox, commands
+                )
                 log.info("connected", origin=origin, nick=nick)
 
 

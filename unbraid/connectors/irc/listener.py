@@ -5,14 +5,14 @@ from uuid import uuid4
 
 import structlog
 
-from unbraid.config.irc import IrcSettings
-from unbraid.connectors.contract import Sink
-from unbraid.connectors.irc.desk import Desk
+from unbraid.connectors.contract import Inbox
+from unbraid.connectors.irc import IrcSettings
+from unbraid.connectors.irc.commands import CommandHandler
+from unbraid.connectors.irc.connection import Line
 from unbraid.connectors.irc.rooms import Room, Rooms
-from unbraid.connectors.irc.wire import Line
-from unbraid.connectors.irc_text import plain, unrelayed, without_rank
 from unbraid.core.delivery import Gap
 from unbraid.core.message import MAX_NAME, ChannelKey, Kind, Message
+from unbraid.formats.irc_text import plain, unrelayed, without_rank
 
 _SUPPORTS, _NAMES = "005", "353"
 _CANNOT_JOIN = {
@@ -35,16 +35,16 @@ log = structlog.get_logger()
 
 class Listener:
     def __init__(
-        self, settings: IrcSettings, nick: str, rooms: Rooms, sink: Sink, desk: Desk
+        self, settings: IrcSettings, nick: str, rooms: Rooms, inbox: Inbox, commands: CommandHandler
     ) -> None:
         self.nick = nick
-        self._desk = desk
+        self._commands = commands
         #: A command from before this is a backlog that is being played to us.
         self._arrived = datetime.now(UTC) - _SKEW
         self._origin = settings.origin
         self._relays = {relay.casefold() for relay in settings.relays}
         self._rooms = rooms
-        self._sink = sink
+        self._inbox = inbox
 
     def take(self, line: Line) -> None:
         first, second = line.argument(0), line.argument(1)
@@ -68,10 +68,10 @@ class Listener:
     def _take_command(self, line: Line) -> bool:
         """Whether it was one, and so is not chat."""
         room, in_private = self._rooms.get(line.argument(0)), self._is_us(line.argument(0))
-        command = self._desk.recognise(plain(line.argument(1)), in_private)
+        command = self._commands.recognise(plain(line.argument(1)), in_private)
         time = _time(line.tags.get("time", ""))
         if command and (room or in_private) and time >= self._arrived and _is_nick(line.nick):
-            self._desk.take(command, line.nick, _as_id(line.tags.get("account")), room, time)
+            self._commands.take(command, line.nick, _as_id(line.tags.get("account")), room, time)
         return command is not None
 
     def _take_in(self, room: Room, line: Line) -> None:
@@ -109,7 +109,7 @@ class Listener:
         """NICK and QUIT name no channel, so they belong to each one that the speaker is in."""
         member, detail = self._rooms.fold(line.nick), line.argument(0)
         renamed, ours = line.command == "NICK", self._is_us(line.nick)
-        self._desk.dismiss(line.nick)
+        self._commands.dismiss(line.nick)
         if renamed and ours:
             self.nick = detail
         for room in self._rooms.joined():
@@ -128,7 +128,7 @@ class Listener:
         if not room.joined:
             room.joined, (since, reason) = True, room.left
             key = ChannelKey(self._origin, room.channel)
-            self._sink.note_gap(Gap(key, since, datetime.now(UTC), reason))
+            self._inbox.note_gap(Gap(key, since, datetime.now(UTC), reason))
             log.info("joined", origin=self._origin, channel=room.channel)
 
     def _leave(self, room: Room, reason: str) -> None:
@@ -148,7 +148,7 @@ class Listener:
             self._origin,
             account=_as_id(tags.get("account")),
         )
-        self._sink.offer(unrelayed(message, self._relays))
+        self._inbox.offer(unrelayed(message, self._relays))
 
 
 def _is_nick(name: str) -> bool:

@@ -9,7 +9,7 @@ import random
 from collections.abc import Callable
 
 from unbraid.connectors.contract import RefusedError
-from unbraid.connectors.irc.wire import Line
+from unbraid.connectors.irc.connection import Line
 
 _WANTED = ("server-time", "message-tags", "account-tag")
 _SASL_CHUNK = 400

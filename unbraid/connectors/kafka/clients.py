@@ -9,9 +9,9 @@ from typing import Any
 from aiokafka import errors
 from aiokafka.conn import collect_hosts, create_conn
 
-from unbraid.config.kafka import KafkaSettings
 from unbraid.config.table import secret
 from unbraid.connectors.contract import RefusedError
+from unbraid.connectors.kafka import KafkaSettings
 from unbraid.connectors.tls import tls_context, untrusted
 
 TIMEOUT = 15.0

@@ -8,8 +8,8 @@ import structlog
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 from aiokafka.admin import AIOKafkaAdminClient
 
-from unbraid.config.kafka import KafkaSettings
-from unbraid.connectors.contract import Sink
+from unbraid.connectors.contract import Connector, Daemon, Outbox
+from unbraid.connectors.kafka import KafkaSettings
 from unbraid.connectors.kafka.clients import Cluster
 from unbraid.connectors.kafka.member import Member
 
@@ -19,16 +19,15 @@ _POLL_OUTBOX = 0.25
 log = structlog.get_logger()
 
 
-class KafkaConnector:
+class KafkaConnector(Connector):
     def __init__(self, settings: KafkaSettings) -> None:
         self.origin = settings.origin
-        self.is_shared, self.was_accepted = True, False
+        self.is_shared = True
         self._settings = settings
         self._cluster = Cluster(settings)
         self._topics = [*settings.topics, *filter(None, [settings.output_topic])]
         self._member: Member | None = None
 
-    @property
     def is_connected(self) -> bool:
         return self._member is not None
 
@@ -45,7 +44,7 @@ class KafkaConnector:
             present = await admin.list_topics()  # all, as asking for one by name may create it
         return [topic for topic in self._topics if topic not in present]
 
-    async def run(self, sink: Sink) -> None:
+    async def run(self, daemon: Daemon) -> None:
         settings, cluster = self._settings, self._cluster
         if not self.was_accepted and (absent := await self._absent_topics()):
             log.warning("no such topic yet", origin=self.origin, topics=absent)
@@ -59,7 +58,7 @@ class KafkaConnector:
             metadata_max_age_ms=30_000,  # how soon a new topic or partition is noticed
             fetch_max_bytes=8_000_000,
         )
-        member = Member(settings, consumer, sink)
+        member = Member(settings, consumer, daemon.inbox, daemon.shards)
         consumer.subscribe(settings.topics, listener=member)
         async with AsyncExitStack() as stack:
             await stack.enter_async_context(cluster.started(consumer))
@@ -67,7 +66,7 @@ class KafkaConnector:
             if topic := settings.output_topic:
                 producer = AIOKafkaProducer(**cluster.options, acks="all")
                 await stack.enter_async_context(cluster.started(producer))
-                jobs.append(lambda: _publish(producer, topic, sink))
+                jobs.append(lambda: _publish(producer, topic, daemon.outbox))
             self.was_accepted, self._member = True, member
             tasks = [asyncio.create_task(job()) for job in jobs]
             try:
@@ -80,10 +79,10 @@ class KafkaConnector:
             raise (not ended.cancelled() and ended.exception()) or ConnectionError("interrupted")
 
 
-async def _publish(producer: AIOKafkaProducer, topic: str, sink: Sink) -> None:
+async def _publish(producer: AIOKafkaProducer, topic: str, outbox: Outbox) -> None:
     """At least once: an assignment leaves the outbox only after the broker has it."""
     while True:
-        unsent = await sink.unsent(_BATCH)
+        unsent = await outbox.unsent(_BATCH)
         receipts = [
             await producer.send(
                 topic,
@@ -94,6 +93,6 @@ async def _publish(producer: AIOKafkaProducer, topic: str, sink: Sink) -> None:
         ]
         await asyncio.gather(*receipts)
         if unsent:
-            await sink.mark_sent(unsent.keys())
+            await outbox.mark_sent(unsent.keys())
         if len(unsent) < _BATCH:
             await asyncio.sleep(_POLL_OUTBOX)

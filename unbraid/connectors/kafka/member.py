@@ -9,8 +9,8 @@ from typing import Any
 import structlog
 from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition, errors
 
-from unbraid.config.kafka import KafkaSettings
-from unbraid.connectors.contract import Sink
+from unbraid.connectors.contract import Inbox, Shards
+from unbraid.connectors.kafka import KafkaSettings
 from unbraid.connectors.kafka.clients import TIMEOUT
 from unbraid.connectors.mapping import FieldMapping
 from unbraid.core.delivery import Claim, Delivery
@@ -24,10 +24,12 @@ log = structlog.get_logger()
 
 
 class Member(ConsumerRebalanceListener):  # type: ignore[misc]
-    def __init__(self, settings: KafkaSettings, consumer: AIOKafkaConsumer, sink: Sink) -> None:
+    def __init__(
+        self, settings: KafkaSettings, consumer: AIOKafkaConsumer, inbox: Inbox, shards: Shards
+    ) -> None:
         self._settings = settings
         self._consumer = consumer
-        self._sink = sink
+        self._inbox, self._shards = inbox, shards
         self._mapping = FieldMapping(settings.origin, settings.fields)
         self._assignments = self._claimed = 0  # how many there have been; which was claimed
         self._storing: asyncio.Task[None] | None = None
@@ -44,7 +46,7 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
 
     async def on_partitions_assigned(self, assigned: object) -> None:
         self._assignments += 1
-        await self._sink.release()
+        await self._shards.release()
 
     async def _linger(self) -> None:
         """Let the batch in hand commit its offsets. If it cannot, it is just read again."""
@@ -58,7 +60,7 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
                 if self._claimed != self._assignments:
                     self._claimed = self._assignments
                     await self._while_paused(self._claim())
-                elif self._claimed and not self._sink.has_claim():
+                elif self._claimed and not self._shards.has_claim():
                     raise ConnectionError("another daemon has claimed one of our partitions")
                 if batches:
                     await self._while_paused(self._store(batches))
@@ -92,11 +94,11 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
             for partition in consumer.partitions_for_topic(topic) or ()
         )
         publishing = settings.output_topic is not None
-        await self._sink.claim(Claim(settings.origin, ours, existing, publishing))
+        await self._shards.claim(Claim(settings.origin, ours, existing, publishing))
         log.info("assigned", origin=settings.origin, partitions=sorted(ours))
 
     async def _store(self, batches: dict[TopicPartition, list[Any]]) -> None:
-        await self._sink.put(*(self._read(*batch) for batch in batches.items()))
+        await self._inbox.put(*(self._read(*batch) for batch in batches.items()))
         offsets = {partition: records[-1].offset + 1 for partition, records in batches.items()}
         # After a rebalance the new owner reads these again, and finds them stored.
         with suppress(errors.CommitFailedError, errors.IllegalStateError):

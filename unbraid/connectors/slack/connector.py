@@ -8,11 +8,11 @@ from datetime import UTC, datetime
 
 import structlog
 
-from unbraid.config.slack import SlackSettings
 from unbraid.config.table import secret
-from unbraid.connectors.contract import Sink
+from unbraid.connectors.contract import Connector, Daemon
+from unbraid.connectors.slack import SlackSettings
 from unbraid.connectors.slack.api import Api, DeniedError, Json
-from unbraid.connectors.slack.desk import Desk
+from unbraid.connectors.slack.commands import CommandHandler
 from unbraid.connectors.slack.history import History
 from unbraid.connectors.slack.socket import listening
 from unbraid.connectors.slack.translation import Translator
@@ -26,16 +26,14 @@ MAX_IN_HAND = 5000
 log = structlog.get_logger()
 
 
-class SlackConnector:
+class SlackConnector(Connector):
     def __init__(self, settings: SlackSettings) -> None:
         self.origin = settings.origin
-        self.is_shared = self.was_accepted = False
         self._settings = settings
         self._bot = _api(settings, settings.bot_token_env, "xoxb-")
         self._app = _api(settings, settings.app_token_env, "xapp-")
         self._session: _Session | None = None
 
-    @property
     def is_connected(self) -> bool:
         return self._session is not None
 
@@ -50,10 +48,14 @@ class SlackConnector:
             await self._bot.call("conversations.history", channel=channel, limit=1)
         return f"{team}, in {', '.join(titles.values()) or 'no channel yet; invite the app to one'}"
 
-    async def run(self, sink: Sink) -> None:
+    async def run(self, daemon: Daemon) -> None:
         identity = await self._bot.call("auth.test")
-        session = _Session(self._settings, self._bot, identity.get("user_id"), sink)
-        handlers = session.take, Desk(self.origin, self._bot, sink).take, session.lose
+        session = _Session(self._settings, self._bot, identity.get("user_id"), daemon)
+        handlers = (
+            session.take,
+            CommandHandler(self.origin, self._bot, daemon.answer).take,
+            session.lose,
+        )
         try:
             async with listening(self._bot, self._app, identity.get("team_id"), *handlers):
                 self.was_accepted, self._session = True, session
@@ -65,13 +67,15 @@ class SlackConnector:
 
 
 class _Session:
-    def __init__(self, settings: SlackSettings, api: Api, our_user: str | None, sink: Sink) -> None:
+    def __init__(
+        self, settings: SlackSettings, api: Api, our_user: str | None, daemon: Daemon
+    ) -> None:
         self._our_user = our_user
         self._origin = settings.origin
         self._api = api
-        self._sink = sink
+        self._inbox, self._stored = daemon.inbox, daemon.stored
         self._translator = Translator(settings.origin, api)
-        self._history = History(settings, api, self._translator, sink)
+        self._history = History(settings, api, self._translator, daemon.inbox, daemon.stored)
         self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._caught_up: set[str] = set()
         self._titles: dict[str, str] = {}
@@ -110,15 +114,15 @@ class _Session:
                 self._caught_up.discard(channel)  # we have been away from it
             if not await self._catch_up(channel):
                 key = ChannelKey(self._origin, channel)
-                self._sink.note_gap(Gap(key, None, datetime.now(UTC), "history was refused"))
+                self._inbox.note_gap(Gap(key, None, datetime.now(UTC), "history was refused"))
                 self._caught_up.add(channel)
             delivery = Delivery(self._origin)
             await self._translator.add_event(event, delivery)
-            await self._sink.put(delivery)
+            await self._inbox.put(delivery)
 
     async def _catch_up_all(self) -> None:
         await self._list_channels()
-        known = [listing.channel for listing in await self._sink.listings()]
+        known = [listing.channel for listing in await self._stored.listings()]
         for channel in dict.fromkeys([*self._titles, *known]):
             async with self._turn(channel):
                 await self._catch_up(channel)
@@ -130,7 +134,7 @@ class _Session:
             return True
         if channel not in self._titles:
             await self._list_channels()
-        known = {listing.channel: listing for listing in await self._sink.listings()}.get(channel)
+        known = {listing.channel: listing for listing in await self._stored.listings()}.get(channel)
         title = self._titles.get(channel) or (known.title if known else None)
         try:
             await self._history.catch_up(channel, title, known.bookmark if known else None)

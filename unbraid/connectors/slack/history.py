@@ -10,8 +10,8 @@ from time import time
 
 import structlog
 
-from unbraid.config.slack import SlackSettings
-from unbraid.connectors.contract import Sink
+from unbraid.connectors.contract import Inbox, StoredChat
+from unbraid.connectors.slack import SlackSettings
 from unbraid.connectors.slack.api import Api, DeniedError, Json
 from unbraid.connectors.slack.translation import Translator
 from unbraid.core.delivery import DELETED, Delivery, Edit, Gap, Listing
@@ -30,47 +30,52 @@ log = structlog.get_logger()
 
 class History:
     def __init__(
-        self, settings: SlackSettings, api: Api, translator: Translator, sink: Sink
+        self,
+        settings: SlackSettings,
+        api: Api,
+        translator: Translator,
+        inbox: Inbox,
+        stored: StoredChat,
     ) -> None:
         self._settings = settings
         self._api = api
         self._translator = translator
-        self._sink = sink
+        self._inbox, self._stored = inbox, stored
 
     async def catch_up(self, channel: str, title: str | None, bookmark: str | None) -> None:
         """Store, oldest first, all that was said after the bookmark and is not yet stored."""
         origin = self._settings.origin
         if bookmark is None:
             bookmark = await self._first_bookmark(channel)
-        if horizon := await self._sink.horizon():  # or all that was deleted would look missed
+        if horizon := await self._stored.horizon():  # or all that was deleted would look missed
             bookmark = max(bookmark, f"{horizon.timestamp():017.6f}")
-        await self._sink.put(Delivery(origin, listings=[Listing(channel, title, bookmark)]))
+        await self._inbox.put(Delivery(origin, listings=[Listing(channel, title, bookmark)]))
 
-        posts, is_whole = await self._read_back(channel, bookmark)
-        if not posts:
+        records, is_whole = await self._read_back(channel, bookmark)
+        if not records:
             return
-        oldest = min(*posts, f"{time() - _SURELY_SHOWN:.6f}") if is_whole else min(posts)
-        stored = {each.id: each for each in await self._sink.between(channel, oldest, _LAST)}
+        oldest = min(*records, f"{time() - _SURELY_SHOWN:.6f}") if is_whole else min(records)
+        stored = {each.id: each for each in await self._stored.between(channel, oldest, _LAST)}
         # What was stored from the stretch just read, and is no longer in it, has been deleted.
         covered = [ts for ts, each in stored.items() if not each.in_thread]
         by_thread = defaultdict(list)
         for each in stored.values():
             by_thread[each.reply_to].append(each.id)
-        for thread in _changed_threads(posts, stored, bookmark):
+        for thread in _changed_threads(records, stored, bookmark):
             if replies := await self._read_thread(channel, thread):
-                posts |= replies
+                records |= replies
                 covered += by_thread[thread]
 
-        deletions = [Edit(channel, ts, "", DELETED) for ts in covered if ts not in posts]
+        deletions = [Edit(channel, ts, "", DELETED) for ts in covered if ts not in records]
         delivery = Delivery(origin, edits=[each for each in deletions if stored[each.id].text])
-        for ts, post in sorted(posts.items()):
-            changed = "edited" in post or post.get("subtype") == "tombstone"
+        for ts, record in sorted(records.items()):
+            changed = "edited" in record or record.get("subtype") == "tombstone"
             if ts > bookmark and (changed or ts not in stored):
-                await self._translator.add_post(channel, post, delivery)
+                await self._translator.add_record(channel, record, delivery)
             if len(delivery) >= _BATCH:
-                await self._sink.put(delivery)
+                await self._inbox.put(delivery)
                 delivery = Delivery(origin)
-        await self._sink.put(delivery)
+        await self._inbox.put(delivery)
 
     async def _first_bookmark(self, channel: str) -> str:
         """For a channel that is new to us: just before its last `backfill` messages."""
@@ -82,46 +87,46 @@ class History:
         return _FIRST
 
     async def _read_back(self, channel: str, bookmark: str) -> tuple[dict[str, Json], bool]:
-        """The latest posts, and whether those are all that there are."""
-        posts: dict[str, Json] = {}
+        """The latest records, and whether those are all that there are."""
+        records: dict[str, Json] = {}
         familiar = 0
         async for page in self._api.pages("conversations.history", "messages", channel=channel):
             if not (new := _by_ts(page)):
                 continue
-            posts |= new
-            stored = {each.id for each in await self._sink.between(channel, min(new), max(new))}
+            records |= new
+            stored = {each.id for each in await self._stored.between(channel, min(new), max(new))}
             familiar += sum(ts in stored or ts <= bookmark for ts in new)
             if familiar >= self._settings.look_back:
-                return posts, False
-            if len(posts) - familiar > MAX_MISSED:
+                return records, False
+            if len(records) - familiar > MAX_MISSED:
                 key = ChannelKey(self._settings.origin, channel)
-                end = datetime.fromtimestamp(float(min(posts)), UTC)
-                self._sink.note_gap(Gap(key, None, end, "too much was missed"))
+                end = datetime.fromtimestamp(float(min(records)), UTC)
+                self._inbox.note_gap(Gap(key, None, end, "too much was missed"))
                 log.warning("too much was missed", **key._asdict())
-                return posts, False
-        return posts, True
+                return records, False
+        return records, True
 
     async def _read_thread(self, channel: str, thread: str) -> dict[str, Json]:
         pages = self._api.pages("conversations.replies", "messages", channel=channel, ts=thread)
         try:
-            return _by_ts([post async for page in pages for post in page])
+            return _by_ts([record async for page in pages for record in page])
         except DeniedError as error:
             log.warning("cannot read a thread", channel=channel, thread=thread, reason=str(error))
             return {}
 
 
-def _by_ts(posts: list[Json]) -> dict[str, Json]:
-    return {post["ts"]: post for post in posts if isinstance(post.get("ts"), str)}
+def _by_ts(records: list[Json]) -> dict[str, Json]:
+    return {record["ts"]: record for record in records if isinstance(record.get("ts"), str)}
 
 
 def _changed_threads(
-    posts: dict[str, Json], stored: dict[str, Message], bookmark: str
+    records: dict[str, Json], stored: dict[str, Message], bookmark: str
 ) -> list[str]:
     replies = Counter(each.reply_to for each in stored.values() if each.text)
     return [
         ts
-        for ts, post in posts.items()
-        if (post.get("reply_count") or replies[ts])
-        and post.get("latest_reply", _LAST) > bookmark
-        and (post.get("latest_reply") not in stored or post.get("reply_count") != replies[ts])
+        for ts, record in records.items()
+        if (record.get("reply_count") or replies[ts])
+        and record.get("latest_reply", _LAST) > bookmark
+        and (record.get("latest_reply") not in stored or record.get("reply_count") != replies[ts])
     ]

@@ -4,9 +4,9 @@ import hashlib
 import json
 
 from unbraid.connectors.slack.api import Api, DeniedError, Json
-from unbraid.connectors.slack.posts import name_of, to_message, users_in
 from unbraid.core.delivery import DELETED, Delivery, Edit, Reject
 from unbraid.core.errors import InputError
+from unbraid.formats.slack_message import name_of, to_message, users_in
 
 _REMEMBERED_NAMES = 50_000
 #: An edit can overtake its message. For one this old, in seconds, that is not why we lack it.
@@ -25,32 +25,32 @@ class Translator:
         try:
             if subtype == "message_deleted":
                 ts = event["deleted_ts"]
-                post = (event.get("previous_message") or {}) | {"ts": ts, "subtype": "tombstone"}
+                record = (event.get("previous_message") or {}) | {"ts": ts, "subtype": "tombstone"}
             else:
-                post = event.get("message", event) if subtype != "thread_broadcast" else event
-            if subtype == "message_changed" and "edited" not in post:  # as when an app edits
-                post = post | {"edited": {"ts": event["ts"]}}
-            recent = float(event["ts"]) - float(post["ts"]) < _OVERTAKING
+                record = event.get("message", event) if subtype != "thread_broadcast" else event
+            if subtype == "message_changed" and "edited" not in record:  # as when an app edits
+                record = record | {"edited": {"ts": event["ts"]}}
+            recent = float(event["ts"]) - float(record["ts"]) < _OVERTAKING
         except (KeyError, TypeError, ValueError) as error:
             delivery.add(_reject(channel, event, error))
         else:
-            await self.add_post(channel, post, delivery, only_edit=not recent)
+            await self.add_record(channel, record, delivery, only_edit=not recent)
 
-    async def add_post(
-        self, channel: str, post: Json, delivery: Delivery, only_edit: bool = False
+    async def add_record(
+        self, channel: str, record: Json, delivery: Delivery, only_edit: bool = False
     ) -> None:
         """A message as history gives it."""
         try:
-            names = {user: await self._name(user) for user in users_in(post)}
-            message = to_message(post, channel, self._origin, names)
-            if post.get("subtype") == "tombstone":  # what is left of a deleted parent
+            names = {user: await self._name(user) for user in users_in(record)}
+            message = to_message(record, channel, self._origin, names)
+            if record.get("subtype") == "tombstone":  # what is left of a deleted parent
                 delivery.edits.append(Edit(channel, message.id, "", DELETED))
-            elif edited := post.get("edited"):
+            elif edited := record.get("edited"):
                 delivery.edits.append(Edit(channel, message.id, message.text, float(edited["ts"])))
             if not only_edit:
                 delivery.add(message)
         except (AttributeError, KeyError, OverflowError, TypeError, ValueError) as error:
-            delivery.add(_reject(channel, post, error))
+            delivery.add(_reject(channel, record, error))
 
     def forget_names(self) -> None:
         self._names.clear()
@@ -68,7 +68,7 @@ class Translator:
         return self._names[user]
 
 
-def _reject(channel: str, post: Json, error: Exception) -> Reject:
-    payload = json.dumps(post).encode()
+def _reject(channel: str, record: Json, error: Exception) -> Reject:
+    payload = json.dumps(record).encode()
     reason = str(error) if isinstance(error, InputError) else f"not a Slack message: {error!r}"
     return Reject(f"{channel} {hashlib.sha256(payload).hexdigest()[:16]}", reason, payload)

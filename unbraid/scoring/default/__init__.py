@@ -7,7 +7,7 @@ Once for each message, as it arrives:
     meaning         what it is about, from word vectors
     traits          features of the message, its speaker and the channel
     acts            what it reads as, such as a new question or an answer
-    notes           puts all that in a row, and keeps each channel's latest rows
+    state           puts all that in a row, and keeps each channel's latest rows
 
 Once for each message that is scored:
 

@@ -1,17 +1,18 @@
 """What a message reads as, by its text alone: a new question, an answer, the end of a talk.
 
 A small network judges this once, from the message's word vectors and the traits of its text. Its
-verdicts join the message's traits, so they also describe it as a candidate and as a later message.
+outputs join the message's traits, so they also describe it as a candidate and as a later message.
 """
 
 from typing import Any
 
 import numpy as np
 
-from unbraid.core.tape import Records
-from unbraid.scoring.default.compiled import inner, names
+from unbraid.core.buffer import Array
+from unbraid.scoring.default.compiled import inner
 from unbraid.scoring.default.meaning import DIMENSIONS, TOPIC
 from unbraid.scoring.default.network import accumulate, begin, repeated
+from unbraid.scoring.default.scales import names
 from unbraid.scoring.default.traits import ACTS, STEP, TRAITS
 
 _TRAITS = len(names(TRAITS))
@@ -21,7 +22,7 @@ VECTOR_INPUTS = TOPIC * DIMENSIONS
 
 
 @inner
-def act_inputs(row: Any, summary: Records) -> tuple[Records, Records]:
+def act_inputs(row: Any, summary: Array) -> tuple[Array, Array]:
     """One row of traits, and one of vectors, which are shifted since no input may be negative."""
     traits, vectors = np.empty((1, _TRAITS), np.float32), np.empty((1, VECTOR_INPUTS), np.float32)
     for trait in range(_TRAITS):
@@ -33,7 +34,7 @@ def act_inputs(row: Any, summary: Records) -> tuple[Records, Records]:
 
 
 @inner
-def fill_acts(row: Any, summary: Records, network: Any) -> None:
+def fill_acts(row: Any, summary: Array, network: Any) -> None:
     """Each is the square root of a probability, so that a byte can tell small ones apart."""
     traits, vectors = act_inputs(row, summary)
     scores = repeated(network.output_bias, 1)

@@ -1,82 +1,132 @@
-"""What the compiled code shares: its decorators, horizons, kinds of mention and scales."""
+"""Decorators for the functions that Numba compiles, and the choice of when to compile them.
 
+Compiling takes about half a minute, once for each machine, and the result is cached on disk. So
+that a first run need not wait for it, the same functions can run as plain Python meanwhile.
+"""
+
+import gc
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
+from functools import cache, wraps
 from pathlib import Path
+from threading import Thread, get_ident, main_thread
+from time import monotonic
+from types import FunctionType
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core import event
 
-from unbraid.core.tape import Records
-
-#: No feature looks further back than this, so a channel can be rebuilt from its latest rows.
-HORIZON = 255
-#: Words and threads are compared over this many messages.
-RECENT = 100
-
-MAX_MENTIONS = 4
-NOBODY = -1
-#: The kinds of mention, best first: an exact nick that leads the line or ends a !command; one
-#: elsewhere; a prefix or a slip of the finger; and a nick that is also a common word.
-LEADING, INLINE, FUZZY, COMMON = 1, 2, 3, 4
+from unbraid.scoring.default.records import with_attributes
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
-_LOG = (np.log1p(np.arange(4096)) / 4).astype(np.float32)
-#: It may fuse a * b + c and add in any order, and divides by zero as NumPy does.
-_OPTIONS = {"cache": True, "error_model": "numpy", "fastmath": {"contract", "reassoc"}}
-#: Numba renews a function's cache only when its own file changes, though it takes in code from the
-#: others. So its name, by which it is cached, carries a checksum of them all.
+#: The compiler may fuse a * b + c and add in any order, and it divides by zero as NumPy does.
+_OPTIONS = {"error_model": "numpy", "fastmath": {"contract", "reassoc"}, "no_cfunc_wrapper": True}
+#: Numba renews a function's cache only when the function's own file changes, though it inlines
+#: code from other files. So each name, by which Numba caches, ends in a checksum of them all.
 _SOURCES = zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py")))))
+#: Compiling starts after this many seconds in plain Python. A short log is done before that.
+START_AFTER = 1.0
+
+
+class FirstRun:
+    """What happens when a function's machine code is not in the cache."""
+
+    def __init__(self) -> None:
+        #: Whether to go on in plain Python. If not, the caller waits for the compiler.
+        self.may_interpret = False
+        self.on_compile: Callable[[], None] = lambda: None
+        self._threads: dict[Any, Thread] = {}
+        self._started, self._spent = monotonic(), 0.0
+
+    def is_ready(self, machine_code: Any, arguments: tuple[Any, ...]) -> bool:
+        if machine_code not in self._threads:
+            signature = tuple(map(numba.typeof, arguments))
+            _compile(machine_code, signature, give_up=lambda: True)  # This only reads the cache.
+            job = machine_code, signature, lambda: not main_thread().is_alive()
+            self._threads[machine_code] = Thread(target=_compile, args=job)
+        # Plain Python is hundreds of times slower, so a caller that keeps it busy had better wait.
+        must_wait = not self.may_interpret or self._spent > 3 + (monotonic() - self._started) / 2
+        thread = self._threads[machine_code]
+        if not machine_code.signatures and (must_wait or self._spent >= START_AFTER):
+            if not any(each.ident for each in self._threads.values()):
+                self.on_compile()
+            if not thread.ident:
+                thread.start()
+            thread.join(None if must_wait else 0)
+        return must_wait or bool(machine_code.signatures)
+
+    def interpret(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+        start = monotonic()
+        with np.errstate(all="ignore"):  # Hashes are meant to overflow.
+            result = _link(function, False)(*map(with_attributes, arguments))
+        self._spent += monotonic() - start
+        return result
+
+
+first_run = FirstRun()
 
 
 def compiled(function: _Function) -> _Function:
-    """For Python to call. It is compiled on first use, and the machine code is kept on disk."""
-    function.__qualname__ += f"_{_SOURCES:x}"
-    return cast("_Function", numba.njit(**_OPTIONS, no_cfunc_wrapper=True)(function))
+    """Mark a function that Python calls. It runs as machine code as soon as that is ready."""
+    machine_code = None
+
+    @wraps(function)
+    def call(*arguments: Any) -> Any:
+        nonlocal machine_code
+        if machine_code is None:
+            if not first_run.is_ready(_link(call, True), arguments):
+                return first_run.interpret(call, arguments)
+            machine_code = _link(call, True)
+        return machine_code(*arguments)
+
+    vars(call).update(source=function, in_python=None)
+    return cast("_Function", call)
 
 
-def inner(function: _Function) -> _Function:
-    """For compiled code to call, which takes it in whole."""
-    options = _OPTIONS | {"cache": False, "no_cfunc_wrapper": True, "no_cpython_wrapper": True}
-    return cast("_Function", numba.njit(**options, forceinline=True)(function))
+def inner(function: _Function, in_python: _Function | None = None) -> _Function:
+    """Mark a function that is inlined where compiled code calls it. Python can call it as it is.
+
+    `in_python` does the same job in NumPy, for a function whose loops would be too slow.
+    """
+    vars(function).update(source=function, in_python=in_python)
+    return function
 
 
-def named(words: str) -> np.dtype[Any]:
-    """A record of features. Code fills it by name; the networks read it as a row of floats."""
-    return np.dtype([(name, np.float32) for name in words.split()])
+@cache
+def _link(function: Any, as_machine_code: bool) -> Any:
+    """Copy a marked function, so that the marked functions that it calls are of the same kind."""
+    code, scope = function.source.__code__, dict(function.source.__globals__)
+    for name in filter(scope.__contains__, code.co_names):
+        if hasattr(scope[name], "in_python"):
+            scope[name] = _link(scope[name], as_machine_code)
+        elif not as_machine_code:
+            scope[name] = with_attributes(scope[name])
+    copy = FunctionType(code, scope)
+    if not as_machine_code:
+        return function.in_python or copy
+    if function is function.source:
+        return numba.njit(copy, **_OPTIONS, no_cpython_wrapper=True, forceinline=True)
+    copy.__qualname__ += f"_{_SOURCES:x}"
+    machine_code = numba.njit(copy, **_OPTIONS)
+    with suppress(RuntimeError):  # Neither the package's folder nor the user's can be written to.
+        machine_code.enable_caching()
+    return machine_code
 
 
-def names(features: np.dtype[Any]) -> list[str]:
-    return list(features.names or ())
+def _compile(machine_code: Any, signature: tuple[Any, ...], give_up: Callable[[], bool]) -> None:
+    """Load or compile a function. Before each pass of the compiler, `give_up` can stop it."""
+    thread = get_ident()
 
+    class Listener(event.Listener):  # type: ignore[misc]
+        def on_start(self, _: object) -> None:
+            if get_ident() == thread and give_up():
+                raise SystemExit
 
-@numba.extending.register_jitable  # type: ignore[untyped-decorator]
-def as_matrix(records: Records) -> Records:
-    """Named features, as a row of floats for each record."""
-    return records.view(np.float32).reshape(len(records), -1)
+        def on_end(self, _: object) -> None:
+            gc.collect(0)  # Compiling leaves many cycles, and the command line seldom collects.
 
-
-@inner
-def scaled(count: int) -> float:
-    """log1p of a count, a distance or a number of minutes, brought to about 1."""
-    return _LOG[min(count, len(_LOG) - 1)]  # type: ignore[no-any-return]
-
-
-@inner
-def nearness(distance: int) -> float:
-    """About 1 for the one just before, falling towards 0; and 0 for a distance of 0, or never."""
-    return 1.17 - scaled(distance) * 0.75 if distance else 0.0
-
-
-@inner
-def seconds_between(earlier: Any, later: Any) -> int:
-    """Of two rows."""
-    return 60 * int(later.minute - earlier.minute) + int(later.second) - int(earlier.second)
-
-
-@inner
-def own_last(rows: Records, index: int, first: int) -> int:
-    """Where the speaker at `index` last spoke before it; -1 if that is not from `first` on."""
-    earlier = index - rows[index].since_own_last
-    return earlier if first <= earlier < index else -1
+    with suppress(SystemExit), event.install_listener("numba:run_pass", Listener()):
+        machine_code.compile(signature)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from unbraid.core.tape import Records
+from unbraid.core.buffer import Array
 from unbraid.scoring.default.compiled import inner
 from unbraid.scoring.default.words import id_of, kind_of
 
@@ -60,7 +60,7 @@ _IN_CODE, _JOINS_CODE, _OPENS_CODE = (tuple(map(ord, each)) for each in ("`=", "
 _SPACE, _LAST_ASCII = ord(" "), 127
 
 
-def _word_table() -> tuple[Records, Records]:
+def _word_table() -> tuple[Array, Array]:
     """The cue words' ids in order; and for each, its bits as a first word and as a later one."""
     bits: dict[int, list[int]] = {1 << 31: [0, 0]}  # after them all, where a search can end
     for cue, words in (_ANYWHERE | _FIRST).items():
@@ -86,7 +86,7 @@ def edge_cues(text: str) -> int:
 
 
 @inner
-def word_cues(ids: Records) -> int:
+def word_cues(ids: Array) -> int:
     cues = 0
     for place in range(len(ids)):
         low, span = 0, len(_CUE_WORDS)
@@ -99,7 +99,7 @@ def word_cues(ids: Records) -> int:
 
 
 @inner
-def character_cues(points: Records) -> int:
+def character_cues(points: Array) -> int:
     """Code is a backtick or an equals sign, a_b or a/b, or a word that starts with / or - or $."""
     cues = 0
     for at in range(1, len(points)):

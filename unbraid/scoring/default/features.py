@@ -8,19 +8,17 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from unbraid.core.tape import Records
-from unbraid.scoring.default.compiled import names
+from unbraid.core.buffer import Array
 from unbraid.scoring.default.graph import GRAPH
 from unbraid.scoring.default.pairs import PAIR
+from unbraid.scoring.default.scales import names
 from unbraid.scoring.default.traits import TRAITS
 
 FEATURES = {"traits": names(TRAITS), "pair": names(PAIR), "graph": names(GRAPH)}
 _ALWAYS_ZERO = {"join"}
 
 
-def match_rows(
-    weights: Records, groups: Sequence[str], listed: Mapping[str, Sequence[str]]
-) -> Records:
+def match_rows(weights: Array, groups: Sequence[str], listed: Mapping[str, Sequence[str]]) -> Array:
     """`weights` has a row for each listed feature of these groups, and the result for today's."""
     if len(weights) != sum(len(listed[group]) for group in groups):
         raise ValueError("its weights have the wrong shape for the features that it lists")

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from unbraid.core.tape import Records
-from unbraid.scoring.default.compiled import compiled, named
+from unbraid.core.buffer import Array
+from unbraid.scoring.default.compiled import compiled
 from unbraid.scoring.default.later import (
     LATER_FEATURES,
     describe_author_later,
@@ -12,6 +12,7 @@ from unbraid.scoring.default.later import (
     describe_thread_later,
     find_sequels,
 )
+from unbraid.scoring.default.scales import named
 from unbraid.scoring.default.threads import (
     THREAD_FEATURES,
     describe_own_last,
@@ -23,9 +24,7 @@ GRAPH = named(THREAD_FEATURES + LATER_FEATURES)
 
 
 @compiled
-def describe_graph(
-    rows: Records, links: Records, at: int, distances: Records, likeness: Records
-) -> Records:
+def describe_graph(rows: Array, links: Array, at: int, distances: Array, likeness: Array) -> Array:
     """One GRAPH record for each candidate. `rows` and `links` end at the newest message."""
     graph, sequels = np.zeros(len(distances), GRAPH), find_sequels(rows, links, at)
     describe_own_last(rows, links, at, graph[0])

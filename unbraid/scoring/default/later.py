@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from unbraid.core.tape import Records
-from unbraid.scoring.default.compiled import NOBODY, inner, nearness, scaled, seconds_between
+from unbraid.core.buffer import Array
+from unbraid.scoring.default.compiled import inner
 from unbraid.scoring.default.cues import BIT
 from unbraid.scoring.default.meaning import DIMENSIONS, add_meaning, closeness_of_sums
+from unbraid.scoring.default.scales import NOBODY, nearness, scaled, seconds_between
 from unbraid.scoring.default.threads import TOPIC_MESSAGES, last_spoke
 from unbraid.scoring.default.traits import STEP, place_of
 from unbraid.scoring.default.words import cosine
@@ -51,7 +52,7 @@ _SEQUEL = np.dtype(
 
 
 @inner
-def find_sequels(rows: Records, links: Records, at: int) -> Records:
+def find_sequels(rows: Array, links: Array, at: int) -> Array:
     """The spoken messages after `at`, oldest first."""
     sequels, count = np.empty(_LATER, _SEQUEL), 0
     follows = 1  # a bit for each message from `at` on
@@ -69,15 +70,13 @@ def find_sequels(rows: Records, links: Records, at: int) -> Records:
 
 
 @inner
-def _last_thread(rows: Records, links: Records, at: int, person: int) -> int:
+def _last_thread(rows: Array, links: Array, at: int, person: int) -> int:
     index = -1 if person == NOBODY else last_spoke(rows, at, person)
     return links[index].thread if index >= 0 else 0
 
 
 @inner
-def describe_speaker_later(
-    rows: Records, links: Records, at: int, sequels: Records, out: Any
-) -> None:
+def describe_speaker_later(rows: Array, links: Array, at: int, sequels: Array, out: Any) -> None:
     """It is the same for every candidate."""
     row = rows[at]
     replies = by_others = to_speaker = newcomers = 0
@@ -106,7 +105,7 @@ def describe_speaker_later(
 
 
 @inner
-def describe_next(rows: Records, at: int, sequels: Records, out: Any) -> Records:
+def describe_next(rows: Array, at: int, sequels: Array, out: Any) -> Array:
     """It is the same for every candidate. Returns the meaning of the message and the next few."""
     row, ahead = rows[at], np.zeros(DIMENSIONS, np.float32)
     if len(sequels):
@@ -125,7 +124,7 @@ def describe_next(rows: Records, at: int, sequels: Records, out: Any) -> Records
 
 @inner
 def describe_author_later(
-    rows: Records, links: Records, at: int, index: int, sequels: Records, out: Any
+    rows: Array, links: Array, at: int, index: int, sequels: Array, out: Any
 ) -> None:
     speaker, author = rows[at].speaker, rows[index].speaker
     for place in range(len(sequels) - 1, -1, -1):  # so that the nearest has the last word
@@ -160,7 +159,7 @@ def describe_author_later(
 
 @inner
 def describe_thread_later(
-    rows: Records, links: Records, at: int, thread: int, sequels: Records, out: Any
+    rows: Array, links: Array, at: int, thread: int, sequels: Array, out: Any
 ) -> None:
     speaker, goes_on = rows[at].speaker, 0
     for place in range(len(sequels) - 1, -1, -1):

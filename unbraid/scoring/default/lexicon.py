@@ -4,11 +4,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from unbraid.core.tape import Records
+from unbraid.core.buffer import Array
 from unbraid.scoring.default.acts import VECTOR_INPUTS
-from unbraid.scoring.default.compiled import names
 from unbraid.scoring.default.meaning import DIMENSIONS
 from unbraid.scoring.default.network import as_record
+from unbraid.scoring.default.scales import names
 from unbraid.scoring.default.traits import ACTS, TRAITS
 
 
@@ -23,7 +23,7 @@ def act_shapes(width: int) -> dict[str, tuple[int, ...]]:
     }
 
 
-def as_lexicon(idf: Records, parts: Mapping[str, Records] | None = None) -> Records:
+def as_lexicon(idf: Array, parts: Mapping[str, Array] | None = None) -> Array:
     """`parts` has the word vectors, as `keys` and `vectors`, and the network that reads them.
 
     A model may have neither. The features that need them are then 0, and cost no time.

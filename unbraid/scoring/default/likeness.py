@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from unbraid.core.tape import Records
-from unbraid.scoring.default.compiled import RECENT, inner, named
+from unbraid.core.buffer import Array
+from unbraid.scoring.default.compiled import inner
+from unbraid.scoring.default.scales import RECENT, named
 from unbraid.scoring.default.words import MAX_WORDS, rarity_of, shared
 
 #: A word that the idf thinks rare can be all that a channel talks about. So besides the tf-idf
@@ -14,7 +15,7 @@ _UNIT = 1 << 20
 
 
 @inner
-def describe_likeness(rows: Records, at: int) -> Records:
+def describe_likeness(rows: Array, at: int) -> Array:
     """A LIKENESS by distance, for RECENT messages. That at 0 holds what has no echo."""
     row, likeness = rows[at], np.zeros(RECENT + 1, LIKENESS)
     bits, uses = np.zeros(RECENT + 1, np.int32), np.zeros(MAX_WORDS, np.int32)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from unbraid.core.tape import Records
+from unbraid.core.buffer import Array
 from unbraid.scoring.default.compiled import inner
 from unbraid.scoring.default.words import (
     IDF_SIZE,
@@ -31,7 +31,7 @@ MEAN, FIRST, LAST, TOPIC = range(4)
 
 
 def key_of(word: str) -> int:
-    return hash_of([*map(ord, word)], 0, min(len(word), MAX_LETTERS))  # type: ignore[no-any-return]
+    return hash_of([*map(ord, word)], 0, min(len(word), MAX_LETTERS))
 
 
 @inner
@@ -41,7 +41,7 @@ def has_vectors(lexicon: Any) -> bool:
 
 
 @inner
-def summarise(points: Records, lexicon: Any) -> Records:
+def summarise(points: Array, lexicon: Any) -> Array:
     """Returns the MEAN, FIRST, LAST and TOPIC vectors of a text, each of length 1 or 0."""
     sums, start, found = np.zeros((4, DIMENSIONS), np.float32), 0, 0
     while start < len(points):
@@ -74,7 +74,7 @@ def summarise(points: Records, lexicon: Any) -> Records:
 
 @inner
 def _longest_prefix(
-    keys: Records, points: Records, start: int, end: int, shortest: int
+    keys: Array, points: Array, start: int, end: int, shortest: int
 ) -> tuple[int, int]:
     """Returns its place in the table and its length, which is 0 if no prefix is known."""
     for length in range(min(end - start, MAX_LETTERS), shortest - 1, -1):
@@ -89,14 +89,14 @@ def _longest_prefix(
 
 
 @inner
-def keep_meaning(topic: Records, row: Any) -> None:
+def keep_meaning(topic: Array, row: Any) -> None:
     for axis in range(DIMENSIONS):
         row.meaning[axis] = np.rint(topic[axis] * _LENGTH)
         row.has_meaning |= row.meaning[axis] != 0
 
 
 @inner
-def add_meaning(total: Records, row: Any) -> None:
+def add_meaning(total: Array, row: Any) -> None:
     for axis in range(DIMENSIONS):
         total[axis] += row.meaning[axis]
 
@@ -113,14 +113,14 @@ def closeness(one: Any, other: Any) -> float:
 
 
 @inner
-def closeness_of_sums(one: Records, other: Records) -> float:
+def closeness_of_sums(one: Array, other: Array) -> float:
     """As `closeness`, for sums of meanings."""
     lengths: float = np.sqrt(_dot(one, one)) * np.sqrt(_dot(other, other))
     return max(_dot(one, other), 0.0) / max(lengths, 1.0)
 
 
 @inner
-def _dot(one: Records, other: Records) -> float:
+def _dot(one: Array, other: Array) -> float:
     total = np.float32(0)
     for axis in range(DIMENSIONS):
         total += np.float32(one[axis]) * np.float32(other[axis])

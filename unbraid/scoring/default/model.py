@@ -1,34 +1,30 @@
 """The default model as the core sees it."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
-from unbraid.core.scorer import Question, Verdict
-from unbraid.core.tape import Records
+from unbraid.core.buffer import Array
+from unbraid.core.scorer import Prediction, Scorer, ScoreRequest
 from unbraid.core.window import Window
-from unbraid.scoring.default.compiled import HORIZON
-from unbraid.scoring.default.notes import Reader
 from unbraid.scoring.default.passes import rank, shortlist, shortlist_type
+from unbraid.scoring.default.rows import Reader
+from unbraid.scoring.default.scales import MAX_DISTANCE
 from unbraid.scoring.default.weights import Weights
 
 
-class DefaultNotes(Reader):
-    def __init__(self, lexicon: Records, size: int) -> None:
+class DefaultState(Reader):
+    def __init__(self, lexicon: Array, size: int) -> None:
         super().__init__(lexicon, size)
-        self.shortlists: dict[int, Records] = {}  # by position, for those still unsettled
+        self.shortlists: dict[int, Array] = {}  # by position, for those still unsettled
 
 
-class DefaultModel:
+class DefaultModel(Scorer[DefaultState]):
     """Shortlists a message's candidates once, and ranks them against the graph when asked."""
 
-    reach = HORIZON
+    reach = MAX_DISTANCE
     rereads = 0
     # A candidate is a horizon back; its traits count over another; and the mentions that they
     # count were resolved against a roster as deep again.
-    history = 3 * HORIZON
-    sees_settling = False  # to its features, a provisional link is a link
-    review_below = 0.0
+    history = 3 * MAX_DISTANCE
 
     def __init__(self, weights: Weights, name: str) -> None:
         self.weights = weights
@@ -38,22 +34,17 @@ class DefaultModel:
         self._least = decoding.shortlist_from
         self._bias = decoding.new_thread_odds, decoding.size_power
         self._shortlist_type = shortlist_type(weights.ranker)
-        self._alone = Verdict([0], [1.0], name)
+        self._alone = Prediction([0], [1.0], name)
 
-    def new_notes(self, size: int) -> DefaultNotes:
-        return DefaultNotes(self.weights.lexicon, size)
+    def new_state(self, size: int) -> DefaultState:
+        return DefaultState(self.weights.lexicon, size)
 
-    def score(self, questions: Sequence[Question[DefaultNotes]]) -> list[list[Verdict]]:
-        answers: list[list[Verdict]] = []
-        for question in questions:  # in Python 3.11, each comprehension would be one more call
-            answers.append(verdicts := [])
-            for position in question.positions:
-                verdicts.append(self._verdict(question.window, position))
-        return answers
+    def score(self, request: ScoreRequest[DefaultState]) -> list[Prediction]:
+        return [self._predict(request.window, position) for position in request.positions]
 
-    def _verdict(self, window: Window[DefaultNotes], position: int) -> Verdict:
-        notes, weights, back = window.notes, self.weights, position - window.end
-        rows, kept = notes.rows.records, notes.shortlists
+    def _predict(self, window: Window[DefaultState], position: int) -> Prediction:
+        state, weights, back = window.state, self.weights, position - window.end
+        rows, kept = state.rows.records, state.shortlists
         at = len(rows) + back
         if (few := kept.get(position)) is None:
             if window.nodes[back].message.kind == "system":  # 99.8% in the corpus stand alone
@@ -65,4 +56,4 @@ class DefaultModel:
             kept[position] = few = np.empty(1, self._shortlist_type) if spare is None else spare
             shortlist(rows, at, weights.shortlister, self._least, weights.ranker, few)
         distances, probabilities = rank(rows, window.links, at, weights.ranker, few, self._bias)
-        return Verdict(distances, probabilities, self.name)
+        return Prediction(distances, probabilities, self.name)

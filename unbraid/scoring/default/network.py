@@ -9,15 +9,16 @@ own traits, and `fixed` for the rest. After it comes `output`, or a `second` lay
 """
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from unbraid.core.tape import Records
+from unbraid.core.buffer import Array
 from unbraid.scoring.default.compiled import inner
 
 
-def as_record(parts: Mapping[str, Records]) -> Records:
+def as_record(parts: Mapping[str, Array]) -> Array:
     """An array of one record, so that the compiler knows the length of every loop."""
     fields = [(name, parts[name].dtype, parts[name].shape) for name in sorted(parts)]
     record = np.zeros(1, np.dtype(fields, align=True))
@@ -26,12 +27,12 @@ def as_record(parts: Mapping[str, Records]) -> Records:
     return record
 
 
-def parts_of(network: Records) -> dict[str, Records]:
+def parts_of(network: Array) -> dict[str, Array]:
     return {name: network[name][0] for name in network.dtype.names or ()}
 
 
 @inner
-def repeated(values: Records, count: int) -> Records:
+def repeated(values: Array, count: int) -> Array:
     matrix = np.empty((count, len(values)), np.float32)
     for row in range(count):
         for column in range(len(values)):
@@ -39,9 +40,13 @@ def repeated(values: Records, count: int) -> Records:
     return matrix
 
 
-@inner
-def accumulate(sums: Records, inputs: Records, weights: Records) -> None:
-    """sums += relu(inputs) @ weights. No feature is negative, so this serves every layer."""
+def _accumulate_in_numpy(sums: Array, inputs: Array, weights: Array) -> None:
+    sums += np.maximum(inputs[: len(sums), : len(weights)], 0) @ weights
+
+
+@partial(inner, in_python=_accumulate_in_numpy)
+def accumulate(sums: Array, inputs: Array, weights: Array) -> None:
+    """Add relu(inputs) @ weights to `sums`. No feature is negative, so this serves every layer."""
     live = np.empty(len(weights) + 1, np.uint32)
     for row in range(len(sums)):
         count = 0
@@ -66,7 +71,7 @@ def accumulate(sums: Records, inputs: Records, weights: Records) -> None:
 
 
 @inner
-def begin(child: Records, fixed: Records, network: Any) -> Records:
+def begin(child: Array, fixed: Array, network: Any) -> Array:
     """The first layer's sums, but for any share of the graph's. `child` starts with its traits."""
     own = repeated(network.first_bias, 1)
     accumulate(own, child, network.child)
@@ -76,7 +81,7 @@ def begin(child: Records, fixed: Records, network: Any) -> Records:
 
 
 @inner
-def scores_of(hidden: Records, output: Records) -> Records:
+def scores_of(hidden: Array, output: Array) -> Array:
     """Each candidate's score, from its last hidden layer."""
     scores = np.zeros(len(hidden), np.float32)
     for row in range(len(hidden)):
@@ -88,7 +93,7 @@ def scores_of(hidden: Records, output: Records) -> Records:
 
 
 @inner
-def softmax(scores: Records) -> Records:
+def softmax(scores: Array) -> Array:
     odds, best, total = np.empty(len(scores), np.float32), -np.inf, 0.0
     for score in scores:
         best = max(best, score)

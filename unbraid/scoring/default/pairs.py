@@ -8,27 +8,26 @@ from typing import Any
 
 import numpy as np
 
-from unbraid.core.tape import Records
-from unbraid.scoring.default.compiled import (
+from unbraid.core.buffer import Array
+from unbraid.scoring.default.compiled import compiled, inner
+from unbraid.scoring.default.cues import BIT
+from unbraid.scoring.default.likeness import describe_likeness
+from unbraid.scoring.default.meaning import closeness
+from unbraid.scoring.default.scales import (
     COMMON,
     FUZZY,
-    HORIZON,
     INLINE,
     LEADING,
+    MAX_DISTANCE,
     MAX_MENTIONS,
     NOBODY,
     RECENT,
-    compiled,
-    inner,
     named,
     nearness,
     own_last,
     scaled,
     seconds_between,
 )
-from unbraid.scoring.default.cues import BIT
-from unbraid.scoring.default.likeness import describe_likeness
-from unbraid.scoring.default.meaning import closeness
 from unbraid.scoring.default.words import cosine
 
 #: Each of the last _CLOSE spoken messages is a candidate. Up to _NEAR, one is if it is its author's
@@ -60,7 +59,7 @@ _ASKS = BIT["asks"]
 
 
 @compiled
-def describe_pairs(rows: Records, at: int) -> tuple[Records, Records, Records]:
+def describe_pairs(rows: Array, at: int) -> tuple[Array, Array, Array]:
     """For a spoken message: its candidates' distances, a PAIR for each, and its likeness."""
     row, likeness = rows[at], describe_likeness(rows, at)
     distances = np.zeros(MAX_CANDIDATES, np.int32)
@@ -83,16 +82,14 @@ def describe_pairs(rows: Records, at: int) -> tuple[Records, Records, Records]:
 
 
 @inner
-def _find_candidates(
-    rows: Records, at: int, likeness: Records, distances: Records, pairs: Records
-) -> int:
+def _find_candidates(rows: Array, at: int, likeness: Array, distances: Array, pairs: Array) -> int:
     """Walk back from the message, and describe each candidate's distance on the way."""
     row = rows[at]
-    spoke_since = np.zeros(2 * HORIZON + 1, np.bool_)  # by distance: its author spoke again
+    spoke_since = np.zeros(2 * MAX_DISTANCE + 1, np.bool_)  # by distance: its author spoke again
     others = turns = sent = silence = 0
     to_speaker = to_addressee = from_first = from_second = from_addressee = 0
     count, later, pace = 1, at, 0.0
-    for index in range(at - 1, max(at - HORIZON, 0) - 1, -1):
+    for index in range(at - 1, max(at - MAX_DISTANCE, 0) - 1, -1):
         candidate = rows[index]
         if not candidate.spoken:
             continue
@@ -189,14 +186,14 @@ def _mention_kind(row: Any, person: int) -> int:
 
 @inner
 def _describe_authors(
-    rows: Records, at: int, distances: Records, pairs: Records, likeness: Records
+    rows: Array, at: int, distances: Array, pairs: Array, likeness: Array
 ) -> None:
     """The history of the speaker with each author, from a walk through each author's messages."""
-    row, first = rows[at], max(at - HORIZON, 0)
-    slots = np.zeros(HORIZON + 1, np.uint8)  # by distance; 0 for what is no candidate
+    row, first = rows[at], max(at - MAX_DISTANCE, 0)
+    slots = np.zeros(MAX_DISTANCE + 1, np.uint8)  # by distance; 0 for what is no candidate
     for slot in range(len(distances)):
         slots[distances[slot]] = slot
-    addressing, count, last_to_speaker = np.empty(HORIZON + 1, np.int32), 0, NOBODY
+    addressing, count, last_to_speaker = np.empty(MAX_DISTANCE + 1, np.int32), 0, NOBODY
     for index in range(at - 1, first - 1, -1):  # the speaker's messages that have an addressee
         addressing[count] = index
         count += (rows[index].speaker == row.speaker) & (rows[index].addressee != NOBODY)

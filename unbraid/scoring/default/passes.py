@@ -4,12 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from unbraid.core.tape import Records
-from unbraid.scoring.default.compiled import RECENT, as_matrix, compiled, inner, names
+from unbraid.core.buffer import Array
+from unbraid.scoring.default.compiled import compiled, inner
 from unbraid.scoring.default.graph import describe_graph
 from unbraid.scoring.default.likeness import LIKENESS
 from unbraid.scoring.default.network import accumulate, begin, repeated, scores_of, softmax
 from unbraid.scoring.default.pairs import PAIR, describe_pairs
+from unbraid.scoring.default.scales import RECENT, as_matrix, names
 from unbraid.scoring.default.traits import STEP, TRAITS
 
 MAX_SHORTLIST = 12
@@ -18,7 +19,7 @@ Bias = tuple[float, float]
 _TRAITS, _PAIR = len(names(TRAITS)), len(names(PAIR))
 
 
-def shortlist_type(ranker: Records) -> np.dtype[Any]:
+def shortlist_type(ranker: Array) -> np.dtype[Any]:
     """All of a message's scoring that no link and no later message can change.
 
     It is one record, since each array that passes to or from compiled code costs a microsecond.
@@ -36,8 +37,8 @@ def shortlist_type(ranker: Records) -> np.dtype[Any]:
 
 @compiled
 def describe_shortlist(
-    rows: Records, at: int, shortlister: Records, least: float
-) -> tuple[Records, Records, Records]:
+    rows: Array, at: int, shortlister: Array, least: float
+) -> tuple[Array, Array, Array]:
     """The distances of those kept, the likeness, and each one's traits and pair features.
 
     A candidate is kept only if the shortlister gives it a probability of `least` or more.
@@ -60,7 +61,7 @@ def describe_shortlist(
 
 
 @inner
-def _stands_a_chance(odds: Records, slot: int, least: float) -> bool:
+def _stands_a_chance(odds: Array, slot: int, least: float) -> bool:
     if odds[slot] < least:
         return False
     better = 0
@@ -71,7 +72,7 @@ def _stands_a_chance(odds: Records, slot: int, least: float) -> bool:
 
 @compiled
 def shortlist(
-    rows: Records, at: int, shortlister: Records, least: float, ranker: Records, out: Records
+    rows: Array, at: int, shortlister: Array, least: float, ranker: Array, out: Array
 ) -> None:
     """Fill `out`, which holds one record of `shortlist_type`."""
     distances, likeness, features = describe_shortlist(rows, at, shortlister, least)
@@ -87,7 +88,7 @@ def shortlist(
 
 @compiled
 def rank(
-    rows: Records, links: Records, at: int, ranker: Records, listed: Records, bias: Bias
+    rows: Array, links: Array, at: int, ranker: Array, listed: Array, bias: Bias
 ) -> tuple[list[int], list[float]]:
     """A shortlist's distances and their probabilities, given the graph as it stands."""
     network, few = ranker[0], listed[0]
@@ -105,11 +106,11 @@ def rank(
     odds, (new_thread_odds, size_power) = softmax(scores), bias
     odds[0] *= new_thread_odds * np.exp(4 * size * size_power)  # 4 undoes the feature's scale
     total = odds.sum()
-    return list(distances), [each / total for each in odds]
+    return [int(each) for each in distances], [float(each / total) for each in odds]
 
 
 @inner
-def _start_score(hidden: Records, shares: Records, network: Any) -> float:
+def _start_score(hidden: Array, shares: Array, network: Any) -> float:
     """A further score for a new thread, from the message beside its likeliest parents."""
     width = network.second.shape[1]
     both = np.zeros((1, 2 * width), np.float32)

@@ -7,17 +7,17 @@ from itertools import islice, repeat
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
-from unbraid.core.tape import Records
-from unbraid.scoring.default.compiled import (
+from unbraid.core.buffer import Array
+from unbraid.scoring.default.cues import BIT
+from unbraid.scoring.default.scales import (
     COMMON,
     FUZZY,
-    HORIZON,
     INLINE,
     LEADING,
+    MAX_DISTANCE,
     MAX_MENTIONS,
     NOBODY,
 )
-from unbraid.scoring.default.cues import BIT
 from unbraid.scoring.default.words import IDF_SIZE, RAREST, id_of
 
 NO_PEOPLE, NO_KINDS = (NOBODY,) * MAX_MENTIONS, (0,) * MAX_MENTIONS
@@ -28,7 +28,7 @@ Heard = tuple[int, tuple[int, ...], tuple[int, ...], str, int]
 #: The idf from which a word is taken for a name rather than for language.
 _RARE = 0.62 * RAREST
 _FUZZY_SPEAKERS = 40
-_NEVER = -HORIZON - 1
+_NEVER = -MAX_DISTANCE - 1
 _STRANGER = BIT["addresses_stranger"]
 
 #: A client that finds its nick taken adds one of these, and nobody types them.
@@ -57,7 +57,7 @@ def _key(nick: str) -> str:
 class Roster:
     """Numbers people, follows their changes of nick, and forgets them after the horizon."""
 
-    def __init__(self, idf: Records) -> None:
+    def __init__(self, idf: Array) -> None:
         self._entries: dict[str, _Entry] = {}  # least recently seen first
         self._idf = idf.data
         self._now = self._expiry = 0
@@ -103,7 +103,7 @@ class Roster:
         entries = self._entries
         while now > self._expiry and entries:
             oldest = next(iter(entries))
-            self._expiry = entries[oldest].seen + HORIZON
+            self._expiry = entries[oldest].seen + MAX_DISTANCE
             if now > self._expiry:
                 del entries[oldest]
 
@@ -130,7 +130,7 @@ class Roster:
             if (place == lead and marked) or self._is_rare(token) or f"@{token}" in lowered:
                 found.append((LEADING if place == lead else INLINE, place, entry.person))
                 is_sure = True
-            elif self._now - entry.spoke <= HORIZON:
+            elif self._now - entry.spoke <= MAX_DISTANCE:
                 found.append((COMMON, place, entry.person))
         if not is_sure:
             places = {0, len(tokens) - 1}
@@ -173,6 +173,6 @@ class Roster:
             alike = [close[0]] if close else []
         for nick in alike:
             entry = self._entries[nick]
-            if entry.person != speaker and self._now - entry.spoke <= HORIZON:
+            if entry.person != speaker and self._now - entry.spoke <= MAX_DISTANCE:
                 return entry.person
         return None

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from unbraid.core.tape import Records
-from unbraid.scoring.default.compiled import NOBODY, RECENT, inner, nearness, own_last, scaled
+from unbraid.core.buffer import Array
+from unbraid.scoring.default.compiled import inner
 from unbraid.scoring.default.cues import BIT
 from unbraid.scoring.default.meaning import DIMENSIONS, add_meaning, closeness, closeness_of_sums
+from unbraid.scoring.default.scales import NOBODY, RECENT, nearness, own_last, scaled
 from unbraid.scoring.default.traits import CLOSES, STEP, place_of
 
 THREAD_FEATURES = """
@@ -31,7 +32,7 @@ _ASKS, _QUESTION = BIT["asks"], place_of("question_if_start")
 
 @inner
 def describe_thread(
-    rows: Records, links: Records, at: int, thread: int, likeness: Records, ahead: Records, out: Any
+    rows: Array, links: Array, at: int, thread: int, likeness: Array, ahead: Array, out: Any
 ) -> None:
     """`ahead` is the sum of the meanings of the message and of those just after it."""
     row, first = rows[at], max(at - RECENT, 0)
@@ -95,7 +96,7 @@ def describe_thread(
 
 
 @inner
-def _describe_topic(rows: Records, at: int, members: Records, ahead: Records, out: Any) -> None:
+def _describe_topic(rows: Array, at: int, members: Array, ahead: Array, out: Any) -> None:
     topic = np.zeros(DIMENSIONS, np.float32)
     for index in members:
         add_meaning(topic, rows[index])
@@ -105,7 +106,7 @@ def _describe_topic(rows: Records, at: int, members: Records, ahead: Records, ou
 
 
 @inner
-def describe_place(rows: Records, links: Records, at: int, index: int, out: Any) -> None:
+def describe_place(rows: Array, links: Array, at: int, index: int, out: Any) -> None:
     """Where the candidate stands in its thread."""
     row, candidate = rows[at], rows[index]
     own = own_last(rows, at, max(at - RECENT, 0))
@@ -130,7 +131,7 @@ def describe_place(rows: Records, links: Records, at: int, index: int, out: Any)
 
 
 @inner
-def describe_own_last(rows: Records, links: Records, at: int, out: Any) -> None:
+def describe_own_last(rows: Array, links: Array, at: int, out: Any) -> None:
     """What became of the speaker's last message. It is the same for every candidate."""
     own = own_last(rows, at, max(at - RECENT, 0))
     if own >= 0:
@@ -142,7 +143,7 @@ def describe_own_last(rows: Records, links: Records, at: int, out: Any) -> None:
 
 
 @inner
-def last_spoke(rows: Records, at: int, person: int) -> int:
+def last_spoke(rows: Array, at: int, person: int) -> int:
     """Where someone last spoke among the RECENT messages before `at`, or -1."""
     for index in range(at - 1, max(at - RECENT, 0) - 1, -1):
         if rows[index].speaker == person and rows[index].spoken:
@@ -151,7 +152,7 @@ def last_spoke(rows: Records, at: int, person: int) -> int:
 
 
 @inner
-def _answered(rows: Records, links: Records, at: int, index: int) -> int:
+def _answered(rows: Array, links: Array, at: int, index: int) -> int:
     """Whom the message at `index` answered, if that is still in sight from `at`."""
     parent = index - links[index].distance
     return rows[parent].speaker if max(at - RECENT, 0) <= parent < index else NOBODY

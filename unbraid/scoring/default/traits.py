@@ -4,19 +4,19 @@ from typing import Any
 
 import numpy as np
 
-from unbraid.core.tape import Records
-from unbraid.scoring.default.compiled import (
-    HORIZON,
+from unbraid.core.buffer import Array
+from unbraid.scoring.default.compiled import inner
+from unbraid.scoring.default.cues import BIT, CUES
+from unbraid.scoring.default.scales import (
     LEADING,
+    MAX_DISTANCE,
     NOBODY,
-    inner,
     named,
     names,
     nearness,
     scaled,
     seconds_between,
 )
-from unbraid.scoring.default.cues import BIT, CUES
 from unbraid.scoring.default.words import cosine
 
 #: These describe the text alone.
@@ -57,7 +57,7 @@ def place_of(trait: str) -> int:
 
 
 @inner
-def fill_traits(rows: Records, characters: int, length: int) -> None:
+def fill_traits(rows: Array, characters: int, length: int) -> None:
     """Describe the last of `rows`, a spoken message of so many characters and words."""
     at, traits = len(rows) - 1, np.zeros(1, TRAITS)
     row, out, values = rows[at], traits[0], traits.view(np.float32)
@@ -74,12 +74,12 @@ def fill_traits(rows: Records, characters: int, length: int) -> None:
     _describe_speaker(rows, at, out)
     _describe_channel(rows, at, out)
     for trait in range(len(values)):
-        row.traits[trait] = values[trait] / STEP + 0.5
+        row.traits[trait] = np.float64(values[trait]) / STEP + 0.5
 
 
 @inner
-def _describe_speaker(rows: Records, at: int, out: Any) -> None:
-    row, first = rows[at], max(at - HORIZON, 0)
+def _describe_speaker(rows: Array, at: int, out: Any) -> None:
+    row, first = rows[at], max(at - MAX_DISTANCE, 0)
     sent = after_commands = addressing = addressed = with_urls = asking = changes = 0
     addressee = row.addressee
     for index in range(at - 1, first - 1, -1):
@@ -124,9 +124,9 @@ def _describe_speaker(rows: Records, at: int, out: Any) -> None:
 
 
 @inner
-def _describe_channel(rows: Records, at: int, out: Any) -> None:
+def _describe_channel(rows: Array, at: int, out: Any) -> None:
     spoken = addressing = in_10 = in_60 = 0
-    for index in range(max(at - HORIZON, 0), at):
+    for index in range(max(at - MAX_DISTANCE, 0), at):
         earlier = rows[index]
         spoken += earlier.spoken
         addressing += earlier.addressee != NOBODY

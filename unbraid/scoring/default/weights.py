@@ -8,8 +8,8 @@ import msgspec
 import numpy as np
 from safetensors.numpy import load_file, save
 
+from unbraid.core.buffer import Array
 from unbraid.core.deadline import Deadline
-from unbraid.core.tape import Records
 from unbraid.scoring.default.features import FEATURES, match_rows
 from unbraid.scoring.default.lexicon import act_shapes, as_lexicon
 from unbraid.scoring.default.meaning import DIMENSIONS
@@ -49,9 +49,9 @@ class Decoding(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 @dataclass(frozen=True)
 class Weights:
-    lexicon: Records
-    shortlister: Records
-    ranker: Records
+    lexicon: Array
+    shortlister: Array
+    ranker: Array
     deadline: Deadline
     decoding: Decoding
     #: How it was trained and how it scored, for people to read.
@@ -91,7 +91,7 @@ class Weights:
             return cls(lexicon, shortlister, ranker, deadline, decoding, description["about"])
 
 
-def _missing_from_format_1(tensors: dict[str, Records]) -> dict[str, Records]:
+def _missing_from_format_1(tensors: dict[str, Array]) -> dict[str, Array]:
     """It has no word vectors, and no further score for a new thread."""
     lexicon = parts_of(as_lexicon(tensors["idf"]))
     return {f"lexicon.{part}": array for part, array in lexicon.items()} | {
@@ -101,7 +101,7 @@ def _missing_from_format_1(tensors: dict[str, Records]) -> dict[str, Records]:
     }
 
 
-def _shapes(tensors: dict[str, Records]) -> dict[str, dict[str, tuple[int, ...]]]:
+def _shapes(tensors: dict[str, Array]) -> dict[str, dict[str, tuple[int, ...]]]:
     traits, pairs, graph = map(len, FEATURES.values())
     words, narrow = max(len(tensors["lexicon.keys"]), 1), len(tensors["shortlister.output"])
     (first, second), start = tensors["ranker.second"].shape, len(tensors["ranker.start_output"])
@@ -133,7 +133,7 @@ def _shapes(tensors: dict[str, Records]) -> dict[str, dict[str, tuple[int, ...]]
     }
 
 
-def _checked(name: str, shapes: dict[str, tuple[int, ...]], tensors: dict[str, Records]) -> Records:
+def _checked(name: str, shapes: dict[str, tuple[int, ...]], tensors: dict[str, Array]) -> Array:
     """Compiled code does not check its indices, so the shapes are checked here."""
     parts = {part: tensors[f"{name}.{part}"] for part in shapes}
     types = {"idf": np.uint8, "keys": np.uint32, "vectors": np.int8}

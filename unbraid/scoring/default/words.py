@@ -4,13 +4,12 @@ A word is a hash of its first few letters, so a model holds no text. In a row it
 rarity, in the top byte.
 """
 
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
-from numba.extending import register_jitable
 
-from unbraid.core.tape import Records
+from unbraid.core.buffer import Array
 from unbraid.scoring.default.compiled import compiled, inner
 
 #: Only the start of a long paste is read, and only its rarest words are kept.
@@ -32,7 +31,7 @@ _NO_SPACES = (
 LETTER, UNSPACED = 1, 2
 
 
-def _character_kinds() -> Records:
+def _character_kinds() -> Array:
     """By code point. The last stands for all that come after it, which are Han."""
     kinds = np.strings.isalnum(np.arange(0x20001, dtype=np.uint32).view("U1")).astype(np.uint8)
     kinds[ord("_")], kinds[-1] = LETTER, UNSPACED
@@ -50,7 +49,7 @@ def encoded(text: str) -> bytes:
     return text.encode("utf-32", "replace")
 
 
-@register_jitable  # type: ignore[untyped-decorator]
+@inner
 def hash_of(points: Any, start: int, end: int) -> int:
     """FNV-1a, of 32 bits."""
     mixed = 0x811C9DC5
@@ -59,7 +58,7 @@ def hash_of(points: Any, start: int, end: int) -> int:
     return mixed
 
 
-@register_jitable  # type: ignore[untyped-decorator]
+@inner
 def word_id(points: Any, start: int, end: int) -> int:
     """Equal for words that start alike, such as "install" and "installing". Never 0."""
     mixed: int = hash_of(points, start, min(end, start + _STEM))
@@ -68,7 +67,7 @@ def word_id(points: Any, start: int, end: int) -> int:
 
 @lru_cache(maxsize=1 << 13)
 def id_of(word: str) -> int:
-    return word_id([*map(ord, word[:_STEM])], 0, len(word))  # type: ignore[no-any-return]
+    return word_id([*map(ord, word[:_STEM])], 0, len(word))
 
 
 @inner
@@ -78,7 +77,7 @@ def kind_of(point: int) -> int:
 
 
 @compiled
-def word_ids(text: bytes) -> Records:
+def word_ids(text: bytes) -> Array:
     """Of `encoded` text in lower case, in order."""
     points = np.frombuffer(text, np.uint32)
     ids, count, start = np.empty(len(points), np.uint32), 0, 0
@@ -98,7 +97,7 @@ def word_ids(text: bytes) -> Records:
 
 
 @inner
-def keep_words(ids: Records, idf: Records, row: Any) -> None:
+def keep_words(ids: Array, idf: Array, row: Any) -> None:
     """Fill a row's words, rarest first, and its norm."""
     for each in ids:
         word, place = np.int64(idf[each % IDF_SIZE]) << _HASH_BITS | each, 0
@@ -117,7 +116,12 @@ def rarity_of(word: int) -> float:
     return (word >> _HASH_BITS) / RAREST
 
 
-@inner
+def _shared_in_python(one: Any, other: Any) -> int:
+    ours, theirs = one.words[: one.word_count].tolist(), other.words.tolist()
+    return sum(1 << slot for slot, word in enumerate(ours) if word in theirs)
+
+
+@partial(inner, in_python=_shared_in_python)
 def shared(one: Any, other: Any) -> int:
     """A bit for each of one row's words that the other has too."""
     bits = 0

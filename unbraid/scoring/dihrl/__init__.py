@@ -8,5 +8,5 @@ Equations and sections are the paper's. docs/dihrl.md lists where it had to be i
     network.py  from a clip's vectors and graphs to a score for each candidate (§4)
     model.py    the network as the core's scorer, and its folder
 
-The loss and the noise of §5 are in `unbraid.batch.training.dihrl`.
+The loss and the noise of §5 are in `unbraid.training.dihrl`.
 """

@@ -7,15 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from unbraid.core.buffer import Array, RecordBuffer
 from unbraid.core.message import Message
-from unbraid.core.tape import Records, Tape
 
 _MAX_CHARACTERS = 2000
 _WORD = re.compile(r"[\w\[\]\\`^{}|-]+")
 
 
 class Clip(NamedTuple):
-    """Messages `first` to `last` of some notes, around the current one, `at`."""
+    """Messages `first` to `last` of some state, around the current one, `at`."""
 
     first: int
     at: int
@@ -44,7 +44,9 @@ class Relations:
 
     def __init__(self, window: int, size: int) -> None:
         span = 2 * window + 1
-        self._bands = Tape(np.dtype([("speaker", bool, span), ("mention", bool, span)]), size)
+        self._bands = RecordBuffer(
+            np.dtype([("speaker", bool, span), ("mention", bool, span)]), size
+        )
         self._latest: deque[tuple[str, str, str]] = deque(maxlen=span)  # newest first
 
     def read(self, message: Message) -> None:
@@ -56,7 +58,7 @@ class Relations:
         band["speaker"][:count] = [other == speaker for other, _, _ in self._latest]
         band["mention"][:count] = [who in text or name in said for _, who, said in self._latest]
 
-    def graphs(self, clip: Clip, distances: Records) -> Records:
+    def graphs(self, clip: Clip, distances: Array) -> Array:
         """The speaker, mention and partial-reply graphs: undirected, and with self-loops.
 
         `distances` is, for each message of the clip, how far back its parent is; or 0 for none.
@@ -64,12 +66,12 @@ class Relations:
         later, apart = _grid(clip.size)
         bands = self._bands.records[clip.span]
         edges = [bands["speaker"][later, apart], bands["mention"][later, apart]]
-        graphs: Records = np.stack([*edges, distances[later] == apart]) | (apart == 0)
+        graphs: Array = np.stack([*edges, distances[later] == apart]) | (apart == 0)
         return graphs
 
 
 @cache
-def _grid(size: int) -> tuple[Records, Records]:
+def _grid(size: int) -> tuple[Array, Array]:
     """For each two messages, which is the later, and by how much."""
     nodes = np.arange(size, dtype=np.int16)
     return np.maximum.outer(nodes, nodes), abs(np.subtract.outer(nodes, nodes))

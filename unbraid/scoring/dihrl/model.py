@@ -3,7 +3,6 @@
 The folder has `model.json` and `weights.safetensors`, and any transformer in `encoder/`.
 """
 
-import math
 import warnings
 from collections.abc import Sequence
 from concurrent.futures import Future
@@ -16,17 +15,18 @@ from safetensors.torch import load_file
 from safetensors.torch import save as to_bytes
 from torch import Tensor
 
+from unbraid.core.buffer import Array
 from unbraid.core.deadline import Deadline
-from unbraid.core.scorer import Question, Verdict
-from unbraid.core.tape import Records
+from unbraid.core.scorer import Prediction, Scorer, ScoreRequest
 from unbraid.core.window import Window
-from unbraid.scoring.default.compiled import HORIZON, names
+from unbraid.scoring.cascade import SlowModel
 from unbraid.scoring.default.features import match_rows
 from unbraid.scoring.default.pairs import PAIR
+from unbraid.scoring.default.scales import MAX_DISTANCE, names
 from unbraid.scoring.default.traits import TRAITS
 from unbraid.scoring.dihrl.clip import Clip
-from unbraid.scoring.dihrl.network import ClipNotes, Network
-from unbraid.scoring.dihrl.pairs import TextNotes, TextPairs
+from unbraid.scoring.dihrl.network import ClipState, Network
+from unbraid.scoring.dihrl.pairs import TextPairs, TextState
 from unbraid.scoring.dihrl.settings import FEATURES, Architecture
 from unbraid.scoring.folder import describe, loading
 from unbraid.scoring.neural.device import best_device, finite, limits_for, serving
@@ -38,57 +38,54 @@ _FEATURE_NAMES = {"traits": names(TRAITS), "pair": names(PAIR)}
 
 
 class _View(NamedTuple):
-    """What one message's verdict needs from the window, apart from its pairs."""
+    """What one message's prediction needs from the window, apart from its pairs."""
 
     clip: Clip
-    graphs: Records
+    graphs: Array
 
 
-class Dihrl:
+class Dihrl(Scorer[ClipState]):
     """On features, it is quick enough to answer at once."""
 
     sees_settling = True  # the partial-reply graph has only the links that are settled
-    sure_from = math.inf
-    review_below, rereads = 0.0, 0
+    rereads = 0
 
     def __init__(self, network: Network, name: str) -> None:
         self.network = network.eval()
         self.deadline = Deadline(network.shape.lookahead, network.shape.max_wait)
-        self.reach = HORIZON if network.shape.encoder == FEATURES else network.shape.window
+        self.reach = MAX_DISTANCE if network.shape.encoder == FEATURES else network.shape.window
         self.history = 3 * self.reach  # as for the default model
         self._name = name
         self._device = next(network.parameters()).device
 
-    def new_notes(self, size: int) -> ClipNotes:
-        return self.network.new_notes(size)
+    def new_state(self, size: int) -> ClipState:
+        return self.network.new_state(size)
 
-    def score(self, questions: Sequence[Question[ClipNotes]]) -> list[list[Verdict]]:
-        asked = [(each.window, position) for each in questions for position in each.positions]
-        views = [self._view(window, position) for window, position in asked]
-        clips = [(w.notes.pairs, view.clip) for (w, _), view in zip(asked, views, strict=True)]
+    def score(self, request: ScoreRequest[ClipState]) -> list[Prediction]:
+        views = [self._view(request.window, position) for position in request.positions]
+        clips = [(request.window.state.pairs, view.clip) for view in views]
         with serving(self._device):
             vectors = self.network.pairs(clips).split([view.clip.size for view in views])
-            verdicts = iter(self._verdicts(views, vectors))
-        return [[next(verdicts) for _ in question.positions] for question in questions]
+            return self._predict(views, vectors)
 
-    def _view(self, window: Window[ClipNotes], position: int) -> _View:
+    def _view(self, window: Window[ClipState], position: int) -> _View:
         shape = self.network.shape
         later = min(window.end - 1 - position, shape.lookahead)
         clip = Clip.around(position - window.start, shape.window, later)
         links = window.links[clip.span]
         distances = np.where(links["settled"], links["distance"], 0)
-        return _View(clip, window.notes.relations.graphs(clip, distances))
+        return _View(clip, window.state.relations.graphs(clip, distances))
 
-    def _verdicts(self, views: list[_View], vectors: Sequence[Tensor]) -> list[Verdict]:
-        scores, verdicts = self.network.score(vectors, [view.graphs for view in views]), []
+    def _predict(self, views: list[_View], vectors: Sequence[Tensor]) -> list[Prediction]:
+        scores, predictions = self.network.score(vectors, [view.graphs for view in views]), []
         for view, each in zip(views, scores, strict=True):
             candidates = view.clip.candidates(self.network.shape.window)
             odds = finite(each[list(candidates)]).softmax(dim=0)  # Eq. 14
-            verdicts.append(Verdict(range(len(candidates)), odds.tolist(), self._name))
-        return verdicts
+            predictions.append(Prediction(range(len(candidates)), odds.tolist(), self._name))
+        return predictions
 
 
-class TextDihrl(Dihrl):
+class TextDihrl(Dihrl, SlowModel):
     """On a transformer, it answers through the queue, and keeps each pair's vector."""
 
     def __init__(self, network: Network, name: str) -> None:
@@ -97,33 +94,30 @@ class TextDihrl(Dihrl):
         self._pairs = network.pairs
         self._queue = BatchQueue(self.encode, limits_for(self._device))
 
-    def score(self, questions: Sequence[Question[ClipNotes]]) -> list[list[Verdict]]:
-        return [answer.result() for answer in list(map(self.ask, questions))]
-
-    def ask(self, question: Question[ClipNotes]) -> Future[list[Verdict]]:
-        window, notes = question.window, question.window.notes
-        assert isinstance(notes.pairs, TextNotes)
-        notes.vectors = {
-            position: notes.vectors.get(position, [])
-            for position in {*notes.vectors, *question.positions}
+    def ask(self, request: ScoreRequest[ClipState]) -> Future[list[Prediction]]:
+        window, state = request.window, request.window.state
+        assert isinstance(state.pairs, TextState)
+        state.vectors = {
+            position: state.vectors.get(position, [])
+            for position in {*state.vectors, *request.positions}
             if window.is_provisional(position)
         }
-        views = [self._view(window, position) for position in question.positions]
-        caches = [notes.vectors[position] for position in question.positions]
+        views = [self._view(window, position) for position in request.positions]
+        caches = [state.vectors[position] for position in request.positions]
         copies = [list(cache) for cache in caches]  # an answer that was given up on may yet write
         pairs = [
             pair
             for view, vectors in zip(views, copies, strict=True)
-            for pair in notes.pairs.pairs(view.clip, len(vectors))
+            for pair in state.pairs.pairs(view.clip, len(vectors))
         ]
 
-        def conclude(encoded: list[Tensor]) -> list[Verdict]:
+        def conclude(encoded: list[Tensor]) -> list[Prediction]:
             new = iter(encoded)
             for view, vectors, cache in zip(views, copies, caches, strict=True):
                 vectors += [next(new) for _ in range(view.clip.size - len(vectors))]
                 cache[:] = vectors
             with serving(self._device):
-                return self._verdicts(views, [torch.stack(vectors) for vectors in copies])
+                return self._predict(views, [torch.stack(vectors) for vectors in copies])
 
         return self._queue.submit(self._pairs.encoder.tokenise(pairs), conclude)
 

@@ -7,20 +7,21 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from unbraid.core.buffer import Array
 from unbraid.core.message import Message
-from unbraid.core.tape import Records
+from unbraid.core.window import ScorerState
 from unbraid.scoring.dihrl.clip import Relations
 from unbraid.scoring.dihrl.layers import DistanceGraph, Egcn, WeightDropLstm
-from unbraid.scoring.dihrl.pairs import FeatureNotes, FeaturePairs, TextNotes, TextPairs
+from unbraid.scoring.dihrl.pairs import FeaturePairs, FeatureState, TextPairs, TextState
 from unbraid.scoring.dihrl.settings import FEATURES, Architecture
 
 _GIVEN = ("speaker", "mention", "reply")  # as `Relations.graphs` stacks them
 
 
-class ClipNotes:
+class ClipState(ScorerState):
     """All that the network needs of a channel's latest `size` messages, but for their links."""
 
-    def __init__(self, pairs: TextNotes | FeatureNotes, window: int, size: int) -> None:
+    def __init__(self, pairs: TextState | FeatureState, window: int, size: int) -> None:
         self.pairs = pairs
         self.relations = Relations(window, size)
         #: By position, for messages that are still unsettled: v_ci so far, in the clip's order.
@@ -60,11 +61,11 @@ class Network(nn.Module):
             nn.Linear(shape.scorer_width, 1),
         )
 
-    def new_notes(self, size: int) -> ClipNotes:
+    def new_state(self, size: int) -> ClipState:
         window = self.shape.window
         if isinstance(self.pairs, TextPairs):
-            return ClipNotes(TextNotes(size), window, size)
-        return ClipNotes(FeatureNotes(self.pairs.lexicon, window, size), window, size)
+            return ClipState(TextState(size), window, size)
+        return ClipState(FeatureState(self.pairs.lexicon, window, size), window, size)
 
     def forward(self, vectors: Tensor, graphs: Tensor) -> Tensor:
         """S(ci) for each message of each clip. The clips are of one size, so nothing is padded."""
@@ -77,7 +78,7 @@ class Network(nn.Module):
         scores: Tensor = self.scorer(self.lstm(fused) + vectors)  # Eq. 11, 12 and 13
         return scores.squeeze(-1).float()
 
-    def score(self, vectors: Sequence[Tensor], graphs: Sequence[Records]) -> list[Tensor]:
+    def score(self, vectors: Sequence[Tensor], graphs: Sequence[Array]) -> list[Tensor]:
         """As `forward`, for clips of any sizes."""
         scores: dict[int, Tensor] = {}
         for size in sorted(set(map(len, vectors))):

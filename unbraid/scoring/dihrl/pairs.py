@@ -9,12 +9,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from unbraid.core.buffer import Array, RecordBuffer
 from unbraid.core.message import Message
-from unbraid.core.tape import Records, Tape
-from unbraid.scoring.default.compiled import as_matrix, names
 from unbraid.scoring.default.lexicon import as_lexicon
-from unbraid.scoring.default.notes import Reader
 from unbraid.scoring.default.pairs import PAIR, describe_pairs
+from unbraid.scoring.default.rows import Reader
+from unbraid.scoring.default.scales import as_matrix, names
 from unbraid.scoring.default.traits import STEP, TRAITS
 from unbraid.scoring.default.words import IDF_SIZE
 from unbraid.scoring.dihrl.clip import Clip
@@ -23,7 +23,7 @@ from unbraid.scoring.neural.encoder import PairEncoder, Tokens, by_length
 _PAIR, _TRAITS = len(names(PAIR)), len(names(TRAITS))
 
 
-class TextNotes:
+class TextState:
     def __init__(self, size: int) -> None:
         self.texts: deque[str] = deque(maxlen=size)
 
@@ -48,20 +48,20 @@ class TextPairs(nn.Module):
         vectors: Tensor = self.encoder(batch)
         return vectors[:, 0].to(torch.float32, copy=True)  # a view would keep every token's
 
-    def forward(self, clips: Sequence[tuple[TextNotes, Clip]]) -> Tensor:
-        pairs = self.encoder.tokenise([each for notes, clip in clips for each in notes.pairs(clip)])
+    def forward(self, clips: Sequence[tuple[TextState, Clip]]) -> Tensor:
+        pairs = self.encoder.tokenise([each for state, clip in clips for each in state.pairs(clip)])
         return by_length(self.encode, pairs, self.encoder.transformer.device)
 
 
-class FeatureNotes:
+class FeatureState:
     """Each message's traits, and its pair features with each of the ω before it.
 
     A pair that the default model does not take for a candidate is all 0.
     """
 
-    def __init__(self, lexicon: Records, window: int, size: int) -> None:
+    def __init__(self, lexicon: Array, window: int, size: int) -> None:
         self._reader = Reader(lexicon, size)
-        self._bands = Tape(np.dtype([("pairs", np.float16, (window + 1, _PAIR))]), size)
+        self._bands = RecordBuffer(np.dtype([("pairs", np.float16, (window + 1, _PAIR))]), size)
 
     def read(self, message: Message, clock: float) -> None:
         self._reader.read(message, clock)
@@ -71,7 +71,7 @@ class FeatureNotes:
             near = distances < len(band)
             band[distances[near]] = as_matrix(pairs)[near]
 
-    def features(self, clip: Clip) -> Records:
+    def features(self, clip: Clip) -> Array:
         """A row for each message. A later one's pair is the one in which it is the child."""
         nodes = np.arange(clip.first, clip.last + 1)
         later = (nodes > clip.at)[:, None]
@@ -93,10 +93,10 @@ class FeaturePairs(nn.Module):
         self.layer = nn.Linear(2 * _TRAITS + _PAIR + 1, width)
 
     @cached_property
-    def lexicon(self) -> Records:
+    def lexicon(self) -> Array:
         """Read it only once `idf` has been filled. It has no word vectors."""
         return as_lexicon(self.idf.cpu().numpy())
 
-    def forward(self, clips: Sequence[tuple[FeatureNotes, Clip]]) -> Tensor:
-        features = np.concatenate([notes.features(clip) for notes, clip in clips])
+    def forward(self, clips: Sequence[tuple[FeatureState, Clip]]) -> Tensor:
+        features = np.concatenate([state.features(clip) for state, clip in clips])
         return torch.relu(self.layer(torch.from_numpy(features).to(self.idf.device)))

@@ -10,7 +10,7 @@ import string
 from abc import ABC, abstractmethod
 from typing import Any, Generic, TypeVar
 
-from unbraid.scoring.llm.case import Advice
+from unbraid.scoring.llm.excerpt import LlmChoice
 
 MAX_CHARACTERS = 600
 #: For all but digits. Measured on #ubuntu prompts: see benchmarks/llm.py.
@@ -56,7 +56,7 @@ class Prompt(ABC, Generic[AnswerT]):
         """The answer in a reply. If it has none, this raises InvalidAnswerError."""
 
     @abstractmethod
-    def advice(self, answer: AnswerT) -> list[Advice]:
+    def advice(self, answer: AnswerT) -> list[LlmChoice]:
         """What an answer means for each message that was asked about."""
 
 

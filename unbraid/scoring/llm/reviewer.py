@@ -1,4 +1,4 @@
-"""The LLM as the panel sees it.
+"""The LLM as the cascade sees it.
 
 The paper's method is a review too: of every link, left to right, with the whole window shown. So
 either way, the first link is the default model's, and it is that model that picks a parent within
@@ -15,18 +15,18 @@ from typing import Any
 
 from unbraid.config.llm import LlmSettings
 from unbraid.core.deadline import Deadline
-from unbraid.core.scorer import Question, Verdict
-from unbraid.scoring.llm.case import (
+from unbraid.core.scorer import Prediction, ScoreRequest
+from unbraid.scoring.cascade import answered
+from unbraid.scoring.llm.client import LlmClient
+from unbraid.scoring.llm.excerpt import (
     REACH,
-    Advice,
-    Case,
-    likely_case,
-    stretch_case,
+    Excerpt,
+    LlmChoice,
+    likely_excerpt,
+    stretch_excerpt,
     thread_odds,
-    whole_case,
+    whole_excerpt,
 )
-from unbraid.scoring.llm.counsel import Counsel
-from unbraid.scoring.panel import answered
 
 REVIEW_BELOW = 0.8
 #: The paper waits for its later messages however long they take. A quiet channel cannot.
@@ -42,50 +42,52 @@ class LlmReviewer:
         self, model: str, settings: LlmSettings, review_below: float, dry_run: bool = False
     ) -> None:
         self.review_below = review_below
-        self.counsel = Counsel(model, settings, dry_run)
+        self.client = LlmClient(model, settings, dry_run)
         self._back, ahead = settings.window
         #: The paper's order and look-ahead.
         self.deadline = Deadline(ahead, _MAX_WAIT, easy_first=False, stretch=settings.per_call)
         self._by = settings.by
         self._name = f"llm:{model}" if math.isinf(review_below) else f"review:llm:{model}"
 
-    def make_case(self, question: Question[Any]) -> Case | None:
+    def make_excerpt(self, request: ScoreRequest[Any]) -> Excerpt | None:
         """None if there is nothing to ask."""
-        window, position, doubted = question.window, question.positions[0], question.doubted[0]
+        window, position, to_review = request.window, request.positions[0], request.to_review[0]
         if self._by == "stretch":
-            case = stretch_case(window, question.positions, self._back)
+            excerpt = stretch_excerpt(window, request.positions, self._back)
         elif math.isinf(self.review_below):
-            case = whole_case(window, position, self._back)
+            excerpt = whole_excerpt(window, position, self._back)
         elif self._by == "dialogue" and (
-            max(thread_odds(window, position, doubted).values()) >= self.review_below
+            max(thread_odds(window, position, to_review).values()) >= self.review_below
         ):
             return None  # the doubt is about the parent alone, which the LLM would not be asked for
         else:
-            case = likely_case(window, position, doubted)
-        return case if case.earlier or case.asked[-1] else None
+            excerpt = likely_excerpt(window, position, to_review)
+        return excerpt if excerpt.earlier or excerpt.asked[-1] else None
 
-    def review(self, question: Question[Any]) -> Future[list[Verdict]]:
-        if case := self.make_case(question):
-            return asyncio.run_coroutine_threadsafe(self._review(case, question.doubted), _loop())
-        return answered(question.doubted)
+    def review(self, request: ScoreRequest[Any]) -> Future[list[Prediction]]:
+        if excerpt := self.make_excerpt(request):
+            return asyncio.run_coroutine_threadsafe(
+                self._review(excerpt, request.to_review), _loop()
+            )
+        return answered(request.to_review)
 
     def check(self) -> None:
         """Raises an OutageError if the server does not answer."""
-        if server := self.counsel.server:
+        if server := self.client.server:
             asyncio.run_coroutine_threadsafe(server.probe(), _loop()).result()
 
-    async def _review(self, case: Case, doubted: Sequence[Verdict]) -> list[Verdict]:
-        if (advice := await self.counsel.advise(case)) is None:
-            return list(doubted)
-        return [self._revised(*each) for each in zip(doubted, advice, strict=True)]
+    async def _review(self, excerpt: Excerpt, to_review: Sequence[Prediction]) -> list[Prediction]:
+        if (advice := await self.client.advise(excerpt)) is None:
+            return list(to_review)
+        return [self._revised(*each) for each in zip(to_review, advice, strict=True)]
 
-    def _revised(self, doubted: Verdict, advice: Advice) -> Verdict:
+    def _revised(self, to_review: Prediction, advice: LlmChoice) -> Prediction:
         """The confidence stays the first model's probability for the link."""
-        distances, odds = doubted.distances, doubted.probabilities
+        distances, odds = to_review.distances, to_review.probabilities
         if advice.thread is None:
             chance = dict(zip(distances, odds, strict=True)).get(advice.distance, 0.0)
             distances, odds = [advice.distance], [chance]
-        return Verdict(distances, odds, self._name, advice.thread, advice.reason)
+        return Prediction(distances, odds, self._name, advice.thread, advice.reason)
 
 
 @cache

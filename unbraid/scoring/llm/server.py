@@ -18,8 +18,8 @@ from tenacity import AsyncRetrying, RetryCallState, retry_if_exception
 from unbraid.config.llm import LlmSettings
 from unbraid.core.errors import InputError, NoAnswerError, OutageError
 from unbraid.core.message import Message
-from unbraid.scoring.llm.allowance import Allowance, Usage
-from unbraid.scoring.llm.case import Case, Earlier
+from unbraid.scoring.llm.excerpt import Earlier, Excerpt
+from unbraid.scoring.llm.limits import RateLimiter, Usage
 from unbraid.scoring.llm.prompt import InvalidAnswerError, Prompt
 from unbraid.scoring.llm.single import SinglePrompt
 
@@ -69,12 +69,12 @@ class Server:
     def __init__(self, model: str, settings: LlmSettings, usage: Usage) -> None:
         self._model, self._settings = model, settings
         self._name = "the LLM at {}:{}".format(*settings.address)
-        self._allowance = Allowance(settings, usage)
+        self._limiter = RateLimiter(settings, usage)
         try:  # chat for a local server must not leave by way of a proxy
             http = openai.DefaultAsyncHttpxClient(trust_env=not settings.is_private)
         except (ImportError, ValueError) as error:
             raise InputError(f"cannot use the environment's proxy: {error}") from None
-        # Retries are ours, so that each counts against the allowance.
+        # Retries are ours, so that each counts against the limits.
         self._client = openai.AsyncOpenAI(
             base_url=settings.url,
             api_key=settings.api_key,
@@ -113,7 +113,7 @@ class Server:
     async def probe(self) -> None:
         """Raises an OutageError, unless the server answers a question on made-up chat."""
         hello = Message("", "", "probe", "hello", datetime.fromtimestamp(0, UTC))
-        prompt = SinglePrompt(Case([Earlier(hello, "", 1)], hello, []), "dialogue")
+        prompt = SinglePrompt(Excerpt([Earlier(hello, "", 1)], hello, []), "dialogue")
         try:
             await self._request(prompt)
         except (openai.APIError, ValidationError) as error:
@@ -165,19 +165,19 @@ class Server:
 
     async def _send(self, body: dict[str, Any], prompt: Prompt[Any]) -> _Completion:
         estimate = prompt.tokens + prompt.answer_tokens
-        async with self._allowance.call(estimate):
+        async with self._limiter.call(estimate):
             try:
                 response = await self._client.chat.completions.with_raw_response.create(**body)
             except (openai.APIStatusError, openai.APIConnectionError) as error:
                 if not isinstance(error, openai.APITimeoutError):  # turned away, so not charged
-                    self._allowance.settle(estimate, 0, 0)
+                    self._limiter.settle(estimate, 0, 0)
                 raise
         completion = _Completion.model_validate_json(response.content)
         if (cost := completion.usage) and cost.total_tokens:
             answer_tokens = cost.total_tokens - cost.prompt_tokens
-            self._allowance.settle(estimate, cost.prompt_tokens, answer_tokens)
+            self._limiter.settle(estimate, cost.prompt_tokens, answer_tokens)
         else:
-            self._allowance.settle(estimate, prompt.tokens, prompt.answer_tokens)
+            self._limiter.settle(estimate, prompt.tokens, prompt.answer_tokens)
         return completion
 
 

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, StrictBool, ValidationError
 
 from unbraid.config.llm import By
 from unbraid.core.message import Message
-from unbraid.scoring.llm.case import Advice, Case, Earlier
+from unbraid.scoring.llm.excerpt import Earlier, Excerpt, LlmChoice
 from unbraid.scoring.llm.prompt import (
     RULES,
     InvalidAnswerError,
@@ -55,18 +55,23 @@ class _Reply(BaseModel):
 
 
 class SinglePrompt(Prompt[Answer]):
-    def __init__(self, case: Case, by: By) -> None:
-        self._target, self._field = case.target, f"{by}_id"
+    def __init__(self, excerpt: Excerpt, by: By) -> None:
+        self._target, self._field = excerpt.target, f"{by}_id"
         #: By id: the message, or the dialogue's latest.
         self.choices: dict[str, Earlier] = {}
         self.instructions = "\n".join(
-            [_OPENING + _TASKS[by], *[_LATER] * bool(case.later), RULES, _FORM.format(self._field)]
+            [
+                _OPENING + _TASKS[by],
+                *[_LATER] * bool(excerpt.later),
+                RULES,
+                _FORM.format(self._field),
+            ]
         )
-        lines = [*(self._dialogues if by == "dialogue" else self._utterances)(case.earlier)]
-        lines += ["", "# Target message", self._line(case.target)]
-        if case.later:
-            lines += ["", "# Later messages", *map(self._line, case.later)]
-            lines += ["", "# Target message, again", self._line(case.target)]
+        lines = [*(self._dialogues if by == "dialogue" else self._utterances)(excerpt.earlier)]
+        lines += ["", "# Target message", self._line(excerpt.target)]
+        if excerpt.later:
+            lines += ["", "# Later messages", *map(self._line, excerpt.later)]
+            lines += ["", "# Target message, again", self._line(excerpt.target)]
         self.chat = "\n".join(lines)
 
     def schema(self, tight: bool) -> dict[str, Any]:
@@ -93,13 +98,13 @@ class SinglePrompt(Prompt[Answer]):
             raise InvalidAnswerError(f'{self._field} was not one of "1" to "{len(self.choices)}"')
         return Answer(choice, " ".join(reply.reason.replace("\0", " ").split())[:MAX_REASON])
 
-    def advice(self, answer: Answer) -> list[Advice]:
+    def advice(self, answer: Answer) -> list[LlmChoice]:
         choice, reason = answer
         if choice is None:
-            return [Advice(0, reason=reason)]
+            return [LlmChoice(0, reason=reason)]
         chosen = self.choices[choice]
         thread = chosen.thread if self._field == "dialogue_id" else None
-        return [Advice(chosen.distance, thread, reason)]
+        return [LlmChoice(chosen.distance, thread, reason)]
 
     def _shape(self, *types: object) -> dict[str, Any]:
         names = ["is_new_dialogue", self._field, "reason"]

@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from unbraid.core.message import Message
-from unbraid.scoring.llm.case import Advice, Case
+from unbraid.scoring.llm.excerpt import Excerpt, LlmChoice
 from unbraid.scoring.llm.prompt import (
     RULES,
     InvalidAnswerError,
@@ -34,12 +34,12 @@ _TOKENS_A_LINK = 10
 class StretchPrompt(Prompt[list[int]]):
     instructions = _INSTRUCTIONS
 
-    def __init__(self, case: Case) -> None:
+    def __init__(self, excerpt: Excerpt) -> None:
         #: Ids count the messages that are shown, from 1.
-        self._asked = [len(case.earlier) + 1 + ahead for ahead in case.asked]
+        self._asked = [len(excerpt.earlier) + 1 + ahead for ahead in excerpt.asked]
         self.answer_tokens = _TOKENS_A_LINK * len(self._asked)
         lines, day = ["# Messages"], None
-        for number, message in enumerate(case.messages, 1):
+        for number, message in enumerate(excerpt.messages, 1):
             time = message.time.astimezone(UTC)
             shown = time.strftime("%H:%M" if time.date() == day else "%Y-%m-%d %H:%M")
             lines.append(_line(number, shown, message))
@@ -75,8 +75,8 @@ class StretchPrompt(Prompt[list[int]]):
             distances.append(number - parent)
         return distances
 
-    def advice(self, answer: list[int]) -> list[Advice]:
-        return [Advice(distance) for distance in answer]
+    def advice(self, answer: list[int]) -> list[LlmChoice]:
+        return [LlmChoice(distance) for distance in answer]
 
 
 def _line(number: int, time: str, message: Message) -> str:

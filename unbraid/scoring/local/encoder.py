@@ -7,7 +7,7 @@ import numpy as np
 from safetensors.numpy import load_file
 from tokenizers import Tokenizer
 
-from unbraid.core.tape import Records
+from unbraid.core.buffer import Array
 from unbraid.scoring.hub import file_of
 
 _ROLES = ("query", "key", "value")
@@ -29,7 +29,7 @@ class Encoder:
         self._tokeniser.enable_truncation(max_tokens)
         self._tokeniser.encode_special_tokens = True  # in chat, "</s>" is text like any other
 
-    def encode(self, texts: Sequence[str]) -> Records:
+    def encode(self, texts: Sequence[str]) -> Array:
         """By text and layer, the mean of the text's tokens' vectors.
 
         All the texts' tokens go through each linear layer as one matrix, with no padding.
@@ -52,31 +52,31 @@ class Encoder:
                 means.append([text.mean(axis=0) for text in np.split(tokens, ends)])
         return np.stack(means, axis=1)
 
-    def _attend(self, roles: Records) -> Records:
+    def _attend(self, roles: Array) -> Array:
         length = roles.shape[1]
         query, key, value = roles.reshape(3, length, self._heads, -1).transpose(0, 2, 1, 3)
         scores = query @ key.mT * query.shape[-1] ** -0.5
         odds = np.exp(scores - scores.max(axis=-1, keepdims=True))
-        seen: Records = odds @ value / odds.sum(axis=-1, keepdims=True)
+        seen: Array = odds @ value / odds.sum(axis=-1, keepdims=True)
         return seen.transpose(1, 0, 2).reshape(length, -1)
 
-    def _add(self, name: str, inputs: Records, tokens: Records) -> Records:
+    def _add(self, name: str, inputs: Array, tokens: Array) -> Array:
         return self._normalise(name, tokens + self._linear(f"{name}dense", inputs))
 
-    def _linear(self, name: str, inputs: Records) -> Records:
-        outputs: Records = inputs @ self._weights[f"{name}.weight"].T
+    def _linear(self, name: str, inputs: Array) -> Array:
+        outputs: Array = inputs @ self._weights[f"{name}.weight"].T
         outputs += self._weights[f"{name}.bias"]
         return outputs
 
-    def _normalise(self, name: str, tokens: Records) -> Records:
-        centred: Records = tokens - tokens.mean(axis=1, keepdims=True)
+    def _normalise(self, name: str, tokens: Array) -> Array:
+        centred: Array = tokens - tokens.mean(axis=1, keepdims=True)
         centred /= np.sqrt(centred.var(axis=1, keepdims=True) + self._epsilon)
         centred *= self._weights[f"{name}LayerNorm.weight"]
         centred += self._weights[f"{name}LayerNorm.bias"]
         return centred
 
 
-def _gelu(values: Records) -> Records:
+def _gelu(values: Array) -> Array:
     """The usual approximation, since NumPy has no error function. It is within 0.001."""
-    curve: Records = 0.5 + 0.5 * np.tanh(values * (0.797885 + 0.0356774 * values * values))
+    curve: Array = 0.5 + 0.5 * np.tanh(values * (0.797885 + 0.0356774 * values * values))
     return values * curve

@@ -6,7 +6,7 @@ It uses only what NumPy and torch have in common, so that training and serving r
 from collections.abc import Callable
 from typing import Any
 
-from unbraid.scoring.local.stretch import FEATURES
+from unbraid.scoring.local.excerpt import FEATURES
 
 #: An array of `library`, which is either NumPy or torch.
 Array = Any

@@ -1,4 +1,4 @@
-"""The local reviewer as the panel sees it, and its folder on disk."""
+"""The local reviewer as the cascade sees it, and its folder on disk."""
 
 from collections import OrderedDict
 from concurrent.futures import Future
@@ -9,14 +9,14 @@ import msgspec
 import numpy as np
 from safetensors.numpy import load_file
 
-from unbraid.core.scorer import Question, Verdict
-from unbraid.core.tape import Records
+from unbraid.core.buffer import Array
+from unbraid.core.scorer import Prediction, ScoreRequest
+from unbraid.scoring.cascade import TIMEOUT
 from unbraid.scoring.folder import loading
 from unbraid.scoring.local import network
 from unbraid.scoring.local.encoder import Encoder
-from unbraid.scoring.local.stretch import FEATURES, REACH, stretch_around
+from unbraid.scoring.local.excerpt import FEATURES, REACH, excerpt_around
 from unbraid.scoring.neural.queue import BatchQueue, Limits
-from unbraid.scoring.panel import TIMEOUT
 
 KIND, FORMAT = "local-reviewer", 1
 SHIPPED = Path(__file__).with_name("shipped")
@@ -55,29 +55,29 @@ class LocalReviewer:
         self.review_below = about.review_below
         self._name = name
         self._queue = BatchQueue(self._cached_vectors, _LIMITS)
-        self._cache: OrderedDict[int, Records] = OrderedDict()  # by hash, so that it keeps no text
+        self._cache: OrderedDict[int, Array] = OrderedDict()  # by hash, so that it keeps no text
 
-    def review(self, question: Question[Any]) -> Future[list[Verdict]]:
-        window, [position], [doubted] = question.window, question.positions, question.doubted
-        texts, features = stretch_around(window, position, doubted)
+    def review(self, request: ScoreRequest[Any]) -> Future[list[Prediction]]:
+        window, [position], [to_review] = request.window, request.positions, request.to_review
+        texts, features = excerpt_around(window, position, to_review)
 
-        def conclude(vectors: list[Records]) -> list[Verdict]:
-            odds = self._revised(np.stack(vectors), features, list(doubted.probabilities))
-            return [Verdict(doubted.distances, odds.tolist(), self._name)]
+        def conclude(vectors: list[Array]) -> list[Prediction]:
+            odds = self._revised(np.stack(vectors), features, list(to_review.probabilities))
+            return [Prediction(to_review.distances, odds.tolist(), self._name)]
 
         return self._queue.submit(texts, conclude)
 
-    def _revised(self, vectors: Records, features: Records, odds: list[float]) -> Records:
-        present, doubted = np.ones((1, len(features)), np.float32), np.array([odds])
+    def _revised(self, vectors: Array, features: Array, odds: list[float]) -> Array:
+        present, to_review = np.ones((1, len(features)), np.float32), np.array([odds])
         [scores] = network.scores(
-            np, self._weights, vectors[None], features[None], present, doubted
+            np, self._weights, vectors[None], features[None], present, to_review
         )
         starts = features[: len(odds), FEATURES.index("is_itself")]
-        revised: Records = np.exp(scores - scores.max()) * self._description.new_thread_odds**starts
+        revised: Array = np.exp(scores - scores.max()) * self._description.new_thread_odds**starts
         revised /= revised.sum()
         return revised
 
-    def _cached_vectors(self, texts: list[str]) -> list[Records]:
+    def _cached_vectors(self, texts: list[str]) -> list[Array]:
         if new := [*dict.fromkeys(text for text in texts if hash(text) not in self._cache)]:
             self._cache.update(zip(map(hash, new), self._encoder.encode(new), strict=True))
         for text in texts:

@@ -9,7 +9,7 @@ from importlib.resources import files
 from string import Template
 
 from unbraid.core.errors import InputError
-from unbraid.core.message import Assignment, ChannelKey, Post
+from unbraid.core.message import Assignment, ChannelKey, StoredMessage
 from unbraid.threads.queries import questions_in
 from unbraid.threads.thread import group
 
@@ -31,11 +31,11 @@ def render(log: object = None) -> str:
     )
 
 
-class Pages:
+class StandalonePage:
     """Gathers assignments for one file."""
 
     def __init__(self) -> None:
-        self._channels: defaultdict[ChannelKey, list[Post]] = defaultdict(list)
+        self._channels: defaultdict[ChannelKey, list[StoredMessage]] = defaultdict(list)
         self._count = 0
 
     def add(self, assignments: Iterable[Assignment]) -> None:
@@ -46,24 +46,26 @@ class Pages:
                     f"one page holds up to {MAX_MESSAGES:,} messages; for more, use --db and "
                     "'unbraid serve'"
                 )
-            self._channels[each.message.key].append(Post(self._count, each))
+            self._channels[each.message.key].append(StoredMessage(self._count, each))
 
     def render(self) -> str:
-        return render([_channel(key, posts) for key, posts in self._channels.items()])
+        return render([_channel(key, messages) for key, messages in self._channels.items()])
 
 
-def _channel(key: ChannelKey, posts: list[Post]) -> dict[str, object]:
-    threads = group(posts)
-    latest_first = sorted(threads.values(), key=lambda thread: -thread.posts[-1].number)
+def _channel(key: ChannelKey, messages: list[StoredMessage]) -> dict[str, object]:
+    threads = group(messages)
+    latest_first = sorted(threads.values(), key=lambda thread: -thread.messages[-1].number)
     return key._asdict() | {
         "title": key.channel,
-        "messages": [p.to_dict() | {"thread_number": threads[p.link.thread].number} for p in posts],
+        "messages": [
+            p.to_dict() | {"thread_number": threads[p.link.thread].number} for p in messages
+        ],
         "threads": [
             each.to_dict() | {"is_conversation": each.is_conversation}
             for each in latest_first
             if each.shown
         ],
-        "questions": [each.to_dict() for each in questions_in(posts)],
+        "questions": [each.to_dict() for each in questions_in(messages)],
     }
 
 

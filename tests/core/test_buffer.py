@@ -1,0 +1,14 @@
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from unbraid.core.buffer import RecordBuffer
+
+
+@given(st.integers(1, 80), st.integers(0, 300))
+def test_it_holds_the_latest_records_and_each_new_one_is_blank(size, count):
+    buffer = RecordBuffer(np.dtype([("number", np.int32)]), size)
+    for number in range(1, count + 1):
+        numbers = buffer.extend()["number"]
+        assert numbers.tolist() == [*range(max(number - size + 1, 1), number), 0]
+        numbers[-1] = number

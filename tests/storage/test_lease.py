@@ -1,0 +1,83 @@
+"""Who may write a channel's links."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.chat import said
+from tests.databases import on_both
+from tests.storage.test_store import KEY, deliver, linked
+from unbraid.core.delivery import Claim
+from unbraid.core.message import Stage
+from unbraid.storage.lease import LeaseLostError, ShardLease
+from unbraid.storage.store import inspect
+
+pytestmark = on_both
+
+
+def holding(store, ours, existing="ab", publishing=True):
+    lease = ShardLease(store)
+    lease.claim(Claim("", frozenset(ours), frozenset(existing), publishing))
+    return lease
+
+
+def test_each_daemon_decides_and_sends_only_its_own_shards(store):
+    one, two = holding(store, "a"), holding(store, "b")
+    deliver(store, said(0), said(1), shard="a")
+    deliver(store, said(0, channel="#b"), shard="b")
+    assert (one.undecided(9), two.undecided(9)) == ([said(0), said(1)], [said(0, channel="#b")])
+    one.save([linked(said(0)), linked(said(1), Stage.PROVISIONAL)])
+    assert (list(one.unsent("", 9).values()), two.unsent("", 9)) == ([linked(said(0))], {})
+    one.mark_sent(one.unsent("", 9).keys())
+    assert one.unsent("", 9) == {}
+
+
+def test_a_deposed_owners_late_write_changes_nothing(store, rows):
+    old = holding(store, "a")
+    deliver(store, said(0), shard="a")
+    old.undecided(9)
+    new = holding(store, "a")
+    new.undecided(9)
+    new.save([linked(said(0), Stage.PROVISIONAL, "new")])
+    with pytest.raises(LeaseLostError):
+        old.save([linked(said(0), Stage.FINAL, "old")])
+    assert [(row.thread, row.stage) for row in rows()] == [("new", "provisional")]
+    assert rows("outbox") == []
+
+
+def test_a_write_that_races_a_claim_is_either_seen_by_the_claimant_or_refused(store):
+    def claim_and_look():
+        return bool(holding(store, "a").undecided(9))
+
+    with ThreadPoolExecutor(2) as pool:
+        for number in range(30):
+            old = holding(store, "a")
+            deliver(store, said(number), shard="a")
+            saving = pool.submit(old.save, list(map(linked, old.undecided(99))))
+            still_undecided = pool.submit(claim_and_look).result()
+            assert still_undecided == isinstance(saving.exception(), LeaseLostError)
+
+
+def test_what_a_channel_is_rebuilt_from_is_its_history_and_all_that_waits(store):
+    store.add([linked(said(number, in_thread=number in (3, 5))) for number in range(6)])
+    store.add([linked(said(6), Stage.SETTLED), linked(said(16), Stage.PROVISIONAL)])
+    deliver(store, said(17))
+    lease = holding(store, [""], [""])
+    assert [each.message.id for each in lease.recent(KEY, 2)] == ["2", "4", "5", "6", "16"]
+    assert lease.start_afresh() == {KEY: 10}
+
+
+def test_a_channel_that_spans_shards_is_reported_once_and_has_one_owner(store, database):
+    one, two = holding(store, "a"), holding(store, "b")
+    receipts = [deliver(store, said(n), shard=shard) for n, shard in enumerate("abb")]
+    assert [receipt.spanning for receipt in receipts] == [{}, {KEY: ("a", "b")}, {}]
+    assert (len(one.undecided(9)), two.undecided(9)) == (3, [])
+    assert "spans partitions a and b" in inspect(database)[1][0]
+
+
+def test_a_channel_moves_when_its_old_shard_is_no_longer_read(store):
+    holding(store, "a")
+    deliver(store, said(0), shard="a")
+    lease = holding(store, "c", existing="c")
+    assert deliver(store, said(1), shard="c").spanning == {}
+    assert lease.undecided(9) == [said(0), said(1)]

@@ -1,1 +1,0 @@
-"""Work on whole logs: replay, metrics and training."""

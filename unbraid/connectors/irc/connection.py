@@ -1,0 +1,80 @@
+"""One connection, as a stream of parsed lines. The `irc` library's quirks end here."""
+
+import asyncio
+import ssl
+from collections.abc import Callable
+from time import monotonic
+from typing import NamedTuple
+
+from irc.client import NickMask, _rfc_1459_command_regexp
+from irc.client_aio import AioConnection, AioReactor
+from irc.connection import AioFactory
+from irc.message import Arguments, Tag
+from jaraco.stream.buffer import DecodingLineBuffer
+
+#: IRCv3 allows 8,191 bytes of tags and 512 of message.
+MAX_LINE = 16_384
+
+
+class Line(NamedTuple):
+    #: In upper case, or three digits.
+    command: str
+    nick: str
+    arguments: list[str]
+    tags: dict[str, str]
+
+    def argument(self, index: int) -> str:
+        return self.arguments[index] if -len(self.arguments) <= index < len(self.arguments) else ""
+
+
+class _Buffer(DecodingLineBuffer):  # type: ignore[misc]
+    errors = "replace"  # servers cut long lines in mid-character, and some clients send Latin-1
+
+
+class Connection(AioConnection):  # type: ignore[misc]
+    """Gives each line to `on_line`. An exception from that ends the connection, as `failure`."""
+
+    buffer_class = _Buffer
+
+    def __init__(self, on_line: Callable[[Line], None]) -> None:
+        # CAP must go before NICK and USER, which `connect` sends, or registration will not wait.
+        super().__init__(AioReactor(on_connect=lambda *_: self.send("CAP", "LS", "302")))
+        self.closed = asyncio.Event()
+        self.failure: Exception | None = None
+        self.last_heard = monotonic()
+        self._on_line = on_line
+
+    async def open(
+        self, address: tuple[str, int], tls: ssl.SSLContext | None, nick: str, password: str | None
+    ) -> None:
+        trailing = password and f":{password}"  # so that it may hold spaces
+        await self.connect(*address, nick, trailing, "unbraid", "Unbraid", AioFactory(ssl=tls))
+
+    def send(self, *words: str) -> None:
+        if not self.closed.is_set():
+            self.send_items(*words)
+
+    def disconnect(self, message: str = "") -> None:
+        self.closed.set()
+        if transport := getattr(self, "transport", None):
+            transport.abort()
+
+    def process_data(self, new_data: bytes) -> None:
+        self.last_heard = monotonic()
+        try:
+            super().process_data(new_data)
+            if len(self.buffer) > MAX_LINE:
+                raise ConnectionError(f"the server sent a line of over {MAX_LINE:,} bytes")
+        except Exception as error:
+            self.failure = self.failure or error
+            self.disconnect()
+
+    def _process_line(self, line: str) -> None:
+        # The library's parser, but not its events: they cut one message in several at \x01, fire
+        # twice for an ACTION, and raise on a line that lacks an argument.
+        if parts := _rfc_1459_command_regexp.match(line):
+            tags = {tag["key"]: tag["value"] or "" for tag in Tag.from_group(parts["tags"]) or ()}
+            nick, arguments = NickMask(parts["prefix"] or "").nick, parts["argument"]
+            self._on_line(
+                Line(parts["command"].upper(), nick, Arguments.from_group(arguments), tags)
+            )

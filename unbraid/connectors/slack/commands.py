@@ -1,0 +1,90 @@
+"""The slash command and the message shortcut. Each answer is seen by the asker alone."""
+
+import asyncio
+import html
+import re
+from datetime import UTC, datetime
+
+import aiohttp
+import structlog
+from slack_sdk.webhook.async_client import AsyncWebhookClient
+
+from unbraid.connectors.contract import APOLOGY, Answer
+from unbraid.connectors.slack.api import Api, DeniedError, Json
+from unbraid.core.command import Command, Request, Voice, parse_command
+
+MAX_WAITING = 40
+_MAX_LINE = 400
+_CHANNEL_LINK = re.compile(r"<#(\w+)(?:\|[^>]*)?>")
+
+log = structlog.get_logger()
+
+
+class CommandHandler:
+    """Slack wants its acknowledgement in 3 s, so the answer follows by the `response_url`."""
+
+    def __init__(self, origin: str, api: Api, answer: Answer) -> None:
+        self._origin, self._api, self._answer = origin, api, answer
+        self._waiting: set[asyncio.Task[None]] = set()
+
+    def take(self, body: Json) -> bool:
+        """False if there are too many already."""
+        if len(self._waiting) >= MAX_WAITING:
+            return False
+        self._waiting.add(task := asyncio.create_task(self._serve(body)))
+        task.add_done_callback(self._waiting.discard)
+        return True
+
+    async def _serve(self, body: Json) -> None:
+        try:
+            lines = await self._answer(await self._request(body))
+        except OSError as error:
+            log.warning("cannot answer", origin=self._origin, reason=str(error))
+            lines = [APOLOGY]
+        cut = (line[:_MAX_LINE] + "…" * (len(line) > _MAX_LINE) for line in lines)
+        reply = {
+            "response_type": "ephemeral",
+            "replace_original": False,
+            # Escaped, and with no formatting, chat can neither ping nor pose as a link.
+            "text": html.escape("\n".join(cut), quote=False),
+            "mrkdwn": False,
+            "unfurl_links": False,
+        }
+        try:
+            await AsyncWebhookClient(body["response_url"]).send_dict(reply)
+        except (aiohttp.ClientError, TimeoutError) as error:  # whose text holds the secret URL
+            log.warning("cannot answer", origin=self._origin, reason=type(error).__name__)
+
+    async def _request(self, body: Json) -> Request:
+        if "command" in body:
+            text = html.unescape(_CHANNEL_LINK.sub(r"#\1", body.get("text", "")))
+            command = parse_command(text.removeprefix("!")) or Command("help")
+            user, here, message_id = body["user_id"], body["channel_id"], None
+        else:
+            command = Command("thread")
+            user, here, message_id = (
+                body["user"]["id"],
+                body["channel"]["id"],
+                body["message"]["ts"],
+            )
+        channels = {}
+        if command.verb not in ("help", "forgetme"):
+            channels = await self._allowed(user, command.channel or f"#{here}")
+        if not channels and (search := command.as_plain_search()):
+            command, channels = search, await self._allowed(user, f"#{here}")
+        voice = Voice(f"{body.get('command', '/unbraid')} ", rows=10, page=30)
+        now = datetime.now(UTC)
+        return Request(command, self._origin, channels, user, user, now, voice, message_id)
+
+    async def _allowed(self, user: str, wanted: str) -> dict[str, str]:
+        """Asked afresh each time, as people leave. Anyone can preview a public channel, too."""
+        for channel, title in (await self._api.channels()).items():
+            if wanted.lower() in (f"#{channel}".lower(), title.lower()):
+                pages = self._api.pages("conversations.members", "members", channel=channel)
+                try:
+                    async for members in pages:
+                        if user in members:
+                            return {channel: title}
+                except DeniedError as error:
+                    log.warning("cannot list members", channel=channel, reason=str(error))
+        return {}

@@ -1,0 +1,112 @@
+"""The daemon: its parts, and the order in which they stop."""
+
+import asyncio
+import signal
+from collections.abc import Callable, Coroutine, Iterable, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import structlog
+
+from unbraid.connectors.contract import Connector, Daemon
+from unbraid.connectors.http import HttpConnector
+from unbraid.core.deadline import Deadline
+from unbraid.core.errors import StorageError
+from unbraid.core.message import Assignment
+from unbraid.core.scorer import Scorer
+from unbraid.daemon.bot import Bot
+from unbraid.daemon.decider import Decider
+from unbraid.daemon.forgetting import Forgetter
+from unbraid.daemon.inbox import Inbox
+from unbraid.daemon.retrying import until_reachable
+from unbraid.daemon.services import OriginChat, OriginShards
+from unbraid.daemon.settings import Settings
+from unbraid.daemon.supervisor import supervise
+from unbraid.storage.lease import ShardLease
+from unbraid.storage.store import Store
+
+if TYPE_CHECKING:
+    from unbraid.web.server import WebServer
+
+#: At shutdown, how long storing may take; and then deciding, which the next start can finish.
+_GRACE = 10.0
+
+_T = TypeVar("_T")
+
+log = structlog.get_logger()
+
+
+async def serve(
+    connectors: Sequence[Connector],
+    scorer: Scorer[Any],
+    deadline: Deadline,
+    store: Store,
+    stop: asyncio.Event,
+    on_decided: Callable[[list[Assignment]], None] = lambda _: None,
+    settings: Settings | None = None,
+    web: "WebServer | None" = None,
+) -> None:
+    """Run until `stop` is set or a part fails. `on_decided` gets each message's first link."""
+    settings = settings or Settings.model_construct()
+    inbox, lease, forgetter = Inbox(store), ShardLease(store), Forgetter(store, settings.llm)
+    bot = Bot(store, settings.threads, forgetter)
+    by_origin = {each.origin: each for each in connectors}
+    decider = Decider(scorer, deadline, lease, by_origin, on_decided, settings.decoding.timeout)
+    sources = []
+    for origin, connector in by_origin.items():
+        shards = OriginShards(origin, decider, lease)
+        daemon = Daemon(inbox, bot.answer, OriginChat(origin, store), shards, shards)
+        sources.append(asyncio.create_task(supervise(connector, daemon)))
+    if web:  # it stops with the sources, as it is one
+        submit = (each.submit for each in connectors if isinstance(each, HttpConnector))
+        sources.append(asyncio.create_task(web.run(store, settings.threads, next(submit, None))))
+    storing = asyncio.create_task(inbox.run())
+    deciding = asyncio.create_task(decider.run(inbox))
+    tasks = [*sources, storing, deciding, asyncio.create_task(stop.wait())]
+    if days := settings.privacy.retention_days:
+        tasks.append(asyncio.create_task(forgetter.keep_expiring(days)))
+    log.info("started", lookahead=deadline.lookahead, max_wait=deadline.max_wait)
+    try:
+        await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        log.info("stopping")
+        await _cancel(sources)
+        tasks.append(drained := asyncio.create_task(inbox.drained()))
+        await asyncio.wait([drained, storing], timeout=_GRACE, return_when=asyncio.FIRST_COMPLETED)
+        decider.stop()
+        await asyncio.wait([deciding], timeout=_GRACE if drained.done() else 0)
+    finally:
+        await _cancel(tasks)
+    for task in tasks:
+        if not task.cancelled():
+            task.result()
+    if lost := inbox.irreplaceable:
+        raise StorageError(f"storage is away, so {lost} message(s) were not stored")
+    log.info("stopped")
+
+
+@until_reachable
+async def open_store(location: str) -> Store:
+    """Wait for a database server that is down, as it may be while a machine starts."""
+    return await asyncio.to_thread(Store, location)
+
+
+async def run_until(stop: asyncio.Event, job: Coroutine[Any, Any, _T]) -> _T | None:
+    """Return the job's result, or cancel it and return None if `stop` is set first."""
+    running = asyncio.create_task(job)
+    tasks: list[asyncio.Task[Any]] = [running, asyncio.create_task(stop.wait())]
+    await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    await _cancel(tasks)
+    return None if running.cancelled() else running.result()
+
+
+def stop_on_signals() -> asyncio.Event:
+    stop, loop = asyncio.Event(), asyncio.get_running_loop()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
+    return stop
+
+
+async def _cancel(tasks: Iterable[asyncio.Task[Any]]) -> None:
+    tasks = list(tasks)
+    for task in tasks:
+        task.cancel()
+    await asyncio.gather(*tasks, return_exceptions=True)

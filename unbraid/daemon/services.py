@@ -1,0 +1,58 @@
+"""The database as one connector sees it. `connectors/contract.py` describes each method."""
+
+import asyncio
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime
+
+from unbraid.core.delivery import Claim, Listing
+from unbraid.core.message import Assignment, ChannelKey, Message
+from unbraid.daemon.decider import Decider
+from unbraid.daemon.retrying import until_stored
+from unbraid.storage.lease import ShardLease
+from unbraid.storage.store import Store
+
+
+@dataclass
+class OriginChat:
+    origin: str
+    store: Store
+
+    @until_stored
+    async def horizon(self) -> datetime | None:
+        return (await asyncio.to_thread(self.store.rules)).horizon
+
+    @until_stored
+    async def listings(self) -> list[Listing]:
+        return await asyncio.to_thread(self.store.listings, self.origin)
+
+    @until_stored
+    async def between(self, channel: str, lowest: str, highest: str) -> list[Message]:
+        key = ChannelKey(self.origin, channel)
+        return await asyncio.to_thread(self.store.between, key, lowest, highest)
+
+
+@dataclass
+class OriginShards:
+    """These are both its shards and their outbox."""
+
+    origin: str
+    decider: Decider
+    lease: ShardLease
+
+    async def claim(self, claim: Claim) -> None:
+        await self.decider.claim(claim)
+
+    async def release(self) -> None:
+        await self.decider.release(self.origin)
+
+    def has_claim(self) -> bool:
+        return self.origin in self.lease.claims
+
+    @until_stored
+    async def unsent(self, limit: int) -> dict[int, Assignment]:
+        return await asyncio.to_thread(self.lease.unsent, self.origin, limit)
+
+    @until_stored
+    async def mark_sent(self, numbers: Collection[int]) -> None:
+        await asyncio.to_thread(self.lease.mark_sent, numbers)

@@ -1,1 +1,0 @@
-"""Running the core over many channels, with quick scorers and with slow ones."""

@@ -1,0 +1,33 @@
+"""Chooses the reader for a file: the one that the user named, or one that recognises the file."""
+
+from collections.abc import Iterable
+
+from unbraid.core.errors import InputError
+from unbraid.core.message import Message
+from unbraid.formats import FORMATS
+from unbraid.formats.irc_text import unrelayed
+from unbraid.formats.line_formats import LINE_FORMATS, from_pattern
+from unbraid.formats.lines import read_best_fit
+from unbraid.formats.reading import Reading
+from unbraid.formats.source import Source
+
+
+def read_log(source: Source, reading: Reading) -> Iterable[Message]:
+    messages, relays = _read(source, reading), reading.options.relays
+    return (unrelayed(message, relays) for message in messages) if relays else messages
+
+
+def _read(source: Source, reading: Reading) -> Iterable[Message]:
+    options, first = reading.options, next(source.peek(1), None)
+    if first is None:
+        return ()
+    if "\0ustar" in first[:1000]:
+        raise InputError(f"{source.path}: this is a tar archive; unpack it, and give the folder")
+    if options.pattern:
+        return read_best_fit([from_pattern(options.pattern)], source, reading)
+    named = options.format or ("csv" if options.columns else None)
+    for name in [named] if named else [*FORMATS.plugin_names(), *FORMATS.built_in]:
+        if (form := FORMATS.get(name)) and (named or form.recognise(source)):
+            return form.read(source, reading)
+    # The line formats are too alike to be told apart one at a time, so they are compared.
+    return read_best_fit(list(dict.fromkeys(LINE_FORMATS.values())), source, reading)

@@ -1,0 +1,46 @@
+"""DiscordChatExporter's JSON."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec.structs import replace
+
+from unbraid.core.message import Message
+from unbraid.formats.payload import parse_message
+from unbraid.formats.reading import Reading
+
+#: The numbers are answers to commands, for which the exporter has no name.
+_SPOKEN = ("Default", "Reply", "20", "23")
+_EVENTS = {"GuildMemberJoin": "has joined"}
+_MENTION = re.compile(r"<@!?(\d+)>")
+
+
+def read(document: Any, reading: Reading) -> Iterator[Message]:
+    channel = document["channel"]
+    for record in document["messages"]:
+        kind, reference = str(record.get("type", "Default")), record.get("reference") or {}
+        # A forward has a reference too, and so has the start of a thread.
+        is_reply = kind == "Reply" and reference.get("type") != "Forward"
+        fields = {
+            "channel": f"#{channel['name']}",
+            "id": record["id"],
+            "speaker": _name(record["author"]),
+            "text": _EVENTS.get(kind) or _text(record),
+            "time": record["timestamp"],
+            "kind": "message" if kind in _SPOKEN else "system",
+            "reply_to": reference.get("messageId") if is_reply else None,
+            "origin": f"discord-{channel['id']}",
+        }
+        yield replace(parse_message(fields), account=str(record["author"].get("id", "")) or None)
+
+
+def _name(user: Any) -> str:
+    """As mentions have it."""
+    return str(user.get("nickname") or user["name"])
+
+
+def _text(record: Any) -> str:
+    names = {str(user["id"]): _name(user) for user in record.get("mentions") or ()}
+    text = _MENTION.sub(lambda tag: "@" + names.get(tag[1], tag[1]), record.get("content") or "")
+    return text or " ".join(each.get("fileName", "") for each in record.get("attachments") or ())

@@ -1,0 +1,1 @@
+"""Readers of chat whose true threads are known, for evaluation and training."""

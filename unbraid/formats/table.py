@@ -1,0 +1,142 @@
+"""CSV, with a row of headings. Whatever is above those is skipped."""
+
+import csv
+import re
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from unbraid.core.errors import InputError
+from unbraid.core.message import Message
+from unbraid.formats import FORMATS, LogFormat
+from unbraid.formats.clock import Clock
+from unbraid.formats.irc_text import plain
+from unbraid.formats.jsonl import is_document, read_payload
+from unbraid.formats.line_formats import LINE_FORMATS
+from unbraid.formats.lines import TRIAL, parse
+from unbraid.formats.order import Order
+from unbraid.formats.reading import Reading
+from unbraid.formats.source import MAX_LINE, Source
+
+#: Each field's usual headings, the likeliest first, in lower case and with no spaces or marks.
+HEADINGS = {
+    "speaker": "speaker author nick username user sender from name",
+    "text": "text message content body msg",
+    "time": "time timestamp datetime ts createdat sentat sent",
+    "date": "date day",
+    "id": "id messageid",
+    "channel": "channel room",
+    "reply_to": "replyto inreplyto",
+    "kind": "kind",
+}
+#: How databases and data frames write a cell that is empty.
+_NO_VALUE = {"null", "\\n", "nan", "na", "n/a", "<na>", "none", "-"}
+#: What needs the date beside it: 13:10, a spreadsheet's part of a day, or anything too short.
+_TIME_OF_DAY = re.compile(r"\d\d?:|0[.,]|.{0,8}(?: ?[AaPp][Mm])?$")
+_ROUNDED = re.compile(r"\d[.,]\d+E\+\d\d")
+_LIKE_A_ROW = re.compile(r"\n[^\t\n]*\t[^\t\n]*\t")
+
+
+class Layout(NamedTuple):
+    delimiter: str
+    headings: list[str]
+    columns: dict[str, int]
+
+
+def layout_of(line: str, named: Mapping[str, str]) -> Layout | None:
+    """If the line is a row of headings. `named` has those that the user has given."""
+    for delimiter in ",;\t|" if len(line) < 10_000 and "\0" not in line else "":
+        row = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+        cells, columns = [_bare(cell) for cell in row], {}
+        for field, usual in HEADINGS.items():
+            wanted = [_bare(named[field])] if field in named else usual.split()
+            if found := [cells.index(name) for name in wanted if name in cells]:
+                columns[field] = found[0]
+        if {"speaker", "text", *named} <= set(columns):
+            return Layout(delimiter, cells, columns)
+    return None
+
+
+def read_table(source: Source, reading: Reading) -> Iterator[Message]:
+    lines = enumerate(source.exact_lines())
+    layouts = ((n, layout_of(line.strip("\r\n"), reading.options.columns)) for n, line in lines)
+    top, layout = next(((n, each) for n, each in layouts if each), (0, None))
+    if not (layout and {"time", "date"} & set(layout.columns)):
+        raise source.error(
+            top, "expected headings such as time, speaker and text; name others with --column"
+        )
+    csv.field_size_limit(MAX_LINE)
+    rows = csv.reader(
+        (line for _, line in lines), delimiter=layout.delimiter, skipinitialspace=True, strict=True
+    )
+    table, number = _Table(layout, reading), top + 1
+    try:
+        for row in rows:
+            if any(map(str.strip, row)) and [*map(_bare, row[:9])] != layout.headings[:9]:
+                yield table.read(number, row)
+            number = top + 1 + rows.line_num
+    except csv.Error as error:
+        raise source.error(number, f"a quotation mark is astray ({error})") from None
+    except _RowError as error:
+        raise source.error(number, str(error)) from None
+
+
+class _RowError(Exception):
+    pass
+
+
+class _Table:
+    def __init__(self, layout: Layout, reading: Reading) -> None:
+        self._layout, self._reading = layout, reading
+        self._clock = Clock(reading.day, reading.options.time_format)
+        self._order = Order()
+
+    def read(self, number: int, row: list[str]) -> Message:
+        layout, reading = self._layout, self._reading
+        if any(map(str.strip, row[len(layout.headings) :])):
+            raise _RowError(
+                f"it has more cells than headings; quote text with a {layout.delimiter!r}"
+            )
+        cells = {
+            name: row[at].strip() if at < len(row) else "" for name, at in layout.columns.items()
+        }
+        if layout.delimiter == "\t" and _LIKE_A_ROW.search(cells["text"]):
+            raise _RowError("a quotation mark is astray, and takes in the rows below")
+        date, time = cells.pop("date", ""), cells.pop("time", "")
+        if not (date or time):
+            raise _RowError("it has no time")
+        for name in ("id", "reply_to"):
+            cells[name] = cells.get(name, "").removesuffix(".0")  # as a spreadsheet may have it
+            if cells[name].lower() in _NO_VALUE:
+                cells[name] = ""
+            if _ROUNDED.fullmatch(cells[name]):
+                raise _RowError(f"a spreadsheet has rounded the id {cells[name]}; keep it as text")
+        cells["id"] = cells["id"] or f"{reading.prefix}{number}"
+        cells["channel"] = cells.get("channel") or reading.channel
+        try:
+            when = self._clock.read_text(f"{date} {time}" if _TIME_OF_DAY.match(time) else time)
+            message = read_payload({**cells, "time": when}, reading)
+        except InputError as error:
+            raise _RowError(error) from None
+        if self._order.proves_reversed(message):
+            raise _RowError("the rows are newest first; sort them oldest first")
+        return message
+
+
+def _bare(heading: str) -> str:
+    return re.sub(r"[\W_]+", "", heading.casefold())
+
+
+def _is_table(source: Source) -> bool:
+    if next(source.peek(1)).startswith("{") or is_document(source):
+        return False
+    for line in source.peek(TRIAL):
+        if any(parse(plain(line), form) for form in LINE_FORMATS.values()):
+            break
+        if layout_of(line, {}):
+            return True
+    return source.path.name.lower().removesuffix(".gz").endswith((".csv", ".tsv")) and not any(
+        parse(plain(line), form) for line in source.peek(TRIAL) for form in LINE_FORMATS.values()
+    )
+
+
+FORMATS.register("csv")(LogFormat(read_table, _is_table))

@@ -1,0 +1,10 @@
+"""The forms in which `replay` and `export` print assignments, and their registry."""
+
+from collections.abc import Callable, Iterable
+from typing import TextIO
+
+from unbraid.core.message import Assignment
+from unbraid.registry import Registry
+
+#: An output writes assignments to a stream, as it is given them.
+OUTPUTS = Registry[Callable[[Iterable[Assignment], TextIO], None]](__name__)

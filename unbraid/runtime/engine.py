@@ -1,0 +1,255 @@
+"""The one engine that runs channels through the core.
+
+The library, replay, its workers, evaluation, training and the daemon all use it, and they differ
+in three things. The store is a temporary file, or the daemon's database. The timeout says how
+long a slow scorer is waited for. The clock is the messages' own time, to which the daemon adds
+the silence that it measures, by calling `expire`.
+"""
+
+import math
+from collections import OrderedDict, defaultdict
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import Any, Protocol
+
+from msgspec.structs import replace
+
+from unbraid.core.channel import Channel, OnSettle
+from unbraid.core.deadline import Deadline
+from unbraid.core.message import UNSEEN, Assignment, ChannelKey, Message, Stage
+from unbraid.core.scorer import Scorer, SlowScorer, decide
+from unbraid.runtime.scheduler import Job, OnAnswer, Scheduler
+from unbraid.storage.temporary import TemporaryStore
+
+#: A channel leaves memory once this many messages have gone to other channels.
+IDLE_AFTER = 50_000
+#: A quick scorer takes this many messages of one channel in a row, which keeps the CPU cache warm.
+_RUN = 500
+
+
+class LinkStore(Protocol):
+    """Where the engine keeps assignments, so that it can drop a channel and rebuild it later."""
+
+    def save(self, assignments: Collection[Assignment]) -> None:
+        """Keep all of these or none. Each replaces its message's earlier assignment."""
+
+    def find(self, key: ChannelKey, message_id: str) -> Assignment | None: ...
+
+    def recent(self, key: ChannelKey, history: int) -> Iterable[Assignment]:
+        """Return the assignments that `Channel.restore` needs, oldest first."""
+
+
+class Engine:
+    """Links messages as they are added. Work that needs a slow scorer is done by `poll` or `wait`.
+
+    With a `timeout`, a message whose channel is waiting gets a guessed link in the meantime.
+    If a call raises, make a new engine from the store, since this one may be half way through.
+    """
+
+    def __init__(
+        self,
+        scorer: Scorer[Any],
+        deadline: Deadline,
+        store: LinkStore | None = None,
+        timeout: float | None = None,
+        *,
+        on_change: Callable[[list[Assignment]], None] | None = None,
+        on_settle: OnSettle | None = None,
+        on_answer: OnAnswer = lambda _: None,
+    ) -> None:
+        self._scorer = scorer
+        self._deadline = deadline
+        self._store = store or TemporaryStore()
+        self._on_change, self._on_settle = on_change, on_settle
+        self._scheduler = Scheduler(scorer, timeout, on_answer)
+        self._is_slow = isinstance(scorer, SlowScorer)
+        self._quick = scorer.quick if isinstance(scorer, SlowScorer) and timeout else None
+        self._unsaved: dict[tuple[ChannelKey, str], Assignment] = {}
+        self._due_in: dict[ChannelKey, float] = {}
+        # Each channel is kept with the count of messages at its last use, the oldest use first.
+        self._channels: OrderedDict[ChannelKey, tuple[Channel[Any], int]] = OrderedDict()
+        self._count = self._count_at_sweep = 0
+        self._guessers: dict[ChannelKey, Channel[Any]] = {}
+        # What `finish` would give for each evicted channel, so that it need not rebuild them all.
+        self._last_links: dict[ChannelKey, list[Assignment]] = {}
+
+    @property
+    def backlog(self) -> int:
+        """How many jobs are waiting for a slow scorer. Most jobs are one message."""
+        return self._scheduler.backlog
+
+    @property
+    def unsaved(self) -> int:
+        return len(self._unsaved)
+
+    def due_in(self) -> dict[ChannelKey, float]:
+        """For each channel with a link that is not final, the silence after which one is due."""
+        return self._due_in | dict.fromkeys(self._scheduler.queues, math.inf)
+
+    def set_due(self, key: ChannelKey, silence: float) -> None:
+        """Say that the store holds a link that is due after so many seconds of silence."""
+        self._due_in[key] = silence
+
+    def find(self, key: ChannelKey, message_id: str) -> Assignment | None:
+        return self._unsaved.get((key, message_id)) or self._store.find(key, message_id)
+
+    def add(self, items: Iterable[Message | Assignment]) -> None:
+        """Take messages that have not come before. An assignment keeps the final link it has."""
+        runs: defaultdict[ChannelKey, list[Any]] = defaultdict(list)
+        for item in items:
+            message = item if isinstance(item, Message) else item.message
+            runs[key := message.key].append(item)
+            # The store keeps the order of arrival, in whatever order the links are decided.
+            self._unsaved[key, message.id] = Assignment.pending(message)
+        size = 1 if self._is_slow else _RUN
+        for key, run in runs.items():
+            for start in range(0, len(run), size):
+                guess = self._quick and self._guess(key, run[start], self._quick)
+                self._scheduler.submit(key, self._receive(key, run[start : start + size]))
+                if guess and key in self._scheduler.queues:
+                    self._record_guess(key, guess)
+
+    def expire(self, key: ChannelKey, silence: float) -> None:
+        """Finalise what is due in a channel that has been silent for so many seconds."""
+        self._scheduler.submit(key, self._expire(key, silence))
+
+    def finish(self) -> None:
+        """Make every link final, because the input has ended."""
+        for key in self.due_in():
+            if key in self._last_links:
+                self._record(key, self._last_links.pop(key))
+                del self._due_in[key]
+            else:
+                self.expire(key, math.inf)
+            self.evict(key)  # There may be too many channels to hold them all at once.
+
+    def poll(self) -> None:
+        self._scheduler.poll()
+
+    def wait(self) -> None:
+        self._scheduler.wait()
+
+    def drain(self) -> None:
+        """Block until every job is done."""
+        try:
+            while self.backlog:
+                self.wait()
+        finally:
+            self.close()
+
+    def close(self) -> None:
+        """Cancel the requests that are under way, which would keep the process alive."""
+        for key in list(self._scheduler.queues):
+            self._scheduler.cancel(key)
+
+    def save(self) -> None:
+        """Write the changes to the store, and then drop the channels that have long been idle."""
+        self._write()
+        while self._channels:
+            key, (channel, last_used) = next(iter(self._channels.items()))
+            if self._count - last_used < IDLE_AFTER:
+                break
+            self._open(key)  # It may have to stay until its jobs are done.
+            self.evict(key)
+            if key in self._due_in and not self._is_slow:
+                self._last_links[key] = decide(channel.finish(), self._scorer)
+
+    def evict(self, key: ChannelKey) -> None:
+        """Drop a channel from memory after its jobs, so that it is next read from the store."""
+        self._scheduler.submit(key, self._evict(key))
+
+    def evict_unused(self) -> None:
+        """Evict the channels that have had no message since the last call."""
+        for key, (_, last_used) in list(self._channels.items()):
+            if last_used <= self._count_at_sweep:
+                self.evict(key)
+        self._count_at_sweep = self._count
+
+    def discard(self, key: ChannelKey) -> None:
+        """Drop a channel with its jobs and unsaved changes, because its stored rows are newer."""
+        if key in self._due_in or key in self._channels:
+            self._due_in[key] = 0.0  # The first silence rebuilds it, and shows what is waiting.
+        self._scheduler.cancel(key)
+        self._unsaved = {name: each for name, each in self._unsaved.items() if name[0] != key}
+        self._drop(key)
+
+    def _receive(self, key: ChannelKey, items: Sequence[Message | Assignment]) -> Job:
+        self._count += len(items)
+        channel = self._open(key)
+        channel.preprocess(item if isinstance(item, Message) else item.message for item in items)
+        for item in items:
+            if isinstance(item, Message):
+                parent = None if item.reply_to is None else self.find(key, item.reply_to)
+                thread = parent.thread if parent and parent.stage not in UNSEEN else None
+                self._record(key, (yield from channel.receive(item, thread)))
+            else:
+                self._record(key, [*(yield from channel.finish()), item])
+                channel.restore(item)
+        self._update_due(key, channel)
+
+    def _expire(self, key: ChannelKey, silence: float) -> Job:
+        if key in self._due_in:
+            channel = self._open(key)
+            self._record(key, (yield from channel.expire(silence)))
+            self._update_due(key, channel)
+
+    def _evict(self, key: ChannelKey) -> Job:
+        self._write()
+        self._drop(key)
+        yield from ()
+
+    def _guess(self, key: ChannelKey, message: Message, quick: Scorer[Any]) -> Assignment:
+        """A second decoder, on the quick model, links each message on arrival."""
+        if (guesser := self._guessers.get(key)) is None:
+            guesser = self._guessers[key] = Channel(quick, Deadline(0, 0))
+            for stored in self._store.recent(key, quick.reach):
+                guesser.restore(replace(stored, stage=Stage.FINAL))
+        return decide(guesser.receive(message), quick)[-1]
+
+    def _record_guess(self, key: ChannelKey, guess: Assignment) -> None:
+        """The guesser's threads can differ from the stored ones, so only its parent is used."""
+        parent = None if guess.parent is None else self.find(key, guess.parent)
+        thread = parent.thread if parent else guess.thread
+        self._record(key, [replace(guess, thread=thread, stage=Stage.GUESSED)])
+
+    def _open(self, key: ChannelKey) -> Channel[Any]:
+        channel, _ = self._channels.pop(key, (None, 0))
+        if channel is None:
+            self._last_links.pop(key, None)
+            channel = Channel(self._scorer, self._deadline, self._on_settle)
+            for stored in self._store.recent(key, self._scorer.history):
+                channel.restore(stored)
+        self._channels[key] = channel, self._count
+        return channel
+
+    def _drop(self, key: ChannelKey) -> None:
+        for held in (self._channels, self._guessers, self._last_links):
+            held.pop(key, None)
+
+    def _record(self, key: ChannelKey, changes: list[Assignment]) -> None:
+        for each in changes:
+            self._unsaved[key, each.message.id] = each
+        if self._on_change:
+            self._on_change(changes)
+
+    def _update_due(self, key: ChannelKey, channel: Channel[Any]) -> None:
+        if (silence := channel.due_in) is None:
+            self._due_in.pop(key, None)
+        else:
+            self._due_in[key] = silence
+
+    def _write(self) -> None:
+        if self._unsaved:
+            self._store.save(self._unsaved.values())
+            self._unsaved.clear()
+
+
+def link_all(
+    messages: Iterable[Message], scorer: Scorer[Any], deadline: Deadline
+) -> list[Assignment]:
+    """Run messages to the end of their input, and return every assignment that is made."""
+    changes: list[Assignment] = []
+    engine = Engine(scorer, deadline, on_change=changes.extend)
+    engine.add(messages)
+    engine.finish()
+    engine.drain()
+    return changes

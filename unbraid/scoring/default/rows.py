@@ -1,0 +1,113 @@
+"""A channel as the default model reads it. Training and serving both go through here."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from unbraid.core.buffer import Array, RecordBuffer
+from unbraid.core.message import Message
+from unbraid.core.window import ScorerState
+from unbraid.scoring.default.acts import act_inputs, fill_acts
+from unbraid.scoring.default.compiled import compiled
+from unbraid.scoring.default.cues import BIT, character_cues, edge_cues, word_cues
+from unbraid.scoring.default.meaning import DIMENSIONS, TOPIC, has_vectors, keep_meaning, summarise
+from unbraid.scoring.default.roster import NO_KINDS, NO_PEOPLE, Roster
+from unbraid.scoring.default.scales import COMMON, MAX_MENTIONS, NOBODY, names
+from unbraid.scoring.default.traits import TRAITS, fill_traits
+from unbraid.scoring.default.words import MAX_CHARACTERS, MAX_WORDS, encoded, keep_words, word_ids
+
+#: A message as the features see it. People are numbers from the channel's roster. What is read
+#: on every walk through a channel's rows comes first, so as to share a cache line.
+ROW = np.dtype(
+    [
+        ("cues", np.int64),  # a bit for each of CUES
+        ("minute", np.int32),
+        ("speaker", np.int32),
+        ("addressee", np.int32),
+        ("norm", np.float32),  # of its tf-idf vector
+        ("spoken", np.bool_),  # not a system line
+        ("since_own_last", np.uint8),  # in messages; 0 if there is none within the horizon
+        ("second", np.uint8),  # within its minute
+        ("has_meaning", np.bool_),
+        ("word_count", np.uint8),  # how many of `words` are in use
+        ("words", np.uint32, MAX_WORDS),
+        ("mentioned", np.int32, MAX_MENTIONS),
+        ("mention_kinds", np.uint8, MAX_MENTIONS),
+        ("meaning", np.int8, DIMENSIONS),
+        ("traits", np.uint8, len(names(TRAITS))),
+    ],
+    align=True,
+)
+_ACTION, _JOIN = BIT["action"], BIT["join"]
+#: The arguments of `_fill_row`, from `spoken` on.
+_Parsed = tuple[bool, int, tuple[int, ...], tuple[int, ...], int, bytes]
+
+
+class Reader(ScorerState):
+    """Turns each message into a ROW, and keeps the latest `size`."""
+
+    def __init__(self, lexicon: Array, size: int) -> None:
+        self.rows = RecordBuffer(ROW, size)
+        self._lexicon = lexicon
+        self._roster = Roster(lexicon["idf"][0])
+        self._preprocessed: list[tuple[Message, _Parsed]] = []  # the next one last
+
+    def preprocess(self, messages: Iterable[Message]) -> None:
+        """Do the part of `read` that is in Python, which takes half as long when done in a run."""
+        self._preprocessed = [(message, self._parse(message)) for message in messages][::-1]
+
+    def read(self, message: Message, clock: float) -> None:
+        seen, parsed = (
+            self._preprocessed.pop() if self._preprocessed else (message, self._parse(message))
+        )
+        assert seen is message, "another message was preprocessed"
+        _fill_row(self.rows.extend(), self._lexicon, clock, *parsed)
+
+    def read_for_acts(self, message: Message) -> tuple[Array, Array]:
+        """For training: `read` it, and return what the network in `acts` is given."""
+        parsed = self._parse(message)
+        _fill_row(self.rows.extend(), self._lexicon, 0.0, *parsed)
+        return _act_inputs(self.rows.records, self._lexicon, parsed[-1])
+
+    def _parse(self, message: Message) -> _Parsed:
+        text = message.text[:MAX_CHARACTERS].strip()
+        if spoken := message.kind != "system":
+            speaker, people, kinds, text, cues = self._roster.hear(message.speaker, text)
+            cues |= edge_cues(text) | _ACTION * (message.kind == "action")
+        else:
+            speaker, people, kinds = self._roster.notice(message.speaker, text), NO_PEOPLE, NO_KINDS
+            cues, text = _JOIN * ("joined" in text or "entered" in text), ""
+        return spoken, speaker, people, kinds, cues, encoded(text.lower())
+
+
+@compiled
+def _fill_row(
+    rows: Array,
+    lexicon: Array,
+    clock: float,
+    spoken: bool,
+    speaker: int,
+    people: tuple[int, ...],
+    kinds: tuple[int, ...],
+    cues: int,
+    text: bytes,
+) -> None:
+    row, points, ids = rows[-1], np.frombuffer(text, np.uint32), word_ids(text)
+    row.minute, row.second = clock // 60, clock % 60
+    row.spoken, row.speaker = spoken, speaker
+    row.addressee = NOBODY if kinds[0] == COMMON else people[0]
+    for slot in range(MAX_MENTIONS):
+        row.mentioned[slot], row.mention_kinds[slot] = people[slot], kinds[slot]
+    row.cues = cues | word_cues(ids) | character_cues(points)
+    if spoken:  # a system line is never a parent or a child
+        keep_words(ids, lexicon[0].idf, row)
+        fill_traits(rows, len(points) - 1, len(ids))
+        if has_vectors(lexicon[0]):
+            summary = summarise(points, lexicon[0])
+            keep_meaning(summary[TOPIC], row)
+            fill_acts(row, summary, lexicon[0])
+
+
+@compiled
+def _act_inputs(rows: Array, lexicon: Array, text: bytes) -> tuple[Array, Array]:
+    return act_inputs(rows[-1], summarise(np.frombuffer(text, np.uint32), lexicon[0]))

@@ -1,0 +1,168 @@
+"""A daemon's hold on its shards, and all that it reads and writes by right of it.
+
+Claiming a shard writes the daemon's token into the shard's row. Every commit of links
+checks those rows, and keeps them locked until it ends. So a commit falls wholly before a rival's
+claim, and the rival rebuilds from it, or it fails. No clock is involved.
+"""
+
+from collections.abc import Collection
+from typing import Any
+from uuid import uuid4
+
+from sqlalchemy import Connection, bindparam, delete, func, select, update
+
+from unbraid.core.delivery import Claim
+from unbraid.core.message import UNSEEN, Assignment, ChannelKey, Message, Stage
+from unbraid.storage import bulk, changes
+from unbraid.storage.rows import (
+    ASSIGNMENTS,
+    IN_CHANNEL,
+    MESSAGES,
+    to_assignment,
+    to_message,
+    update_links,
+)
+from unbraid.storage.store import Store
+from unbraid.storage.tables import NOT_FINAL, channels, messages, outbox, shards
+
+_c = messages.c
+_WAITING = (Stage.PROVISIONAL.value, Stage.SETTLED.value)
+
+# As one expression, lest the planner walk an origin's whole history by its index.
+_OURS = (_c.shard + " " + _c.origin).in_(bindparam("ours"))
+
+# These run in every round, or for every channel, and building one costs more than running it.
+_UNDECIDED = MESSAGES.where(NOT_FINAL, _c.stage == bindparam("stage"), _OURS).order_by(_c.seq)
+_NEWEST_FIRST = ASSIGNMENTS.where(IN_CHANNEL).order_by(_c.seq.desc())
+_LAST_FINAL = _NEWEST_FIRST.where(_c.stage == Stage.FINAL.value).limit(1)
+_SINCE = _NEWEST_FIRST.where(_c.seq > bindparam("seq"), *(_c.stage != s.value for s in UNSEEN))
+_BEFORE = _NEWEST_FIRST.where(_c.seq < bindparam("seq"), ~_c.in_thread).limit(bindparam("limit"))
+_OWNED = (
+    select(shards.c.origin, shards.c.shard)
+    .where(shards.c.owner == bindparam("token"))
+    .with_for_update(read=True)
+)
+_AMENDED = select(channels).where(channels.c.amended > bindparam("known"))
+
+
+class LeaseLostError(Exception):
+    """Another daemon has claimed a shard of these origins, and nothing was written."""
+
+    def __init__(self, origins: set[str]) -> None:
+        self.origins = origins
+
+
+class StaleChannelsError(Exception):
+    """These channels have had a correction or an erasure since they were read."""
+
+    def __init__(self, keys: set[ChannelKey]) -> None:
+        self.keys = keys
+
+
+class ShardLease:
+    """The archive for the daemon's driver. Start a new driver after each claim or failure."""
+
+    def __init__(self, store: Store) -> None:
+        self.claims: dict[str, Claim] = {}  # replaced, never changed: other threads read it
+        self.find = store.find
+        self._database = store.database
+        self._token = uuid4().hex
+        self._known = 0  # the change up to which the driver knows of every amendment
+        self._seqs: dict[tuple[ChannelKey, str], int] = {}  # of what the driver may yet change
+
+    def claim(self, claim: Claim) -> None:
+        of_origin = shards.c.origin == claim.origin
+        rows = [(claim.origin, shard, "") for shard in sorted(claim.existing)]
+        with self._database.writing() as connection:
+            connection.execute(
+                delete(shards).where(of_origin, shards.c.shard.not_in(claim.existing))
+            )
+            bulk.insert_new(connection, shards, ("origin", "shard", "owner"), rows)
+            ours = update(shards).where(of_origin, shards.c.shard.in_(claim.ours))
+            connection.execute(ours.values(owner=self._token, publishing=claim.publishing))
+        self.claims = self.claims | {claim.origin: claim}
+
+    def release(self, origin: str) -> None:
+        self.claims = {name: claim for name, claim in self.claims.items() if name != origin}
+
+    def start_afresh(self) -> dict[ChannelKey, float]:
+        """For each channel with a message waiting, how long by its clock the oldest has waited."""
+        self._seqs.clear()
+        self._known = changes.latest(self._database)
+        query = select(_c.origin, _c.channel, func.max(_c.clock) - func.min(_c.clock))
+        query = query.where(NOT_FINAL, _c.stage.in_(_WAITING), _OURS)
+        rows = self._database.read(query.group_by(_c.origin, _c.channel), self._ours())
+        return {ChannelKey(origin, channel): waited for origin, channel, waited in rows}
+
+    def undecided(
+        self, limit: int | None, stage: Stage = Stage.RECEIVED, key: ChannelKey | None = None
+    ) -> list[Message]:
+        """The oldest messages that have no link yet; or, by their stage, only a guess."""
+        query, values = _UNDECIDED.limit(limit), self._ours() | {"stage": stage.value}
+        if key:
+            query, values = query.where(IN_CHANNEL), values | key._asdict()
+        found = {row.seq: to_message(row) for row in self._database.read(query, values)}
+        self._seqs |= {(message.key, message.id): seq for seq, message in found.items()}
+        return list(found.values())
+
+    def recent(self, key: ChannelKey, history: int) -> list[Assignment]:
+        """The last final assignment, those after it, and `history` before it; oldest first."""
+        values = key._asdict() | {"seq": 0, "limit": history}
+        with self._database.reading() as connection:
+            if rows := list(connection.execute(_LAST_FINAL, values)):
+                values["seq"] = rows[0].seq
+                rows += connection.execute(_BEFORE, values).all()
+            waiting = connection.execute(_SINCE, values).all()
+        self._seqs |= {(key, row.id): row.seq for row in waiting}
+        return [to_assignment(row) for row in reversed([*waiting, *rows])]
+
+    def save(self, assignments: Collection[Assignment]) -> None:
+        """Links, and the outbox's note of those that are final, in one commit."""
+        links = {self._seqs[each.message.key, each.message.id]: each for each in assignments}
+        finals = {seq: each.message for seq, each in links.items() if each.final}
+        to_send = [(seq,) for seq, final in finals.items() if self.claims[final.origin].publishing]
+        with self._database.writing() as connection:
+            change = changes.next_change(connection)  # first, as SQLite locks nothing until then
+            self._check_amendments(connection)
+            update_links(connection, links, change)
+            bulk.insert_new(connection, outbox, ["message"], to_send)
+            self._check_claims(connection)
+        for final in finals.values():
+            del self._seqs[final.key, final.id]
+
+    def verify(self) -> None:
+        """A daemon that has lost its shards may have nothing to save, and so never find out."""
+        with self._database.reading() as connection:
+            self._check_claims(connection)
+            self._check_amendments(connection)
+
+    def unsent(self, origin: str, limit: int) -> dict[int, Assignment]:
+        """The oldest of the outbox, by a ticket for `mark_sent`."""
+        query = ASSIGNMENTS.add_columns(outbox.c.seq.label("ticket"))
+        query = query.join(outbox, outbox.c.message == _c.seq).where(_OURS)
+        rows = self._database.read(query.order_by(outbox.c.seq).limit(limit), self._ours(origin))
+        return {row.ticket: to_assignment(row) for row in rows}
+
+    def mark_sent(self, tickets: Collection[int]) -> None:
+        with self._database.writing() as connection:
+            connection.execute(delete(outbox).where(outbox.c.seq.in_(tickets)))
+
+    def _check_claims(self, connection: Connection) -> None:
+        owned = set(map(tuple, connection.execute(_OWNED, {"token": self._token})))
+        if lost := self._held() - owned:
+            raise LeaseLostError({origin for origin, _ in lost})
+
+    def _check_amendments(self, connection: Connection) -> None:
+        if rows := connection.execute(_AMENDED, {"known": self._known}).all():
+            self._known = max(row.amended for row in rows)
+            keys = {ChannelKey(row.origin, row.channel) for row in rows}
+            self._seqs = {name: seq for name, seq in self._seqs.items() if name[0] not in keys}
+            raise StaleChannelsError(keys)
+
+    def _held(self) -> set[tuple[str, str]]:
+        return {(claim.origin, shard) for claim in self.claims.values() for shard in claim.ours}
+
+    def _ours(self, origin: str | None = None) -> dict[str, Any]:
+        """The values for `_OURS`."""
+        held = [f"{shard} {name}" for name, shard in self._held() if origin in (None, name)]
+        return {"ours": held}
