@@ -1,0 +1,50 @@
+"""Describes the command line as JSON. make.py runs this file as a script, under the release."""
+
+import json
+from pathlib import Path
+from typing import get_args
+
+import typer
+
+from unbraid.cli import app
+
+
+def describe_commands():
+    """For each command, its positional arguments in order, and its options by every spelling."""
+    return dict(_describe("unbraid", typer.main.get_command(app)))
+
+
+def _describe(name, command):
+    arguments = [each for each in command.params if each.param_type_name == "argument"]
+    options = {
+        flag: _parameter(each) | {"negates": flag in each.secondary_opts}
+        for each in command.params
+        if each not in arguments
+        for flag in (*each.opts, *each.secondary_opts)
+    }
+    yield name, {"arguments": list(map(_parameter, arguments)), "options": options}
+    for word, subcommand in getattr(command, "commands", {}).items():
+        yield from _describe(f"{name} {word}", subcommand)
+
+
+def _parameter(parameter):
+    kind = parameter.type_descriptor
+    item = get_args(kind.annotation)[0] if kind.is_list else kind.annotation
+    default = parameter.default
+    if isinstance(default, Path) and default.is_absolute():
+        default = f"<a file in the package>/{default.name}"
+    fields = {
+        "type": item.__name__ if item in (bool, int, float) else "str",
+        "values": 0 if getattr(parameter, "is_flag", False) else abs(parameter.nargs),
+        "repeatable": parameter.multiple or parameter.nargs == -1,
+        "required": parameter.required,
+        "choices": kind.choices and [getattr(each, "value", each) for each in kind.choices],
+        "min": parameter.min,
+        "max": parameter.max,
+        "default": default,
+    }
+    return json.loads(json.dumps(fields, default=str))
+
+
+if __name__ == "__main__":
+    print(json.dumps(describe_commands()))
