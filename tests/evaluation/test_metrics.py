@@ -1,8 +1,14 @@
 import math
 
+import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import array_shapes, arrays
+from scipy.optimize import linear_sum_assignment
 
 from unbraid import InputError
+from unbraid.evaluation.clusters import best_matching
 from unbraid.evaluation.metrics import TITLES, score
 from unbraid.formats.labels.labelled import LabelledLog
 
@@ -56,3 +62,16 @@ def test_links_into_context_join_threads_but_predictions_for_it_do_not():
 def test_a_missing_prediction_is_named():
     with pytest.raises(InputError, match=r"log: 1 labelled .* the first is 3"):
         scored(LINKS - {(2, 3)})
+
+
+@given(
+    arrays(np.int64, array_shapes(min_dims=2, max_dims=2, max_side=12), elements=st.integers(0, 9))
+)
+def test_the_best_matching_is_as_large_as_scipys(table):
+    assert best_matching(table) == table[linear_sum_assignment(table, maximize=True)].sum()
+
+
+def test_one_thread_or_only_single_messages_on_both_sides_agree_fully():
+    for links in ({(0, 0), (0, 1), (1, 2)}, {(0, 0), (1, 1)}, {(0, 0)}):
+        figures = scored(links, links)
+        assert (figures["ari"], figures["nmi"], figures["vi"]) == (100, 100, 100)

@@ -70,7 +70,7 @@ def main() -> None:
     # Python exits, is a third of a short run.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
-    sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
+    sys.stdout.reconfigure(encoding="utf-8", errors="replace", write_through=False)  # type: ignore[union-attr]
     warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
     try:
         app(prog_name="unbraid")

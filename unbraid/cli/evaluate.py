@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from unbraid.cli.options import (
+    MODEL_HELP,
     DryRun,
     Llm,
     Lookahead,
     MaxWait,
-    Model,
     Review,
     ReviewBelow,
     open_model,
@@ -48,7 +48,10 @@ def evaluate(
     report: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Also write analyses and plots there.")
     ] = None,
-    model: Model = None,
+    models: Annotated[
+        list[str] | None,
+        typer.Option("--model", metavar="MODEL", help=f"{MODEL_HELP} Repeat it to compare models."),
+    ] = None,
     review: Review = None,
     review_below: ReviewBelow = None,
     llm: Llm = None,
@@ -59,54 +62,66 @@ def evaluate(
         bool, typer.Option("--left-to-right", help="Decode in order, not easy-first.")
     ] = False,
 ) -> None:
-    """Score a model's final links against labelled logs, with the papers' metrics."""
-    from unbraid.evaluation import decoding, marks, metrics
+    """Score the links of one model, or of several side by side, against labelled logs."""
+    from unbraid.evaluation import marks, metrics
+    from unbraid.evaluation.decoding import links_of
     from unbraid.formats.labels import annotations
+    from unbraid.scoring.models import DEFAULT, is_llm
 
-    settings = (model, review, review_below, lookahead, max_wait, llm or None)
+    settings = (models or None, review, review_below, lookahead, max_wait, llm or None)
     if predictions and (left_to_right or dry_run or any(each is not None for each in settings)):
         raise InputError("--predictions runs no model, so --model and its settings do not apply")
-    path = Path(data)
+    names, path = [] if predictions else list(dict.fromkeys(models or [DEFAULT])), Path(data)
     is_marked = "://" in data or not (predictions or annotations.is_labelled(path))
     if is_marked and (report or predictions):
         raise InputError("--report and --predictions need logs that are labelled in full")
     marked = marks.read_marked(data) if is_marked else []
     if report:
+        if len(names) > 1:
+            raise InputError("--report describes one model, so give --model only once")
         require("neural", "a report", "matplotlib")
-        report.mkdir(parents=True, exist_ok=True)  # if this is to fail, let it be now
+        report.mkdir(parents=True, exist_ok=True)  # If this fails, it fails before the long work.
 
-    if predictions:
-        links, decodings = annotations.read_predictions(predictions), {}
-        logs = annotations.read_labelled(path) if report else annotations.read_labels(path)
-    else:
-        logs = marks.as_labelled(marked) if marked else annotations.read_labelled(path)
-        scorer, deadline = open_model(*settings, dry_run)
+    read = annotations.read_labels if predictions and not report else annotations.read_labelled
+    links = {str(predictions): annotations.read_predictions(predictions)} if predictions else {}
+    logs, decodings, scorers = marks.as_labelled(marked) if marked else read(path), {}, {}
+    for name in names:  # All are loaded first, so that a wrong name is found before the long work.
+        is_exempt = any(map(is_llm, names)) and not (is_llm(name) or is_llm(review))
+        for_llm = (None, False) if is_exempt else (llm, dry_run)
+        scorers[name] = open_model(name, review, review_below, lookahead, max_wait, *for_llm)
+    for name, (scorer, deadline) in scorers.items():
         deadline = replace(deadline, easy_first=deadline.easy_first and not left_to_right)
         decodings = _decodings(logs, scorer, deadline, dry_run, both_orders=bool(report))
-        links = decoding.links_of(decodings[_ORDERS[deadline.easy_first]])
+        links[name] = links_of(decodings[_ORDERS[deadline.easy_first]])
     if dry_run:
         return
 
-    figures = marks.figures_of(marked, links) if marked else metrics.score(logs, links)
-    print(json.dumps(figures) if as_json else _table(figures))
+    columns = {
+        name: marks.figures_of(marked, each) if marked else metrics.score(logs, each)
+        for name, each in links.items()
+    }
+    first = next(iter(columns))
+    if as_json:
+        print(json.dumps(columns if len(columns) > 1 else columns[first]))
+    else:
+        print(_table(columns, metrics.TITLES | marks.TITLES))
     if report:
         from unbraid.evaluation.report.findings import find
         from unbraid.evaluation.report.pages import write_report
 
-        names = (predictions or model or "default", review)
-        system = " reviewed by ".join(f"`{name}`" for name in names if name)
-        page = write_report(find(f"{system} on `{data}`", logs, links, decodings), report)
+        system = " reviewed by ".join(f"`{name}`" for name in (first, review) if name)
+        page = write_report(find(f"{system} on `{data}`", logs, links[first], decodings), report)
         say(f"the report is {page}")
 
 
-def _table(figures: dict[str, float]) -> str:
-    from unbraid.evaluation import marks, metrics
-
-    titles = metrics.TITLES | marks.TITLES
-    return "\n".join(
-        f"{titles[key]:<9}" + format(value, "7," if isinstance(value, int) else "7.2f")
-        for key, value in figures.items()
-    )
+def _table(columns: dict[str, dict[str, float]], titles: dict[str, str]) -> str:
+    """Make a column for each model. A single one has no heading."""
+    width = max(7, *(len(name) + 2 for name in columns)) if len(columns) > 1 else 7
+    lines = [" " * 9 + "".join(name.rjust(width) for name in columns)] if len(columns) > 1 else []
+    for key, value in next(iter(columns.values())).items():
+        form = f"{width}," if isinstance(value, int) else f"{width}.2f"
+        lines.append(f"{titles[key]:<9}" + "".join(format(c[key], form) for c in columns.values()))
+    return "\n".join(lines)
 
 
 def _decodings(

@@ -36,14 +36,8 @@ HttpHost = Annotated[
 HttpPort = Annotated[
     int | None, typer.Option("--port", metavar="PORT", help="The page's. [default: 8710]")
 ]
-Model = Annotated[
-    str | None,
-    typer.Option(
-        "--model",
-        metavar="MODEL",
-        help="default, fast, llm:NAME, a folder from 'unbraid train', previous or gap[:MINUTES].",
-    ),
-]
+MODEL_HELP = "default, fast, llm:NAME, previous, gap[:MINUTES], a plug-in, or a model's folder."
+Model = Annotated[str | None, typer.Option("--model", metavar="MODEL", help=MODEL_HELP)]
 Review = Annotated[
     str | None,
     typer.Option(

@@ -1,10 +1,9 @@
 """Replaces control characters, so that chat cannot send commands to a terminal."""
 
-import json
+from msgspec import json
 
 from unbraid.core.message import UNPRINTABLE
 
-_JSON = json.JSONEncoder(ensure_ascii=False)
 _REPLACEMENTS = {"\t": " ", "\n": " ⏎ ", "\r": ""}
 
 
@@ -15,5 +14,5 @@ def printable(text: str) -> str:
 
 
 def printable_json(fields: object) -> str:
-    text = _JSON.encode(fields)
+    text = json.format(json.encode(fields), indent=0).decode()
     return text if text.isprintable() else UNPRINTABLE.sub(lambda m: f"\\u{ord(m[0]):04x}", text)

@@ -11,7 +11,7 @@ import signal
 import sys
 from collections import deque
 from collections.abc import Sequence
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ProcessPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, ProcessPoolExecutor, wait
 from datetime import UTC, datetime
 from tempfile import TemporaryFile
 from threading import Thread
@@ -53,8 +53,8 @@ class WorkerPool:
 
     @property
     def backlog(self) -> int:
-        """How many workers are busy."""
-        return sum(worker.result is not None for worker in self._workers)
+        """How many blocks are under way."""
+        return sum(len(worker.results) for worker in self._workers)
 
     def add(self, messages: Sequence[Any]) -> None:
         self._store.save([*map(Assignment.pending, messages)])
@@ -70,7 +70,7 @@ class WorkerPool:
             worker.add(None)
 
     def save(self) -> None:
-        """Store the links that the workers have made, and give each idle one its next block."""
+        """Store the links that the workers have made, and give them their next blocks."""
         try:
             for worker in self._workers:
                 self._store.save(worker.exchange())
@@ -80,7 +80,7 @@ class WorkerPool:
             ) from None
 
     def wait(self) -> None:
-        wait([each.result for each in self._workers if each.result], return_when=FIRST_COMPLETED)
+        wait([w.results[0] for w in self._workers if w.results], return_when=FIRST_COMPLETED)
 
     def close(self) -> None:
         for worker in self._workers:
@@ -101,7 +101,7 @@ class _Worker:
         # The process starts now and inherits this, so Ctrl-C is left to the main process.
         handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
         try:
-            self.result: Future[bytes] | None = self.executor.submit(_link_block, _pack([]))
+            self.results = deque([self.executor.submit(_link_block, _pack([]))])
         finally:
             signal.signal(signal.SIGINT, handler)
 
@@ -111,18 +111,17 @@ class _Worker:
             self._spool_newest()
 
     def exchange(self) -> list[Assignment]:
-        """If the last block is done, return its final links and start the next block."""
-        done = self.result
-        if done and not done.done():
-            return []
-        if self._newest and not self._spooled:
+        """Return the final links of the blocks that are done, and keep two blocks under way."""
+        final: list[Assignment] = []
+        while self.results and self.results[0].done():
+            final += msgpack.decode(self.results.popleft().result(), type=list[Assignment])
+        if self._newest and not (self._spooled or self.results):
             self._spool_newest()
-        self.result = None
-        if self._spooled:
+        while self._spooled and len(self.results) < 2:
             offset, size = self._spooled.popleft()
             self.spool.seek(offset)
-            self.result = self.executor.submit(_link_block, self.spool.read(size))
-        return msgpack.decode(done.result(), type=list[Assignment]) if done else []
+            self.results.append(self.executor.submit(_link_block, self.spool.read(size)))
+        return final
 
     def _spool_newest(self) -> None:
         self._spooled.append(

@@ -42,16 +42,18 @@ class FirstRun:
         self._started, self._spent = monotonic(), 0.0
 
     def is_ready(self, machine_code: Any, arguments: tuple[Any, ...]) -> bool:
+        has_begun = any(each.ident for each in self._threads.values())
         if machine_code not in self._threads:
             signature = tuple(map(numba.typeof, arguments))
-            _compile(machine_code, signature, give_up=lambda: True)  # This only reads the cache.
+            if not has_begun:  # Only read the cache, which needs the compiler's lock to be free.
+                _compile(machine_code, signature, give_up=lambda: True)
             job = machine_code, signature, lambda: not main_thread().is_alive()
             self._threads[machine_code] = Thread(target=_compile, args=job)
         # Plain Python is hundreds of times slower, so a caller that keeps it busy had better wait.
         must_wait = not self.may_interpret or self._spent > 3 + (monotonic() - self._started) / 2
         thread = self._threads[machine_code]
         if not machine_code.signatures and (must_wait or self._spent >= START_AFTER):
-            if not any(each.ident for each in self._threads.values()):
+            if not has_begun:
                 self.on_compile()
             if not thread.ident:
                 thread.start()

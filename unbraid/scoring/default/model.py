@@ -40,7 +40,10 @@ class DefaultModel(Scorer[DefaultState]):
         return DefaultState(self.weights.lexicon, size)
 
     def score(self, request: ScoreRequest[DefaultState]) -> list[Prediction]:
-        return [self._predict(request.window, position) for position in request.positions]
+        predictions = []
+        for position in request.positions:  # In Python 3.11, a comprehension is one more call.
+            predictions.append(self._predict(request.window, position))
+        return predictions
 
     def _predict(self, window: Window[DefaultState], position: int) -> Prediction:
         state, weights, back = window.state, self.weights, position - window.end
