@@ -26,6 +26,28 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+#: A test that uses one of these starts a server, trains a model or reads the corpus.
+SLOW_FIXTURES = {"corpus", "ircd", "kafka", "mosquitto", "postgres", "run", "torch"}
+
+
+def pytest_addoption(parser):
+    parser.addoption("--all", action="store_true", help="Run the slow tests too.")
+
+
+def pytest_collection_modifyitems(config, items):
+    """Leave out the slow tests, unless --all is given or tests are chosen by path or by name."""
+    if config.getoption("all") or config.getoption("file_or_dir") or config.getoption("keyword"):
+        return
+    slow = [item for item in items if _is_slow(item)]
+    config.hook.pytest_deselected(items=slow)
+    items[:] = [item for item in items if not _is_slow(item)]
+
+
+def _is_slow(item):
+    uses_postgres = "postgresql" in item.name
+    return uses_postgres or SLOW_FIXTURES & {*item.fixturenames} or item.get_closest_marker("slow")
+
+
 def pytest_sessionstart(session):
     """Compile the model once, before the workers start, so no test gets plain Python by chance."""
     if not hasattr(session.config, "workerinput"):
