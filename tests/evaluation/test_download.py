@@ -74,12 +74,12 @@ def test_a_bad_download_leaves_nothing(tmp_path, publish, fault, complaint):
 
 
 def test_a_folder_in_use_is_not_written_to(tmp_path, publish):
-    with pytest.raises(InputError, match="there already"):
+    with pytest.raises(InputError, match="already exists"):
         ubuntu.download(tmp_path, publish(), lambda *_: None)
 
 
 def publish_room(folder, room, rows):
-    """As the source has them: newest first, with CSV's quoting."""
+    """Write a room as the source has it: newest first, with CSV's quoting."""
     with (folder / f"{room}.tsv").open("w", newline="", encoding="utf-8") as file:
         csv.writer(file, delimiter="\t").writerows(
             ("1", room, f"2016-05-01T10:00:{second}Z", "2", speaker, message_id, text)
@@ -89,10 +89,10 @@ def publish_room(folder, room, rows):
 
 @pytest.fixture
 def labels(tmp_path):
-    """Of the last two messages of two rooms."""
+    """A folder with labels for the last two messages of two rooms."""
     folder = tmp_path / "labels"
     (folder / "dev").mkdir(parents=True)
-    times = [everyday.Said(f"2016-05-01T10:00:0{second}", "", "") for second in (1, 5)]
+    times = [everyday.RoomMessage(f"2016-05-01T10:00:0{second}", "", "") for second in (1, 5)]
     manifest = "split,name,room,first_time,messages,checksum\n"
     for room in ("Clay", "Kiln"):
         manifest += f"dev,{room.lower()},{room},{times[0].time},2,{everyday.checksum(times)}\n"

@@ -23,7 +23,7 @@ def log(gold, name="a"):
     return LabelledLog(name, [said(number) for number in sorted({c for _, c in gold})], gold)
 
 
-def test_logs_decoded_abreast_get_the_links_that_they_get_alone(model, tmp_path):
+def test_logs_decoded_together_get_the_links_that_they_get_alone(model, tmp_path):
     for seed in range(20):
         write_labelled(tmp_path, f"day{seed}", count=10 + seed, seed=seed)
     logs = read_labelled(tmp_path)

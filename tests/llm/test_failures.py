@@ -1,4 +1,4 @@
-"""All that a server can do wrong, and the limits on what it is asked."""
+"""The ways in which an LLM's server can fail, and the limits on requests to it."""
 
 import asyncio
 
@@ -49,7 +49,7 @@ def test_an_invalid_answer_gets_five_corrections_and_then_the_default_model_deci
         lambda _: failure(400, code="content_filter"),
     ],
 )
-def test_a_refusal_is_not_argued_with(llm, refusal):
+def test_a_refusal_is_not_retried(llm, refusal):
     llm.script = refusal
     assert (decider(), len(llm.requests)) == ("fallback", 1)
 

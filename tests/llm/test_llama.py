@@ -1,4 +1,4 @@
-"""Against a real server."""
+"""Tests against a real llama.cpp server."""
 
 import pytest
 
@@ -22,7 +22,8 @@ def test_every_variant_and_review_get_valid_answers_from_llama_cpp(llama):
             (("default", "llm:smol", 1), 0),
         ):
             cascade = scorer(*names, base_url=llama.url, by=by)
-            # A stated reply is not asked about. Ahead, it overflows the context, which shrinks.
+            # A stated reply is not asked about. As later context it overflows, so the prompt
+            # shrinks.
             later = [said(2, "ana", "thanks", reply_to="1"), said(3, text="?!" * 300, reply_to="1")]
             answer = thread(PAIR + later, cascade, 2 * lookahead)[1]
             assert answer.decided_by.endswith("llm:smol")

@@ -84,7 +84,7 @@ def test_the_windows_are_the_papers_and_smaller_for_a_local_model(url, window):
     assert LlmSettings(base_url=url).window == window
 
 
-def test_a_review_asks_only_about_doubts_and_shows_only_likely_dialogues(llm):
+def test_a_review_asks_only_about_uncertain_links_and_shows_only_likely_dialogues(llm):
     chat, llm.script = list(babble(150, replies=False)), lambda request: request.choose(None)
     decided = thread(chat, scorer("default", "llm:test"))
     reviewed = [each for each in decided if each.decided_by == "review:llm:test"]
@@ -128,7 +128,7 @@ def test_chat_stays_inside_its_json_string(speaker, text, by):
     assert [line[:1] for line in lines] == [line[:1] for line in plain.chat.split("\n")]
     assert json.loads(lines[-1])["text"] == text.replace("\ud800", "?")
     assert not any(token in prompt.chat for token in ("<|", "[INST]", "</s>"))
-    assert [*prompt.choices] == ["1"]
+    assert [*prompt.options] == ["1"]
 
 
 _values = st.sampled_from([None, True, False, "1", 1, "2", "", 0, [1], "x\0" * 999])
@@ -139,7 +139,7 @@ def test_an_answer_is_a_choice_on_offer_or_invalid(fields):
     prompt = SinglePrompt(Excerpt([Earlier(said(0), "0", 1)], said(1), []), "dialogue")
     for each in (fields, fields | {"is_new_dialogue": False, "reason": "x\0" * 999}):
         try:
-            answer = prompt.read(json.dumps(each))
+            answer = prompt.parse(json.dumps(each))
         except InvalidAnswerError:
             continue
         assert answer.choice == (None if each["is_new_dialogue"] else "1")
@@ -150,7 +150,7 @@ def test_an_answer_is_a_choice_on_offer_or_invalid(fields):
 def test_thinking_and_a_code_block_around_the_answer_do_no_harm():
     prompt = SinglePrompt(Excerpt([Earlier(said(0), "0", 1)], said(1), []), "dialogue")
     answer = '{"is_new_dialogue": false, "dialogue_id": 1, "reason": "so"}'
-    assert prompt.read(f"<think>{{hm}}</think>```json\n{answer}\n```") == ("1", "so")
+    assert prompt.parse(f"<think>{{hm}}</think>```json\n{answer}\n```") == ("1", "so")
 
 
 def test_one_long_message_does_not_fill_the_prompt(llm):

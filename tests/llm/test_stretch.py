@@ -38,7 +38,7 @@ def test_one_call_decides_a_stretch_with_later_messages_in_view(llm):
     assert [len(each.section("Messages")) for each in llm.requests] == [31, 30, 10]
 
 
-def test_a_review_asks_about_a_stretchs_doubts_and_leaves_the_rest(llm):
+def test_a_review_asks_only_about_the_uncertain_links_of_a_stretch(llm):
     chat, llm.script = list(babble(100, replies=False)), two_back
     decided = thread(chat, scorer("default", "llm:test", by="stretch"))
     reviewed = [each.message.text for each in decided if each.decided_by == "review:llm:test"]
@@ -91,11 +91,13 @@ def test_each_digit_is_estimated_as_a_token():
     assert long.tokens - short.tokens == 100
 
 
-def test_a_case_that_shrinks_keeps_every_message_that_is_asked_about():
-    case = Excerpt([Earlier(said(n), "0", 9 - n) for n in range(9)], said(9), numbered(12), [0, 4])
-    while smaller := case.smaller():
-        case = smaller
-    assert (len(case.earlier), len(case.later)) == (1, 4)
+def test_an_excerpt_that_shrinks_keeps_every_message_that_is_asked_about():
+    excerpt = Excerpt(
+        [Earlier(said(n), "0", 9 - n) for n in range(9)], said(9), numbered(12), [0, 4]
+    )
+    while smaller := excerpt.smaller():
+        excerpt = smaller
+    assert (len(excerpt.earlier), len(excerpt.later)) == (1, 4)
 
 
 @given(_chat, _chat)
@@ -113,7 +115,7 @@ def test_an_answer_names_an_earlier_message_for_each_or_is_invalid(parents):
     allowed = {"2": (None, 1, 2, "2"), "3": (None, 1, 2, "2", 3)}
     if any(parents.get(key, "missing") not in values for key, values in allowed.items()):
         with pytest.raises(InvalidAnswerError):
-            prompt.read(json.dumps(parents))
+            prompt.parse(json.dumps(parents))
     else:
         expected = [int(key) - int(parents[key] or key) for key in allowed]
-        assert prompt.read(json.dumps({key: parents[key] for key in allowed})) == expected
+        assert prompt.parse(json.dumps({key: parents[key] for key in allowed})) == expected

@@ -36,7 +36,7 @@ def tiny(torch, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def from_hub(torch):
-    """Makes sure that a model can be had."""
+    """A function that downloads a model, or reports it as missing."""
     from huggingface_hub import hf_hub_download
 
     def fetch(name):

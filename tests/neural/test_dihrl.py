@@ -85,7 +85,7 @@ def test_the_papers_preset_takes_a_step_and_decodes_with_real_bert(
 
 
 def test_a_pair_is_encoded_once_and_scores_as_it_does_in_training(
-    torch, logs, tiny, tmp_path, monkeypatch
+    torch, logs, tiny, tmp_path, monkeypatch, model
 ):
     from unbraid.scoring.dihrl.model import Dihrl, TextDihrl, load
 
@@ -99,7 +99,7 @@ def test_a_pair_is_encoded_once_and_scores_as_it_does_in_training(
     monkeypatch.setattr(TextDihrl, "encode", encode)
     scorer = load(tmp_path / "m", "m")
     messages = [said(number, f"nick{number % 3}", f"kiln {number}") for number in range(30)]
-    through_the_queue = finals(messages, scorer)
+    through_the_queue = finals(messages, Cascade(scorer, model))
     assert set(encoded.values()) == {1}
     assert len(encoded) > 30 * 8
     afresh = finals(messages, Dihrl(scorer.network, "m"))

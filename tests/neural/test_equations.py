@@ -9,7 +9,7 @@ import pytest
 from tests.chat import said
 from unbraid.scoring.dihrl.clip import Clip, Relations
 from unbraid.scoring.dihrl.settings import Architecture
-from unbraid.training.chat import Turn
+from unbraid.training.chat import LabelledMessage
 
 CHAT = [
     ("ana", "is the kiln free?"),
@@ -193,16 +193,16 @@ def test_candidates_fall_into_the_four_levels(torch):
     from unbraid.training.dihrl import levels_of
 
     parents, threads = [0, 0, 2, 1, 1, 3], [0, 0, 2, 0, 0, 0]
-    chat = [Turn(said(n), frozenset({str(parents[n])}), threads[n]) for n in range(6)]
+    chat = [LabelledMessage(said(n), frozenset({str(parents[n])}), threads[n]) for n in range(6)]
     assert levels_of(chat, 5, 6)[::-1] == [3, 2, 4, 1, 3, 4]
     assert levels_of(chat, 2, 3) == [1, 4, 4]
 
 
 def test_the_training_graph_has_15_percent_noise_and_never_the_answer(torch):
-    from unbraid.training.dihrl import DihrlRecipe, Labelled, noisy_links
+    from unbraid.training.dihrl import DihrlRecipe, PreparedLog, noisy_links
 
     torch.manual_seed(0)
-    log, clip = Labelled([], None, np.array([-1] * 60 + [3] * 140)), Clip.around(100, 50, 50)
+    log, clip = PreparedLog([], None, np.array([-1] * 60 + [3] * 140)), Clip.around(100, 50, 50)
     drawn = np.array([noisy_links(log, clip, DihrlRecipe()) for _ in range(200)])
     assert not drawn[:, 50].any()
     assert not drawn[:, :10].any()  # nobody labelled these

@@ -10,11 +10,10 @@ from safetensors.numpy import load_file, save_file
 from tests.chat import EXAMPLE, said, write_labelled
 from tests.cli.command import unbraid
 from unbraid import InputError
-from unbraid.core.scorer import Prediction, Question
-from unbraid.core.window import Node, Window
+from unbraid.core.scorer import Prediction, ScoreRequest
+from unbraid.core.window import Node, ScorerState, Window
 from unbraid.evaluation.decoding import evaluate
 from unbraid.formats.labels.annotations import read_labelled
-from unbraid.scoring.baselines import PreviousMessage
 from unbraid.scoring.hub import MULTILINGUAL
 from unbraid.scoring.local.encoder import Encoder
 from unbraid.scoring.local.excerpt import FEATURES, excerpt_around
@@ -24,7 +23,7 @@ from unbraid.scoring.models import load_model
 
 def window_of(*lines):
     """Each line is a speaker, a text, and the distance to its parent."""
-    window = Window(60, 60, 9, PreviousMessage(""))
+    window = Window(60, 60, 9, ScorerState())
     for number, (speaker, text, distance) in enumerate(lines):
         above = window[number - distance] if distance else None
         node = Node(
@@ -35,7 +34,7 @@ def window_of(*lines):
     return window
 
 
-def test_a_stretch_has_the_candidates_and_then_the_talk_on_both_sides():
+def test_an_excerpt_has_the_candidates_and_then_the_messages_on_both_sides():
     window = window_of(
         ("ana", "is the kiln on?", 0),
         ("bo", "ana: yes", 1),
@@ -91,7 +90,7 @@ def test_the_shipped_reviewer_tells_a_new_subject_from_a_reply(from_hub, lines):
     to_review, starts = Prediction([0, 1], [0.5, 0.5], ""), []
     for ending in endings:
         window = window_of(("ana", first, 0), ("bo", second, 1), ("ana", ending, 1))
-        [prediction] = reviewer.review(Question(window, [2], [to_review])).result()
+        [prediction] = reviewer.review(ScoreRequest(window, [2], [to_review])).result()
         starts.append(prediction.probabilities[0])
     assert starts[0] < 0.5 < starts[1]
 

@@ -7,11 +7,10 @@ from tests.chat import EXAMPLE, said, write_labelled
 from tests.cli.command import unbraid
 from unbraid import Disentangler, InputError
 from unbraid.core.scorer import Prediction
-from unbraid.core.window import Node, Window
+from unbraid.core.window import Node, ScorerState, Window
 from unbraid.evaluation.decoding import evaluate
 from unbraid.formats.labels.annotations import read_labelled
-from unbraid.scoring.baselines import PreviousMessage
-from unbraid.scoring.bert.pairs import Role, make_case, revise
+from unbraid.scoring.bert.pairs import Role, pairs_to_review, revise
 from unbraid.scoring.models import load_model
 
 BASE = "sentence-transformers/all-MiniLM-L6-v2"
@@ -19,16 +18,16 @@ BASE = "sentence-transformers/all-MiniLM-L6-v2"
 
 def test_the_likeliest_candidates_are_shown_without_nicks():
     chat = [("cy", "hi"), ("Ana", "cy: is bo in? a box"), ("bo", "brb"), ("bo", "@ana yes, ANA")]
-    window = Window(9, 9, 0, PreviousMessage(""))
+    window = Window(9, 9, 0, ScorerState())
     for number, (speaker, text) in enumerate(chat):
         window.append(Node(said(number, speaker, text), 0, ""))
-    case = make_case(window, 3, Prediction([0, 1, 2, 3], [0.2, 0.29, 0.5, 0.01], ""))
-    assert case.slots == [2, 1, 0]
-    assert case.pairs == [("is in? a box", "yes,"), ("brb", "yes,"), ("", "yes,")]
-    assert case.roles == [Role.OTHERS, Role.OWN, Role.NEW_THREAD]
+    shown = pairs_to_review(window, 3, Prediction([0, 1, 2, 3], [0.2, 0.29, 0.5, 0.01], ""))
+    assert shown.slots == [2, 1, 0]
+    assert shown.pairs == [("is in? a box", "yes,"), ("brb", "yes,"), ("", "yes,")]
+    assert shown.roles == [Role.OTHERS, Role.OWN, Role.NEW_THREAD]
 
 
-def test_untrained_it_is_a_cosine_but_for_the_attention_across(torch, tiny, monkeypatch):
+def test_an_untrained_cross_encoder_is_a_cosine_but_for_cross_attention(torch, tiny, monkeypatch):
     from unbraid.scoring.bert import network
 
     reader, pairs = network.CrossEncoder(tiny, 32).eval(), [("kiln glaze", "the clay"), ("", "a")]
@@ -49,7 +48,7 @@ def test_a_review_moves_probability_only_among_those_reviewed():
     assert revised.decided_by == "b"
 
 
-def test_the_shipped_reviewer_sees_only_doubtful_links_and_no_provisional_one(from_hub, device):
+def test_the_shipped_reviewer_sees_only_uncertain_links_and_no_provisional_one(from_hub, device):
     from unbraid.formats.finding import read_file
     from unbraid.scoring.bert.reviewer import SHIPPED
 
@@ -65,7 +64,7 @@ def test_the_shipped_reviewer_sees_only_doubtful_links_and_no_provisional_one(fr
     assert all(each.confidence >= 0.85 for each in final if each not in reviewed)
 
 
-def test_the_shipped_reviewer_mends_links_on_dev(from_hub, corpus, model):
+def test_the_shipped_reviewer_improves_links_on_dev(from_hub, corpus, model):
     from_hub(BASE)
     logs = [replace(log, messages=log.messages[950:]) for log in read_labelled(corpus / "dev")[:4]]
     plain, reviewed = (
@@ -123,7 +122,7 @@ def test_a_reviewer_is_trained_on_models_that_never_saw_its_logs(tiny, tmp_path,
         load_model(review=run.folder)
 
 
-def test_an_encoder_that_cannot_be_had_is_named(tmp_path):
+def test_an_encoder_that_cannot_be_loaded_is_named(tmp_path):
     from unbraid.scoring.neural.encoder import PairEncoder
 
     with pytest.raises(InputError, match="cannot load the encoder"):

@@ -1,4 +1,4 @@
-"""A reviewer whose answers a test hands out."""
+"""A fake reviewer, which lets a test control when and how it answers."""
 
 from concurrent.futures import Future
 
@@ -6,7 +6,7 @@ from unbraid.core.scorer import Prediction
 
 
 class Contrary:
-    """It takes the second likeliest candidate: at once, or when `answer` is called."""
+    """Picks the second likeliest candidate, either at once or when `answer` is called."""
 
     review_below, reach, timeout = 0.7, 0, 10
 

@@ -15,7 +15,7 @@ def finals(scorer, messages=MESSAGES):
     return [each for each in link_all(messages, scorer, scorer.deadline) if each.final]
 
 
-def test_each_doubtful_link_is_reviewed_once_and_no_other(model):
+def test_each_low_confidence_link_is_reviewed_once_and_no_other(model):
     decided = finals(Cascade(model, model, reviewer := Contrary()))
     reviewed = [each.message.id for each in decided if each.decided_by == "contrary"]
     assert sorted(reviewer.asked) == sorted(reviewed)

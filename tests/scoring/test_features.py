@@ -20,7 +20,7 @@ from unbraid.scoring.default.lexicon import act_shapes, as_lexicon
 from unbraid.scoring.default.likeness import LIKENESS
 from unbraid.scoring.default.meaning import key_of
 from unbraid.scoring.default.pairs import MAX_CANDIDATES, PAIR, describe_pairs
-from unbraid.scoring.default.rows import Reader
+from unbraid.scoring.default.rows import RowReader
 from unbraid.scoring.default.scales import as_matrix, names
 from unbraid.scoring.default.traits import ACTS, STEP, TRAITS
 from unbraid.scoring.default.words import IDF_SIZE, encoded, id_of, word_ids
@@ -33,7 +33,7 @@ CHANNELS = [(4, 0.05, 20), (15, 0.1, 3), (60, 0.1, 300), (25, 0.6, 10)]
 
 
 def invented_lexicon():
-    """So that the random chats owe nothing to a trained model. It lacks some of their words."""
+    """Make a random lexicon, so that no trained model is needed. It lacks some of the words."""
     random = np.random.default_rng(0)
     words = [*VOCABULARY[::2], *CUE_WORDS[::2], "install", "in", "печ", "窑", "温度", "温"]
     keys = np.array(sorted(set(map(key_of, words))), np.uint32)
@@ -53,7 +53,7 @@ def clocks(messages):
 
 
 def read(lexicon, messages):
-    messages, reader = list(messages), Reader(lexicon, 2000)
+    messages, reader = list(messages), RowReader(lexicon, 2000)
     for message, clock in zip(messages, clocks(messages), strict=True):
         reader.read(message, clock)
     return reader.rows.records
@@ -94,7 +94,7 @@ def random_chat(people, system_share, pace, count=500):
 
 
 def random_links(lines, random):
-    """Each line's parent and thread, and the same as the core shows them to compiled code."""
+    """Return each line's parent and thread, and the same as the core's array of links."""
     parents, threads, links = {}, {}, np.zeros(len(lines), LINK)
     for line in lines:
         distance = random.choice((0, 0, 1, 1, 1, 1, 2, 2, 3, 5, 9, 30, 120, 300)) * line.spoken
@@ -108,7 +108,7 @@ def random_links(lines, random):
 
 @cache
 def channels():
-    """Each as the model reads it, and as the plain statements do."""
+    """Return each random chat as the model's rows and as the plain code's lines."""
     chats = [random_chat(*channel) for channel in CHANNELS]
     both = [(read(LEXICON, chat), plain.read(chat, clocks(chat), LEXICON[0])) for chat in chats]
     for rows, lines in both:
@@ -123,7 +123,7 @@ def spoken(step=1):
 
 
 def assert_agreement(features, cases, tolerance=5e-4):
-    """A case is a row of compiled values, and their plain statement. What that leaves out is 0."""
+    """Each case is a row of compiled values and a dict of plain ones. A missing name means 0."""
     computed, stated = zip(*cases, strict=True)
     assert set().union(*stated) == set(names(features))
     wrong, unvaried = {}, []

@@ -25,7 +25,7 @@ from unbraid import Disentangler
 from unbraid.scoring.default import compiled, passes
 
 compiled.START_AFTER, chat = 0, Disentangler()
-is_compiled = lambda: bool(compiled._link(passes.rank, True).signatures)
+is_compiled = lambda: bool(compiled._build(passes.rank, True).signatures)
 for number in range(10_000):
     message = {"channel": "#a", "id": number, "speaker": "ana", "text": "hello", "time": number}
     print(chat.add(message)[-1].decided_by, is_compiled())

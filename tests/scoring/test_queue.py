@@ -12,7 +12,7 @@ NEVER = 3600
 
 
 class Encoder:
-    """Pairs are strings, a character a token, and their encoding is their upper case."""
+    """A fake encoder of strings. Each character is a token, and the result is the upper case."""
 
     def __init__(self, memory=1000):
         self.batches, self.memory = [], memory
@@ -85,7 +85,7 @@ def test_a_pair_too_large_for_memory_fails_only_its_own_request():
     assert isinstance(large.exception(), NoAnswerError)
 
 
-def test_any_other_error_reaches_the_asker_and_the_queue_goes_on():
+def test_any_other_error_reaches_the_caller_and_the_queue_goes_on():
     queue = BatchQueue(Encoder(), Limits(9, 9, delay=0))
     with pytest.raises(ZeroDivisionError):
         queue.submit(["bug"], list).result()

@@ -9,7 +9,7 @@ from tests.chat import as_jsonl, babble, said
 from tests.cli.command import unbraid
 from tests.threads.shed import linked
 from unbraid import InputError
-from unbraid.evaluation.marks import Mark, read_marked
+from unbraid.evaluation.marks import PartialLabel, read_marked
 from unbraid.formats.labels.annotations import read_labelled
 from unbraid.runtime.engine import link_all
 from unbraid.scoring.models import load_model
@@ -32,12 +32,12 @@ def test_replies_threads_and_corrections_are_labels_and_are_hidden(store, databa
     set_parent(store.database, 7, None)
     set_parent(store.database, 8, 2)
     (log,) = read_marked(database)
-    assert log.marks == {
-        2: Mark({0}, False),
-        3: Mark({0, 2}, False),
-        4: Mark({1}, False),
-        6: Mark({6}, True),
-        7: Mark({1}, True),
+    assert log.labels == {
+        2: PartialLabel({0}, False),
+        3: PartialLabel({0, 2}, False),
+        4: PartialLabel({1}, False),
+        6: PartialLabel({6}, True),
+        7: PartialLabel({1}, True),
     }
     assert not any(each.reply_to or each.in_thread for each in log.messages)
 
@@ -57,7 +57,7 @@ def test_gitter_and_annot_files_give_threads_in_order_of_time(tmp_path):
 
 
 def habitual(count):
-    """A channel where "noted" answers the message before last, and half of them say so."""
+    """A channel where "noted" answers the message before last, half the time as a stated reply."""
     random = Random(0)
     for start in range(0, count, 4):
         for step, text in enumerate(["status one", "status two", "status three", "noted"]):
@@ -83,21 +83,21 @@ def test_adapting_learns_a_channels_habit_and_still_starts_threads(torch, model,
     assert before / 2 <= after <= 2 * before
 
 
-def test_a_log_recorded_in_stretches_is_seen_as_it_is_whole(torch, model, monkeypatch):
+def test_a_log_recorded_in_chunks_gives_the_same_inputs_as_whole(torch, model, monkeypatch):
     from unbraid.training import adaptation
 
     chat = list(babble(1200, replies=False))
     whole = record(chat, model.weights, model.deadline)
-    monkeypatch.setattr(adaptation, "_STRETCH", 900)
-    in_stretches = list(adaptation._recorded(chat, model.weights))
-    assert [position for position, _ in in_stretches] == list(whole)
-    for position, seen in in_stretches:
+    monkeypatch.setattr(adaptation, "_CHUNK", 900)
+    in_chunks = list(adaptation._recorded(chat, model.weights))
+    assert [position for position, _ in in_chunks] == list(whole)
+    for position, seen in in_chunks:
         assert np.array_equal(seen.fixed, whole[position].fixed)
         if position < 900:  # after that, the links before it were decoded from another start
             assert np.array_equal(seen.features(-1), whole[position].features(-1))
 
 
-def test_it_says_when_it_is_no_better_and_when_there_is_too_little(torch, tmp_path, capsys):
+def test_adapting_reports_no_gain_and_too_few_labels(torch, tmp_path, capsys):
     from unbraid.cli.adapt import adapt
 
     def plain(count):

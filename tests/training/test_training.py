@@ -16,11 +16,11 @@ from unbraid.scoring.default.features import FEATURES
 from unbraid.scoring.default.model import DefaultModel
 from unbraid.scoring.default.pairs import describe_pairs
 from unbraid.scoring.default.passes import MAX_SHORTLIST, describe_shortlist
-from unbraid.scoring.default.rows import Reader
+from unbraid.scoring.default.rows import RowReader
 from unbraid.scoring.default.scales import as_matrix
 from unbraid.scoring.default.traits import STEP
 from unbraid.scoring.default.weights import Decoding
-from unbraid.training.augmentation import CROWDED, ORDINARY, club
+from unbraid.training.augmentation import CROWDED, ORDINARY, small_group
 from unbraid.training.chat import as_chat, in_pieces
 from unbraid.training.examples import Example, graph_examples, pair_examples, record
 
@@ -38,10 +38,10 @@ def test_augmentation_keeps_each_thread_whole_and_in_order(data, reshape):
     chat = as_chat(read_labelled(data / "dev")[0])
     reshaped, seen = reshape(chat, Random(0)), set()
     assert reshaped
-    for turn in reshaped:
-        seen.add(turn.message.id)
-        assert turn.parents <= seen
-    times = [turn.message.time for turn in reshaped]
+    for item in reshaped:
+        seen.add(item.message.id)
+        assert item.parents <= seen
+    times = [item.message.time for item in reshaped]
     assert times == sorted(times)
 
 
@@ -58,7 +58,7 @@ def test_the_loss_rewards_the_parent_and_its_thread(torch):
 def test_a_question_that_starts_a_thread_counts_for_more(torch, model, data):
     from unbraid.training.fit import Learner, collate
 
-    chat = [turn._replace(is_question=True) for turn in as_chat(read_labelled(data / "dev")[0])]
+    chat = [item._replace(is_question=True) for item in as_chat(read_labelled(data / "dev")[0])]
     examples, start_odds = graph_examples(chat, model.weights, Random(0)), []
     assert all(each.opens_question == each.is_parent[0] for each in examples)
     for weight in (1, 50):
@@ -72,7 +72,7 @@ def test_a_question_that_starts_a_thread_counts_for_more(torch, model, data):
 def test_every_feature_fires_on_real_chat(model, corpus):
     random = Random(0)
     chats = [as_chat(log) for log in read_labelled(corpus / "dev")]
-    chats += [club(chat, random) for chat in chats[:3]]  # the corpus itself shows no seconds
+    chats += [small_group(chat, random) for chat in chats[:3]]  # the corpus itself shows no seconds
     examples = [each for chat in chats for each in graph_examples(chat, model.weights, random)]
     fired = np.concatenate([each.features for each in examples]).any(axis=0)
     names = [name for group in FEATURES.values() for name in group]
@@ -84,7 +84,7 @@ def test_a_chat_in_pieces_has_each_label_once(tmp_path):
     chat = as_chat(read_labelled(tmp_path)[0])
     pieces = list(in_pieces(chat))
     assert len(pieces) == 3
-    assert [turn for piece in pieces for turn in piece if turn.parents] == chat
+    assert [item for piece in pieces for item in piece if item.parents] == chat
 
 
 def test_the_served_network_computes_what_the_trained_one_does(torch, model, data):
@@ -97,7 +97,7 @@ def test_the_served_network_computes_what_the_trained_one_does(torch, model, dat
     weights = replace(model.weights, ranker=learner.export(), decoding=Decoding(0.5, 0))
     resumed = Learner.of(weights.ranker, examples)
 
-    messages, at_once, served = [turn.message for turn in chat], Deadline(0, math.inf), []
+    messages, at_once, served = [item.message for item in chat], Deadline(0, math.inf), []
     scorer = DefaultModel(weights, "new")
     channel = Channel(
         scorer, at_once, lambda _, prediction, __: served.append(prediction.probabilities)
@@ -121,9 +121,9 @@ def test_the_served_shortlister_keeps_the_trained_ones_favourites(torch, model, 
     examples = list(pair_examples(chat, lexicon))
     learner = Learner(examples[0].features.shape[1], [8])
     learner.learn(examples, 0, 1, Random(0), 1.5)
-    reader, shortlister = Reader(lexicon, len(chat)), learner.export()
-    for turn in chat:
-        reader.read(turn.message, turn.message.time.timestamp())
+    reader, shortlister = RowReader(lexicon, len(chat)), learner.export()
+    for item in chat:
+        reader.read(item.message, item.message.time.timestamp())
     rows, at = reader.rows.records, len(chat) - 1
     distances, pairs, _ = describe_pairs(rows, at)
     unlabelled, traits = np.zeros(len(pairs), bool), rows["traits"][at] * np.float32(STEP)

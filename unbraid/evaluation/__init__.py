@@ -1,1 +1,1 @@
-"""Scoring a model against labelled chat: decoding it, the metrics, reports and the corpora."""
+"""Scores a model against labelled chat, with metrics and reports, and downloads the corpora."""

@@ -22,7 +22,7 @@ def entropy(counts: Array) -> float:
 
 
 def adjusted_rand(cells: Array, true_sizes: Array, found_sizes: Array) -> float:
-    """Hubert and Arabie's index, from a table's cells and the sums of its rows and columns."""
+    """Return Hubert and Arabie's index, from a table's cells and its row and column sums."""
     both, true, found, every = (
         int((counts * (counts - 1)).sum())
         for counts in (cells, true_sizes, found_sizes, cells.sum())

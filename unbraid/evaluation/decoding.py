@@ -1,4 +1,4 @@
-"""Running a model over labelled logs, through the same engine that serves it."""
+"""Runs a model over labelled logs, through the same engine that serves it."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -43,7 +43,7 @@ def decode(
 ) -> dict[str, list[Decision]]:
     """Return each log's links, in the order in which they were settled.
 
-    With a `lead_in`, review starts only so many messages before a log's first labelled one.
+    With a `lead_in`, review starts only that many messages before a log's first labelled one.
     """
     decisions: dict[str, list[Decision]] = {log.name: [] for log in logs}
 

@@ -35,7 +35,7 @@ TITLES = {
 
 
 def threads_of(links: Iterable[Link]) -> dict[int, int]:
-    """For each linked message, the first message of its thread."""
+    """Map each linked message to the first message of its thread."""
     roots: dict[int, int] = {}
 
     def root(message: int) -> int:
@@ -50,26 +50,23 @@ def threads_of(links: Iterable[Link]) -> dict[int, int]:
 
 
 class Comparison(NamedTuple):
-    """One log's labelled messages. No thread spans logs, so each is compared by itself."""
+    """Compares the true and found threads of one log's labelled messages. No thread spans logs."""
 
     table: Array
     #: The number of messages in the best one-to-one matching of true threads with found ones.
     matched: int
     #: For each two messages up to three apart, whether both sides agree that they share a thread.
     agreements: Array
-    #: How many links are right, were found, and are true.
+    #: The numbers of correct links, of predicted links, and of true links.
     links: list[int]
-    #: The same, for the messages that start a thread.
+    #: The same three numbers, for the messages that start a thread.
     starts: list[int]
     #: For each labelled question, whether it was buried in an earlier conversation.
     buried: list[bool]
 
 
 def score(logs: Sequence[LabelledLog], predicted: Mapping[str, set[Link]]) -> dict[str, float]:
-    """Each metric that the labels allow, as a percentage.
-
-    Predictions for unlabelled messages are ignored.
-    """
+    """Return each metric that the labels allow, in percent. Only labelled messages count."""
     figures = pool([compare(log, predicted.get(log.name, set())) for log in logs])
     if any(log.threads_only for log in logs):
         return {key: value for key, value in figures.items() if not key.startswith("link_")}

@@ -11,7 +11,7 @@ from unbraid.scoring import SCORERS
 
 
 class PreviousMessage(Scorer[Any]):
-    """A message answers the last one spoken, unless `gap` seconds or more lie between them."""
+    """Links each message to the last spoken one, unless `gap` seconds or more lie between them."""
 
     sure_from = 0.0  # No later message changes a link.
 

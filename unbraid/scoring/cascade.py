@@ -17,22 +17,22 @@ TIMEOUT = 10.0
 
 
 class SlowModel(Scorer[Any]):
-    """A main model that is too slow to wait for, so that it needs a fallback."""
+    """A main model that answers later, through `ask`, and therefore needs a quick fallback."""
 
     def ask(self, request: ScoreRequest[Any]) -> Future[list[Prediction]]:
         raise NotImplementedError
 
 
 class Reviewer(Protocol):
-    #: It rechecks the links that have less confidence than this.
+    #: Links with less confidence than this are reviewed.
     review_below: float
-    #: How many messages back it reads, besides the candidates.
+    #: How many messages back the reviewer reads, besides the candidates.
     reach: int
-    #: How many seconds the daemon waits for it.
+    #: How many seconds the daemon waits for a review.
     timeout: float
 
     def review(self, request: ScoreRequest[Any]) -> Future[list[Prediction]]:
-        """As `SlowScorer.ask`. The request has one position, unless the deadline has a stretch."""
+        """Work as `SlowScorer.ask` does. A request has one position, or a stretch of them."""
 
 
 def answered(predictions: Sequence[Prediction]) -> Future[list[Prediction]]:
@@ -54,7 +54,7 @@ class CascadeState(ScorerState):
 
 
 class Cascade(SlowScorer[CascadeState]):
-    """`quick` is the main model itself, unless that is a `SlowModel`."""
+    """Sends each request to one of its parts. `quick` is `model`, unless that is a `SlowModel`."""
 
     def __init__(
         self,
@@ -85,9 +85,8 @@ class Cascade(SlowScorer[CascadeState]):
 
     def new_state(self, size: int) -> CascadeState:
         state = self._model.new_state(size)
-        return CascadeState(
-            state, state if self.quick is self._model else self.quick.new_state(size)
-        )
+        quick = state if self.quick is self._model else self.quick.new_state(size)
+        return CascadeState(state, quick)
 
     def is_slow(self, request: ScoreRequest[CascadeState]) -> bool:
         if not request.to_review:

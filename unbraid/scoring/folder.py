@@ -13,17 +13,17 @@ from unbraid.core.errors import InputError
 DESCRIPTION = "model.json"
 
 
-def describe(folder: Path, kind: str, version: int, description: dict[str, Any]) -> None:
-    """Write this last: a folder that has it holds a whole model."""
+def write_description(folder: Path, kind: str, version: int, description: dict[str, Any]) -> None:
+    """Write model.json. Call this last, since the file shows that the folder is complete."""
     text = json.dumps({"kind": kind, "format": version} | description, indent=1)
     (folder / DESCRIPTION).write_text(text + "\n", "utf-8")
 
 
 def add_about(folder: Path, about: dict[str, Any]) -> None:
-    """`about` says how a model was trained and how it scored, for people to read."""
+    """Add to `about`, which tells people how the model was trained and how it scored."""
     description = json.loads((folder / DESCRIPTION).read_bytes())
     description["about"] |= about
-    describe(folder, description["kind"], description["format"], description)
+    write_description(folder, description["kind"], description["format"], description)
 
 
 def kind_of(folder: Path) -> str:
@@ -33,14 +33,11 @@ def kind_of(folder: Path) -> str:
 
 @contextmanager
 def loading(folder: Path, kind: str, latest: int) -> Iterator[dict[str, Any]]:
-    """Gives the description, of any format up to the latest.
-
-    Whatever a damaged folder causes in the block is an InputError.
-    """
+    """Yield model.json. In the block, an error from a damaged folder becomes an InputError."""
     with _explaining(folder):
         description = json.loads((folder / DESCRIPTION).read_bytes())
         if description["kind"] != kind or description["format"] not in range(1, latest + 1):
-            raise ValueError("it is of a kind or format that this version does not know")
+            raise ValueError("this version of Unbraid does not know its kind or format")
         yield description
 
 

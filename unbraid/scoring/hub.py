@@ -17,12 +17,12 @@ REVISIONS = {
 
 
 def saved_name(model: str) -> str:
-    """A folder's whole path, so that it is found from anywhere; or the name on the hub."""
+    """Return a folder's absolute path, which works from anywhere, or else the name on the hub."""
     return str(path.resolve()) if (path := Path(model)).is_dir() else model
 
 
 def file_of(model: str, name: str) -> Path:
-    """One file of a model that is a folder, or that is on the hub. It is downloaded only once."""
+    """Return the path of a file of a local or hub model. A hub file is downloaded only once."""
     if Path(model).is_dir():
         return Path(model, name)
     from huggingface_hub import hf_hub_download

@@ -1,4 +1,4 @@
-"""What `--model` and `--review` can name."""
+"""Loads the scorer that `--model` and `--review` name."""
 
 import math
 from inspect import signature
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from unbraid.scoring.llm.reviewer import LlmReviewer
 
 DEFAULT = "default"
-_LLM = "llm"
 #: The reviewers that come with the package, and the kind of folder that each is.
 _REVIEWERS = {"local": "local-reviewer", "bert": "reviewer"}
 
@@ -40,21 +39,21 @@ def load_model(
     if is_llm(model):
         if review:
             raise InputError(f"{model} decides every link, which leaves none to review")
-        first, judge = _load_first(DEFAULT), _load_llm(model, llm, math.inf, dry_run)
-        return Cascade(first, first, judge, deadline=judge.deadline)
-    first = _load_first(model)
+        first, reviewer = _load_scorer(DEFAULT), _load_llm(model, llm, math.inf, dry_run)
+        return Cascade(first, first, reviewer, deadline=reviewer.deadline)
+    first = _load_scorer(model)
     if not (review or isinstance(first, SlowModel)):
         return first
-    quick = _load_first(DEFAULT) if isinstance(first, SlowModel) else first
+    quick = _load_scorer(DEFAULT) if isinstance(first, SlowModel) else first
     if review and is_llm(review):
-        judge = _load_llm(review, llm, review_below, dry_run)
-        by_stretch = llm is not None and llm.by == "stretch"  # which has to wait for a stretch
-        return Cascade(first, quick, judge, deadline=judge.deadline if by_stretch else None)
+        reviewer = _load_llm(review, llm, review_below, dry_run)
+        by_stretch = llm is not None and llm.by == "stretch"  # only a stretch needs a longer wait
+        return Cascade(first, quick, reviewer, deadline=reviewer.deadline if by_stretch else None)
     return Cascade(first, quick, _load_reviewer(review) if review else None, review_below)
 
 
 def is_llm(name: str | Path | None) -> bool:
-    return isinstance(name, str) and name.partition(":")[0] == _LLM
+    return isinstance(name, str) and name.partition(":")[0] == "llm"
 
 
 def llm_of(scorer: Scorer[Any]) -> "LlmReviewer | None":
@@ -85,11 +84,11 @@ def _load_fast() -> DefaultModel:
 
 
 def _means_folder(name: str) -> bool:
-    """A user's model keeps its name when a later release, or a plug-in, comes to use the same."""
+    """A user's folder wins over a name that a later release, or a plug-in, has come to use."""
     return name not in (DEFAULT, "previous", "gap", "bert") and Path(name, DESCRIPTION).is_file()
 
 
-def _load_first(model: str | Path) -> Scorer[Any]:
+def _load_scorer(model: str | Path) -> Scorer[Any]:
     name, *argument = str(model).split(":", 1)
     if isinstance(model, str) and not _means_folder(model) and (make := SCORERS.get(name)):
         try:

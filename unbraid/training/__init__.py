@@ -1,1 +1,1 @@
-"""Training: the default model in `trainer`; `dihrl` and `review`, which share `loop`."""
+"""Trains the default model (`trainer`), and DiHRL and the reviewers, which share `loop`."""

@@ -1,4 +1,4 @@
-"""Training the network of `scoring.default.acts`, which says what a message's text reads as."""
+"""Trains the network of `scoring.default.acts`, which predicts a message's dialogue acts."""
 
 import math
 from collections import defaultdict
@@ -10,11 +10,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from unbraid.core.buffer import Array
-from unbraid.scoring.default.rows import Reader
+from unbraid.scoring.default.rows import RowReader
 from unbraid.scoring.default.scales import MAX_DISTANCE, names
 from unbraid.scoring.default.traits import ACTS, OF_TEXT, TRAITS
 from unbraid.training.chat import Chat
-from unbraid.training.fit import Standardised
+from unbraid.training.fit import StandardisedLinear
 
 _WIDTH, _EPOCHS, _BATCH = 64, 6, 256
 _LEARNING_RATE, _DECAY, _DROPOUT = 4e-3, 0.2, 0.2
@@ -22,12 +22,12 @@ _IS_OF_TEXT = np.isin(names(TRAITS), OF_TEXT.split())
 
 
 def fit_acts(chats: Sequence[Chat], lexicon: Array) -> dict[str, Array]:
-    """Returns the network's parts. `lexicon` has the word vectors that it is to read."""
+    """Return the trained network's tensors. `lexicon` holds the word vectors that it reads."""
     examples = [each for chat in chats for each in _examples(chat, lexicon)]
     if not examples:
         return {}
     inputs, targets = (torch.from_numpy(np.stack(each)) for each in zip(*examples, strict=True))
-    first, output = Standardised(inputs.shape[1], _WIDTH), nn.Linear(_WIDTH, len(ACTS))
+    first, output = StandardisedLinear(inputs.shape[1], _WIDTH), nn.Linear(_WIDTH, len(ACTS))
     first.fit(inputs)
     network = nn.Sequential(first, nn.ReLU(), nn.Dropout(_DROPOUT), output)
     optimiser = torch.optim.AdamW(network.parameters(), _LEARNING_RATE, weight_decay=_DECAY)
@@ -57,35 +57,34 @@ def _loss(scores: Tensor, targets: Tensor) -> Tensor:
 
 
 def _examples(chat: Chat, lexicon: Array) -> Iterator[tuple[Array, Array]]:
-    reader = Reader(lexicon, MAX_DISTANCE + 1)
-    for turn, acts in zip(chat, acts_of(chat), strict=True):
-        traits, vectors = reader.read_for_acts(turn.message)
+    reader = RowReader(lexicon, MAX_DISTANCE + 1)
+    for item, acts in zip(chat, acts_of(chat), strict=True):
+        traits, vectors = reader.read_for_acts(item.message)
         if acts:
             targets = np.array([acts[name] for name in ACTS], np.float32)  # None becomes NaN
             yield np.concatenate([traits[0] * _IS_OF_TEXT, vectors[0]]), targets
 
 
 def acts_of(chat: Chat) -> Iterator[dict[str, bool | None]]:
-    """What each message is, by its labels: None where they do not say, and empty if it has none."""
-    by_id, answered_by = {turn.message.id: turn for turn in chat}, defaultdict(set)
-    for turn in chat:
-        for parent in turn.parents - {turn.message.id}:
-            answered_by[parent].add(turn.message.speaker)
-    for turn in chat:
-        speaker, starts = turn.message.speaker, turn.message.id in turn.parents
-        if not turn.parents or turn.message.kind == "system":
+    """Yield each message's acts by its labels: None for an unknown act, and {} with no labels."""
+    by_id, answered_by = {item.message.id: item for item in chat}, defaultdict(set)
+    for item in chat:
+        for parent in item.parents - {item.message.id}:
+            answered_by[parent].add(item.message.speaker)
+    for item in chat:
+        speaker, starts = item.message.speaker, item.message.id in item.parents
+        if not item.parents or item.message.kind == "system":
             yield {}
             continue
-        parents = [by_id[each] for each in turn.parents if each in by_id and not starts]
+        parents = [by_id[each] for each in item.parents if each in by_id and not starts]
         others = [parent for parent in parents if parent.message.speaker != speaker]
-        later = answered_by[turn.message.id]
+        later = answered_by[item.message.id]
+        answers = any(parent.is_question for parent in others)
         yield {
             "reads_as_start": starts,
-            "reads_as_question": turn.is_question,
-            "question_if_start": turn.is_question if starts else None,
-            "reads_as_answer": None
-            if turn.is_question is None
-            else any(parent.is_question for parent in others),
+            "reads_as_question": item.is_question,
+            "question_if_start": item.is_question if starts else None,
+            "reads_as_answer": None if item.is_question is None else answers,
             "reads_as_reply": bool(others),
             "reads_as_continuation": len(others) < len(parents),
             "reads_as_last": not (starts or later),

@@ -1,4 +1,4 @@
-"""A labelled log in the form that training reshapes and reads."""
+"""Converts a labelled log to a list of messages that each carry their labels, for training."""
 
 import math
 from collections import Counter, defaultdict
@@ -18,28 +18,28 @@ from unbraid.scoring.default.words import IDF_SIZE, RAREST, encoded, word_ids
 _PIECE = 2000
 
 
-class Turn(NamedTuple):
+class LabelledMessage(NamedTuple):
     message: Message
-    #: Its own id if it starts a thread; empty if nobody labelled it.
+    #: The parents' ids, or the message's own id if it starts a thread. Empty if it has no label.
     parents: frozenset[str]
-    #: None if no labelled link touches it.
+    #: A number that identifies the thread, or None if no labelled link touches the message.
     thread: int | None
     #: Whether it asks something new; None if its log's questions were not labelled.
     is_question: bool | None = None
 
 
-Chat = list[Turn]
+Chat = list[LabelledMessage]
 
 
 def as_chat(log: LabelledLog) -> Chat:
-    """The labelled stretch of a log, with a horizon of context before it."""
+    """Return the labelled part of a log, with MAX_DISTANCE messages of context before it."""
     parents = defaultdict(set)
     for parent, child in log.links:
         parents[child].add(str(parent))
     threads = threads_of(log.links)
     first, last = min(parents) - MAX_DISTANCE, max(parents)
     return [
-        Turn(
+        LabelledMessage(
             replace(message, channel=log.name, origin=""),  # A log is always one channel.
             frozenset(parents.get(number, ())),
             threads.get(number),
@@ -51,27 +51,29 @@ def as_chat(log: LabelledLog) -> Chat:
 
 
 def in_pieces(chat: Chat) -> Iterator[Chat]:
-    """A long chat in even pieces, each after a horizon of context that has lost its parents."""
+    """Split a long chat into even pieces. Each starts with context, whose parents are removed."""
     size = math.ceil(len(chat) / math.ceil(len(chat) / _PIECE))
     for start in range(0, len(chat), size):
         context = chat[max(start - MAX_DISTANCE, 0) : start]
-        yield [turn._replace(parents=frozenset()) for turn in context] + chat[start : start + size]
+        yield [item._replace(parents=frozenset()) for item in context] + chat[start : start + size]
 
 
-def grade(chat: Chat, position: int, distances: list[int]) -> tuple[list[bool], list[bool]]:
-    """For each candidate, whether it is a parent, and whether it leads to the right thread."""
-    turn = chat[position]
-    is_parent = [chat[position - distance].message.id in turn.parents for distance in distances]
+def label_candidates(
+    chat: Chat, position: int, distances: list[int]
+) -> tuple[list[bool], list[bool]]:
+    """Return, for each candidate, whether it is a parent and whether it gives the right thread."""
+    item = chat[position]
+    is_parent = [chat[position - distance].message.id in item.parents for distance in distances]
     in_thread = [
         # To choose the message itself is to start a new thread.
-        chat[position - distance].thread == turn.thread if distance else right
+        chat[position - distance].thread == item.thread if distance else right
         for distance, right in zip(distances, is_parent, strict=True)
     ]
     return is_parent, in_thread
 
 
 def fit_idf(logs: Iterable[LabelledLog]) -> Array:
-    """From 0 for a word in every message to RAREST for one never seen. Nicks are not words."""
+    """Return the idf table, from 0 for a word in every message to RAREST. Nicks are left out."""
     counts: Counter[int] = Counter()
     total = 0
     for log in logs:

@@ -1,4 +1,4 @@
-"""What a run that has not ended keeps in the model's folder."""
+"""The files that an unfinished training run keeps in the model's folder."""
 
 import shutil
 from collections.abc import Iterable
@@ -8,12 +8,12 @@ from zlib import crc32
 from unbraid.formats.labels.labelled import LabelledLog
 
 CHECKPOINT = "checkpoint.safetensors"
-#: A reviewer's default models.
+#: This folder holds the out-of-fold default models that a reviewer learns from.
 FOLDS = "checkpoint-folds"
 
 
 def fingerprint(logs: Iterable[LabelledLog]) -> str:
-    """What is left over is of use only for the same data."""
+    """Return a checksum of the data, since a checkpoint is valid only for the same data."""
     total = 0
     for log in logs:
         chat = [(message.speaker, message.text) for message in log.messages]

@@ -1,4 +1,4 @@
-"""Training DiHRL: the hierarchical ranking loss (§5.1) and the noisy reply graph (§5.2)."""
+"""Trains DiHRL, with the hierarchical ranking loss (§5.1) and the noisy reply graph (§5.2)."""
 
 import math
 from collections.abc import Sequence
@@ -18,11 +18,11 @@ from unbraid.scoring.dihrl.clip import Clip
 from unbraid.scoring.dihrl.network import ClipState, Network
 from unbraid.scoring.dihrl.pairs import FeaturePairs
 from unbraid.scoring.dihrl.settings import FEATURES, Architecture
-from unbraid.training.chat import Chat, as_chat, fit_idf, grade
-from unbraid.training.fit import NEVER
-from unbraid.training.loop import Loop, Run, Schedule, Task
+from unbraid.training.chat import Chat, as_chat, fit_idf, label_candidates
+from unbraid.training.fit import MASKED
+from unbraid.training.loop import Loop, Run, Schedule
 
-#: The levels R1 to R4 of a candidate; and padding, which is of none.
+#: The levels R1 to R4 of a candidate, and the value for padding.
 PARENT, ANCESTOR, IN_THREAD, OUTSIDE, _NO_LEVEL = 1, 2, 3, 4, 0
 _UNLABELLED = -1
 _Weight = Annotated[float, Field(ge=0, le=1)]
@@ -30,19 +30,19 @@ _Weight = Annotated[float, Field(ge=0, le=1)]
 
 def _three(weights: tuple[float, ...]) -> tuple[float, ...]:
     if len(weights) != 3 or not weights[0]:
-        raise ValueError("give three, of which the first is above 0")
+        raise ValueError("give three weights, of which the first is above 0")
     return weights
 
 
 class DihrlRecipe(Architecture, Schedule):
-    """The paper's, unless changed."""
+    """DiHRL's training settings. The defaults are the paper's."""
 
-    #: Eq. 18.
+    #: The weights of the three terms of Eq. 18.
     loss_weights: Annotated[tuple[_Weight, ...], AfterValidator(_three)] = (1.0, 0.1, 0.05)
     #: The share of links in the training graph that are replaced by wrong ones.
     noise: float = Field(0.15, ge=0, le=1)
-    #: Not in the paper: train on what a stream shows, which is some of the later messages, and
-    #: only some of the links that can still be waiting.
+    #: Not in the paper: train on what a stream shows, by hiding some of the later messages, and
+    #: some of the links that would not yet be settled.
     as_streamed: bool = False
 
 
@@ -60,7 +60,7 @@ NARROW = {
 }
 
 
-class Labelled(NamedTuple):
+class PreparedLog(NamedTuple):
     chat: Chat
     state: ClipState
     #: For each message, how far back its nearest parent is; 0 if it starts a thread.
@@ -68,29 +68,26 @@ class Labelled(NamedTuple):
 
 
 class Example(NamedTuple):
-    log: Labelled
+    log: PreparedLog
     at: int
-    #: Of each candidate, by distance.
+    #: The level of each candidate, by distance.
     levels: Tensor
 
 
 def hierarchical_loss(scores: Tensor, levels: Tensor, weights: Sequence[float]) -> Tensor:
-    """Eq. 15 to 18, for each message: every level competes with those below it.
-
-    A level that has no candidate adds nothing.
-    """
+    """Eq. 15 to 18, for each message: every non-empty level competes with those below it."""
     total = scores.new_zeros(len(scores))
     for level, weight in zip((PARENT, ANCESTOR, IN_THREAD), weights, strict=True):
-        right = scores.masked_fill(levels != level, NEVER).logsumexp(dim=1)
-        rivals = scores.masked_fill(levels < level, NEVER).logsumexp(dim=1)
+        right = scores.masked_fill(levels != level, MASKED).logsumexp(dim=1)
+        rivals = scores.masked_fill(levels < level, MASKED).logsumexp(dim=1)
         total = total + weight * (rivals - right) * (levels == level).any(dim=1)
     return total
 
 
 def levels_of(chat: Chat, at: int, candidates: int) -> list[int]:
-    """By distance. An ancestor is two links up, as §5.1 has it."""
+    """Return each candidate's level, by distance. An ancestor is two links up, as in §5.1."""
     distances = list(range(candidates))
-    is_parent, in_thread = grade(chat, at, distances)
+    is_parent, in_thread = label_candidates(chat, at, distances)
     above = {i for d in distances[1:] if is_parent[d] for i in chat[at - d].parents}
     levels = [IN_THREAD if inside else OUTSIDE for inside in in_thread]
     for distance in distances:
@@ -101,8 +98,8 @@ def levels_of(chat: Chat, at: int, candidates: int) -> list[int]:
     return levels
 
 
-def noisy_links(log: Labelled, clip: Clip, recipe: DihrlRecipe) -> Array:
-    """The clip's gold links, but for the one to be found, with some swapped for wrong ones."""
+def noisy_links(log: PreparedLog, clip: Clip, recipe: DihrlRecipe) -> Array:
+    """Return the clip's true links without the current message's, and with some made wrong."""
     positions, gold = np.arange(clip.first, clip.last + 1), log.distances[clip.span]
     noise, wrong, hide = torch.rand(3, clip.size).numpy()
     choices = np.minimum(recipe.window, positions + 1)
@@ -116,15 +113,15 @@ def noisy_links(log: Labelled, clip: Clip, recipe: DihrlRecipe) -> Array:
 
 
 def train_dihrl(logs: Sequence[LabelledLog], recipe: DihrlRecipe, run: Run) -> bool:
-    """Saves it in the run's folder, and says whether it got to the last step."""
+    """Train and save DiHRL in the run's folder. Return whether the last step was reached."""
     torch.manual_seed(run.seed)
     network = Network(recipe)
     if isinstance(network.pairs, FeaturePairs):
         network.pairs.idf.copy_(torch.from_numpy(fit_idf(logs)))
-    model.place(network)
+    model.to_device(network)
 
     def loss(batch: list[Example], random: Random) -> Tensor:
-        # One draw for the batch, since clips of one size go through the network together.
+        # The batch shares one look-ahead, since clips of one size go through the network together.
         ahead = random.randint(0, recipe.lookahead) if recipe.as_streamed else recipe.lookahead
         pairs, clips, graphs = [], [], []
         for log, at, _ in batch:
@@ -141,7 +138,7 @@ def train_dihrl(logs: Sequence[LabelledLog], recipe: DihrlRecipe, run: Run) -> b
         return hierarchical_loss(padded, levels.to(padded.device), recipe.loss_weights).sum()
 
     examples = [each for log in logs for each in _examples(as_chat(log), network)]
-    loop = Loop(Task(network, examples, loss, recipe, logs), recipe, run)
+    loop = Loop(network, examples, loss, recipe, logs, run)
     # The Gaussian's tail is full of subnormal numbers, on which a CPU is slow.
     torch.set_flush_denormal(True)
     try:
@@ -156,20 +153,20 @@ def train_dihrl(logs: Sequence[LabelledLog], recipe: DihrlRecipe, run: Run) -> b
 
 def _examples(chat: Chat, network: Network) -> list[Example]:
     state, clock = network.new_state(len(chat)), -math.inf
-    for turn in chat:
-        clock = max(clock, turn.message.time.timestamp())
-        state.read(turn.message, clock)
-    places = {turn.message.id: position for position, turn in enumerate(chat)}
+    for item in chat:
+        clock = max(clock, item.message.time.timestamp())
+        state.read(item.message, clock)
+    places = {item.message.id: position for position, item in enumerate(chat)}
     distances = [
         min(
-            (at - places[parent] for parent in turn.parents if parent in places),
+            (at - places[parent] for parent in item.parents if parent in places),
             default=_UNLABELLED,
         )
-        for at, turn in enumerate(chat)
+        for at, item in enumerate(chat)
     ]
-    log, window = Labelled(chat, state, np.array(distances)), network.shape.window
+    log, window = PreparedLog(chat, state, np.array(distances)), network.shape.window
     return [
         Example(log, at, torch.tensor(levels_of(chat, at, min(window, at + 1)), dtype=torch.int8))
-        for at, turn in enumerate(chat)
-        if turn.parents
+        for at, item in enumerate(chat)
+        if item.parents
     ]

@@ -1,4 +1,4 @@
-"""Training examples, taken from the very code that serves the model."""
+"""Records training examples from the same code that serves the model."""
 
 import math
 from collections.abc import Iterable
@@ -17,19 +17,19 @@ from unbraid.scoring.default.graph import describe_graph
 from unbraid.scoring.default.model import DefaultModel, DefaultState
 from unbraid.scoring.default.pairs import describe_pairs
 from unbraid.scoring.default.passes import describe_shortlist
-from unbraid.scoring.default.rows import Reader
+from unbraid.scoring.default.rows import RowReader
 from unbraid.scoring.default.scales import MAX_DISTANCE, as_matrix, names
 from unbraid.scoring.default.traits import STEP, TRAITS
 from unbraid.scoring.default.weights import Weights
-from unbraid.training.chat import Chat, grade
+from unbraid.training.chat import Chat, label_candidates
 
-#: One model serves every look-ahead and wait, so it trains under several.
+#: One model serves every look-ahead and wait, so it is trained under several of each.
 _LOOKAHEADS, _WAITS = (2, 5, 5, 10, 10, 20), (120, 120, 900, math.inf)
 _PROVISIONAL_SHARE = 0.25
 
 
 class Example(NamedTuple):
-    """One message. But for `traits`, its own, there is a row for each candidate, itself first."""
+    """One message's `traits`, and arrays with a row for each candidate, starting with itself."""
 
     traits: Array
     features: Array
@@ -40,38 +40,38 @@ class Example(NamedTuple):
 
 
 def pair_examples(chat: Chat, lexicon: Array) -> list[Example]:
-    """For the shortlister: every candidate's pair features."""
-    reader, examples = Reader(lexicon, MAX_DISTANCE + 1), []
+    """Return the shortlister's examples, which hold the pair features of every candidate."""
+    reader, examples = RowReader(lexicon, MAX_DISTANCE + 1), []
     clock = -math.inf
-    for position, turn in enumerate(chat):
-        clock = max(clock, turn.message.time.timestamp())
-        reader.read(turn.message, clock)
-        if turn.parents and turn.message.kind != "system":
+    for position, item in enumerate(chat):
+        clock = max(clock, item.message.time.timestamp())
+        reader.read(item.message, clock)
+        if item.parents and item.message.kind != "system":
             rows = reader.rows.records
             distances, pairs, _ = describe_pairs(rows, len(rows) - 1)
             traits = rows["traits"][-1] * np.float32(STEP)
-            examples += _labelled(chat, position, distances, traits, as_matrix(pairs))
+            examples += _example(chat, position, distances, traits, as_matrix(pairs))
     return examples
 
 
 def graph_examples(chat: Chat, weights: Weights, random: Random) -> list[Example]:
-    """For the ranker: the shortlist, in the graphs that easy-first decoding really produces.
+    """Return the ranker's examples, from the graphs that easy-first decoding really produces.
 
-    Gold links would teach it to trust a graph that it will never be given.
+    The true links would teach the ranker to trust a graph that it is never given in serving.
     """
     deadline, examples = Deadline(random.choice(_LOOKAHEADS), random.choice(_WAITS)), []
-    for position, seen in record((turn.message for turn in chat), weights, deadline).items():
+    for position, seen in record((item.message for item in chat), weights, deadline).items():
         features = seen.features(0 if random.random() < _PROVISIONAL_SHARE else -1)
-        examples += _labelled(chat, position, seen.distances, seen.traits, features)
+        examples += _example(chat, position, seen.distances, seen.traits, features)
     return examples
 
 
-class Seen(NamedTuple):
-    """What the ranker was shown of one message."""
+class RankerInputs(NamedTuple):
+    """The inputs that the ranker was given for one message."""
 
     distances: Array
     fixed: Array
-    #: One for each time that it was scored.
+    #: The graph features, for each time that the message was scored.
     graphs: list[Array]
 
     @property
@@ -82,8 +82,10 @@ class Seen(NamedTuple):
         return np.concatenate([self.fixed, as_matrix(self.graphs[scoring])], axis=1)
 
 
-def record(messages: Iterable[Message], weights: Weights, deadline: Deadline) -> dict[int, Seen]:
-    """By position, for each spoken message."""
+def record(
+    messages: Iterable[Message], weights: Weights, deadline: Deadline
+) -> dict[int, RankerInputs]:
+    """Decode the messages, and return the ranker's inputs for each spoken one, by position."""
     recorder = _Recorder(weights)
     link_all(messages, recorder, deadline)
     return recorder.seen
@@ -92,27 +94,27 @@ def record(messages: Iterable[Message], weights: Weights, deadline: Deadline) ->
 class _Recorder(DefaultModel):
     def __init__(self, weights: Weights) -> None:
         super().__init__(weights, "training")
-        self.seen: dict[int, Seen] = {}
+        self.seen: dict[int, RankerInputs] = {}
 
     def _predict(self, window: Window[DefaultState], position: int) -> Prediction:
         prediction = super()._predict(window, position)
-        if (few := window.state.shortlists.get(position)) is not None:
+        if (listed := window.state.shortlists.get(position)) is not None:
             rows, at = window.state.rows.records, position - window.start
             if position not in self.seen:
                 shortlister = self.weights.shortlister
                 distances, _, fixed = describe_shortlist(rows, at, shortlister, self._least)
-                self.seen[position] = Seen(distances, fixed, [])
-            seen, likeness = self.seen[position], few["likeness"][0]
+                self.seen[position] = RankerInputs(distances, fixed, [])
+            seen, likeness = self.seen[position], listed["likeness"][0]
             seen.graphs.append(describe_graph(rows, window.links, at, seen.distances, likeness))
         return prediction
 
 
-def _labelled(
+def _example(
     chat: Chat, position: int, distances: Array, traits: Array, features: Array
 ) -> list[Example]:
-    """Nothing, if the message has no label or no candidate is in its thread."""
+    """Return one example, or none if the message has no label or no candidate in its thread."""
     if chat[position].parents:
-        is_parent, in_thread = grade(chat, position, distances.tolist())
+        is_parent, in_thread = label_candidates(chat, position, distances.tolist())
         if any(in_thread):
             features = features.astype(np.float16)  # which halves the memory that training takes
             masks, asks = np.array([is_parent, in_thread]), bool(chat[position].is_question)

@@ -17,29 +17,29 @@ from unbraid.scoring.default.scales import names
 from unbraid.scoring.default.traits import TRAITS
 from unbraid.training.examples import Example
 
-#: In messages. With few examples it is smaller, so that an epoch has some hundred steps.
+#: Messages in a batch. With few examples it is smaller, so that an epoch has about 100 steps.
 _BATCH, _LEAST_BATCH = 256, 64
 _LEARNING_RATE = 5e-3
 _WARM_UP = 0.05
-#: Of the layer that gives a new thread its further score.
+#: The width of the layer that gives a new thread its extra score.
 _START_WIDTH = 32
-#: How many examples give the features' means and spreads.
+#: How many examples are used to estimate the features' means and standard deviations.
 SAMPLE = 5000
-NEVER = -1e4
+MASKED = -1e4  # This score masks a candidate out of a softmax.
 
 
 class Batch(NamedTuple):
     traits: Tensor
     #: A row for each True in `present`.
     features: Tensor
-    #: These are masks, by message and candidate.
+    #: The last three fields are masks, indexed by message and candidate.
     present: Tensor
     is_parent: Tensor
     in_thread: Tensor
 
 
-class Standardised(nn.Linear):
-    """It learns on inputs of one scale, and folds that into its weights when it is exported."""
+class StandardisedLinear(nn.Linear):
+    """A linear layer that learns on standardised inputs, and folds the scaling in on export."""
 
     def __init__(self, inputs: int, width: int) -> None:
         super().__init__(inputs, width)
@@ -64,7 +64,7 @@ class Standardised(nn.Linear):
 
 
 class Learner(nn.Module):
-    """A shortlister if it has one width, and a ranker if two."""
+    """A trainable network: a shortlister if `widths` has one entry, or a ranker if it has two."""
 
     def __init__(
         self,
@@ -75,8 +75,8 @@ class Learner(nn.Module):
         start_width: int = _START_WIDTH,
     ) -> None:
         super().__init__()
-        self.child = Standardised(len(names(TRAITS)), widths[0])
-        self.first = Standardised(inputs, widths[0])
+        self.child = StandardisedLinear(len(names(TRAITS)), widths[0])
+        self.first = StandardisedLinear(inputs, widths[0])
         self.dropout = nn.Dropout(dropout)
         self.second = nn.Linear(widths[0], widths[1]) if len(widths) > 1 else None
         self.output = nn.Linear(widths[-1], 1, bias=False)
@@ -89,7 +89,7 @@ class Learner(nn.Module):
 
     @classmethod
     def of(cls, ranker: Array, sample: Sequence[Example]) -> Self:
-        """The inverse of `export`, standardised for features like the sample's."""
+        """Load an exported ranker, and standardise its inputs for features like the sample's."""
         parts = parts_of(ranker)
         first = np.concatenate([parts["fixed"], parts["graph"]])
         learner = cls(len(first), parts["second"].shape, start_width=len(parts["start_bias"]))
@@ -108,7 +108,7 @@ class Learner(nn.Module):
         return learner
 
     def forward(self, batch: Batch) -> Tensor:
-        """Scores by message and candidate."""
+        """Return scores, indexed by message and candidate."""
         counts = batch.present.sum(dim=1)
         own = self.child(batch.traits)
         hidden = (self.first(batch.features) + own.repeat_interleave(counts, dim=0)).relu()
@@ -116,7 +116,7 @@ class Learner(nn.Module):
             hidden = hidden * self.dropout(torch.ones_like(own)).repeat_interleave(counts, dim=0)
         if self.second:
             hidden = self.second(hidden).relu()
-        scores = torch.full(batch.present.shape, NEVER)
+        scores = torch.full(batch.present.shape, MASKED)
         scores = scores.masked_scatter(batch.present, self.output(hidden).squeeze(1))
         return self._with_start_score(scores, hidden, batch.present) if self.second else scores
 
@@ -135,7 +135,7 @@ class Learner(nn.Module):
         thread_weight: float,
         question_weight: float = 1,
     ) -> float:
-        """One pass over the examples. Returns the mean loss."""
+        """Train for one pass over the examples, and return the mean loss."""
         random.shuffle(examples)
         if epoch == 0 and examples:
             self._standardise(examples)
@@ -179,16 +179,16 @@ def ranking_loss(
 ) -> Tensor:
     """DiHRL's hierarchical loss in two levels: pick the parent (Eq. 15), or at least its thread.
 
-    A message whose parent is not among its candidates has only the second.
+    A message whose parent is not among its candidates gets only the thread's term.
     """
     log_probabilities = scores.log_softmax(dim=1)
-    parent = log_probabilities.masked_fill(~is_parent, NEVER).logsumexp(dim=1)
-    thread = log_probabilities.masked_fill(~in_thread, NEVER).logsumexp(dim=1)
+    parent = log_probabilities.masked_fill(~is_parent, MASKED).logsumexp(dim=1)
+    thread = log_probabilities.masked_fill(~in_thread, MASKED).logsumexp(dim=1)
     return -(parent * is_parent.any(dim=1) + thread_weight * thread)
 
 
 def padded(rows: Sequence[Any], filler: float = 0) -> Tensor:
-    """One tensor of rows that differ in length."""
+    """Stack rows of different lengths into one tensor."""
     return pad_sequence([*map(torch.as_tensor, rows)], batch_first=True, padding_value=filler)
 
 

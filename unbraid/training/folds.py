@@ -1,7 +1,7 @@
-"""The doubts that a reviewer learns from: those of default models that never saw the log in hand.
+"""Collects a reviewer's training examples, from default models that never saw the log.
 
-A model is surer and more often right on its own training logs. A reviewer that learnt from those
-would learn to change nothing.
+A model is more confident and more often right on its own training logs. A reviewer that learnt from
+those links would learn to change nothing.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -24,19 +24,19 @@ from unbraid.training.chat import Chat
 from unbraid.training.checkpoints import FOLDS, fingerprint
 from unbraid.training.loop import Run
 
-DoubtT = TypeVar("DoubtT")
-#: Makes an example of one to_review prediction, or returns None if nothing can be learnt from it.
-Describe = Callable[[Chat, Window[Any], int, Prediction], DoubtT | None]
-#: These models give a new thread its plain odds, or a reviewer would learn to undo the bias.
+ExampleT = TypeVar("ExampleT")
+#: Makes an example from a low-confidence prediction, or returns None if it can teach nothing.
+MakeExample = Callable[[Chat, Window[Any], int, Prediction], ExampleT | None]
+#: These models do not bias the odds of a new thread, or a reviewer would learn to undo the bias.
 _RECIPE = trainer.Recipe(epochs=8, new_thread_odds=1, question_weight=1, size_power=0)
 
 
 def out_of_fold(
     logs: Sequence[LabelledLog], folds: int, run: Run, say: Callable[[str], None]
 ) -> Iterator[tuple[LabelledLog, DefaultModel]]:
-    """Each log, with a model that was trained without it. The models are kept, to resume with."""
+    """Yield each log with a model that was trained without it. Models are saved for `--resume`."""
     if len(logs) < folds:
-        raise InputError(f"{folds} folds need as many logs, and there are {len(logs)}")
+        raise InputError(f"{folds} folds need at least as many logs, but there are {len(logs)}")
     threads = torch.get_num_threads()
     for fold in range(folds):
         others = [log for number, log in enumerate(logs) if number % folds != fold]
@@ -49,30 +49,29 @@ def out_of_fold(
         yield from ((log, model) for log in logs[fold::folds])
 
 
-def doubts_in(
-    chat: Chat, model: DefaultModel, below: float, describe: Describe[DoubtT]
-) -> list[DoubtT]:
-    """Of the labelled messages whose links have less confidence than `below`."""
-    recorder = _Recorder(chat, below, describe)
-    messages = (turn.message for turn in chat)
+def review_examples(
+    chat: Chat, model: DefaultModel, below: float, make: MakeExample[ExampleT]
+) -> list[ExampleT]:
+    """Return an example for each labelled message whose link has less confidence than `below`."""
+    recorder = _Recorder(chat, below, make)
+    messages = (item.message for item in chat)
     link_all(messages, Cascade(model, model, recorder), model.deadline)
-    return recorder.doubts
+    return recorder.examples
 
 
-class _Recorder(Generic[DoubtT]):
-    """A reviewer that changes nothing. The default model reaches further back than any reviewer."""
+class _Recorder(Generic[ExampleT]):
+    """A reviewer that only records. It needs no reach, as the default model's is the longest."""
 
     reach, timeout = 0, 0.0
 
-    def __init__(self, chat: Chat, review_below: float, describe: Describe[DoubtT]) -> None:
+    def __init__(self, chat: Chat, review_below: float, make: MakeExample[ExampleT]) -> None:
         self.review_below = review_below
-        self.doubts: list[DoubtT] = []
-        self._chat, self._describe = chat, describe
+        self.examples: list[ExampleT] = []
+        self._chat, self._make_example = chat, make
 
     def review(self, request: ScoreRequest[Any]) -> Future[list[Prediction]]:
         window, [position], [to_review] = request.window, request.positions, request.to_review
-        if self._chat[position].parents and (
-            doubt := self._describe(self._chat, window, position, to_review)
-        ):
-            self.doubts.append(doubt)
+        is_labelled = bool(self._chat[position].parents)
+        if is_labelled and (example := self._make_example(self._chat, window, position, to_review)):
+            self.examples.append(example)
         return answered([to_review])

@@ -1,4 +1,4 @@
-"""The training loop for the large models: it can be stopped at any step, and taken up again."""
+"""The training loop for DiHRL and the reviewers. It can be stopped at any step, and resumed."""
 
 import json
 import math
@@ -44,58 +44,55 @@ class Schedule(Table):
 
 @dataclass(frozen=True)
 class Run:
-    """What may differ between a run and its continuation, but for the seed."""
+    """The options of one training run. All but the seed may change when the run is resumed."""
 
     folder: Path
     seed: int = 0
-    #: By `time.monotonic`. At least one step is taken.
+    #: When to stop, by `time.monotonic`. At least one step is always taken.
     stop_at: float = math.inf
-    #: Told the steps done, the steps in all, and the last one's mean loss.
+    #: Called with the number of steps done, the total number, and the last step's mean loss.
     on_step: Callable[[int, int, float], None] = lambda *_: None
 
 
-@dataclass(frozen=True)
-class Task(Generic[ExampleT]):
-    #: Its parameters that have "encoder" in their path learn at the encoder's rate.
-    network: nn.Module
-    examples: Sequence[ExampleT]
-    #: A batch's summed loss. It must draw from no other source of chance but torch's.
-    loss: Callable[[list[ExampleT], Random], Tensor]
-    #: A checkpoint is refused if it was made with other settings, or from other logs.
-    settings: Table
-    logs: Sequence[LabelledLog]
-
-
 class Loop(Generic[ExampleT]):
-    """Chance is seeded by the step, so a run that was resumed ends with the same weights."""
+    """Seeds each step by its number, so that a resumed run ends with the same weights."""
 
-    def __init__(self, task: Task[ExampleT], schedule: Schedule, run: Run) -> None:
-        if not task.examples:
+    def __init__(
+        self,
+        network: nn.Module,
+        examples: Sequence[ExampleT],
+        loss: Callable[[list[ExampleT], Random], Tensor],
+        schedule: Schedule,
+        logs: Sequence[LabelledLog],
+        run: Run,
+    ) -> None:
+        """`loss` sums over a batch. Its only sources of randomness are its argument and torch."""
+        if not examples:
             raise InputError("the data has no message to learn from")
-        self._task, self._schedule, self._run = task, schedule, run
+        self._network, self._examples, self._loss = network, examples, loss
+        self._schedule, self._logs, self._run = schedule, logs, run
         self._step_size = schedule.batch_size * schedule.accumulate
-        self._steps_an_epoch = math.ceil(len(task.examples) / self._step_size)
+        self._steps_an_epoch = math.ceil(len(examples) / self._step_size)
         self.step, self.steps = 0, self._steps_an_epoch * schedule.epochs
 
-        self._learnt = {n: p for n, p in task.network.named_parameters() if p.requires_grad}
+        self._learnt = {n: p for n, p in network.named_parameters() if p.requires_grad}
         self._device = next(iter(self._learnt.values())).device
         self._dtype = _DTYPES.get(schedule.precision) or best_dtype(self._device)
         self._scaler = torch.GradScaler(self._device.type, enabled=self._dtype is torch.float16)
         by_rate = defaultdict(list)
         for name, parameter in self._learnt.items():
-            slower = "encoder" in name.split(".")
-            by_rate[schedule.encoder_learning_rate if slower else schedule.learning_rate].append(
-                parameter
-            )
+            in_encoder = "encoder" in name.split(".")  # A pretrained encoder has its own rate.
+            rate = schedule.encoder_learning_rate if in_encoder else schedule.learning_rate
+            by_rate[rate].append(parameter)
         groups = [{"params": parameters, "peak": rate} for rate, parameters in by_rate.items()]
         self._optimiser = torch.optim.AdamW(groups, weight_decay=schedule.weight_decay, fused=True)
 
     def train(self) -> bool:
-        """From the folder's checkpoint, if it has one, to the end. False if time ran out."""
+        """Train to the end, from the folder's checkpoint if any. Return False if time ran out."""
         checkpoint = self._run.folder / CHECKPOINT
         if checkpoint.exists():
             self._resume(checkpoint)
-        self._task.network.train()
+        self._network.train()
         saved_at = monotonic()
         try:
             for examples in self._steps_left():
@@ -111,17 +108,17 @@ class Loop(Generic[ExampleT]):
         except KeyboardInterrupt:
             self._save(checkpoint)
             raise
-        self._task.network.eval()
+        self._network.eval()
         return self.step == self.steps
 
     def _steps_left(self) -> Iterator[list[ExampleT]]:
-        first_epoch, turn = divmod(self.step, self._steps_an_epoch)
+        first_epoch, first_step = divmod(self.step, self._steps_an_epoch)
         for epoch in range(first_epoch, self._schedule.epochs):
-            order = list(self._task.examples)
+            order = list(self._examples)
             Random(f"{self._run.seed} epoch {epoch}").shuffle(order)
-            for start in range(turn * self._step_size, len(order), self._step_size):
+            for start in range(first_step * self._step_size, len(order), self._step_size):
                 yield order[start : start + self._step_size]
-            turn = 0
+            first_step = 0
 
     def _take_step(self, examples: list[ExampleT]) -> float:
         random = Random(f"{self._run.seed} step {self.step}")
@@ -134,13 +131,12 @@ class Loop(Generic[ExampleT]):
         total, size = 0.0, self._schedule.batch_size
         for start in range(0, len(examples), size):
             with autocast(self._device, self._dtype):
-                loss = self._task.loss(examples[start : start + size], random) / len(examples)
+                loss = self._loss(examples[start : start + size], random) / len(examples)
             torch.autograd.backward(self._scaler.scale(loss))
             total += loss.item()
         if not math.isfinite(total):
-            raise InputError(
-                f"the loss is {total} at step {self.step + 1}: lower the learning rate"
-            )
+            step = self.step + 1
+            raise InputError(f"the loss is {total} at step {step}: lower the learning rate")
         self._scaler.unscale_(self._optimiser)
         nn.utils.clip_grad_norm_(self._learnt.values(), 1.0)
         self._scaler.step(self._optimiser)
@@ -149,8 +145,9 @@ class Loop(Generic[ExampleT]):
         return total
 
     def _identity(self) -> str:
-        data = fingerprint(self._task.logs)
-        return json.dumps({"seed": self._run.seed, "data": data} | self._task.settings.model_dump())
+        """Describe the seed, data and settings, which a checkpoint must match."""
+        data = fingerprint(self._logs)
+        return json.dumps({"seed": self._run.seed, "data": data} | self._schedule.model_dump())
 
     def _save(self, path: Path) -> None:
         tensors: dict[str, Tensor] = {}

@@ -1,6 +1,7 @@
-"""The default model's recipe: its lexicon, then the shortlister, then the ranker."""
+"""Trains the default model: its lexicon, then the shortlister, then the ranker."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from random import Random
 from typing import Literal
 
@@ -21,11 +22,11 @@ from unbraid.training.chat import Chat, as_chat, fit_idf, in_pieces
 from unbraid.training.examples import Example, graph_examples, pair_examples
 from unbraid.training.fit import Learner
 
-#: See docs/accuracy.md for the measurements that these follow from.
+#: See docs/reference/measurements.md for the measurements behind these values.
 DEADLINE = Deadline(lookahead=5, max_wait=120)
-#: Recording examples takes longer than learning from them, so an epoch renews one in so many.
+#: Recording examples takes longer than learning from them, so an epoch renews 1 chat in this many.
 _RENEWED = 4
-#: The graphs that the ranker learns from are decoded so, whatever the recipe says.
+#: The graphs that the ranker learns from are decoded with these values, whatever the recipe says.
 _IN_TRAINING = Decoding(new_thread_odds=0.6, size_power=0.3)
 _Recording = Callable[[Chat], list[Example]]
 
@@ -41,9 +42,9 @@ class Recipe(Table):
     dropout: float = Field(0.2, ge=0, lt=1)
     weight_decay: float = Field(0.2, ge=0)
     thread_weight: float = Field(1.5, ge=0)
-    #: A question that starts a thread counts so many times, since a buried one goes unanswered.
+    #: The loss weight of a question that starts a thread, since a buried one goes unanswered.
     question_weight: float = Field(8, gt=0, le=100)
-    #: These four go into the model's `Decoding`, and change no weights.
+    #: These four settings go into the model's `Decoding`, and change no weights.
     new_thread_odds: float = Field(0.4, ge=0.001, le=1000)
     size_power: float = Field(0.4, ge=-2, le=2)
     shortlist_from: float = Field(0.005, ge=0, le=1)
@@ -56,14 +57,14 @@ def train(
     seed: int,
     after_epoch: Callable[[str, float], None] = lambda *_: None,
 ) -> Weights:
-    """`after_epoch` is told which network has had an epoch, and its loss."""
-    torch.set_num_threads(1)  # more gain nothing at this size, and make the sums vary
+    """Train a model. `after_epoch` is called with the network's name and the epoch's loss."""
+    torch.set_num_threads(1)  # More threads gain nothing at this size, and make the sums vary.
     torch.manual_seed(seed)
     random = Random(seed)
     chats = [piece for log in logs for piece in in_pieces(as_chat(log))]
     random.shuffle(chats)
     lexicon = _fit_lexicon(logs, chats, recipe)
-    step = min(_RENEWED, len(chats) // _RENEWED + 1)  # of a few chats, all are renewed
+    step = min(_RENEWED, len(chats) // _RENEWED + 1)  # With very few chats, all are renewed.
 
     def fit(name: str, learner: Learner, epochs: int, record: _Recording) -> None:
         examples: list[list[Example]] = [[] for _ in chats]
@@ -75,12 +76,8 @@ def train(
             after_epoch(name, learner.learn(every, epoch, epochs, random, *weights))
 
     shortlister = Learner(len(FEATURES["pair"]), [recipe.shortlister_width], recipe.weight_decay)
-    fit(
-        "shortlister",
-        shortlister,
-        recipe.shortlister_epochs,
-        lambda chat: pair_examples(chat, lexicon),
-    )
+    record_pairs = partial(pair_examples, lexicon=lexicon)
+    fit("shortlister", shortlister, recipe.shortlister_epochs, record_pairs)
 
     inputs, widths = sum(map(len, FEATURES.values())), (recipe.first_width, recipe.second_width)
     ranker = Learner(inputs, widths, recipe.weight_decay, recipe.dropout)

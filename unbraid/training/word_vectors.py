@@ -1,4 +1,4 @@
-"""Making the default model's table of word vectors, by having a sentence encoder read each word."""
+"""Builds the default model's table of word vectors, by running a sentence encoder on each word."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -12,13 +12,13 @@ from unbraid.scoring.default.meaning import DIMENSIONS, MAX_LETTERS, MAX_UNSPACE
 from unbraid.scoring.default.words import KINDS, LETTER, MAX_CHARACTERS, UNSPACED
 from unbraid.scoring.neural.encoder import PairEncoder, Tokens
 
-#: A word that the encoder's own vocabulary lacks is added if the chat uses it so often.
+#: A word that the encoder's vocabulary lacks is added if the chat uses it this many times.
 _MIN_USES = 3
 _BATCH = 256
 
 
 def distil(encoder_name: str, texts: Iterable[str]) -> tuple[Array, Array]:
-    """Returns the words' keys in order, and a vector of bytes for each."""
+    """Return the words' sorted keys, and a vector of bytes for each."""
     encoder = PairEncoder(encoder_name, max_tokens=16).eval()
     uses = Counter(word for text in texts for word in _spaced_words(text[:MAX_CHARACTERS]))
     wanted = {*_vocabulary(encoder), *(word for word in uses if uses[word] >= _MIN_USES)}
@@ -39,7 +39,7 @@ def _spaced_words(text: str) -> list[str]:
 
 
 def _vocabulary(encoder: PairEncoder) -> Iterator[str]:
-    """The tokeniser's pieces that start a word, and those in scripts that have no spaces."""
+    """Yield the tokeniser's pieces that start a word, and those in scripts without spaces."""
     for piece in encoder.tokeniser.get_vocab():
         word = piece.removeprefix("\u2581").lower()  # SentencePiece's mark for a word's start
         kinds = set(map(_kind, word))
@@ -51,7 +51,7 @@ def _vocabulary(encoder: PairEncoder) -> Iterator[str]:
 
 @torch.inference_mode()
 def _encoded(encoder: PairEncoder, words: list[str]) -> Array:
-    """The mean of each word's token vectors. Words of one length go together, with no padding."""
+    """Return each word's mean token vector. Batches hold words of one length, to avoid padding."""
     ids = encoder.tokeniser(words, truncation=True, max_length=16).input_ids
     vectors = np.empty((len(words), encoder.width), np.float32)
     for length in set(map(len, ids)):
@@ -64,7 +64,7 @@ def _encoded(encoder: PairEncoder, words: list[str]) -> Array:
 
 
 def _reduced(vectors: Array, weights: Array) -> Array:
-    """The first principal components, in which common words count for more, scaled to bytes."""
+    """Project onto the first principal components, weighted by word use, and scale to bytes."""
     centred = vectors - (weights @ vectors).astype(np.float32)
     _, axes = np.linalg.eigh((centred.T * weights.astype(np.float32)) @ centred)
     reduced = np.zeros((len(vectors), DIMENSIONS), np.float32)

@@ -1,5 +1,5 @@
-"""The default model's features, said plainly and slowly, for the compiled code to be held to.
+"""The default model's features in plain, slow Python, which the compiled code must agree with.
 
-Each statement is a dict by the feature's name. The *speaker* wrote the message, and the *author*
+Each function returns a dict by feature name. The *speaker* wrote the message, and the *author*
 wrote the candidate. Lists of earlier lines run from the latest back.
 """

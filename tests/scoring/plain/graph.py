@@ -19,7 +19,7 @@ from tests.scoring.plain.meaning import closeness, closeness_of
 
 
 class Graph:
-    """As one message sees it. `parents` has each line's: itself, or None for one out of reach."""
+    """The graph around `line`. A line's parent is itself for a start, or None if out of reach."""
 
     def __init__(self, lines, parents, threads, line):
         self.lines, self.parents, self.threads, self.line = lines, parents, threads, line
@@ -29,7 +29,7 @@ class Graph:
         self.followers = [each for each in self.later if self._follows(each)]
 
     def features(self, chosen):
-        """For the message itself, whose other features are 0, and then for each of those chosen."""
+        """Return the features of the message itself (others are 0), then of each candidate."""
         common = self._of_own_last() | self._of_speaker_later() | self._of_next()
         return [common] + [
             common
@@ -56,7 +56,7 @@ class Graph:
         return [each for each in among if self.parents[each] is line]
 
     def _answered(self, line):
-        """Whom it answered, if that was recent."""
+        """Return whom the line answered, if its parent is recent."""
         parent = self.parents[line]
         if parent in (None, line) or self.line.at - parent.at > RECENT:
             return "nobody"
@@ -74,7 +74,7 @@ class Graph:
         }
 
     def _of_thread(self, thread):
-        """Only its recent messages count, and one that has none is all 0."""
+        """Only a thread's recent messages count. If it has none, all its features are 0."""
         line, speaker, addressee = self.line, self.line.speaker, self.line.addressee
         members = [each for each in self.recent if self.threads[each] == thread]
         if not members:

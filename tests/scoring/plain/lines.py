@@ -31,13 +31,13 @@ class Line:
     cues: set
     #: Each person's kind of mention, best first.
     mentions: dict = field(default_factory=dict)
-    #: In lower case, and without the nicks that it mentions.
+    #: The text in lower case, without the nicks that it mentions.
     text: str = ""
     #: The rarity of each of its sixteen rarest words.
     words: dict = field(default_factory=dict)
     #: Its mean, first, last and topic vectors.
     vectors: np.ndarray = field(default_factory=lambda: np.zeros((4, 64)))
-    #: What it reads as. The tests copy this from its row, which they check by itself.
+    #: Its dialogue acts. The tests copy them from its row, which they check separately.
     acts: dict = field(default_factory=dict)
 
     def __post_init__(self):
@@ -60,9 +60,9 @@ def read(messages, clocks, lexicon):
         text, second = message.text[:1000].strip(), int(clock)
         if message.kind == "system":
             cues = {"join"} if re.search("joined|entered", text) else set()
-            lines.append(Line(at, second, roster.notice(message.speaker, text), False, cues))
+            lines.append(Line(at, second, roster.read_system(message.speaker, text), False, cues))
             continue
-        speaker, people, kinds, text, bits = roster.hear(message.speaker, text)
+        speaker, people, kinds, text, bits = roster.read_spoken(message.speaker, text)
         mentions = {who: kind for who, kind in zip(people, kinds, strict=True) if who != NOBODY}
         cues = cues_of(text) | {cue for cue in ("bot", "addresses_stranger") if bits & BIT[cue]}
         cues |= {"action"} if message.kind == "action" else set()
@@ -75,7 +75,7 @@ def read(messages, clocks, lexicon):
 
 
 def words_of(text):
-    """The first seven letters of each; or where a script has no spaces, each two in a row."""
+    """Return each word's first seven letters, or pairs of characters in an unspaced script."""
     words = []
     for kind, run in groupby(text, _kind_of):
         run = "".join(run)
@@ -117,12 +117,12 @@ def scaled(count):
 
 
 def nearness(line, others):
-    """Of the first of the others; 0 if there is none."""
+    """Return the nearness of the first of `others`, or 0 if there is none."""
     return 1.17 - 0.75 * scaled(abs(line.at - others[0].at)) if others else 0
 
 
 def before(lines, line, reach):
-    """The spoken ones, latest first."""
+    """Return the spoken lines within `reach` before `line`, latest first."""
     return [each for each in reversed(lines[max(line.at - reach, 0) : line.at]) if each.spoken]
 
 
@@ -143,7 +143,7 @@ def first(lines):
 
 
 def gaps(lines):
-    """In minutes, between lines that run from the latest back."""
+    """Return the minutes between neighbours in lines that run from the latest back."""
     return [later.minute - earlier.minute for later, earlier in pairwise(lines)]
 
 
@@ -153,7 +153,7 @@ def cosine(one, other):
 
 
 def echoes(lines, line):
-    """By recent line, its share of this one's words; and under the line itself, what is left."""
+    """Map each recent line to its share of this line's words, and this line to the remainder."""
     recent, whole = before(lines, line, RECENT), line.norm**2 + 0.1
     shares = {
         word: rarity**2 / (sum(word in each.words for each in recent) + 0.5) / whole

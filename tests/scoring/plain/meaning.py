@@ -1,4 +1,4 @@
-"""A message's word vectors, and what its text reads as."""
+"""A message's word vectors and dialogue acts."""
 
 from itertools import groupby
 
@@ -41,7 +41,7 @@ def unit(vector):
 
 
 def acts(traits, vectors, lexicon):
-    """`traits` are the message's as its row has them, of which the network reads no act."""
+    """Return the acts, given a row's traits. The network reads none of the acts among them."""
     before = np.where(np.isin(names(TRAITS), ACTS), 0, traits)
     sums = before @ lexicon["child"] + (4 + 4 * vectors[:3].ravel()) @ lexicon["fixed"]
     scores = (sums + lexicon["first_bias"]).clip(0) @ lexicon["output"] + lexicon["output_bias"]
@@ -53,6 +53,6 @@ def closeness(one, other):
 
 
 def closeness_of(some, others):
-    """Of two groups of lines, each taken as a whole."""
+    """Return the cosine of the summed meanings of two groups of lines."""
     one, other = (sum((line.meaning for line in each), np.zeros(64)) for each in (some, others))
     return max(unit(one) @ unit(other), 0)

@@ -23,7 +23,7 @@ _CLOSE, _NEAR = 12, 50
 
 
 def candidates(lines, line):
-    """But for the message itself."""
+    """Return the candidates other than the message itself."""
     earlier = before(lines, line, MAX_DISTANCE)
     concerned = (
         by(line.speaker, earlier),
@@ -44,7 +44,7 @@ def candidates(lines, line):
 
 
 def pairs(lines, line, chosen):
-    """For the message itself, whose other features are 0, and then for each of those chosen."""
+    """Return the features of the message itself (others are 0), then of each candidate."""
     earlier, echo = before(lines, line, MAX_DISTANCE), echoes(lines, line)
     return [{"itself": 1, "echo": echo[line]}] + [
         {"itself": 0, "candidate_asks": candidate.asks}

@@ -1,1 +1,1 @@
-"""`unbraid corpus download`: the labelled chat that the shipped models learn from."""
+"""`unbraid corpus download`: fetches the labelled chat that the shipped models learn from."""

@@ -18,9 +18,9 @@ _FAILURES = (OSError, EOFError, ValueError, HTTPException, csv.Error, tarfile.Ta
 
 @contextmanager
 def all_or_nothing(folder: Path) -> Iterator[Path]:
-    """Gives a temporary folder, whose contents move into `folder` if the block succeeds."""
+    """Yield a temporary folder, whose contents move into `folder` if the block succeeds."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise InputError(f"{folder}: it is there already; name a new or empty folder")
+        raise InputError(f"{folder}: it already exists; name a new or empty folder")
     folder.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=folder) as staging:
         yield Path(staging)
@@ -30,7 +30,7 @@ def all_or_nothing(folder: Path) -> Iterator[Path]:
 
 @contextmanager
 def fetching(url: str) -> Iterator[Any]:
-    """Gives the response. A failure to fetch or unpack it in the block becomes an InputError."""
+    """Yield the response. In the block, a failure to fetch or unpack it becomes an InputError."""
     try:
         with urlopen(url, timeout=60) as response:
             yield response

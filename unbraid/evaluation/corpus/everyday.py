@@ -1,7 +1,7 @@
 """The everyday corpus: our labels, with the chat cut from freeCodeCamp's published Gitter rooms.
 
-The package holds the labels and a manifest, and none of the chat. The labels refer to lines by
-number, so the manifest has a checksum of each log's times, which shows that it was cut rightly.
+The package holds the labels and a manifest, but no chat. The labels refer to lines by number, so
+the manifest has a checksum of each log's times, to verify that the right lines were cut.
 """
 
 import csv
@@ -23,7 +23,7 @@ MAX_ROOM_BYTES = 200_000_000
 _MAX_CHARACTERS = 1000
 
 
-class Said(NamedTuple):
+class RoomMessage(NamedTuple):
     #: In UTC, as 2016-12-16T01:35:56.952Z.
     time: str
     speaker: str
@@ -31,7 +31,7 @@ class Said(NamedTuple):
 
 
 class Entry(NamedTuple):
-    """One log in the manifest: so many consecutive messages of a room."""
+    """One log in the manifest: a number of consecutive messages from one room."""
 
     split: str
     name: str
@@ -65,13 +65,13 @@ def download(
         warnings.warn(f"left out, as the source differs from their labels: {names}", stacklevel=1)
 
 
-def checksum(chat: Iterable[Said]) -> str:
+def checksum(chat: Iterable[RoomMessage]) -> str:
     return f"{zlib.crc32(' '.join(each.time[:19] for each in chat).encode()):08x}"
 
 
-def _fetch_room(url: str) -> list[Said]:
-    """In order of time, without repeated ids and empty messages."""
-    by_id: dict[str, Said] = {}
+def _fetch_room(url: str) -> list[RoomMessage]:
+    """Return a room's messages in order of time, without repeated ids and empty messages."""
+    by_id: dict[str, RoomMessage] = {}
     csv.field_size_limit(MAX_ROOM_BYTES)
     with fetching(url) as response:
         if len(content := response.read(MAX_ROOM_BYTES + 1)) > MAX_ROOM_BYTES:
@@ -83,11 +83,11 @@ def _fetch_room(url: str) -> list[Said]:
             if len(row) == 7:
                 _, _, time, _, speaker, message_id, text = row
                 text = " ".join(text.split())[:_MAX_CHARACTERS]
-                by_id.setdefault(message_id, Said(time, speaker, text))
+                by_id.setdefault(message_id, RoomMessage(time, speaker, text))
     return sorted((each for each in by_id.values() if each.text), key=lambda each: each.time)
 
 
-def _cut(chat: Sequence[Said], entry: Entry) -> Sequence[Said] | None:
+def _cut(chat: Sequence[RoomMessage], entry: Entry) -> Sequence[RoomMessage] | None:
     for start, first in enumerate(chat):
         if first.time.startswith(entry.first_time):  # several messages can share that second
             log = chat[start : start + int(entry.messages)]
@@ -96,7 +96,7 @@ def _cut(chat: Sequence[Said], entry: Entry) -> Sequence[Said] | None:
     return None
 
 
-def _write(folder: Path, entry: Entry, log: Iterable[Said], labels: Path) -> None:
+def _write(folder: Path, entry: Entry, log: Iterable[RoomMessage], labels: Path) -> None:
     (split := folder / entry.split).mkdir(exist_ok=True)
     room = entry.room.lower()
     lines = (f"{room} {time[:10]} [{time[11:19]}] <{who}> {text}\n" for time, who, text in log)

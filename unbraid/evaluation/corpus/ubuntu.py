@@ -1,4 +1,4 @@
-"""Fetching the Ubuntu IRC corpus (Kummerfeld et al., ACL 2019) from its authors' repository."""
+"""Downloads the Ubuntu IRC corpus (Kummerfeld et al., ACL 2019) from its authors' repository."""
 
 import gzip
 import re
@@ -17,7 +17,7 @@ SPLITS = ("train", "dev", "test")
 MAX_UNPACKED = 2_000_000_000
 _FILES = 3 * 173  # each log's two copies and its labels
 
-# The name that is written comes from this pattern, so an archive cannot reach out of the folder.
+# Only names that match this pattern are written, so a tar file cannot write outside the folder.
 _WANTED = re.compile(
     r"[^/]+/data/((?:train|dev|test)/\w[\w.-]*\.(?:annotation|ascii|raw)\.txt|LICENSE\.\w+)"
 )
@@ -28,12 +28,12 @@ def download(folder: Path, url: str, on_progress: Callable[[int, int], None]) ->
     done = count(1)
     with all_or_nothing(folder) as staging, fetching(url) as response, gzip.open(response) as tar:
         _unpack(tar, staging, lambda: on_progress(next(done), _FILES))  # type: ignore[arg-type]
-        tar.read(1 << 20)  # past tar's padding, to where gzip checks its CRC
+        tar.read(1 << 20)  # Read past tar's padding, so that gzip checks its CRC.
 
 
 def _unpack(stream: IO[bytes], folder: Path, after_file: Callable[[], None]) -> None:
     with tarfile.open(fileobj=stream, mode="r|") as archive:
-        if archive.pax_headers.get("comment") != COMMIT:  # where `git archive` names it
+        if archive.pax_headers.get("comment") != COMMIT:  # `git archive` writes the commit there.
             raise ValueError(f"it is not an archive of commit {COMMIT}")
         for member in archive:
             if member.offset_data + member.size > MAX_UNPACKED:

@@ -1,4 +1,4 @@
-"""Each analysis is a list of rows, one for each bin that has anything in it."""
+"""The analyses of a report. Most return a list of rows, with one row for each non-empty bin."""
 
 from bisect import bisect_right
 from collections import Counter, defaultdict
@@ -16,7 +16,7 @@ from unbraid.formats.labels.labelled import LabelledLog, Link
 Links = Mapping[str, set[Link]]
 Decisions = Mapping[str, list[Decision]]
 
-#: Each bin by its lowest value. The last has no highest.
+#: Each bin is given by its lowest value. The last bin has no upper limit.
 _DISTANCES = (0, 1, 2, 6, 11, 26, 51)
 _SIZES = (2, 6, 11, 21, 31, 51)
 _STEPS = (1, 2, 3, 4, 6, 11)
@@ -30,18 +30,18 @@ class Row(NamedTuple):
 
 
 def intervals(logs: Sequence[LabelledLog], links: Links) -> dict[str, tuple[float, float]]:
-    """95% bootstrap intervals. It draws whole logs, since one log's errors hang together."""
+    """Return 95% bootstrap intervals. Whole logs are drawn, as errors in a log are correlated."""
     compared = [compare(log, links.get(log.name, set())) for log in logs]
     if len(compared) < 2:
         return {}
-    # The more logs, the longer a draw takes and the narrower the interval that it has to find.
+    # With more logs, a draw takes longer and the interval is narrower, so fewer draws are made.
     resamples = max(100, min(_RESAMPLES, 20 * _RESAMPLES // len(compared)))
     draws = np.random.default_rng(0).integers(len(compared), size=(resamples, len(compared)))
     samples = [pool([compared[number] for number in draw]) for draw in draws]
     return {
         key: tuple(np.percentile([each[key] for each in samples], (2.5, 97.5)).round(2).tolist())
         for key in samples[0]
-        if all(key in each for each in samples)  # a draw can be of logs with no question
+        if all(key in each for each in samples)  # a draw may contain no labelled question
     }
 
 
@@ -56,9 +56,9 @@ def accuracy_by_distance(logs: Sequence[LabelledLog], links: Links) -> list[Row]
 
 
 def partial_ari_by_size(logs: Sequence[LabelledLog], links: Links) -> list[Row]:
-    """Fig. 11 and Eq. 24: the true threads of some sizes, against the found ones that touch them.
+    """Fig. 11 and Eq. 24: compare true threads of each size with the found ones that overlap them.
 
-    Those are taken whole. Each message that they bring in from elsewhere is a thread by itself.
+    Found threads are taken whole. A message that they add from elsewhere counts as its own thread.
     """
     messages = []  # (true thread, found thread)
     for log in logs:
@@ -76,7 +76,7 @@ def partial_ari_by_size(logs: Sequence[LabelledLog], links: Links) -> list[Row]:
             for number, (true, found) in enumerate(messages)
             if found in touched
         ]
-        if len(chosen) > 1:  # one has no ARI
+        if len(chosen) > 1:  # ARI needs at least two threads
             counts = (Counter(each).values() for each in (pairs, *zip(*pairs, strict=True)))
             ari = adjusted_rand(*(np.array([*each]) for each in counts))
             rows.append(Row(_name(_SIZES, place), len(chosen), 100 * ari))
@@ -84,7 +84,7 @@ def partial_ari_by_size(logs: Sequence[LabelledLog], links: Links) -> list[Row]:
 
 
 def entropy_by_progress(logs: Sequence[LabelledLog], decisions: Decisions) -> list[Row]:
-    """Fig. 13: over the steps that settle a log's labelled messages, in tenths."""
+    """Fig. 13: mean entropy in each tenth of the steps that settle a log's labelled messages."""
     values = [
         (100 * step // len(made), decision.entropy)
         for _, made in _labelled(logs, decisions)
@@ -94,13 +94,13 @@ def entropy_by_progress(logs: Sequence[LabelledLog], decisions: Decisions) -> li
 
 
 def entropy_by_step(logs: Sequence[LabelledLog], decisions: Decisions) -> list[Row]:
-    """The same for a stream, where easy-first starts again with each message that falls due."""
+    """Fig. 13 for a stream, where easy-first starts again with each message that falls due."""
     made = (each for _, made in _labelled(logs, decisions) for each in made)
     return _means(((each.step, each.entropy) for each in made), _STEPS)
 
 
 def calibration(logs: Sequence[LabelledLog], decisions: Decisions) -> dict[str, list[Row]]:
-    """By confidence, in tenths: what it claims on average, and how often the parent is right."""
+    """For each tenth of confidence, return the mean confidence and the share of right parents."""
     judged = [
         (100 * each.confidence, each.link in log.links)
         for log, made in _labelled(logs, decisions)

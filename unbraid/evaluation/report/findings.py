@@ -1,4 +1,4 @@
-"""What a report says: the metrics, beside the baselines' and the published ones; and analyses."""
+"""Collects a report's contents: metrics, the baselines' and published figures, and analyses."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from unbraid.scoring.models import load_model
 OURS = "This model"
 _BASELINES = {"Previous message": "previous", "Split at 30 minutes": "gap:30"}
 _KEYS = ("vi", "ari", "one_to_one", "local3", "shen_f", "p", "r", "f1", "link_f1")
-#: On the Ubuntu IRC test set, from DiHRL's Tables 3 and 4. Its NMI is on some other convention.
+#: Results on the Ubuntu IRC test set, from DiHRL's Tables 3 and 4. Its NMI is not comparable.
 _PUBLISHED = {
     "Feed-forward": (91.3, None, 75.6, None, None, 34.6, 38.0, 36.2, None),
     "PtrNet": (94.2, None, 80.1, None, None, 44.9, 44.2, 44.5, 73.68),
@@ -25,7 +25,7 @@ _PUBLISHED = {
 
 class Analysis(NamedTuple):
     title: str
-    #: What the bins are of, what their sizes count, and what the values are.
+    #: The captions for the bins, for what their sizes count, and for their values.
     by: str
     counted: str
     measure: str
@@ -47,7 +47,7 @@ def find(
     links: Links,
     decodings: Mapping[str, Decisions],
 ) -> Findings:
-    """`decodings` are by the name of their order. The first, if there is any, gave `links`."""
+    """Run the analyses. `decodings` is keyed by decoding order, and its first one gave `links`."""
     systems = {OURS: links}
     for name, model in _BASELINES.items():
         baseline = load_model(model)

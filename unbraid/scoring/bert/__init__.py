@@ -1,1 +1,1 @@
-"""`--review bert`: a cross-encoder's second opinion on the best few candidates."""
+"""`--review bert`: a cross-encoder that rechecks the best candidates of low-confidence links."""

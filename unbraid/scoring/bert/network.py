@@ -12,23 +12,23 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from unbraid.scoring.bert.pairs import Role
-from unbraid.scoring.folder import describe
+from unbraid.scoring.folder import write_description
 from unbraid.scoring.neural.encoder import PairEncoder, Tokens
 
 KIND, FORMAT = "reviewer", 1
-#: The rest are left at their defaults, and an older peft would warn of those that it lacks.
+#: Only these keys are saved. The others keep their defaults, and an older peft would warn of them.
 _ADAPTER_KEYS = ("peft_type", "r", "lora_alpha", "target_modules", "modules_to_save")
-#: Added to the attention that one message pays to the other.
+#: This is added to the attention logits between one message of a pair and the other.
 _DAMPING = -3.0
 _HIDDEN = 64
 
 
 class CrossEncoder(nn.Module):
-    """Says by how much a pair's words raise or lower its log-odds, in each `Role`.
+    """Predicts how much a pair's words raise or lower the link's log-odds, for each `Role`.
 
-    The base was trained on one sentence at a time, and reading two as one blurs what it knows. So
-    each message keeps its own [CLS] and positions, and attention between them is damped. It starts
-    out as the cosine of two sentence vectors, and learns to look across where that pays.
+    The base model was trained on single sentences, and does worse if it reads two as one. So each
+    message keeps its own [CLS] and positions, and attention between them is damped. Untrained, the
+    score is the cosine of two sentence vectors. Training adds attention across where that helps.
     """
 
     def __init__(self, base: str, max_tokens: int) -> None:
@@ -37,7 +37,7 @@ class CrossEncoder(nn.Module):
         self.head = _Head(self.encoder.width)
         for module in self.modules():
             if isinstance(module, nn.Dropout):
-                module.p = 0.0  # it sees too little twice to overfit, and dropout is slow
+                module.p = 0.0  # Examples seldom repeat, so it cannot overfit, and dropout is slow.
 
     def tokenise(self, pairs: Sequence[tuple[str, str]]) -> list[Tokens]:
         return self.encoder.tokenise_apart(pairs)
@@ -91,7 +91,7 @@ def save(adapted: PeftModel, folder: Path, description: dict[str, Any]) -> None:
     whole = adapted.peft_config["default"].to_dict()
     config = {key: whole[key] for key in _ADAPTER_KEYS}
     (folder / "adapter_config.json").write_text(json.dumps(config, indent=1, default=sorted) + "\n")
-    describe(folder, KIND, FORMAT, description)
+    write_description(folder, KIND, FORMAT, description)
 
 
 def load(folder: Path, description: dict[str, Any]) -> CrossEncoder:
@@ -104,5 +104,5 @@ def load(folder: Path, description: dict[str, Any]) -> CrossEncoder:
 
 
 def _direction(vectors: Tensor, mask: Tensor) -> Tensor:
-    """Of the mean of some tokens' vectors."""
+    """Return the mean of the masked tokens' vectors, as a unit vector."""
     return functional.normalize((vectors * mask[..., None]).sum(dim=1))

@@ -1,4 +1,4 @@
-"""The cross-encoder as the cascade sees it."""
+"""The cross-encoder's implementation of the cascade's `Reviewer` interface."""
 
 from concurrent.futures import Future
 from pathlib import Path
@@ -6,10 +6,10 @@ from typing import Any
 
 from unbraid.core.scorer import Prediction, ScoreRequest
 from unbraid.scoring.bert import network
-from unbraid.scoring.bert.pairs import NICKS_BACK, make_case, revise
+from unbraid.scoring.bert.pairs import NICKS_BACK, pairs_to_review, revise
 from unbraid.scoring.cascade import TIMEOUT
 from unbraid.scoring.folder import loading
-from unbraid.scoring.neural.device import best_device, finite, limits_for, serving
+from unbraid.scoring.neural.device import LIMITS, best_device, finite, serving
 from unbraid.scoring.neural.encoder import Tokens
 from unbraid.scoring.neural.queue import BatchQueue
 
@@ -25,17 +25,17 @@ class BertReviewer:
             self.review_below = float(description["review_below"])
             self.network = network.load(folder, description).to(self.device)
         self._name = name
-        self._queue = BatchQueue(self.encode, limits_for(self.device))
+        self._queue = BatchQueue(self.encode, LIMITS[self.device.type])
 
     def review(self, request: ScoreRequest[Any]) -> Future[list[Prediction]]:
         window, [position], [to_review] = request.window, request.positions, request.to_review
-        slots, pairs, roles = make_case(window, position, to_review)
+        slots, pairs, roles = pairs_to_review(window, position, to_review)
 
-        def conclude(by_role: list[list[float]]) -> list[Prediction]:
+        def postprocess(by_role: list[list[float]]) -> list[Prediction]:
             shifts = [scores[role] for scores, role in zip(by_role, roles, strict=True)]
             return [revise(to_review, slots, shifts, self._name)]
 
-        return self._queue.submit(self.network.tokenise(pairs), conclude)
+        return self._queue.submit(self.network.tokenise(pairs), postprocess)
 
     def encode(self, batch: list[Tokens]) -> list[list[float]]:
         with serving(self.device):

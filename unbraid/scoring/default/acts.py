@@ -1,7 +1,7 @@
-"""What a message reads as, by its text alone: a new question, an answer, the end of a talk.
+"""Predicts a message's dialogue acts, such as a new question or an answer, from its text alone.
 
-A small network judges this once, from the message's word vectors and the traits of its text. Its
-outputs join the message's traits, so they also describe it as a candidate and as a later message.
+A small network runs once for each message, on its word vectors and the traits of its text. The
+outputs become traits, so they also describe the message as a candidate and as a later message.
 """
 
 from typing import Any
@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from unbraid.core.buffer import Array
-from unbraid.scoring.default.compiled import inner
+from unbraid.scoring.default.compiled import inlined
 from unbraid.scoring.default.meaning import DIMENSIONS, TOPIC
-from unbraid.scoring.default.network import accumulate, begin, repeated
+from unbraid.scoring.default.network import accumulate, first_layer, repeated
 from unbraid.scoring.default.scales import names
 from unbraid.scoring.default.traits import ACTS, STEP, TRAITS
 
@@ -21,9 +21,9 @@ _FIRST_ACT = _TRAITS - len(ACTS)
 VECTOR_INPUTS = TOPIC * DIMENSIONS
 
 
-@inner
+@inlined
 def act_inputs(row: Any, summary: Array) -> tuple[Array, Array]:
-    """One row of traits, and one of vectors, which are shifted since no input may be negative."""
+    """Return the network's traits and vectors. Vectors are shifted, as no input may be negative."""
     traits, vectors = np.empty((1, _TRAITS), np.float32), np.empty((1, VECTOR_INPUTS), np.float32)
     for trait in range(_TRAITS):
         traits[0, trait] = row.traits[trait] * np.float32(STEP)
@@ -33,11 +33,11 @@ def act_inputs(row: Any, summary: Array) -> tuple[Array, Array]:
     return traits, vectors
 
 
-@inner
+@inlined
 def fill_acts(row: Any, summary: Array, network: Any) -> None:
-    """Each is the square root of a probability, so that a byte can tell small ones apart."""
+    """Store the square root of each act's probability, so that a byte tells small ones apart."""
     traits, vectors = act_inputs(row, summary)
     scores = repeated(network.output_bias, 1)
-    accumulate(scores, begin(traits, vectors, network), network.output)
+    accumulate(scores, first_layer(traits, vectors, network), network.output)
     for act in range(_TRAITS - _FIRST_ACT):
         row.traits[_FIRST_ACT + act] = np.sqrt(1 / (1 + np.exp(-scores[0, act]))) / STEP + 0.5

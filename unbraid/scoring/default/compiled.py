@@ -22,20 +22,20 @@ from numba.core import event
 from unbraid.scoring.default.records import with_attributes
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
-#: The compiler may fuse a * b + c and add in any order, and it divides by zero as NumPy does.
+#: The compiler may fuse a * b + c and reorder sums, and it divides by zero as NumPy does.
 _OPTIONS = {"error_model": "numpy", "fastmath": {"contract", "reassoc"}, "no_cfunc_wrapper": True}
-#: Numba renews a function's cache only when the function's own file changes, though it inlines
-#: code from other files. So each name, by which Numba caches, ends in a checksum of them all.
+#: Numba renews a function's cache only when that function's file changes, although it inlines code
+#: from other files. It caches by name, so each name ends in a checksum of this whole folder.
 _SOURCES = zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py")))))
-#: Compiling starts after this many seconds in plain Python. A short log is done before that.
+#: Compiling starts after this many seconds in plain Python, so a short log never triggers it.
 START_AFTER = 1.0
 
 
 class FirstRun:
-    """What happens when a function's machine code is not in the cache."""
+    """Decides whether to compile or to interpret a function whose machine code is not cached."""
 
     def __init__(self) -> None:
-        #: Whether to go on in plain Python. If not, the caller waits for the compiler.
+        #: Whether a caller may run plain Python instead of waiting for the compiler.
         self.may_interpret = False
         self.on_compile: Callable[[], None] = lambda: None
         self._threads: dict[Any, Thread] = {}
@@ -49,7 +49,7 @@ class FirstRun:
                 _compile(machine_code, signature, give_up=lambda: True)
             job = machine_code, signature, lambda: not main_thread().is_alive()
             self._threads[machine_code] = Thread(target=_compile, args=job)
-        # Plain Python is hundreds of times slower, so a caller that keeps it busy had better wait.
+        # Plain Python is hundreds of times slower, so a busy caller is better off waiting.
         must_wait = not self.may_interpret or self._spent > 3 + (monotonic() - self._started) / 2
         thread = self._threads[machine_code]
         if not machine_code.signatures and (must_wait or self._spent >= START_AFTER):
@@ -63,7 +63,7 @@ class FirstRun:
     def interpret(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
         start = monotonic()
         with np.errstate(all="ignore"):  # Hashes are meant to overflow.
-            result = _link(function, False)(*map(with_attributes, arguments))
+            result = _build(function, False)(*map(with_attributes, arguments))
         self._spent += monotonic() - start
         return result
 
@@ -72,38 +72,38 @@ first_run = FirstRun()
 
 
 def compiled(function: _Function) -> _Function:
-    """Mark a function that Python calls. It runs as machine code as soon as that is ready."""
+    """Decorate a function that Python calls. It runs as machine code as soon as that is ready."""
     machine_code = None
 
     @wraps(function)
     def call(*arguments: Any) -> Any:
         nonlocal machine_code
         if machine_code is None:
-            if not first_run.is_ready(_link(call, True), arguments):
+            if not first_run.is_ready(_build(call, True), arguments):
                 return first_run.interpret(call, arguments)
-            machine_code = _link(call, True)
+            machine_code = _build(call, True)
         return machine_code(*arguments)
 
     vars(call).update(source=function, in_python=None)
     return cast("_Function", call)
 
 
-def inner(function: _Function, in_python: _Function | None = None) -> _Function:
-    """Mark a function that is inlined where compiled code calls it. Python can call it as it is.
+def inlined(function: _Function, in_python: _Function | None = None) -> _Function:
+    """Decorate a function that is inlined where compiled code calls it. Python can call it too.
 
-    `in_python` does the same job in NumPy, for a function whose loops would be too slow.
+    `in_python` replaces the function in plain Python, if its loops would be too slow there.
     """
     vars(function).update(source=function, in_python=in_python)
     return function
 
 
 @cache
-def _link(function: Any, as_machine_code: bool) -> Any:
-    """Copy a marked function, so that the marked functions that it calls are of the same kind."""
+def _build(function: Any, as_machine_code: bool) -> Any:
+    """Copy a decorated function and its callees, as all machine code or all plain Python."""
     code, scope = function.source.__code__, dict(function.source.__globals__)
     for name in filter(scope.__contains__, code.co_names):
         if hasattr(scope[name], "in_python"):
-            scope[name] = _link(scope[name], as_machine_code)
+            scope[name] = _build(scope[name], as_machine_code)
         elif not as_machine_code:
             scope[name] = with_attributes(scope[name])
     copy = FunctionType(code, scope)
@@ -119,7 +119,7 @@ def _link(function: Any, as_machine_code: bool) -> Any:
 
 
 def _compile(machine_code: Any, signature: tuple[Any, ...], give_up: Callable[[], bool]) -> None:
-    """Load or compile a function. Before each pass of the compiler, `give_up` can stop it."""
+    """Load or compile a function. It stops if `give_up` returns True before a compiler pass."""
     thread = get_ident()
 
     class Listener(event.Listener):  # type: ignore[misc]

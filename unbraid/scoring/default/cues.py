@@ -1,9 +1,9 @@
-"""The signs in a message's text of what it is for: a question, thanks, advice, code."""
+"""Finds cues in a message's text that show its purpose, such as asking, thanking or advising."""
 
 import numpy as np
 
 from unbraid.core.buffer import Array
-from unbraid.scoring.default.compiled import inner
+from unbraid.scoring.default.compiled import inlined
 from unbraid.scoring.default.words import id_of, kind_of
 
 _ANYWHERE = {
@@ -24,7 +24,7 @@ _ANYWHERE = {
     "outcome": "works worked working fixed solved tried did got says",
     "hedges": "maybe think probably might perhaps guess afaik iirc",
     "url": "http https www",
-    "foreign": "unconvertable",  # the corpus's mark for what is not ASCII
+    "foreign": "unconvertable",  # the Ubuntu corpus's word for text that is not ASCII
 }
 _FIRST = {
     "opens_yes_no": "yes yeah yep yup ya yea no nope nah sure right correct exactly",
@@ -61,8 +61,8 @@ _SPACE, _LAST_ASCII = ord(" "), 127
 
 
 def _word_table() -> tuple[Array, Array]:
-    """The cue words' ids in order; and for each, its bits as a first word and as a later one."""
-    bits: dict[int, list[int]] = {1 << 31: [0, 0]}  # after them all, where a search can end
+    """Return the cue words' sorted ids, and each one's cue bits as a first and as a later word."""
+    bits: dict[int, list[int]] = {1 << 31: [0, 0]}  # a sentinel that is larger than any id
     for cue, words in (_ANYWHERE | _FIRST).items():
         for word in words.split():
             first, later = bits.get(id_of(word), (0, 0))
@@ -74,7 +74,7 @@ _CUE_WORDS, _WORD_BITS = _word_table()
 
 
 def edge_cues(text: str) -> int:
-    """From how a text starts and ends, once it is without a leading nick."""
+    """Return the cues in how a text starts and ends. A leading nick must already be removed."""
     cues, first = _ENDINGS.get(text[-1:], 0), text[:1]
     if first.isupper():
         cues |= BIT["opens_capital"]
@@ -85,7 +85,7 @@ def edge_cues(text: str) -> int:
     return cues | BIT["trails_off"] if text.endswith("..") else cues
 
 
-@inner
+@inlined
 def word_cues(ids: Array) -> int:
     cues = 0
     for place in range(len(ids)):
@@ -98,7 +98,7 @@ def word_cues(ids: Array) -> int:
     return cues
 
 
-@inner
+@inlined
 def character_cues(points: Array) -> int:
     """Code is a backtick or an equals sign, a_b or a/b, or a word that starts with / or - or $."""
     cues = 0

@@ -1,7 +1,7 @@
-"""Matching a saved model's weights to today's features, by the names that the model lists.
+"""Matches a saved model's weights to the current features, by the names that the model lists.
 
-So a model outlives changes to the features. It gives no weight to those added since it was
-trained, and its weights for those that were removed for never firing are dropped.
+A model therefore survives changes to the features. Features that were added since its training get
+zero weights, and the weights of features that were removed for never firing are dropped.
 """
 
 from collections.abc import Mapping, Sequence
@@ -19,7 +19,7 @@ _ALWAYS_ZERO = {"join"}
 
 
 def match_rows(weights: Array, groups: Sequence[str], listed: Mapping[str, Sequence[str]]) -> Array:
-    """`weights` has a row for each listed feature of these groups, and the result for today's."""
+    """Turn rows for the `listed` features of these groups into rows for the current features."""
     if len(weights) != sum(len(listed[group]) for group in groups):
         raise ValueError("its weights have the wrong shape for the features that it lists")
     rows, matched = iter(weights), []

@@ -1,4 +1,4 @@
-"""All the features that change as messages arrive and links move, for a shortlist."""
+"""Computes the features of a shortlist that change as messages arrive and links move."""
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from unbraid.scoring.default.later import (
     describe_next,
     describe_speaker_later,
     describe_thread_later,
-    find_sequels,
+    find_later,
 )
 from unbraid.scoring.default.scales import named
 from unbraid.scoring.default.threads import (
@@ -25,20 +25,20 @@ GRAPH = named(THREAD_FEATURES + LATER_FEATURES)
 
 @compiled
 def describe_graph(rows: Array, links: Array, at: int, distances: Array, likeness: Array) -> Array:
-    """One GRAPH record for each candidate. `rows` and `links` end at the newest message."""
-    graph, sequels = np.zeros(len(distances), GRAPH), find_sequels(rows, links, at)
+    """Return a GRAPH record for each candidate. `rows` and `links` end at the newest message."""
+    graph, after = np.zeros(len(distances), GRAPH), find_later(rows, links, at)
     describe_own_last(rows, links, at, graph[0])
-    describe_speaker_later(rows, links, at, sequels, graph[0])
-    ahead = describe_next(rows, at, sequels, graph[0])
+    describe_speaker_later(rows, links, at, after, graph[0])
+    ahead = describe_next(rows, at, after, graph[0])
     for slot in range(1, len(distances)):
-        thread, twin = links[at - distances[slot]].thread, slot - 1
-        while twin and links[at - distances[twin]].thread != thread:
-            twin -= 1
-        graph[slot] = graph[twin]  # candidates of one thread share what is said of the thread
-        if not twin:
+        thread, sibling = links[at - distances[slot]].thread, slot - 1
+        while sibling and links[at - distances[sibling]].thread != thread:
+            sibling -= 1
+        graph[slot] = graph[sibling]  # Candidates in one thread share that thread's features.
+        if not sibling:
             describe_thread(rows, links, at, thread, likeness, ahead, graph[slot])
-            describe_thread_later(rows, links, at, thread, sequels, graph[slot])
+            describe_thread_later(rows, links, at, thread, after, graph[slot])
     for slot in range(1, len(distances)):
         describe_place(rows, links, at, at - distances[slot], graph[slot])
-        describe_author_later(rows, links, at, at - distances[slot], sequels, graph[slot])
+        describe_author_later(rows, links, at, at - distances[slot], after, graph[slot])
     return graph

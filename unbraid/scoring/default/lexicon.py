@@ -1,4 +1,4 @@
-"""All that a model knows about words, in one record that compiled code can read."""
+"""The lexicon: a model's idf, word vectors and dialogue-act network, in one NumPy record."""
 
 from collections.abc import Mapping
 
@@ -13,7 +13,7 @@ from unbraid.scoring.default.traits import ACTS, TRAITS
 
 
 def act_shapes(width: int) -> dict[str, tuple[int, ...]]:
-    """The parts of the network in `acts`, if its hidden layer is so wide."""
+    """Return the tensor shapes of the network in `acts`, for a hidden layer of this width."""
     return {
         "child": (len(names(TRAITS)), width),
         "fixed": (VECTOR_INPUTS, width),
@@ -24,9 +24,9 @@ def act_shapes(width: int) -> dict[str, tuple[int, ...]]:
 
 
 def as_lexicon(idf: Array, parts: Mapping[str, Array] | None = None) -> Array:
-    """`parts` has the word vectors, as `keys` and `vectors`, and the network that reads them.
+    """Build the record. `parts` may hold word vectors (`keys`, `vectors`) and the act network.
 
-    A model may have neither. The features that need them are then 0, and cost no time.
+    Without `parts`, the features that need them are 0 and cost no time.
     """
     nothing = {name: np.zeros(shape, np.float32) for name, shape in act_shapes(1).items()}
     nothing |= {"keys": np.zeros(1, np.uint32), "vectors": np.zeros((1, DIMENSIONS), np.int8)}

@@ -1,22 +1,22 @@
-"""How like a message's words are to those of each recent one."""
+"""Measures how far a message's words overlap with those of each recent message."""
 
 import numpy as np
 
 from unbraid.core.buffer import Array
-from unbraid.scoring.default.compiled import inner
+from unbraid.scoring.default.compiled import inlined
 from unbraid.scoring.default.scales import RECENT, named
 from unbraid.scoring.default.words import MAX_WORDS, rarity_of, shared
 
-#: A word that the idf thinks rare can be all that a channel talks about. So besides the tf-idf
-#: `cosine` there is the `echo`, for which each word's weight is shared out among the recent
-#: messages that have it. A message's echoes come to less than 1, and the rest is its own.
+#: `cosine` is the tf-idf cosine. A word that is rare by its idf can still be in every message of
+#: one channel, so `echo` divides each word's weight among the recent messages that contain it. A
+#: message's echoes sum to less than 1, and the remainder is the weight of its new words.
 LIKENESS = named("cosine echo")
 _UNIT = 1 << 20
 
 
-@inner
+@inlined
 def describe_likeness(rows: Array, at: int) -> Array:
-    """A LIKENESS by distance, for RECENT messages. That at 0 holds what has no echo."""
+    """Return a LIKENESS for each distance up to RECENT. Distance 0 holds the remaining echo."""
     row, likeness = rows[at], np.zeros(RECENT + 1, LIKENESS)
     bits, uses = np.zeros(RECENT + 1, np.int32), np.zeros(MAX_WORDS, np.int32)
     for distance in range(1, min(at, RECENT) + 1):
@@ -24,7 +24,7 @@ def describe_likeness(rows: Array, at: int) -> Array:
         for slot in range(MAX_WORDS):
             uses[slot] += bits[distance] >> slot & 1
 
-    # In whole numbers, whose sums a compiler may put in any order.
+    # The weights are integers, so that the compiler can reorder their sums and get the same result.
     weights, shares = np.zeros(MAX_WORDS, np.int32), np.zeros(MAX_WORDS, np.int32)
     for slot in range(row.word_count):
         weights[slot] = _UNIT * rarity_of(row.words[slot]) ** 2

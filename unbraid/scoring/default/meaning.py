@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from unbraid.core.buffer import Array
-from unbraid.scoring.default.compiled import inner
+from unbraid.scoring.default.compiled import inlined
 from unbraid.scoring.default.words import (
     IDF_SIZE,
     RAREST,
@@ -22,11 +22,11 @@ from unbraid.scoring.default.words import (
 DIMENSIONS = 64
 #: Only so many letters of a word count, and so many characters where a script has no spaces.
 MAX_LETTERS, MAX_UNSPACED = 12, 4
-#: A shorter prefix says nothing about the word.
+#: A prefix that is shorter than this says nothing about its word.
 _MIN_PREFIX = 3
-#: A row keeps its `meaning` in bytes, as a vector of this length.
+#: A row stores its `meaning` in bytes, as a vector with this norm.
 _LENGTH = 127
-#: A message is summed up by these vectors. The topic is a mean in which rare words weigh most.
+#: Four vectors summarise a message. TOPIC is a mean in which rare words weigh most.
 MEAN, FIRST, LAST, TOPIC = range(4)
 
 
@@ -34,15 +34,9 @@ def key_of(word: str) -> int:
     return hash_of([*map(ord, word)], 0, min(len(word), MAX_LETTERS))
 
 
-@inner
-def has_vectors(lexicon: Any) -> bool:
-    """A model without vectors has one entry of zeros, as an array in a record cannot be empty."""
-    return len(lexicon.keys) > 1
-
-
-@inner
+@inlined
 def summarise(points: Array, lexicon: Any) -> Array:
-    """Returns the MEAN, FIRST, LAST and TOPIC vectors of a text, each of length 1 or 0."""
+    """Return the MEAN, FIRST, LAST and TOPIC vectors of a text, each with a norm of 1 or 0."""
     sums, start, found = np.zeros((4, DIMENSIONS), np.float32), 0, 0
     while start < len(points):
         kind, end = kind_of(points[start]), start + 1
@@ -72,11 +66,11 @@ def summarise(points: Array, lexicon: Any) -> Array:
     return sums
 
 
-@inner
+@inlined
 def _longest_prefix(
     keys: Array, points: Array, start: int, end: int, shortest: int
 ) -> tuple[int, int]:
-    """Returns its place in the table and its length, which is 0 if no prefix is known."""
+    """Return the table index and length of the longest known prefix. The length is 0 for none."""
     for length in range(min(end - start, MAX_LETTERS), shortest - 1, -1):
         key, low, span = hash_of(points, start, start + length), 0, len(keys)
         while span > 1:  # a binary search, with no branch to mispredict
@@ -88,22 +82,22 @@ def _longest_prefix(
     return 0, 0
 
 
-@inner
-def keep_meaning(topic: Array, row: Any) -> None:
+@inlined
+def fill_meaning(topic: Array, row: Any) -> None:
     for axis in range(DIMENSIONS):
         row.meaning[axis] = np.rint(topic[axis] * _LENGTH)
         row.has_meaning |= row.meaning[axis] != 0
 
 
-@inner
+@inlined
 def add_meaning(total: Array, row: Any) -> None:
     for axis in range(DIMENSIONS):
         total[axis] += row.meaning[axis]
 
 
-@inner
+@inlined
 def closeness(one: Any, other: Any) -> float:
-    """The cosine of two rows' meanings, or 0 if that is negative."""
+    """Return the cosine of two rows' meanings, or 0 if it is negative."""
     if not one.has_meaning:
         return 0.0
     product = np.int32(0)
@@ -112,14 +106,14 @@ def closeness(one: Any, other: Any) -> float:
     return max(int(product), 0) / _LENGTH**2
 
 
-@inner
+@inlined
 def closeness_of_sums(one: Array, other: Array) -> float:
-    """As `closeness`, for sums of meanings."""
+    """Return the cosine of two sums of meanings, or 0 if it is negative."""
     lengths: float = np.sqrt(_dot(one, one)) * np.sqrt(_dot(other, other))
     return max(_dot(one, other), 0.0) / max(lengths, 1.0)
 
 
-@inner
+@inlined
 def _dot(one: Array, other: Array) -> float:
     total = np.float32(0)
     for axis in range(DIMENSIONS):

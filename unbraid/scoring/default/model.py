@@ -1,4 +1,4 @@
-"""The default model as the core sees it."""
+"""The default model's implementation of the core's `Scorer` interface."""
 
 import numpy as np
 
@@ -6,24 +6,24 @@ from unbraid.core.buffer import Array
 from unbraid.core.scorer import Prediction, Scorer, ScoreRequest
 from unbraid.core.window import Window
 from unbraid.scoring.default.passes import rank, shortlist, shortlist_type
-from unbraid.scoring.default.rows import Reader
+from unbraid.scoring.default.rows import RowReader
 from unbraid.scoring.default.scales import MAX_DISTANCE
 from unbraid.scoring.default.weights import Weights
 
 
-class DefaultState(Reader):
+class DefaultState(RowReader):
     def __init__(self, lexicon: Array, size: int) -> None:
         super().__init__(lexicon, size)
-        self.shortlists: dict[int, Array] = {}  # by position, for those still unsettled
+        self.shortlists: dict[int, Array] = {}  # by position, for messages that are not settled
 
 
 class DefaultModel(Scorer[DefaultState]):
-    """Shortlists a message's candidates once, and ranks them against the graph when asked."""
+    """Shortlists a message's candidates once, and ranks them against the graph at each request."""
 
     reach = MAX_DISTANCE
     rereads = 0
-    # A candidate is a horizon back; its traits count over another; and the mentions that they
-    # count were resolved against a roster as deep again.
+    # A candidate can be MAX_DISTANCE back. Its traits count the messages over that distance again,
+    # and the mentions in those were resolved against a roster of the same depth.
     history = 3 * MAX_DISTANCE
 
     def __init__(self, weights: Weights, name: str) -> None:
@@ -49,14 +49,14 @@ class DefaultModel(Scorer[DefaultState]):
         state, weights, back = window.state, self.weights, position - window.end
         rows, kept = state.rows.records, state.shortlists
         at = len(rows) + back
-        if (few := kept.get(position)) is None:
-            if window.nodes[back].message.kind == "system":  # 99.8% in the corpus stand alone
+        if (record := kept.get(position)) is None:
+            if window.nodes[back].message.kind == "system":  # 99.8% in the corpus have no parent
                 return self._alone
-            spare = None  # a settled message's is used again, as it is still in the CPU's cache
+            spare = None  # Reuse a settled message's record, which is still in the CPU's cache.
             for other in [*kept]:
                 if not window.is_provisional(other):
                     spare = kept.pop(other)
-            kept[position] = few = np.empty(1, self._shortlist_type) if spare is None else spare
-            shortlist(rows, at, weights.shortlister, self._least, weights.ranker, few)
-        distances, probabilities = rank(rows, window.links, at, weights.ranker, few, self._bias)
+            kept[position] = record = np.empty(1, self._shortlist_type) if spare is None else spare
+            shortlist(rows, at, weights.shortlister, self._least, weights.ranker, record)
+        distances, probabilities = rank(rows, window.links, at, weights.ranker, record, self._bias)
         return Prediction(distances, probabilities, self.name)

@@ -1,11 +1,11 @@
 """A network that scores each candidate: features → ReLU layers → a softmax over the candidates.
 
-Plain loops, not BLAS. Most inputs are 0 and can be skipped, no threads are started, and a
-message's score is the same to the last bit whatever is scored beside it.
+It uses plain loops instead of BLAS, so that it skips the many inputs that are 0, starts no threads,
+and gives a message exactly the same score whatever else is scored with it.
 
-A network is a record of arrays, and a layer's weights have a row for each input. The first layer
-is cut by kind of input, so that only its `graph` part is ever redone: `child` is for the message's
-own traits, and `fixed` for the rest. After it comes `output`, or a `second` layer and `output`.
+A network is a record of arrays, and a layer's weights have a row for each input. The first layer is
+split so that only its `graph` part is ever recomputed: `child` reads the message's own traits, and
+`fixed` the other inputs. Then comes `output`, or a `second` layer and `output`.
 """
 
 from collections.abc import Mapping
@@ -15,11 +15,11 @@ from typing import Any
 import numpy as np
 
 from unbraid.core.buffer import Array
-from unbraid.scoring.default.compiled import inner
+from unbraid.scoring.default.compiled import inlined
 
 
 def as_record(parts: Mapping[str, Array]) -> Array:
-    """An array of one record, so that the compiler knows the length of every loop."""
+    """Pack arrays into an array of one record, so that the compiler knows every loop's length."""
     fields = [(name, parts[name].dtype, parts[name].shape) for name in sorted(parts)]
     record = np.zeros(1, np.dtype(fields, align=True))
     for name, weights in parts.items():
@@ -31,7 +31,7 @@ def parts_of(network: Array) -> dict[str, Array]:
     return {name: network[name][0] for name in network.dtype.names or ()}
 
 
-@inner
+@inlined
 def repeated(values: Array, count: int) -> Array:
     matrix = np.empty((count, len(values)), np.float32)
     for row in range(count):
@@ -44,13 +44,13 @@ def _accumulate_in_numpy(sums: Array, inputs: Array, weights: Array) -> None:
     sums += np.maximum(inputs[: len(sums), : len(weights)], 0) @ weights
 
 
-@partial(inner, in_python=_accumulate_in_numpy)
+@partial(inlined, in_python=_accumulate_in_numpy)
 def accumulate(sums: Array, inputs: Array, weights: Array) -> None:
     """Add relu(inputs) @ weights to `sums`. No feature is negative, so this serves every layer."""
     live = np.empty(len(weights) + 1, np.uint32)
     for row in range(len(sums)):
         count = 0
-        for column in range(len(weights)):  # list those that matter, with no branch to mispredict
+        for column in range(len(weights)):  # list the positive inputs, without a branch
             live[count] = column
             count += inputs[row, column] > 0
         for start in range(0, count - 3, 4):  # four at a time, so `sums` is written less often
@@ -70,9 +70,9 @@ def accumulate(sums: Array, inputs: Array, weights: Array) -> None:
                 sums[row, n] += x * weights[a, n]
 
 
-@inner
-def begin(child: Array, fixed: Array, network: Any) -> Array:
-    """The first layer's sums, but for any share of the graph's. `child` starts with its traits."""
+@inlined
+def first_layer(child: Array, fixed: Array, network: Any) -> Array:
+    """Return the first layer's sums, without the graph's part. `child` starts with the traits."""
     own = repeated(network.first_bias, 1)
     accumulate(own, child, network.child)
     sums = repeated(own[0], len(fixed))
@@ -80,9 +80,9 @@ def begin(child: Array, fixed: Array, network: Any) -> Array:
     return sums
 
 
-@inner
+@inlined
 def scores_of(hidden: Array, output: Array) -> Array:
-    """Each candidate's score, from its last hidden layer."""
+    """Return each candidate's score, given its last hidden layer."""
     scores = np.zeros(len(hidden), np.float32)
     for row in range(len(hidden)):
         score = np.float32(0)
@@ -92,7 +92,7 @@ def scores_of(hidden: Array, output: Array) -> Array:
     return scores
 
 
-@inner
+@inlined
 def softmax(scores: Array) -> Array:
     odds, best, total = np.empty(len(scores), np.float32), -np.inf, 0.0
     for score in scores:

@@ -1,7 +1,7 @@
-"""A message's candidate parents, and DiHRL's speaker, mention and distance structure as features.
+"""Finds a message's candidate parents, and turns speakers, mentions and distance into features.
 
-The *speaker* wrote the message, and the *author* wrote the candidate. Nothing here depends on a
-link or on a later message, so it is worked out once.
+The *speaker* wrote the message, the *author* wrote the candidate, and a *turn* is a spoken message.
+Nothing here depends on a link or on a later message, so it is computed only once.
 """
 
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from unbraid.core.buffer import Array
-from unbraid.scoring.default.compiled import compiled, inner
+from unbraid.scoring.default.compiled import compiled, inlined
 from unbraid.scoring.default.cues import BIT
 from unbraid.scoring.default.likeness import describe_likeness
 from unbraid.scoring.default.meaning import closeness
@@ -30,10 +30,10 @@ from unbraid.scoring.default.scales import (
 )
 from unbraid.scoring.default.words import cosine
 
-#: Each of the last _CLOSE spoken messages is a candidate. Up to _NEAR, one is if it is its author's
-#: latest, is from or to the people concerned, or has a cosine over _ALIKE.
+#: The last _CLOSE spoken messages are all candidates. Up to _NEAR, a message is a candidate if it
+#: is its author's latest, involves the speaker or someone mentioned, or has a cosine over _ALIKE.
 _CLOSE, _NEAR, _ALIKE = 12, 50, 0.1
-#: Those, the message itself, and five likely ones from further back.
+#: The candidates are the message itself, the near ones, and five likely ones from further back.
 MAX_CANDIDATES = 1 + _NEAR + 5
 
 PAIR = named(
@@ -60,7 +60,7 @@ _ASKS = BIT["asks"]
 
 @compiled
 def describe_pairs(rows: Array, at: int) -> tuple[Array, Array, Array]:
-    """For a spoken message: its candidates' distances, a PAIR for each, and its likeness."""
+    """Return a spoken message's candidate distances, a PAIR for each, and its LIKENESS array."""
     row, likeness = rows[at], describe_likeness(rows, at)
     distances = np.zeros(MAX_CANDIDATES, np.int32)
     pairs = np.zeros(MAX_CANDIDATES, PAIR)
@@ -81,9 +81,9 @@ def describe_pairs(rows: Array, at: int) -> tuple[Array, Array, Array]:
     return distances[:count], pairs[:count], likeness
 
 
-@inner
+@inlined
 def _find_candidates(rows: Array, at: int, likeness: Array, distances: Array, pairs: Array) -> int:
-    """Walk back from the message, and describe each candidate's distance on the way."""
+    """Walk back to find the candidates, fill in their distance features, and return their count."""
     row = rows[at]
     spoke_since = np.zeros(2 * MAX_DISTANCE + 1, np.bool_)  # by distance: its author spoke again
     others = turns = sent = silence = 0
@@ -103,14 +103,14 @@ def _find_candidates(rows: Array, at: int, likeness: Array, distances: Array, pa
         if turns > _NEAR and not (own | reaches | first | second):
             continue
         continues = own and row.addressee != NOBODY and candidate.addressee == row.addressee
-        stands_out = (
+        is_relevant = (
             turns <= _CLOSE
             or not spoke_since[at - index]
             or own | reaches | first | second
             or (at - index <= RECENT and likeness[at - index].cosine > _ALIKE)
         )
         if (
-            (turns <= _NEAR and stands_out)
+            (turns <= _NEAR and is_relevant)
             or (own and not sent)
             or (reaches and not to_speaker)
             or (first and not from_first)
@@ -141,7 +141,7 @@ def _find_candidates(rows: Array, at: int, likeness: Array, distances: Array, pa
     return count
 
 
-@inner
+@inlined
 def _describe_distance(distance: int, turns: int, minutes: int, out: Any) -> None:
     out.distance = scaled(distance)
     out.turns = scaled(turns)  # without system lines
@@ -158,7 +158,7 @@ def _describe_distance(distance: int, turns: int, minutes: int, out: Any) -> Non
     out.over_60_minutes = minutes > 60
 
 
-@inner
+@inlined
 def _describe_mentions(row: Any, candidate: Any, out: Any) -> None:
     out.same_speaker = row.speaker == candidate.speaker
     kind = _mention_kind(row, candidate.speaker)
@@ -176,7 +176,7 @@ def _describe_mentions(row: Any, candidate: Any, out: Any) -> None:
     out.same_addressee = row.addressee != NOBODY and row.addressee == candidate.addressee
 
 
-@inner
+@inlined
 def _mention_kind(row: Any, person: int) -> int:
     kind = 0
     for slot in range(MAX_MENTIONS):
@@ -184,13 +184,13 @@ def _mention_kind(row: Any, person: int) -> int:
     return kind
 
 
-@inner
+@inlined
 def _describe_authors(
     rows: Array, at: int, distances: Array, pairs: Array, likeness: Array
 ) -> None:
-    """The history of the speaker with each author, from a walk through each author's messages."""
+    """Describe the speaker's history with each author, by walking that author's messages."""
     row, first = rows[at], max(at - MAX_DISTANCE, 0)
-    slots = np.zeros(MAX_DISTANCE + 1, np.uint8)  # by distance; 0 for what is no candidate
+    slots = np.zeros(MAX_DISTANCE + 1, np.uint8)  # by distance; 0 if it is not a candidate
     for slot in range(len(distances)):
         slots[distances[slot]] = slot
     addressing, count, last_to_speaker = np.empty(MAX_DISTANCE + 1, np.int32), 0, NOBODY

@@ -1,14 +1,14 @@
-"""The two passes: of up to 56 candidates, keep the few that stand a chance; then rank those."""
+"""The two passes: one network shortlists a few of up to 56 candidates, and another ranks them."""
 
 from typing import Any
 
 import numpy as np
 
 from unbraid.core.buffer import Array
-from unbraid.scoring.default.compiled import compiled, inner
+from unbraid.scoring.default.compiled import compiled, inlined
 from unbraid.scoring.default.graph import describe_graph
 from unbraid.scoring.default.likeness import LIKENESS
-from unbraid.scoring.default.network import accumulate, begin, repeated, scores_of, softmax
+from unbraid.scoring.default.network import accumulate, first_layer, repeated, scores_of, softmax
 from unbraid.scoring.default.pairs import PAIR, describe_pairs
 from unbraid.scoring.default.scales import RECENT, as_matrix, names
 from unbraid.scoring.default.traits import STEP, TRAITS
@@ -20,16 +20,16 @@ _TRAITS, _PAIR = len(names(TRAITS)), len(names(PAIR))
 
 
 def shortlist_type(ranker: Array) -> np.dtype[Any]:
-    """All of a message's scoring that no link and no later message can change.
+    """Return a record type for the part of a message's scoring that nothing later can change.
 
     It is one record, since each array that passes to or from compiled code costs a microsecond.
     """
     return np.dtype(
         [
             ("count", np.int32),
-            ("distances", np.int32, MAX_SHORTLIST),  # its own first, and then the nearest
+            ("distances", np.int32, MAX_SHORTLIST),  # 0 for itself, then the nearest first
             ("likeness", LIKENESS, RECENT + 1),
-            # The ranker's first layer, but for the graph's share.
+            # The sums of the ranker's first layer, without the graph's part.
             ("sums", np.float32, (MAX_SHORTLIST, ranker["first_bias"].size)),
         ]
     )
@@ -39,18 +39,18 @@ def shortlist_type(ranker: Array) -> np.dtype[Any]:
 def describe_shortlist(
     rows: Array, at: int, shortlister: Array, least: float
 ) -> tuple[Array, Array, Array]:
-    """The distances of those kept, the likeness, and each one's traits and pair features.
+    """Return the shortlist's distances, the likeness, and each candidate's traits and PAIR.
 
-    A candidate is kept only if the shortlister gives it a probability of `least` or more.
+    A candidate is kept only if the shortlister gives it a probability of at least `least`.
     """
     distances, records, likeness = describe_pairs(rows, at)
     pairs, features = as_matrix(records), np.empty((MAX_SHORTLIST, _TRAITS + _PAIR), np.float32)
     for trait in range(_TRAITS):
         features[0, trait] = rows[at].traits[trait] * np.float32(STEP)
-    odds = softmax(scores_of(begin(features, pairs, shortlister[0]), shortlister[0].output))
+    odds = softmax(scores_of(first_layer(features, pairs, shortlister[0]), shortlister[0].output))
     count = 0
     for slot in range(len(odds)):
-        if count < MAX_SHORTLIST and (slot == 0 or _stands_a_chance(odds, slot, least)):
+        if count < MAX_SHORTLIST and (slot == 0 or _is_shortlisted(odds, slot, least)):
             distances[count] = distance = distances[slot]
             for trait in range(_TRAITS):
                 features[count, trait] = rows[at - distance].traits[trait] * np.float32(STEP)
@@ -60,8 +60,8 @@ def describe_shortlist(
     return distances[:count], likeness, features[:count]
 
 
-@inner
-def _stands_a_chance(odds: Array, slot: int, least: float) -> bool:
+@inlined
+def _is_shortlisted(odds: Array, slot: int, least: float) -> bool:
     if odds[slot] < least:
         return False
     better = 0
@@ -76,30 +76,30 @@ def shortlist(
 ) -> None:
     """Fill `out`, which holds one record of `shortlist_type`."""
     distances, likeness, features = describe_shortlist(rows, at, shortlister, least)
-    few, sums = out[0], begin(features, features, ranker[0])
-    few.count = len(distances)
+    record, sums = out[0], first_layer(features, features, ranker[0])
+    record.count = len(distances)
     for distance in range(RECENT + 1):
-        few.likeness[distance] = likeness[distance]
+        record.likeness[distance] = likeness[distance]
     for slot in range(len(distances)):
-        few.distances[slot] = distances[slot]
+        record.distances[slot] = distances[slot]
         for unit in range(sums.shape[1]):
-            few.sums[slot, unit] = sums[slot, unit]
+            record.sums[slot, unit] = sums[slot, unit]
 
 
 @compiled
 def rank(
     rows: Array, links: Array, at: int, ranker: Array, listed: Array, bias: Bias
 ) -> tuple[list[int], list[float]]:
-    """A shortlist's distances and their probabilities, given the graph as it stands."""
-    network, few = ranker[0], listed[0]
-    distances, first = few.distances[: few.count], few.sums[: few.count].copy()
-    graph = describe_graph(rows, links, at, distances, few.likeness[:])
+    """Return a shortlist's distances and their probabilities, given the current links."""
+    network, record = ranker[0], listed[0]
+    distances, first = record.distances[: record.count], record.sums[: record.count].copy()
+    graph = describe_graph(rows, links, at, distances, record.likeness[:])
     accumulate(first, as_matrix(graph), network.graph)
     hidden = repeated(network.second_bias, len(first))
     accumulate(hidden, first, network.second)
     scores = scores_of(hidden, network.output)
 
-    shares, size = softmax(scores[1:]), 0.0  # of the parents, given that there is one
+    shares, size = softmax(scores[1:]), 0.0  # each parent's probability, if there is a parent
     for slot in range(1, len(scores)):
         size += shares[slot - 1] * graph[slot].size
     scores[0] += _start_score(hidden, shares, network)
@@ -109,9 +109,9 @@ def rank(
     return [int(each) for each in distances], [float(each / total) for each in odds]
 
 
-@inner
+@inlined
 def _start_score(hidden: Array, shares: Array, network: Any) -> float:
-    """A further score for a new thread, from the message beside its likeliest parents."""
+    """Return an extra score for a new thread, from the message and its likeliest parents."""
     width = network.second.shape[1]
     both = np.zeros((1, 2 * width), np.float32)
     for unit in range(width):

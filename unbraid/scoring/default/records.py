@@ -6,7 +6,7 @@ import numpy as np
 
 
 class _Record(np.void):  # type: ignore[misc]
-    """Its fields are attributes. They give Python's own numbers, so that a byte cannot overflow."""
+    """A record whose fields are attributes. They are Python numbers, so a byte cannot overflow."""
 
     def __getattribute__(self, name: str) -> Any:
         value = self[name]

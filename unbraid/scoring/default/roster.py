@@ -1,4 +1,4 @@
-"""Who has been in a channel lately, and which of them a message mentions."""
+"""Tracks who has been in a channel lately, and finds which of them a message mentions."""
 
 import re
 from dataclasses import dataclass
@@ -21,17 +21,17 @@ from unbraid.scoring.default.scales import (
 from unbraid.scoring.default.words import IDF_SIZE, RAREST, id_of
 
 NO_PEOPLE, NO_KINDS = (NOBODY,) * MAX_MENTIONS, (0,) * MAX_MENTIONS
-#: The speaker; those mentioned, best first; each one's kind of mention; the text without their
-#: nicks; and the cues in who speaks and to whom.
-Heard = tuple[int, tuple[int, ...], tuple[int, ...], str, int]
+#: A parsed message: its speaker, the people mentioned (best first), each one's kind of mention, the
+#: text without their nicks, and the cues for a bot speaker and an unknown addressee.
+ParsedMessage = tuple[int, tuple[int, ...], tuple[int, ...], str, int]
 
-#: The idf from which a word is taken for a name rather than for language.
+#: A word with at least this idf can be a name. A commoner one is taken for ordinary language.
 _RARE = 0.62 * RAREST
 _FUZZY_SPEAKERS = 40
 _NEVER = -MAX_DISTANCE - 1
 _STRANGER = BIT["addresses_stranger"]
 
-#: A client that finds its nick taken adds one of these, and nobody types them.
+#: An IRC client adds one of these to a nick that is taken, and people do not type them.
 _PADDING = "_`^-"
 _PADDINGS = repeat(_PADDING)
 _NICK = re.compile(r"[a-z\w\[\]\\`^{}|-]++(?:\.\w+)*+")  # a-z is tested more quickly than \w
@@ -51,54 +51,53 @@ class _Entry:
 
 
 def _key(nick: str) -> str:
-    return nick.lower().strip(_PADDING) or nick or "*"  # not "", as is a token of padding alone
+    return nick.lower().strip(_PADDING) or nick or "*"  # "" would match any token of padding
 
 
 class Roster:
-    """Numbers people, follows their changes of nick, and forgets them after the horizon."""
+    """Numbers people, follows their nick changes, and forgets them after MAX_DISTANCE messages."""
 
     def __init__(self, idf: Array) -> None:
         self._entries: dict[str, _Entry] = {}  # least recently seen first
         self._idf = idf.data
         self._now = self._expiry = 0
 
-    def notice(self, nick: str, text: str) -> int:
-        """Move on by a system line, and return the number of the person whom it is about."""
-        entry = self._see(nick)
+    def read_system(self, nick: str, text: str) -> int:
+        """Read a system line, and return the number of the person whom it is about."""
+        entry = self._record_speaker(nick)
         if (rename := _RENAME.search(text)) and (new := _key(rename[1])) != _key(nick):
             entry.renamed = True  # others go on using the old nick for a while
             self._entries.pop(new, None)
             self._entries[new] = self._entry(entry.person, new, entry.spoke)
         return entry.person
 
-    def hear(self, nick: str, text: str) -> Heard:
-        """Move on by a spoken message."""
-        speaker, lowered = self._see(nick), text.lower()
+    def read_spoken(self, nick: str, text: str) -> ParsedMessage:
+        speaker, lowered = self._record_speaker(nick), text.lower()
         speaker.spoke = self._now
         tokens = (self._with_full_names(lowered) if "@" in text else _NICK).findall(lowered)
         if not tokens:
             return speaker.person, NO_PEOPLE, NO_KINDS, text, speaker.cues
         end = lowered.index(tokens[0]) + len(tokens[0])
-        marked = text[0] == "@" or lowered[end : end + 2].lstrip().startswith(_PUNCTUATION)
-        found = self._find(tokens, lowered, marked, speaker.person)
+        directed = text[0] == "@" or lowered[end : end + 2].lstrip().startswith(_PUNCTUATION)
+        found = self._find(tokens, lowered, directed, speaker.person)
 
         if not found:
-            cues = speaker.cues | _STRANGER * (marked and self._is_rare(tokens[0]))
+            cues = speaker.cues | _STRANGER * (directed and self._is_rare(tokens[0]))
             return speaker.person, NO_PEOPLE, NO_KINDS, text, cues
 
         kinds: dict[int, int] = {}
         for kind, place, person in found:
             kinds.setdefault(person, kind)
             if kind != COMMON and place == 0 and lowered[0] != "!":
-                text, marked = text[end:].lstrip(_AFTER_NICK), False
-        cues = speaker.cues | _STRANGER * (marked and self._is_rare(tokens[0]))
+                text, directed = text[end:].lstrip(_AFTER_NICK), False
+        cues = speaker.cues | _STRANGER * (directed and self._is_rare(tokens[0]))
         for kind, place, _ in found:
             if kind != COMMON and place:
                 text = text.replace(self._as_typed(tokens[place], text), "")
         people, ranks = (*kinds, *NO_PEOPLE), (*kinds.values(), *NO_KINDS)
         return speaker.person, people[:MAX_MENTIONS], ranks[:MAX_MENTIONS], text, cues
 
-    def _see(self, nick: str) -> _Entry:
+    def _record_speaker(self, nick: str) -> _Entry:
         self._now = now = self._now + 1
         entries = self._entries
         while now > self._expiry and entries:
@@ -118,16 +117,16 @@ class Roster:
         return _Entry(person, self._now, BIT["bot"] if _BOT.search(key) else 0, spoke)
 
     def _find(
-        self, tokens: list[str], lowered: str, marked: bool, speaker: int
+        self, tokens: list[str], lowered: str, directed: bool, speaker: int
     ) -> list[tuple[int, int, int]]:
-        """Each mention's kind, its place among the tokens, and its person; best first."""
+        """Return each mention's kind, its index among the tokens and its person, best first."""
         found, entries, is_sure = [], self._entries, False
         lead = len(tokens) - 1 if lowered[0] == "!" else 0
         for place, entry in enumerate(map(entries.get, map(str.strip, tokens, _PADDINGS))):
             if entry is None or entry.person == speaker:
                 continue
             token = tokens[place]
-            if (place == lead and marked) or self._is_rare(token) or f"@{token}" in lowered:
+            if (place == lead and directed) or self._is_rare(token) or f"@{token}" in lowered:
                 found.append((LEADING if place == lead else INLINE, place, entry.person))
                 is_sure = True
             elif self._now - entry.spoke <= MAX_DISTANCE:
@@ -139,7 +138,7 @@ class Roster:
             for place in places:
                 token = tokens[place]
                 if len(token) >= 3 and self._is_rare(token):
-                    like = self._like(token, speaker, f"@{token}" in lowered)
+                    like = self._fuzzy_match(token, speaker, f"@{token}" in lowered)
                     found += [] if like is None else [(FUZZY, place, like)]
         found.sort()
         return found
@@ -158,15 +157,12 @@ class Roster:
         longest_first = sorted(names, key=len, reverse=True)
         return re.compile("|".join([*map(re.escape, longest_first), _NICK.pattern]))
 
-    def _like(self, token: str, speaker: int, tagged: bool) -> int | None:
-        """The latest speaker whose nick starts with `token`, or else is one edit from it.
-
-        After an @, a nick can also run on into the next word, as where there are no spaces.
-        """
+    def _fuzzy_match(self, token: str, speaker: int, tagged: bool) -> int | None:
+        """Return the latest speaker whose nick starts with `token`, or is one edit away."""
         nicks = list(islice(reversed(self._entries), _FUZZY_SPEAKERS))
-        may_start = token in " ".join(nicks)  # it seldom does, and this is quick
+        may_start = token in " ".join(nicks)  # a quick test, which is seldom true
         alike = [nick for nick in nicks if nick.startswith(token)] if may_start else []
-        if not alike and tagged:
+        if not alike and tagged:  # Without spaces, an @nick can run on into the next word.
             alike = [nick for nick in nicks if len(nick) >= 2 and token.startswith(nick)]
         if not alike and len(token) >= 4:
             close = process.extractOne(token, nicks, scorer=OSA.distance, score_cutoff=1)

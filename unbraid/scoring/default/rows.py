@@ -1,4 +1,4 @@
-"""A channel as the default model reads it. Training and serving both go through here."""
+"""Turns a channel's messages into the rows that features read, in training and in serving."""
 
 from collections.abc import Iterable
 
@@ -10,14 +10,14 @@ from unbraid.core.window import ScorerState
 from unbraid.scoring.default.acts import act_inputs, fill_acts
 from unbraid.scoring.default.compiled import compiled
 from unbraid.scoring.default.cues import BIT, character_cues, edge_cues, word_cues
-from unbraid.scoring.default.meaning import DIMENSIONS, TOPIC, has_vectors, keep_meaning, summarise
+from unbraid.scoring.default.meaning import DIMENSIONS, TOPIC, fill_meaning, summarise
 from unbraid.scoring.default.roster import NO_KINDS, NO_PEOPLE, Roster
 from unbraid.scoring.default.scales import COMMON, MAX_MENTIONS, NOBODY, names
 from unbraid.scoring.default.traits import TRAITS, fill_traits
-from unbraid.scoring.default.words import MAX_CHARACTERS, MAX_WORDS, encoded, keep_words, word_ids
+from unbraid.scoring.default.words import MAX_CHARACTERS, MAX_WORDS, encoded, fill_words, word_ids
 
-#: A message as the features see it. People are numbers from the channel's roster. What is read
-#: on every walk through a channel's rows comes first, so as to share a cache line.
+#: One message, as the features see it. People are numbers from the channel's roster. The fields
+#: that every walk through the rows reads come first, so that they share a cache line.
 ROW = np.dtype(
     [
         ("cues", np.int64),  # a bit for each of CUES
@@ -26,7 +26,7 @@ ROW = np.dtype(
         ("addressee", np.int32),
         ("norm", np.float32),  # of its tf-idf vector
         ("spoken", np.bool_),  # not a system line
-        ("since_own_last", np.uint8),  # in messages; 0 if there is none within the horizon
+        ("since_own_last", np.uint8),  # in messages; 0 if there is none within MAX_DISTANCE
         ("second", np.uint8),  # within its minute
         ("has_meaning", np.bool_),
         ("word_count", np.uint8),  # how many of `words` are in use
@@ -43,17 +43,17 @@ _ACTION, _JOIN = BIT["action"], BIT["join"]
 _Parsed = tuple[bool, int, tuple[int, ...], tuple[int, ...], int, bytes]
 
 
-class Reader(ScorerState):
+class RowReader(ScorerState):
     """Turns each message into a ROW, and keeps the latest `size`."""
 
     def __init__(self, lexicon: Array, size: int) -> None:
         self.rows = RecordBuffer(ROW, size)
         self._lexicon = lexicon
         self._roster = Roster(lexicon["idf"][0])
-        self._preprocessed: list[tuple[Message, _Parsed]] = []  # the next one last
+        self._preprocessed: list[tuple[Message, _Parsed]] = []  # in reverse order, for pop
 
     def preprocess(self, messages: Iterable[Message]) -> None:
-        """Do the part of `read` that is in Python, which takes half as long when done in a run."""
+        """Do the Python part of `read` in advance. In a batch it takes half as long."""
         self._preprocessed = [(message, self._parse(message)) for message in messages][::-1]
 
     def read(self, message: Message, clock: float) -> None:
@@ -64,7 +64,7 @@ class Reader(ScorerState):
         _fill_row(self.rows.extend(), self._lexicon, clock, *parsed)
 
     def read_for_acts(self, message: Message) -> tuple[Array, Array]:
-        """For training: `read` it, and return what the network in `acts` is given."""
+        """Read a message for training, and return the inputs of the network in `acts`."""
         parsed = self._parse(message)
         _fill_row(self.rows.extend(), self._lexicon, 0.0, *parsed)
         return _act_inputs(self.rows.records, self._lexicon, parsed[-1])
@@ -72,10 +72,11 @@ class Reader(ScorerState):
     def _parse(self, message: Message) -> _Parsed:
         text = message.text[:MAX_CHARACTERS].strip()
         if spoken := message.kind != "system":
-            speaker, people, kinds, text, cues = self._roster.hear(message.speaker, text)
+            speaker, people, kinds, text, cues = self._roster.read_spoken(message.speaker, text)
             cues |= edge_cues(text) | _ACTION * (message.kind == "action")
         else:
-            speaker, people, kinds = self._roster.notice(message.speaker, text), NO_PEOPLE, NO_KINDS
+            speaker = self._roster.read_system(message.speaker, text)
+            people, kinds = NO_PEOPLE, NO_KINDS
             cues, text = _JOIN * ("joined" in text or "entered" in text), ""
         return spoken, speaker, people, kinds, cues, encoded(text.lower())
 
@@ -100,11 +101,11 @@ def _fill_row(
         row.mentioned[slot], row.mention_kinds[slot] = people[slot], kinds[slot]
     row.cues = cues | word_cues(ids) | character_cues(points)
     if spoken:  # a system line is never a parent or a child
-        keep_words(ids, lexicon[0].idf, row)
+        fill_words(ids, lexicon[0].idf, row)
         fill_traits(rows, len(points) - 1, len(ids))
-        if has_vectors(lexicon[0]):
+        if len(lexicon[0].keys) > 1:  # A model without word vectors has one placeholder entry.
             summary = summarise(points, lexicon[0])
-            keep_meaning(summary[TOPIC], row)
+            fill_meaning(summary[TOPIC], row)
             fill_acts(row, summary, lexicon[0])
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from unbraid.core.buffer import Array
-from unbraid.scoring.default.compiled import inner
+from unbraid.scoring.default.compiled import inlined
 
 #: No feature looks further back than this, so a channel can be rebuilt from its latest rows.
 MAX_DISTANCE = 255
@@ -14,15 +14,15 @@ RECENT = 100
 
 MAX_MENTIONS = 4
 NOBODY = -1
-#: The kinds of mention, best first: an exact nick that leads the line or ends a !command; one
-#: elsewhere; a prefix or a slip of the finger; and a nick that is also a common word.
+#: The kinds of mention, best first: an exact nick that starts the line or ends a !command, an exact
+#: nick elsewhere, a prefix or typo of a nick, and a nick that is also a common word.
 LEADING, INLINE, FUZZY, COMMON = 1, 2, 3, 4
 
 _LOG = (np.log1p(np.arange(4096)) / 4).astype(np.float32)
 
 
 def named(words: str) -> np.dtype[Any]:
-    """A record of features. Code fills it by name; the networks read it as a row of floats."""
+    """Return a record type of features. Code fills it by name, and networks read it as floats."""
     return np.dtype([(name, np.float32) for name in words.split()])
 
 
@@ -30,32 +30,31 @@ def names(features: np.dtype[Any]) -> list[str]:
     return list(features.names or ())
 
 
-@inner
+@inlined
 def as_matrix(records: Array) -> Array:
-    """Named features, as a row of floats for each record."""
+    """View records of features as a matrix, with a row for each record."""
     return records.view(np.float32).reshape(len(records), -1)
 
 
-@inner
+@inlined
 def scaled(count: int) -> float:
-    """log1p of a count, a distance or a number of minutes, brought to about 1."""
+    """Return log1p of a count, a distance or a time, scaled to be about 1."""
     return _LOG[min(count, len(_LOG) - 1)]  # type: ignore[no-any-return]
 
 
-@inner
+@inlined
 def nearness(distance: int) -> float:
-    """About 1 for the one just before, falling towards 0; and 0 for a distance of 0, or never."""
+    """Return about 1 for a distance of 1 and less further back. Distance 0 means never: it is 0."""
     return 1.17 - scaled(distance) * 0.75 if distance else 0.0
 
 
-@inner
+@inlined
 def seconds_between(earlier: Any, later: Any) -> int:
-    """Of two rows."""
     return 60 * int(later.minute - earlier.minute) + int(later.second) - int(earlier.second)
 
 
-@inner
+@inlined
 def own_last(rows: Array, index: int, first: int) -> int:
-    """Where the speaker at `index` last spoke before it; -1 if that is not from `first` on."""
+    """Return the index of this speaker's previous message, or -1 if there is none from `first`."""
     earlier = index - rows[index].since_own_last
     return earlier if first <= earlier < index else -1

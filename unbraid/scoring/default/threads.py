@@ -1,6 +1,6 @@
 """DiHRL's partial-reply structure as features: each candidate's thread, and its place there.
 
-These change as links move, so they are worked out at each scoring. They look only backwards.
+These features change as links move, so each scoring recomputes them. They read earlier links only.
 """
 
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from unbraid.core.buffer import Array
-from unbraid.scoring.default.compiled import inner
+from unbraid.scoring.default.compiled import inlined
 from unbraid.scoring.default.cues import BIT
 from unbraid.scoring.default.meaning import DIMENSIONS, add_meaning, closeness, closeness_of_sums
 from unbraid.scoring.default.scales import NOBODY, RECENT, nearness, own_last, scaled
@@ -25,12 +25,12 @@ THREAD_FEATURES = """
     it_answered_speakers_last speakers_last_replies speakers_last_answered_it
     opened_with_question thread_meaning best_meaning later_thread_meaning
 """
-#: What a thread is about, or what follows a message, is judged by so many messages.
+#: This many messages give the topic of a thread, or of the chat that follows a message.
 TOPIC_MESSAGES = 8
 _ASKS, _QUESTION = BIT["asks"], place_of("question_if_start")
 
 
-@inner
+@inlined
 def describe_thread(
     rows: Array, links: Array, at: int, thread: int, likeness: Array, ahead: Array, out: Any
 ) -> None:
@@ -88,14 +88,14 @@ def describe_thread(
         out.best_cosine = max(out.best_cosine, like.cosine)
         wait = max(wait, rows[members[max(member - 1, 0)]].minute - earlier.minute)
         before = own_last(rows, index, first)
-        participants += before < 0 or links[before].thread != thread  # or came back to it
+        participants += before < 0 or links[before].thread != thread  # one who returns counts again
     out.participants, out.longest_wait = scaled(participants), scaled(wait)
     out.by_speaker, out.by_addressee = scaled(by_speaker), scaled(by_addressee)
     out.to_speaker, out.to_addressee = scaled(to_speaker), scaled(to_addressee)
     out.summed_cosine, out.summed_echo = np.log1p(summed), np.sqrt(echo)
 
 
-@inner
+@inlined
 def _describe_topic(rows: Array, at: int, members: Array, ahead: Array, out: Any) -> None:
     topic = np.zeros(DIMENSIONS, np.float32)
     for index in members:
@@ -105,9 +105,9 @@ def _describe_topic(rows: Array, at: int, members: Array, ahead: Array, out: Any
     out.later_thread_meaning = closeness_of_sums(ahead, topic)
 
 
-@inner
+@inlined
 def describe_place(rows: Array, links: Array, at: int, index: int, out: Any) -> None:
-    """Where the candidate stands in its thread."""
+    """Describe the candidate's place in its thread."""
     row, candidate = rows[at], rows[index]
     own = own_last(rows, at, max(at - RECENT, 0))
     after = replies = by_others = by_speaker = 0
@@ -130,9 +130,9 @@ def describe_place(rows: Array, links: Array, at: int, index: int, out: Any) -> 
         out.it_answered_speakers_last = index != own == index - links[index].distance
 
 
-@inner
+@inlined
 def describe_own_last(rows: Array, links: Array, at: int, out: Any) -> None:
-    """What became of the speaker's last message. It is the same for every candidate."""
+    """Describe the link and replies of the speaker's last message, the same for every candidate."""
     own = own_last(rows, at, max(at - RECENT, 0))
     if own >= 0:
         replies = 0
@@ -142,17 +142,17 @@ def describe_own_last(rows: Array, links: Array, at: int, out: Any) -> None:
         out.speakers_last_replies = 2 * scaled(replies)
 
 
-@inner
+@inlined
 def last_spoke(rows: Array, at: int, person: int) -> int:
-    """Where someone last spoke among the RECENT messages before `at`, or -1."""
+    """Return the index of a person's last message among the RECENT ones before `at`, or -1."""
     for index in range(at - 1, max(at - RECENT, 0) - 1, -1):
         if rows[index].speaker == person and rows[index].spoken:
             return index
     return -1
 
 
-@inner
+@inlined
 def _answered(rows: Array, links: Array, at: int, index: int) -> int:
-    """Whom the message at `index` answered, if that is still in sight from `at`."""
+    """Return whom the message at `index` answered, or NOBODY if its parent is not RECENT."""
     parent = index - links[index].distance
     return rows[parent].speaker if max(at - RECENT, 0) <= parent < index else NOBODY

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from unbraid.core.buffer import Array
-from unbraid.scoring.default.compiled import inner
+from unbraid.scoring.default.compiled import inlined
 from unbraid.scoring.default.cues import BIT, CUES
 from unbraid.scoring.default.scales import (
     LEADING,
@@ -19,12 +19,12 @@ from unbraid.scoring.default.scales import (
 )
 from unbraid.scoring.default.words import cosine
 
-#: These describe the text alone.
+#: The traits that depend on the text alone.
 OF_TEXT = f"""
     {" ".join(CUES)} no_words short length characters rarity
     has_addressee addressee_leads mentions_several
 """
-#: These come last, and `acts` fills them in. `question_if_start` supposes that it starts a thread.
+#: The last traits, which `acts` fills in. `question_if_start` assumes that a thread starts here.
 ACTS = (
     *("reads_as_start", "reads_as_question", "question_if_start", "reads_as_answer"),
     *("reads_as_reply", "reads_as_continuation", "reads_as_last"),
@@ -42,23 +42,23 @@ TRAITS = named(
     {" ".join(ACTS)}
     """
 )
-#: A row keeps each trait in a byte, as a number of these steps.
+#: A row stores each trait in a byte, as a multiple of this step.
 STEP = 1 / 120
 CLOSES = BIT["thanks"] | BIT["goodbye"] | BIT["welcome"]
 _CUES = len(CUES)
 _JOIN, _COMMAND, _ASKS, _GREETS = BIT["join"], BIT["command"], BIT["asks"], BIT["greeting"]
 _URL, _FOREIGN = BIT["url"], BIT["foreign"]
-_PACE = 30
+_PACE = 30  # The channel's pace is measured over this many spoken messages.
 
 
 def place_of(trait: str) -> int:
-    """Where a row's `traits` has it."""
+    """Return a trait's index in a row's `traits`."""
     return names(TRAITS).index(trait)
 
 
-@inner
+@inlined
 def fill_traits(rows: Array, characters: int, length: int) -> None:
-    """Describe the last of `rows`, a spoken message of so many characters and words."""
+    """Fill in the traits of the last row: a spoken message with `length` words."""
     at, traits = len(rows) - 1, np.zeros(1, TRAITS)
     row, out, values = rows[at], traits[0], traits.view(np.float32)
     for cue in range(_CUES):
@@ -77,7 +77,7 @@ def fill_traits(rows: Array, characters: int, length: int) -> None:
         row.traits[trait] = np.float64(values[trait]) / STEP + 0.5
 
 
-@inner
+@inlined
 def _describe_speaker(rows: Array, at: int, out: Any) -> None:
     row, first = rows[at], max(at - MAX_DISTANCE, 0)
     sent = after_commands = addressing = addressed = with_urls = asking = changes = 0
@@ -123,7 +123,7 @@ def _describe_speaker(rows: Array, at: int, out: Any) -> None:
     out.changes_of_addressee = scaled(changes)
 
 
-@inner
+@inlined
 def _describe_channel(rows: Array, at: int, out: Any) -> None:
     spoken = addressing = in_10 = in_60 = 0
     for index in range(max(at - MAX_DISTANCE, 0), at):
@@ -159,6 +159,6 @@ def _describe_channel(rows: Array, at: int, out: Any) -> None:
     out.speakers = scaled(speakers)
     out.mean_gap = gaps / max(turns, 1)
     out.speaker_changes = changes / max(turns, 1)
-    out.channel_rarity = rarity / max(turns, 1)  # high, if it is not in English
+    out.channel_rarity = rarity / max(turns, 1)  # high if the channel is not in English
     if 5 * foreign + 5 > turns:  # a script is foreign only where it is seldom used
         out.foreign = 0

@@ -15,9 +15,9 @@ from unbraid.scoring.default.lexicon import act_shapes, as_lexicon
 from unbraid.scoring.default.meaning import DIMENSIONS
 from unbraid.scoring.default.network import as_record, parts_of
 from unbraid.scoring.default.words import IDF_SIZE
-from unbraid.scoring.folder import describe, loading
+from unbraid.scoring.folder import loading, write_description
 
-#: The models that come with the package, by name.
+#: The folders of the models that come with the package, by name.
 SHIPPED = {name: Path(__file__).with_name("shipped") / name for name in ("default", "fast")}
 
 _KIND, _FORMAT = "default", 2
@@ -37,9 +37,9 @@ _Probability = Annotated[float, msgspec.Meta(ge=0, le=1)]
 class Decoding(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """How the networks' scores become links."""
 
-    #: The odds that a message starts a thread are multiplied by this,
+    #: The odds that a message starts a thread are multiplied by this.
     new_thread_odds: _Odds
-    #: and by this power of 1 + the size of the thread that it would otherwise join.
+    #: They are also multiplied by (1 + the size of the thread it would join) to this power.
     size_power: Annotated[float, msgspec.Meta(ge=-2, le=2)]
     #: A candidate is ranked only if the shortlister gives it this probability or more.
     shortlist_from: _Probability = 0.005
@@ -54,7 +54,7 @@ class Weights:
     ranker: Array
     deadline: Deadline
     decoding: Decoding
-    #: How it was trained and how it scored, for people to read.
+    #: How the model was trained and how it scored, for people to read.
     about: dict[str, Any]
 
     def save(self, folder: Path) -> None:
@@ -72,7 +72,7 @@ class Weights:
         }
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "weights.safetensors").write_bytes(save(tensors))
-        describe(folder, _KIND, _FORMAT, description)
+        write_description(folder, _KIND, _FORMAT, description)
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -92,7 +92,7 @@ class Weights:
 
 
 def _missing_from_format_1(tensors: dict[str, Array]) -> dict[str, Array]:
-    """It has no word vectors, and no further score for a new thread."""
+    """Return empty stand-ins for what format 1 lacks: word vectors and the new-thread layer."""
     lexicon = parts_of(as_lexicon(tensors["idf"]))
     return {f"lexicon.{part}": array for part, array in lexicon.items()} | {
         "ranker.start": np.zeros((2 * len(tensors["ranker.output"]), 1), np.float32),

@@ -1,7 +1,7 @@
-"""A message's words, in any script, and how much two messages' words have in common.
+"""Splits text in any script into words, and measures how far two messages' words overlap.
 
-A word is a hash of its first few letters, so a model holds no text. In a row it also carries its
-rarity, in the top byte.
+A word is a hash of its first few letters, so a model holds no text. In a row, the word's top byte
+holds its rarity.
 """
 
 from functools import lru_cache, partial
@@ -10,15 +10,15 @@ from typing import Any
 import numpy as np
 
 from unbraid.core.buffer import Array
-from unbraid.scoring.default.compiled import compiled, inner
+from unbraid.scoring.default.compiled import compiled, inlined
 
 #: Only the start of a long paste is read, and only its rarest words are kept.
 MAX_CHARACTERS, MAX_WORDS = 1000, 16
-#: Of the table of idf, whose values run from 0 to RAREST.
+#: The idf table has IDF_SIZE entries, whose values run from 0 to RAREST.
 IDF_SIZE, RAREST = 1 << 17, 255
 _STEM, _HASH_BITS = 7, 24
 
-#: To `isalnum`, an accent or an Indian vowel sign is no part of a word.
+#: These accents and Indic vowel signs are parts of words, although `isalnum` rejects them.
 _MARKS = ((0x300, 0x36F), (0x591, 0x5BD), (0x64B, 0x65F), (0x900, 0x963), (0x966, 0xDFF))
 #: Thai, Lao, Myanmar, Khmer, kana and Han have no spaces, so each two characters count as a word.
 _NO_SPACES = (
@@ -32,7 +32,7 @@ LETTER, UNSPACED = 1, 2
 
 
 def _character_kinds() -> Array:
-    """By code point. The last stands for all that come after it, which are Han."""
+    """Return each code point's kind. The last entry stands for all later ones, which are Han."""
     kinds = np.strings.isalnum(np.arange(0x20001, dtype=np.uint32).view("U1")).astype(np.uint8)
     kinds[ord("_")], kinds[-1] = LETTER, UNSPACED
     for kind, ranges in ((LETTER, _MARKS), (UNSPACED, _NO_SPACES)):
@@ -45,22 +45,22 @@ KINDS = _character_kinds()
 
 
 def encoded(text: str) -> bytes:
-    """Code points for compiled code, after a byte-order mark."""
+    """Encode text as code points for compiled code. A byte-order mark comes first."""
     return text.encode("utf-32", "replace")
 
 
-@inner
+@inlined
 def hash_of(points: Any, start: int, end: int) -> int:
-    """FNV-1a, of 32 bits."""
+    """Return the 32-bit FNV-1a hash of these code points."""
     mixed = 0x811C9DC5
     for at in range(start, end):
         mixed = (mixed ^ points[at]) * 0x01000193 & 0xFFFFFFFF
     return mixed
 
 
-@inner
+@inlined
 def word_id(points: Any, start: int, end: int) -> int:
-    """Equal for words that start alike, such as "install" and "installing". Never 0."""
+    """Return a hash, never 0, that is equal for "install" and "installing": it reads the stem."""
     mixed: int = hash_of(points, start, min(end, start + _STEM))
     return max((mixed ^ mixed >> 15) % (1 << _HASH_BITS), 1)
 
@@ -70,15 +70,15 @@ def id_of(word: str) -> int:
     return word_id([*map(ord, word[:_STEM])], 0, len(word))
 
 
-@inner
+@inlined
 def kind_of(point: int) -> int:
-    """0 for what is no part of a word."""
+    """Return LETTER, UNSPACED, or 0 for a character that is not part of a word."""
     return KINDS[min(point, len(KINDS) - 1)]  # type: ignore[no-any-return]
 
 
 @compiled
 def word_ids(text: bytes) -> Array:
-    """Of `encoded` text in lower case, in order."""
+    """Return the ids of the words in `encoded` lower-case text, in order."""
     points = np.frombuffer(text, np.uint32)
     ids, count, start = np.empty(len(points), np.uint32), 0, 0
     while start < len(points):
@@ -96,8 +96,8 @@ def word_ids(text: bytes) -> Array:
     return ids[:count]
 
 
-@inner
-def keep_words(ids: Array, idf: Array, row: Any) -> None:
+@inlined
+def fill_words(ids: Array, idf: Array, row: Any) -> None:
     """Fill a row's words, rarest first, and its norm."""
     for each in ids:
         word, place = np.int64(idf[each % IDF_SIZE]) << _HASH_BITS | each, 0
@@ -111,7 +111,7 @@ def keep_words(ids: Array, idf: Array, row: Any) -> None:
     row.norm = np.sqrt(_weight_of(row, -1))
 
 
-@inner
+@inlined
 def rarity_of(word: int) -> float:
     return (word >> _HASH_BITS) / RAREST
 
@@ -121,9 +121,9 @@ def _shared_in_python(one: Any, other: Any) -> int:
     return sum(1 << slot for slot, word in enumerate(ours) if word in theirs)
 
 
-@partial(inner, in_python=_shared_in_python)
+@partial(inlined, in_python=_shared_in_python)
 def shared(one: Any, other: Any) -> int:
-    """A bit for each of one row's words that the other has too."""
+    """Return a bit mask of the words of `one` that `other` has too."""
     bits = 0
     for slot in range(one.word_count):
         found = False
@@ -133,9 +133,9 @@ def shared(one: Any, other: Any) -> int:
     return bits
 
 
-@inner
+@inlined
 def _weight_of(row: Any, bits: int) -> float:
-    """The summed squares of the rarities of some of a row's words."""
+    """Return the sum of the squared rarities of the row's words that `bits` selects."""
     total = 0
     for slot in range(MAX_WORDS):
         rarity = row.words[slot] >> _HASH_BITS
@@ -143,8 +143,8 @@ def _weight_of(row: Any, bits: int) -> float:
     return total / RAREST**2
 
 
-@inner
+@inlined
 def cosine(one: Any, other: Any) -> float:
-    """Of two rows' tf-idf vectors."""
+    """Return the cosine of two rows' tf-idf vectors."""
     bits = shared(one, other)
     return _weight_of(one, bits) / max(one.norm * other.norm, 1e-9) if bits else 0.0

@@ -15,7 +15,7 @@ _WORD = re.compile(r"[\w\[\]\\`^{}|-]+")
 
 
 class Clip(NamedTuple):
-    """Messages `first` to `last` of some state, around the current one, `at`."""
+    """The messages from index `first` to `last`, around the current message at index `at`."""
 
     first: int
     at: int
@@ -34,34 +34,33 @@ class Clip(NamedTuple):
         return self.last - self.first + 1
 
     def candidates(self, window: int) -> range:
-        """Within the clip, by distance from 0: c - ω < i ≤ c (Eq. 14)."""
+        """Return the candidates' indices in the clip, nearest first: c - ω < i ≤ c (Eq. 14)."""
         own = self.at - self.first
         return range(own, max(own - window, -1), -1)
 
 
 class Relations:
-    """For each message, how it stands to each one before it that it can share a clip with."""
+    """Records which messages share a speaker or a mention, among those that can share a clip."""
 
     def __init__(self, window: int, size: int) -> None:
         span = 2 * window + 1
-        self._bands = RecordBuffer(
-            np.dtype([("speaker", bool, span), ("mention", bool, span)]), size
-        )
+        band = np.dtype([("speaker", bool, span), ("mention", bool, span)])
+        self._bands = RecordBuffer(band, size)
         self._latest: deque[tuple[str, str, str]] = deque(maxlen=span)  # newest first
 
     def read(self, message: Message) -> None:
         speaker = message.speaker.lower()
         name, text = _words(speaker), _words(message.text[:_MAX_CHARACTERS].lower())
-        self._latest.appendleft((speaker, name if name.strip() else "\n", text))
-        _, name, _ = self._latest[0]
+        name = name if name.strip() else "\n"  # A name without words must match no text.
+        self._latest.appendleft((speaker, name, text))
         band, count = self._bands.extend()[-1], len(self._latest)
         band["speaker"][:count] = [other == speaker for other, _, _ in self._latest]
         band["mention"][:count] = [who in text or name in said for _, who, said in self._latest]
 
     def graphs(self, clip: Clip, distances: Array) -> Array:
-        """The speaker, mention and partial-reply graphs: undirected, and with self-loops.
+        """Return the speaker, mention and partial-reply graphs, undirected and with self-loops.
 
-        `distances` is, for each message of the clip, how far back its parent is; or 0 for none.
+        `distances` says how far back each message of the clip has its parent, with 0 for none.
         """
         later, apart = _grid(clip.size)
         bands = self._bands.records[clip.span]
@@ -72,11 +71,11 @@ class Relations:
 
 @cache
 def _grid(size: int) -> tuple[Array, Array]:
-    """For each two messages, which is the later, and by how much."""
+    """Return, for each pair of messages, the index of the later one and their distance."""
     nodes = np.arange(size, dtype=np.int16)
     return np.maximum.outer(nodes, nodes), abs(np.subtract.outer(nodes, nodes))
 
 
 def _words(text: str) -> str:
-    """With a space on each side of each, so that a name is found only whole."""
+    """Put a space on both sides of every word, so that a search finds only whole names."""
     return f" {' '.join(_WORD.findall(text))} "

@@ -1,4 +1,4 @@
-"""The paper's layers. Tensors are by clip, then by message, then by feature."""
+"""The paper's layers. A tensor's dimensions are clip, message and feature."""
 
 import math
 from collections.abc import Callable
@@ -13,7 +13,7 @@ class Biaffine(nn.Module):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.weight = nn.Parameter(torch.zeros(width + 1, width + 1))  # attention starts even
+        self.weight = nn.Parameter(torch.zeros(width + 1, width + 1))  # attention starts uniform
 
     def forward(self, nodes: Tensor) -> Tensor:
         extended = functional.pad(nodes, (0, 1), value=1.0)
@@ -95,7 +95,7 @@ class WeightDropLstm(nn.Module):
         self.mask = nn.Dropout(recurrent_dropout)
 
     def forward(self, nodes: Tensor) -> Tensor:
-        # A recurrence drifts in half precision, and not every CPU has one for it.
+        # A recurrence drifts in half precision, and some CPUs have no half-precision LSTM.
         with torch.autocast(nodes.device.type, enabled=False):
             if self.training:
                 weights = self.lstm.named_parameters()

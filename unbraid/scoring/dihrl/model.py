@@ -1,7 +1,4 @@
-"""DiHRL as the core sees it, and its folder.
-
-The folder has `model.json` and `weights.safetensors`, and any transformer in `encoder/`.
-"""
+"""DiHRL as a `Scorer`, and its folder: `model.json`, `weights.safetensors` and any `encoder/`."""
 
 import warnings
 from collections.abc import Sequence
@@ -28,8 +25,8 @@ from unbraid.scoring.dihrl.clip import Clip
 from unbraid.scoring.dihrl.network import ClipState, Network
 from unbraid.scoring.dihrl.pairs import TextPairs, TextState
 from unbraid.scoring.dihrl.settings import FEATURES, Architecture
-from unbraid.scoring.folder import describe, loading
-from unbraid.scoring.neural.device import best_device, finite, limits_for, serving
+from unbraid.scoring.folder import loading, write_description
+from unbraid.scoring.neural.device import LIMITS, best_device, finite, serving
 from unbraid.scoring.neural.encoder import Tokens
 from unbraid.scoring.neural.queue import BatchQueue
 
@@ -45,7 +42,7 @@ class _View(NamedTuple):
 
 
 class Dihrl(Scorer[ClipState]):
-    """On features, it is quick enough to answer at once."""
+    """DiHRL that answers at once. It is quick enough for that on the default model's features."""
 
     sees_settling = True  # the partial-reply graph has only the links that are settled
     rereads = 0
@@ -86,13 +83,13 @@ class Dihrl(Scorer[ClipState]):
 
 
 class TextDihrl(Dihrl, SlowModel):
-    """On a transformer, it answers through the queue, and keeps each pair's vector."""
+    """DiHRL on a transformer. It answers through the batching queue, and caches pairs' vectors."""
 
     def __init__(self, network: Network, name: str) -> None:
         super().__init__(network, name)
         assert isinstance(network.pairs, TextPairs)
         self._pairs = network.pairs
-        self._queue = BatchQueue(self.encode, limits_for(self._device))
+        self._queue = BatchQueue(self.encode, LIMITS[self._device.type])
 
     def ask(self, request: ScoreRequest[ClipState]) -> Future[list[Prediction]]:
         window, state = request.window, request.window.state
@@ -104,14 +101,14 @@ class TextDihrl(Dihrl, SlowModel):
         }
         views = [self._view(window, position) for position in request.positions]
         caches = [state.vectors[position] for position in request.positions]
-        copies = [list(cache) for cache in caches]  # an answer that was given up on may yet write
+        copies = [list(cache) for cache in caches]  # An abandoned request may still write a cache.
         pairs = [
             pair
             for view, vectors in zip(views, copies, strict=True)
             for pair in state.pairs.pairs(view.clip, len(vectors))
         ]
 
-        def conclude(encoded: list[Tensor]) -> list[Prediction]:
+        def postprocess(encoded: list[Tensor]) -> list[Prediction]:
             new = iter(encoded)
             for view, vectors, cache in zip(views, copies, caches, strict=True):
                 vectors += [next(new) for _ in range(view.clip.size - len(vectors))]
@@ -119,19 +116,18 @@ class TextDihrl(Dihrl, SlowModel):
             with serving(self._device):
                 return self._predict(views, [torch.stack(vectors) for vectors in copies])
 
-        return self._queue.submit(self._pairs.encoder.tokenise(pairs), conclude)
+        return self._queue.submit(self._pairs.encoder.tokenise(pairs), postprocess)
 
     def encode(self, batch: list[Tokens]) -> list[Tensor]:
         with serving(self._device):
-            return [row.clone() for row in self._pairs.encode(batch)]  # each to be freed alone
+            return [row.clone() for row in self._pairs.encode(batch)]  # copies, freed one by one
 
 
-def place(network: Network) -> Network:
+def to_device(network: Network) -> Network:
     device = best_device()
     if device.type == "cpu" and network.shape.encoder != FEATURES:
-        warnings.warn(
-            "torch sees no GPU, and DiHRL on a transformer is slow on a CPU", stacklevel=1
-        )
+        warning = "torch sees no GPU, and DiHRL on a transformer is slow on a CPU"
+        warnings.warn(warning, stacklevel=1)
     return network.to(device)
 
 
@@ -141,8 +137,8 @@ def save(network: Network, folder: Path, about: dict[str, Any]) -> None:
         network.pairs.encoder.save(folder / "encoder")
     else:
         description["features"] = _FEATURE_NAMES
-    (folder / "weights.safetensors").write_bytes(to_bytes(_own(network)))
-    describe(folder, KIND, _FORMAT, description | {"about": about})
+    (folder / "weights.safetensors").write_bytes(to_bytes(_own_tensors(network)))
+    write_description(folder, KIND, _FORMAT, description | {"about": about})
 
 
 def load(folder: Path, name: str) -> Dihrl:
@@ -151,20 +147,20 @@ def load(folder: Path, name: str) -> Dihrl:
         network = Network(shape, folder.resolve() / "encoder")
         tensors = load_file(folder / "weights.safetensors")
         if shape.encoder == FEATURES:
-            weights = tensors["pairs.layer.weight"].numpy().T  # the last row is for no feature
+            weights = tensors["pairs.layer.weight"].numpy().T  # The last row is the `later` flag's.
             rows = match_rows(weights[:-1], ["traits", "traits", "pair"], description["features"])
             tensors["pairs.layer.weight"] = torch.tensor(np.concatenate([rows, weights[-1:]]).T)
-        if tensors.keys() != _own(network).keys():
+        if tensors.keys() != _own_tensors(network).keys():
             raise ValueError("its weights do not fit its architecture")
         if not all(each.isfinite().all() for each in tensors.values()):
             raise ValueError("it has weights that are not finite")
         network.load_state_dict(tensors, strict=False)
     if shape.encoder == FEATURES:
         return Dihrl(network, name)  # so narrow a network is quicker on the CPU
-    return TextDihrl(place(network), name)
+    return TextDihrl(to_device(network), name)
 
 
-def _own(network: Network) -> dict[str, Tensor]:
-    """Copies, since on a GPU the LSTM's weights share their memory, which safetensors refuses."""
+def _own_tensors(network: Network) -> dict[str, Tensor]:
+    """Return copies, since on a GPU the LSTM's weights share memory, which safetensors refuses."""
     tensors = network.state_dict().items()
     return {name: each.cpu().clone() for name, each in tensors if ".encoder." not in name}

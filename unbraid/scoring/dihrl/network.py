@@ -1,4 +1,4 @@
-"""The framework of §4, from pairs to scores."""
+"""The network of §4, which turns a clip's pairs and graphs into a score for each candidate."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -19,12 +19,12 @@ _GIVEN = ("speaker", "mention", "reply")  # as `Relations.graphs` stacks them
 
 
 class ClipState(ScorerState):
-    """All that the network needs of a channel's latest `size` messages, but for their links."""
+    """Holds what the network needs of a channel's latest `size` messages, except their links."""
 
     def __init__(self, pairs: TextState | FeatureState, window: int, size: int) -> None:
         self.pairs = pairs
         self.relations = Relations(window, size)
-        #: By position, for messages that are still unsettled: v_ci so far, in the clip's order.
+        #: For each unsettled message's position, the vectors v_ci so far, in the clip's order.
         self.vectors: dict[int, list[Tensor]] = {}
 
     def read(self, message: Message, clock: float) -> None:
@@ -33,7 +33,7 @@ class ClipState(ScorerState):
 
 
 class Network(nn.Module):
-    """`encoder` is where to load the transformer from, if not from where the settings say."""
+    """DiHRL's network. If `encoder` is given, the transformer is loaded from that folder."""
 
     def __init__(self, shape: Architecture, encoder: Path | None = None) -> None:
         super().__init__()
@@ -68,7 +68,7 @@ class Network(nn.Module):
         return ClipState(FeatureState(self.pairs.lexicon, window, size), window, size)
 
     def forward(self, vectors: Tensor, graphs: Tensor) -> Tensor:
-        """S(ci) for each message of each clip. The clips are of one size, so nothing is padded."""
+        """Return S(ci) for each message of each clip. All clips must have the same size."""
         vectors = self.dropout(vectors)
         log_edges = dict(zip(_GIVEN, torch.where(graphs, 0.0, -torch.inf).unbind(1), strict=True))
         if self.distance:
@@ -79,7 +79,7 @@ class Network(nn.Module):
         return scores.squeeze(-1).float()
 
     def score(self, vectors: Sequence[Tensor], graphs: Sequence[Array]) -> list[Tensor]:
-        """As `forward`, for clips of any sizes."""
+        """Run `forward` on clips of any sizes, in one batch for each size."""
         scores: dict[int, Tensor] = {}
         for size in sorted(set(map(len, vectors))):
             alike = [number for number, each in enumerate(vectors) if len(each) == size]

@@ -1,4 +1,4 @@
-"""From the pair of each message in a clip with the current one, to its vector v_ci (§4.1)."""
+"""Encodes each message of a clip, paired with the current message, as a vector v_ci (§4.1)."""
 
 from collections import deque
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from unbraid.core.buffer import Array, RecordBuffer
 from unbraid.core.message import Message
 from unbraid.scoring.default.lexicon import as_lexicon
 from unbraid.scoring.default.pairs import PAIR, describe_pairs
-from unbraid.scoring.default.rows import Reader
+from unbraid.scoring.default.rows import RowReader
 from unbraid.scoring.default.scales import as_matrix, names
 from unbraid.scoring.default.traits import STEP, TRAITS
 from unbraid.scoring.default.words import IDF_SIZE
@@ -31,13 +31,13 @@ class TextState:
         self.texts.append(message.text)
 
     def pairs(self, clip: Clip, known: int = 0) -> list[tuple[str, str]]:
-        """(u_i, u_c) for each message of the clip after the first `known` (Eq. 4)."""
+        """Return (u_i, u_c) for each message of the clip after the first `known` (Eq. 4)."""
         current = self.texts[clip.at]
         return [(self.texts[other], current) for other in range(clip.first + known, clip.last + 1)]
 
 
 class TextPairs(nn.Module):
-    """The paper's: a transformer's vector for [CLS] (Eq. 6)."""
+    """The paper's pair encoder, which gives a transformer's vector for [CLS] (Eq. 6)."""
 
     def __init__(self, name: str | Path, max_tokens: int) -> None:
         super().__init__()
@@ -46,7 +46,7 @@ class TextPairs(nn.Module):
 
     def encode(self, batch: list[Tokens]) -> Tensor:
         vectors: Tensor = self.encoder(batch)
-        return vectors[:, 0].to(torch.float32, copy=True)  # a view would keep every token's
+        return vectors[:, 0].to(torch.float32, copy=True)  # a view would keep all tokens alive
 
     def forward(self, clips: Sequence[tuple[TextState, Clip]]) -> Tensor:
         pairs = self.encoder.tokenise([each for state, clip in clips for each in state.pairs(clip)])
@@ -54,25 +54,22 @@ class TextPairs(nn.Module):
 
 
 class FeatureState:
-    """Each message's traits, and its pair features with each of the ω before it.
-
-    A pair that the default model does not take for a candidate is all 0.
-    """
+    """Holds each message's traits, and its pair features with the ω before it."""
 
     def __init__(self, lexicon: Array, window: int, size: int) -> None:
-        self._reader = Reader(lexicon, size)
+        self._reader = RowReader(lexicon, size)
         self._bands = RecordBuffer(np.dtype([("pairs", np.float16, (window + 1, _PAIR))]), size)
 
     def read(self, message: Message, clock: float) -> None:
         self._reader.read(message, clock)
         band, rows = self._bands.extend()[-1]["pairs"], self._reader.rows.records
-        if message.kind != "system":  # those have no features
+        if message.kind != "system":  # A system line has no features.
             distances, pairs, _ = describe_pairs(rows, len(rows) - 1)
-            near = distances < len(band)
+            near = distances < len(band)  # A pair that is not a candidate stays all 0.
             band[distances[near]] = as_matrix(pairs)[near]
 
     def features(self, clip: Clip) -> Array:
-        """A row for each message. A later one's pair is the one in which it is the child."""
+        """Return a row for each message of the clip. In each pair, the later one is the child."""
         nodes = np.arange(clip.first, clip.last + 1)
         later = (nodes > clip.at)[:, None]
         pairs = self._bands.records["pairs"][np.maximum(nodes, clip.at), abs(nodes - clip.at)]
@@ -82,7 +79,7 @@ class FeatureState:
 
 
 class FeaturePairs(nn.Module):
-    """For a CPU: one layer over the default model's features."""
+    """A pair encoder that suits a CPU: one layer over the default model's features."""
 
     idf: Tensor
 
@@ -94,7 +91,7 @@ class FeaturePairs(nn.Module):
 
     @cached_property
     def lexicon(self) -> Array:
-        """Read it only once `idf` has been filled. It has no word vectors."""
+        """A lexicon without word vectors. It is cached, so read it only after `idf` is filled."""
         return as_lexicon(self.idf.cpu().numpy())
 
     def forward(self, clips: Sequence[tuple[FeatureState, Clip]]) -> Tensor:

@@ -8,24 +8,24 @@ from unbraid.config.table import Table
 from unbraid.core.deadline import MAX_LOOKAHEAD
 
 Graph = Literal["speaker", "mention", "distance", "reply"]
-#: As the encoder: the default model's features, in place of a transformer.
+#: This value of `encoder` selects the default model's features instead of a transformer.
 FEATURES = "features"
 
 
 class Architecture(Table):
     encoder: str = "google-bert/bert-base-uncased"
     max_tokens: int = Field(128, ge=8)
-    #: ω: how many messages before and after one are in its clip. It picks among the ω latest.
+    #: ω: a clip has this many messages on each side, and the latest ω messages are candidates.
     window: int = Field(50, ge=2, le=MAX_LOOKAHEAD)
-    #: The default look-ahead. It sees no more later messages than this.
+    #: The default look-ahead, and the most later messages that the network ever sees.
     lookahead: int = Field(50, ge=0, le=MAX_LOOKAHEAD)
     max_wait: float = Field(900, ge=0)
-    #: Of the vectors made from features. A transformer brings its own.
+    #: The width of the vectors that are made from features. A transformer has its own width.
     width: int = Field(32, ge=2, le=4096, multiple_of=2)
     graphs: tuple[Graph, ...] = ("speaker", "mention", "distance", "reply")
     graph_layers: int = Field(2, ge=1, le=16)
     label_width: int = Field(10, ge=1, le=4096)
-    #: Eq. 7 has a sigmoid, and Table 2, which gives what was run, a ReLU.
+    #: Eq. 7 has a sigmoid, but Table 2, which lists what the authors ran, has a ReLU.
     activation: Literal["relu", "sigmoid"] = "relu"
     lstm_layers: int = Field(2, ge=1, le=16)
     scorer_width: int = Field(300, ge=1, le=4096)

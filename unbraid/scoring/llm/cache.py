@@ -1,6 +1,6 @@
-"""Answers on disk, by a hash of their question, so that nothing is paid for twice.
+"""Caches the LLM's answers on disk, by a hash of the prompt, so that nothing is paid for twice.
 
-No prompt is kept, but a reason can quote chat. So each answer notes whose messages it saw.
+No prompt is stored, but a reason can quote chat. So each answer lists its speakers, for erasure.
 """
 
 import json
@@ -45,14 +45,14 @@ class Cache:
         if hasattr(self, "_database"):
             self._database.close()
 
-    def get(self, question: bytes) -> str | None:
+    def get(self, key: bytes) -> str | None:
         with self._transaction():
             query = "SELECT answer FROM answers WHERE question = ?"
-            row = self._database.execute(query, (question,)).fetchone()
+            row = self._database.execute(query, (key,)).fetchone()
         return row[0] if row else None
 
-    def put(self, question: bytes, answer: str, speakers: Iterable[str]) -> None:
-        row = question, answer, json.dumps(sorted(speakers)), time.time()
+    def put(self, key: bytes, answer: str, speakers: Iterable[str]) -> None:
+        row = key, answer, json.dumps(sorted(speakers)), time.time()
         with self._transaction():
             self._database.execute("INSERT OR REPLACE INTO answers VALUES (?, ?, ?, ?)", row)
 

@@ -1,4 +1,4 @@
-"""One question to the LLM, from start to end."""
+"""Gets the LLM's choices for an excerpt, with the cache, shorter prompts and corrective retries."""
 
 import hashlib
 import json
@@ -17,12 +17,12 @@ from unbraid.scoring.llm.server import Server, TooLongError
 from unbraid.scoring.llm.single import SinglePrompt
 from unbraid.scoring.llm.stretch import StretchPrompt
 
-#: After the first try, as in the paper.
+#: How often an invalid answer is retried after the first attempt, as in the paper.
 RETRIES = 5
 
 
 class LlmClient:
-    """A `dry_run` only counts what it would send, and has no advice but the cache's."""
+    """In a `dry_run`, the client only counts what it would send, and answers from the cache."""
 
     def __init__(self, model: str, settings: LlmSettings, dry_run: bool) -> None:
         self.usage = Usage()
@@ -32,36 +32,36 @@ class LlmClient:
         file = cache_file(settings.cache)
         self._cache = Cache(file) if file and (file.exists() or not dry_run) else None
 
-    async def advise(self, excerpt: Excerpt) -> list[LlmChoice] | None:
+    async def choose(self, excerpt: Excerpt) -> list[LlmChoice] | None:
         to_look_up, to_send = tee(self._prompts(excerpt))
-        if advice := self._recall(to_look_up):
-            return advice
+        if choices := self._from_cache(to_look_up):
+            return choices
         try:
             for prompt in to_send:
                 with suppress(TooLongError):
-                    return await self._consult(excerpt, prompt)
+                    return await self._call(excerpt, prompt)
             raise NoAnswerError("a prompt too long for the model's context")
         except NoAnswerError as error:
             self.usage.failures[str(error)] += 1
             raise
 
     def _prompts(self, excerpt: Excerpt | None) -> Iterator[Prompt[Any]]:
-        """Ever shorter, of those that should fit."""
+        """Yield ever shorter prompts for an excerpt, skipping any whose estimate is too long."""
         while excerpt:
             if (prompt := prompt_for(excerpt, self._by)).tokens <= self._max_prompt:
                 yield prompt
             excerpt = excerpt.smaller()
 
-    def _recall(self, prompts: Iterator[Prompt[Any]]) -> list[LlmChoice] | None:
-        """All are looked up, or a run that resumes would be told "too long" all over again."""
+    def _from_cache(self, prompts: Iterator[Prompt[Any]]) -> list[LlmChoice] | None:
+        """Look up prompts of all lengths, or a resumed run would resend those that are too long."""
         if self._cache:
             for prompt in prompts:
                 if kept := self._cache.get(self._key(prompt)):
                     self.usage.cached += 1
-                    return prompt.advice(json.loads(kept))
+                    return prompt.to_choices(json.loads(kept))
         return None
 
-    async def _consult(self, excerpt: Excerpt, prompt: Prompt[Any]) -> list[LlmChoice] | None:
+    async def _call(self, excerpt: Excerpt, prompt: Prompt[Any]) -> list[LlmChoice] | None:
         if self.server is None:
             self.usage.calls += 1
             self.usage.prompt_tokens += prompt.tokens
@@ -71,7 +71,7 @@ class LlmClient:
         if self._cache:
             speakers = {message.speaker for message in excerpt.messages}
             self._cache.put(self._key(prompt), json.dumps(answer), speakers)
-        return prompt.advice(answer)
+        return prompt.to_choices(answer)
 
     def _key(self, prompt: Prompt[Any]) -> bytes:
         asked = json.dumps([*self._identity, prompt.instructions, prompt.chat])
@@ -79,11 +79,11 @@ class LlmClient:
 
 
 async def _ask(server: Server, prompt: Prompt[AnswerT]) -> AnswerT:
-    """Each retry differs from the last, since the temperature is 0."""
+    """Add a correction to each retry, since at temperature 0 the same prompt would fail again."""
     corrections = fault = ""
     for attempt in range(1, RETRIES + 2):
         try:
-            return prompt.read(await server.complete(prompt, corrections))
+            return prompt.parse(await server.complete(prompt, corrections))
         except InvalidAnswerError as error:
             fault = str(error)
             corrections += f"\n\nYour answer {attempt} was invalid: {fault}. Answer again, briefly."

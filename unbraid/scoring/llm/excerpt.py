@@ -1,4 +1,4 @@
-"""What the LLM is shown of a channel. It is a copy, so the window is free to move on."""
+"""Selects the messages that the LLM sees. An excerpt is a copy, so the window can move on."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -8,10 +8,10 @@ from unbraid.core.message import Message
 from unbraid.core.scorer import Prediction
 from unbraid.core.window import Window
 
-#: How far back a dialogue is followed.
+#: An excerpt reaches at most this many messages back.
 REACH = 255
-#: For a review: how many dialogues, how unlikely at worst, and how much of the end of each.
-_DIALOGUES, _HOPELESS, _TAIL = 4, 0.01, 6
+#: A review shows this many dialogues, of at least this probability, with this many last messages.
+_DIALOGUES, _MIN_PROBABILITY, _TAIL = 4, 0.01, 6
 
 
 class Earlier(NamedTuple):
@@ -21,12 +21,12 @@ class Earlier(NamedTuple):
 
 
 class Excerpt(NamedTuple):
-    #: Oldest first. These are the target's choices, one by one or by dialogue.
+    #: The messages that the target may answer, oldest first.
     earlier: list[Earlier]
     target: Message
-    #: The subsequent context: evidence, and never a choice for the target.
+    #: The subsequent context. It is evidence only, and never a parent of the target.
     later: list[Message]
-    #: Which messages are asked about, by how far after the target they are.
+    #: The messages that the LLM is asked about, as offsets from the target.
     asked: Sequence[int] = (0,)
 
     @property
@@ -34,7 +34,7 @@ class Excerpt(NamedTuple):
         return [*(each.message for each in self.earlier), self.target, *self.later]
 
     def smaller(self) -> Self | None:
-        """Without the third that is furthest from those asked about; None if none can be spared."""
+        """Drop the furthest third of the context on each side. Return None if all is needed."""
         needed = self.asked[-1]
         if len(self.earlier) <= 1 and len(self.later) == needed:
             return None
@@ -48,49 +48,45 @@ class LlmChoice(NamedTuple):
 
     #: How far back the parent is, or 0 for a new thread.
     distance: int
-    #: Set if it chose only the thread. `distance` then leads to that thread's latest message.
+    #: Set if the LLM chose only a thread. `distance` then leads to that thread's latest message.
     thread: str | None = None
     reason: str | None = None
 
 
 def stretch_excerpt(window: Window[Any], positions: Sequence[int], back: int) -> Excerpt:
-    """Every message from `back` before the first position on. No parent is out of reach."""
+    """Show every message from `back` before the stretch on, keeping all parents within REACH."""
     first = positions[0]
     earlier = _earlier(window, first)[-min(back, REACH - (positions[-1] - first)) :]
     return _excerpt(window, first, earlier)._replace(asked=[each - first for each in positions])
 
 
 def whole_excerpt(window: Window[Any], position: int, back: int) -> Excerpt:
-    """The paper's: `back` messages, and the rest of each dialogue that they are in (§3.2.2)."""
+    """Show `back` messages and the rest of their dialogues, as in the paper's §3.2.2."""
     earlier = _earlier(window, position)
     threads = {each.thread for each in earlier[-back:]}
     return _excerpt(window, position, (each for each in earlier if each.thread in threads))
 
 
 def likely_excerpt(window: Window[Any], position: int, to_review: Prediction) -> Excerpt:
-    """Of each dialogue that the first model finds likely: its start, end and candidates."""
+    """Show the start, end and candidates of each dialogue that the first model finds likely."""
     odds = thread_odds(window, position, to_review)
     odds.pop(None, None)
     earlier = _earlier(window, position)
-    shown = {
-        d
-        for d, p in zip(to_review.distances, to_review.probabilities, strict=True)
-        if p >= _HOPELESS
-    }
+    candidates = zip(to_review.distances, to_review.probabilities, strict=True)
+    shown = {distance for distance, p in candidates if p >= _MIN_PROBABILITY}
     ranked = sorted(odds.items(), key=lambda each: -each[1])[:_DIALOGUES]
-    likely = {thread for thread, p in ranked if p >= min(_HOPELESS, ranked[0][1])}
+    likely = {thread for thread, p in ranked if p >= min(_MIN_PROBABILITY, ranked[0][1])}
     for thread in likely:
         distances = [each.distance for each in earlier if each.thread == thread]
         shown.update(distances[:1], distances[-_TAIL:])
-    return _excerpt(
-        window, position, (e for e in earlier if e.thread in likely and e.distance in shown)
-    )
+    chosen = (each for each in earlier if each.thread in likely and each.distance in shown)
+    return _excerpt(window, position, chosen)
 
 
 def thread_odds(
     window: Window[Any], position: int, prediction: Prediction
 ) -> dict[str | None, float]:
-    """The probability of each thread, with None for a new one."""
+    """Return the probability of each thread, with the key None for a new thread."""
     odds: dict[str | None, float] = defaultdict(float)
     for distance, probability in zip(prediction.distances, prediction.probabilities, strict=True):
         odds[window[position - distance].thread if distance else None] += probability

@@ -1,4 +1,4 @@
-"""How much may be asked of the server, and what has been."""
+"""Limits the requests and tokens that are sent to the LLM's server, and counts them."""
 
 import asyncio
 from collections import Counter
@@ -29,7 +29,7 @@ class RateLimiter:
         self._usage = usage
         self._at_once = asyncio.Semaphore(settings.at_once)
         rate = settings.requests_per_minute
-        # Evenly, as providers count over less than a minute.
+        # Requests are spaced evenly, because providers count them over less than a minute.
         self._requests = AsyncLimiter(1, 60 / rate) if rate else None
         self._tokens = AsyncLimiter(limit) if (limit := settings.tokens_per_minute) else None
         self._budget = settings.budget
@@ -37,7 +37,7 @@ class RateLimiter:
 
     @asynccontextmanager
     async def call(self, estimate: int) -> AsyncIterator[None]:
-        """Waits for its turn. The estimate is charged now, as a call that is dropped costs too."""
+        """Wait until the limits allow a call. Charge its estimate now, in case it is cancelled."""
         async with self._at_once:
             if self._requests:
                 await self._requests.acquire()
@@ -51,8 +51,8 @@ class RateLimiter:
             self._usage.calls += 1
             yield
 
-    def settle(self, estimate: int, prompt_tokens: int, answer_tokens: int) -> None:
-        """Charge what a call did cost, in place of its estimate."""
+    def charge(self, estimate: int, prompt_tokens: int, answer_tokens: int) -> None:
+        """Replace a call's estimate with what the call really cost."""
         self._spent += prompt_tokens + answer_tokens - estimate
         self._usage.prompt_tokens += prompt_tokens
         self._usage.answer_tokens += answer_tokens

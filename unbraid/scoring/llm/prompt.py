@@ -1,7 +1,7 @@
 """What every prompt shares: how chat is quoted in it, and how an answer is found in the reply.
 
-Chat appears only inside JSON strings, and ids are our own small numbers. An answer is one of those
-or it is invalid, so the most that a message can do is to have the wrong one picked.
+Chat appears only inside JSON strings, and a valid answer is one of our own small ids. So the worst
+that a prompt injection can do is to make the LLM pick the wrong id.
 """
 
 import json
@@ -13,9 +13,9 @@ from typing import Any, Generic, TypeVar
 from unbraid.scoring.llm.excerpt import LlmChoice
 
 MAX_CHARACTERS = 600
-#: For all but digits. Measured on #ubuntu prompts: see benchmarks/llm.py.
+#: Bytes per token in text other than digits, measured on #ubuntu prompts by benchmarks/llm.py.
 _BYTES_A_TOKEN = 3.0
-#: How chat templates' own tokens begin: <|im_end|>, </s>, [INST]. Some servers obey them anywhere.
+#: The starts of special tokens like <|im_end|>, </s> and [INST]. Some servers obey them anywhere.
 _TEMPLATE = re.compile(r"<(?=[^\s\\])|\[(?=/?[A-Z_]{3,}\])")
 _THINKING = re.compile(r"\A.*</think>", re.DOTALL)
 
@@ -29,35 +29,35 @@ AnswerT = TypeVar("AnswerT")
 
 
 class InvalidAnswerError(ValueError):
-    """Its text is for the LLM, and quotes nothing."""
+    """An unusable answer. The error's text is sent back to the LLM, and must quote no chat."""
 
 
 class Prompt(ABC, Generic[AnswerT]):
-    """An answer must survive a trip through JSON, which is how the cache keeps it."""
+    """A request to the LLM. Its answer must survive a round trip through JSON, for the cache."""
 
     instructions: str
     chat: str
-    #: What the answer is taken to cost until it has come.
+    #: The estimated length of the answer, which is charged until the real one is known.
     answer_tokens = 50
 
     @property
     def tokens(self) -> int:
-        """An estimate. Many tokenisers give each digit a token, and ids and times are digits."""
+        """The estimated length. Many tokenisers give each digit of an id or a time a token."""
         text = self.instructions + self.chat
         digits = sum(map(text.count, string.digits))
         return digits + round((len(text.encode()) - digits) / _BYTES_A_TOKEN)
 
     @abstractmethod
     def schema(self, tight: bool) -> dict[str, Any]:
-        """The JSON Schema of the reply. A `tight` one is for a local model."""
+        """Return the reply's JSON Schema. A `tight` one has more constraints, for a local model."""
 
     @abstractmethod
-    def read(self, text: str) -> AnswerT:
-        """The answer in a reply. If it has none, this raises InvalidAnswerError."""
+    def parse(self, text: str) -> AnswerT:
+        """Return the answer in a reply, or raise InvalidAnswerError."""
 
     @abstractmethod
-    def advice(self, answer: AnswerT) -> list[LlmChoice]:
-        """What an answer means for each message that was asked about."""
+    def to_choices(self, answer: AnswerT) -> list[LlmChoice]:
+        """Convert an answer to a choice for each message that was asked about."""
 
 
 def shortened(text: str) -> str:
@@ -71,6 +71,6 @@ def quote(value: object) -> str:
 
 
 def json_object(text: str) -> str:
-    """Without structured output, models think aloud, and put the object in a code block."""
+    """Extract the JSON object from a reply that may also hold reasoning or a code block."""
     text = _THINKING.sub("", text)
     return text[text.find("{") : text.rfind("}") + 1]

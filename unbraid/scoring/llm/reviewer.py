@@ -1,8 +1,8 @@
-"""The LLM as the cascade sees it.
+"""The LLM's implementation of the cascade's `Reviewer` interface.
 
-The paper's method is a review too: of every link, left to right, with the whole window shown. So
-either way, the first link is the default model's, and it is that model that picks a parent within
-a dialogue. With `by=stretch`, one call decides many links.
+The paper's method runs as a review too: of every link, left to right, with the whole window shown.
+So the first link is always the default model's, and that model also picks the parent within a
+dialogue that the LLM chose. With `by=stretch`, one call decides many links.
 """
 
 import asyncio
@@ -29,12 +29,12 @@ from unbraid.scoring.llm.excerpt import (
 )
 
 REVIEW_BELOW = 0.8
-#: The paper waits for its later messages however long they take. A quiet channel cannot.
+#: The paper waits for later messages without limit, which a quiet channel cannot afford.
 _MAX_WAIT = 3600.0
 
 
 class LlmReviewer:
-    """With `review_below` infinite, it follows the paper."""
+    """Reviews links with an LLM. If `review_below` is infinite, it follows the paper's method."""
 
     reach, timeout = REACH, 120.0
 
@@ -44,13 +44,13 @@ class LlmReviewer:
         self.review_below = review_below
         self.client = LlmClient(model, settings, dry_run)
         self._back, ahead = settings.window
-        #: The paper's order and look-ahead.
+        #: The paper's decoding order and look-ahead.
         self.deadline = Deadline(ahead, _MAX_WAIT, easy_first=False, stretch=settings.per_call)
         self._by = settings.by
         self._name = f"llm:{model}" if math.isinf(review_below) else f"review:llm:{model}"
 
     def make_excerpt(self, request: ScoreRequest[Any]) -> Excerpt | None:
-        """None if there is nothing to ask."""
+        """Return what to show the LLM, or None if there is nothing to ask."""
         window, position, to_review = request.window, request.positions[0], request.to_review[0]
         if self._by == "stretch":
             excerpt = stretch_excerpt(window, request.positions, self._back)
@@ -59,40 +59,39 @@ class LlmReviewer:
         elif self._by == "dialogue" and (
             max(thread_odds(window, position, to_review).values()) >= self.review_below
         ):
-            return None  # the doubt is about the parent alone, which the LLM would not be asked for
+            return None  # Only the parent is uncertain, and the LLM chooses only the dialogue.
         else:
             excerpt = likely_excerpt(window, position, to_review)
         return excerpt if excerpt.earlier or excerpt.asked[-1] else None
 
     def review(self, request: ScoreRequest[Any]) -> Future[list[Prediction]]:
         if excerpt := self.make_excerpt(request):
-            return asyncio.run_coroutine_threadsafe(
-                self._review(excerpt, request.to_review), _loop()
-            )
+            work = self._review(excerpt, request.to_review)
+            return asyncio.run_coroutine_threadsafe(work, _loop())
         return answered(request.to_review)
 
     def check(self) -> None:
-        """Raises an OutageError if the server does not answer."""
+        """Raise an OutageError if the server does not answer."""
         if server := self.client.server:
             asyncio.run_coroutine_threadsafe(server.probe(), _loop()).result()
 
     async def _review(self, excerpt: Excerpt, to_review: Sequence[Prediction]) -> list[Prediction]:
-        if (advice := await self.client.advise(excerpt)) is None:
+        if (choices := await self.client.choose(excerpt)) is None:
             return list(to_review)
-        return [self._revised(*each) for each in zip(to_review, advice, strict=True)]
+        return [self._revised(*each) for each in zip(to_review, choices, strict=True)]
 
-    def _revised(self, to_review: Prediction, advice: LlmChoice) -> Prediction:
-        """The confidence stays the first model's probability for the link."""
+    def _revised(self, to_review: Prediction, choice: LlmChoice) -> Prediction:
+        """Apply the LLM's choice. Its confidence is the first model's probability for that link."""
         distances, odds = to_review.distances, to_review.probabilities
-        if advice.thread is None:
-            chance = dict(zip(distances, odds, strict=True)).get(advice.distance, 0.0)
-            distances, odds = [advice.distance], [chance]
-        return Prediction(distances, odds, self._name, advice.thread, advice.reason)
+        if choice.thread is None:
+            chance = dict(zip(distances, odds, strict=True)).get(choice.distance, 0.0)
+            distances, odds = [choice.distance], [chance]
+        return Prediction(distances, odds, self._name, choice.thread, choice.reason)
 
 
 @cache
 def _loop() -> asyncio.AbstractEventLoop:
-    """Apart from the daemon's, since replay has none. To cancel a future ends its request."""
+    """Start a loop for requests, since replay has none. Cancelling a future ends its request."""
     loop = asyncio.new_event_loop()
     Thread(target=loop.run_forever, name="unbraid-llm", daemon=True).start()
     return loop

@@ -1,7 +1,6 @@
-"""One request to a server with OpenAI's chat API, and all that can go wrong with it.
+"""Sends one request to a server with OpenAI's chat API, and handles its failures.
 
-A server's own words can quote the prompt, so only `probe`, which sends no real chat, passes them
-on.
+A server's error text can quote the prompt, so only `probe`, which sends no real chat, reports it.
 """
 
 import math
@@ -24,15 +23,15 @@ from unbraid.scoring.llm.prompt import InvalidAnswerError, Prompt
 from unbraid.scoring.llm.single import SinglePrompt
 
 FIRST_WAIT, _LONGEST_WAIT = 0.5, 60.0
-#: Attempts at a request; and at one that is told to slow down, which comes to three minutes.
+#: How often a request is tried, and how often if it is rate-limited (three minutes in all).
 _ATTEMPTS, _ATTEMPTS_IF_LIMITED = 3, 10
-#: In an outage, questions fail at once for so many seconds before the server is tried again.
-REST = 5.0
-#: In turn: OpenAI, Azure and vLLM; llama.cpp; Gemini.
+#: In an outage, requests fail at once for this many seconds before the server is tried again.
+COOL_DOWN = 5.0
+#: The errors for a long prompt from OpenAI, Azure and vLLM; from llama.cpp; and from Gemini.
 _TOO_LONG = re.compile(r"context.(length|window)|context.size|maximum number of tokens", re.I)
 _FILTERED = "content_filter"
-#: What not every server or model takes, by the words with which it says so.
-_EXTRAS = {
+#: Options that some servers or models reject, each with the words that name it in the error.
+_OPTIONAL = {
     "max_tokens": re.compile("max_completion_tokens"),
     "temperature": re.compile("temperature"),
     "response_format": re.compile("response_format|json_schema|response_schema"),
@@ -40,16 +39,16 @@ _EXTRAS = {
 
 
 class TooLongError(Exception):
-    pass
+    """The prompt does not fit in the model's context."""
 
 
-class _Said(BaseModel):
+class _Reply(BaseModel):
     content: str | None = None
     refusal: str | None = None
 
 
 class _Choice(BaseModel):
-    message: _Said = _Said()
+    message: _Reply = _Reply()
     finish_reason: str | None = None
 
 
@@ -59,7 +58,7 @@ class _Cost(BaseModel):
 
 
 class _Completion(BaseModel):
-    """The client checks nothing of what it is sent."""
+    """The fields of a response that we read. The openai package does not validate them."""
 
     choices: list[_Choice] | None = Field(...)
     usage: _Cost | None = None
@@ -74,7 +73,7 @@ class Server:
             http = openai.DefaultAsyncHttpxClient(trust_env=not settings.is_private)
         except (ImportError, ValueError) as error:
             raise InputError(f"cannot use the environment's proxy: {error}") from None
-        # Retries are ours, so that each counts against the limits.
+        # We do the retries ourselves, so that each one counts against the limits.
         self._client = openai.AsyncOpenAI(
             base_url=settings.url,
             api_key=settings.api_key,
@@ -83,11 +82,11 @@ class Server:
             http_client=http,
         )
         self._unwanted: set[str] = set()
-        self._outage, self._resting_until = "", -math.inf
+        self._outage, self._retry_at = "", -math.inf
 
     async def complete(self, prompt: Prompt[Any], corrections: str) -> str:
-        """The answer's text. An OutageError means that the fault is not this prompt's."""
-        if monotonic() < self._resting_until:
+        """Return the answer's text. An OutageError means that the server fails for every prompt."""
+        if monotonic() < self._retry_at:
             raise OutageError(self._outage)
         try:
             completion = await self._request(prompt, corrections)
@@ -98,7 +97,7 @@ class Server:
             if getattr(error, "code", None) == _FILTERED:
                 raise NoAnswerError("a refusal") from None
             if status == 429:
-                raise self._rest(_describe(error)) from None
+                raise self._start_outage(_describe(error)) from None
             await self.probe()
             raise NoAnswerError(_describe(error)) from None
         choice = (completion.choices or [_Choice()])[0]
@@ -111,7 +110,7 @@ class Server:
         return text
 
     async def probe(self) -> None:
-        """Raises an OutageError, unless the server answers a question on made-up chat."""
+        """Raise an OutageError unless the server answers a prompt with made-up chat."""
         hello = Message("", "", "probe", "hello", datetime.fromtimestamp(0, UTC))
         prompt = SinglePrompt(Excerpt([Earlier(hello, "", 1)], hello, []), "dialogue")
         try:
@@ -121,16 +120,16 @@ class Server:
             if isinstance(error, openai.APIStatusError) and error.status_code != 401:
                 said = error.body.get("message") if isinstance(error.body, dict) else error.body
                 words = " ".join(str(said or "").split()).replace(self._client.api_key, "…")[:300]
-            raise self._rest(_describe(error) + f" ({words})" * bool(words)) from None
+            raise self._start_outage(_describe(error) + f" ({words})" * bool(words)) from None
 
-    def _rest(self, reason: str) -> OutageError:
-        self._outage, self._resting_until = f"{self._name}: {reason}", monotonic() + REST
+    def _start_outage(self, reason: str) -> OutageError:
+        self._outage, self._retry_at = f"{self._name}: {reason}", monotonic() + COOL_DOWN
         return OutageError(self._outage)
 
     async def _request(self, prompt: Prompt[Any], corrections: str = "") -> _Completion:
-        """What the server will not take is left out; for good, if the request then succeeds."""
+        """Retry without any option that the server rejects. If that works, never send it again."""
         retrying = AsyncRetrying(
-            retry=retry_if_exception(_may_pass), wait=_pause, stop=_has_tried_enough, reraise=True
+            retry=retry_if_exception(_is_transient), wait=_pause, stop=_should_stop, reraise=True
         )
         messages = [
             {"role": "system", "content": prompt.instructions},
@@ -142,7 +141,7 @@ class Server:
             try:
                 completion: _Completion = await retrying(self._send, body, prompt)
             except (openai.BadRequestError, openai.UnprocessableEntityError) as error:
-                named = {extra for extra, words in _EXTRAS.items() if words.search(str(error))}
+                named = {option for option, words in _OPTIONAL.items() if words.search(str(error))}
                 if named <= unwanted or _TOO_LONG.search(str(error)):
                     raise
                 unwanted |= named
@@ -169,25 +168,25 @@ class Server:
             try:
                 response = await self._client.chat.completions.with_raw_response.create(**body)
             except (openai.APIStatusError, openai.APIConnectionError) as error:
-                if not isinstance(error, openai.APITimeoutError):  # turned away, so not charged
-                    self._limiter.settle(estimate, 0, 0)
+                if not isinstance(error, openai.APITimeoutError):  # A rejected call costs nothing.
+                    self._limiter.charge(estimate, 0, 0)
                 raise
         completion = _Completion.model_validate_json(response.content)
         if (cost := completion.usage) and cost.total_tokens:
             answer_tokens = cost.total_tokens - cost.prompt_tokens
-            self._limiter.settle(estimate, cost.prompt_tokens, answer_tokens)
+            self._limiter.charge(estimate, cost.prompt_tokens, answer_tokens)
         else:
-            self._limiter.settle(estimate, prompt.tokens, prompt.answer_tokens)
+            self._limiter.charge(estimate, prompt.tokens, prompt.answer_tokens)
         return completion
 
 
-def _may_pass(error: BaseException) -> bool:
+def _is_transient(error: BaseException) -> bool:
     if isinstance(error, openai.RateLimitError):
         return error.code != "insufficient_quota"
     return isinstance(error, openai.APIConnectionError | openai.InternalServerError)
 
 
-def _has_tried_enough(state: RetryCallState) -> bool:
+def _should_stop(state: RetryCallState) -> bool:
     limited = state.outcome and isinstance(state.outcome.exception(), openai.RateLimitError)
     return state.attempt_number >= (_ATTEMPTS_IF_LIMITED if limited else _ATTEMPTS)
 
@@ -212,4 +211,4 @@ def _describe(error: Exception) -> str:
         return "no answer within request_timeout"
     if isinstance(error, openai.APIConnectionError):
         return "no connection"
-    return "a reply that is not of OpenAI's chat API"
+    return "a reply that does not follow OpenAI's chat API"

@@ -1,4 +1,4 @@
-"""The paper's prompts, which ask about one message: for its dialogue, or for its parent."""
+"""The paper's prompts, which ask for one message's dialogue or for its parent."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -40,7 +40,7 @@ _FORM = (
 
 
 class Answer(NamedTuple):
-    #: One of the prompt's `choices`, or None for a new dialogue.
+    #: One of the prompt's `options`, or None for a new dialogue.
     choice: str | None
     reason: str
 
@@ -57,16 +57,11 @@ class _Reply(BaseModel):
 class SinglePrompt(Prompt[Answer]):
     def __init__(self, excerpt: Excerpt, by: By) -> None:
         self._target, self._field = excerpt.target, f"{by}_id"
-        #: By id: the message, or the dialogue's latest.
-        self.choices: dict[str, Earlier] = {}
-        self.instructions = "\n".join(
-            [
-                _OPENING + _TASKS[by],
-                *[_LATER] * bool(excerpt.later),
-                RULES,
-                _FORM.format(self._field),
-            ]
-        )
+        #: For each id on offer, its message, or its dialogue's latest message.
+        self.options: dict[str, Earlier] = {}
+        later = [_LATER] if excerpt.later else []
+        parts = [_OPENING + _TASKS[by], *later, RULES, _FORM.format(self._field)]
+        self.instructions = "\n".join(parts)
         lines = [*(self._dialogues if by == "dialogue" else self._utterances)(excerpt.earlier)]
         lines += ["", "# Target message", self._line(excerpt.target)]
         if excerpt.later:
@@ -75,18 +70,15 @@ class SinglePrompt(Prompt[Answer]):
         self.chat = "\n".join(lines)
 
     def schema(self, tight: bool) -> dict[str, Any]:
-        """A `tight` one keeps a small model from rambling or contradicting itself.
-
-        Hosted services take only a subset of JSON Schema, which that is not in.
-        """
-        choice, null = {"type": "string", "enum": [*self.choices]}, {"type": "null"}
+        """A `tight` schema keeps a small model brief and consistent, but hosted APIs reject it."""
+        choice, null = {"type": "string", "enum": [*self.options]}, {"type": "null"}
         if not tight:
             return self._shape({"type": "boolean"}, {"anyOf": [choice, null]}, {"type": "string"})
         brief = {"type": "string", "maxLength": 120}
         new, old = {"const": True}, {"const": False}
         return {"anyOf": [self._shape(new, null, brief), self._shape(old, choice, brief)]}
 
-    def read(self, text: str) -> Answer:
+    def parse(self, text: str) -> Answer:
         try:
             reply = _Reply.model_validate_json(json_object(text))
         except ValidationError:
@@ -94,15 +86,15 @@ class SinglePrompt(Prompt[Answer]):
         choice = getattr(reply, self._field)
         if reply.is_new_dialogue and choice is not None:
             raise InvalidAnswerError(f"is_new_dialogue was true, but {self._field} was not null")
-        if not reply.is_new_dialogue and choice not in self.choices:
-            raise InvalidAnswerError(f'{self._field} was not one of "1" to "{len(self.choices)}"')
+        if not reply.is_new_dialogue and choice not in self.options:
+            raise InvalidAnswerError(f'{self._field} was not one of "1" to "{len(self.options)}"')
         return Answer(choice, " ".join(reply.reason.replace("\0", " ").split())[:MAX_REASON])
 
-    def advice(self, answer: Answer) -> list[LlmChoice]:
+    def to_choices(self, answer: Answer) -> list[LlmChoice]:
         choice, reason = answer
         if choice is None:
             return [LlmChoice(0, reason=reason)]
-        chosen = self.choices[choice]
+        chosen = self.options[choice]
         thread = chosen.thread if self._field == "dialogue_id" else None
         return [LlmChoice(chosen.distance, thread, reason)]
 
@@ -137,7 +129,7 @@ class SinglePrompt(Prompt[Answer]):
             yield from (self._line(each.message) for each in thread)
 
     def _offer(self, earlier: Earlier) -> str:
-        self.choices[number := str(len(self.choices) + 1)] = earlier
+        self.options[number := str(len(self.options) + 1)] = earlier
         return number
 
     def _line(self, message: Message, **fields: str) -> str:

@@ -35,7 +35,7 @@ class StretchPrompt(Prompt[list[int]]):
     instructions = _INSTRUCTIONS
 
     def __init__(self, excerpt: Excerpt) -> None:
-        #: Ids count the messages that are shown, from 1.
+        #: The messages that are shown are numbered from 1, and those numbers are their ids.
         self._asked = [len(excerpt.earlier) + 1 + ahead for ahead in excerpt.asked]
         self.answer_tokens = _TOKENS_A_LINK * len(self._asked)
         lines, day = ["# Messages"], None
@@ -47,7 +47,7 @@ class StretchPrompt(Prompt[list[int]]):
         self.chat = "\n".join([*lines, "", "# To decide", quote(self._asked)])
 
     def schema(self, tight: bool) -> dict[str, Any]:
-        """A `tight` one allows only earlier ids. Not every hosted service takes such bounds."""
+        """A `tight` schema allows only earlier ids. Some hosted services reject such bounds."""
         null, properties = {"type": "null"}, {}
         for number in self._asked:
             earlier = {"type": "integer"} | ({"minimum": 1, "maximum": number - 1} if tight else {})
@@ -59,8 +59,8 @@ class StretchPrompt(Prompt[list[int]]):
             "additionalProperties": False,
         }
 
-    def read(self, text: str) -> list[int]:
-        """How far back the parent of each asked message is, or 0 for none."""
+    def parse(self, text: str) -> list[int]:
+        """Return how far back the parent of each message to decide is, with 0 for none."""
         try:
             parents = _PARENTS.validate_json(json_object(text))
         except ValidationError:
@@ -75,7 +75,7 @@ class StretchPrompt(Prompt[list[int]]):
             distances.append(number - parent)
         return distances
 
-    def advice(self, answer: list[int]) -> list[LlmChoice]:
+    def to_choices(self, answer: list[int]) -> list[LlmChoice]:
         return [LlmChoice(distance) for distance in answer]
 
 

@@ -14,7 +14,7 @@ _ROLES = ("query", "key", "value")
 
 
 class Encoder:
-    """`base` is a model on the hub, or a folder. `layers` are those to read, counted from 1."""
+    """`base` is a hub model or a folder. `layers` are the layers to output, counted from 1."""
 
     def __init__(self, base: str, layers: Sequence[int], max_tokens: int) -> None:
         config = json.loads(file_of(base, "config.json").read_bytes())
@@ -27,12 +27,12 @@ class Encoder:
         self._tokeniser = Tokenizer.from_file(str(file_of(base, "tokenizer.json")))
         self._tokeniser.no_padding()
         self._tokeniser.enable_truncation(max_tokens)
-        self._tokeniser.encode_special_tokens = True  # in chat, "</s>" is text like any other
+        self._tokeniser.encode_special_tokens = True  # In chat, "</s>" is ordinary text.
 
     def encode(self, texts: Sequence[str]) -> Array:
-        """By text and layer, the mean of the text's tokens' vectors.
+        """Return the mean token vector of each text at each of the chosen layers.
 
-        All the texts' tokens go through each linear layer as one matrix, with no padding.
+        The tokens of all texts go through each linear layer as one matrix, with no padding.
         """
         ids = [self._tokeniser.encode(each.encode(errors="replace").decode()).ids for each in texts]
         ends, means = np.cumsum([len(each) for each in ids])[:-1], []
@@ -77,6 +77,6 @@ class Encoder:
 
 
 def _gelu(values: Array) -> Array:
-    """The usual approximation, since NumPy has no error function. It is within 0.001."""
+    """Use the tanh approximation, which is within 0.001, since NumPy has no error function."""
     curve: Array = 0.5 + 0.5 * np.tanh(values * (0.797885 + 0.0356774 * values * values))
     return values * curve

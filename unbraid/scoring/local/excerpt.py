@@ -1,4 +1,4 @@
-"""What the local reviewer is shown of one link. Training and serving both go through here."""
+"""Selects and describes the messages that the local reviewer reads, in training and in serving."""
 
 import math
 from collections import defaultdict
@@ -11,7 +11,7 @@ from unbraid.core.scorer import Prediction
 from unbraid.core.window import Node, Window
 from unbraid.scoring.bert.pairs import NICKS_BACK, nicks_in, without_nicks
 
-#: So many spoken messages are read before the doubtful one and after it, besides its candidates.
+#: How many spoken messages are read before and after the reviewed one, besides its candidates.
 BEFORE, AFTER = 12, 8
 REACH = NICKS_BACK
 FEATURES = (
@@ -36,7 +36,7 @@ def excerpt_around(window: Window[Any], position: int, prediction: Prediction) -
     after = spoken(range(position + 1, window.end))[:AFTER]
     positions = list(dict.fromkeys([*candidates, position, *before[-BEFORE:], *after]))
 
-    # The shares suppose that the message has a parent, so they say nothing of whether it has.
+    # The shares assume that the message has a parent, so they do not reveal whether it has one.
     shares = dict(zip(candidates, prediction.probabilities, strict=True)) | {position: 0.0}
     total = max(sum(shares.values()), 1e-9)
     by_thread: dict[str, float] = defaultdict(float)
@@ -48,14 +48,14 @@ def excerpt_around(window: Window[Any], position: int, prediction: Prediction) -
             followers.add(later)
 
     def describe(at: int) -> list[float]:
-        node, doubtful, follows = window[at], window[position], at in followers
+        node, reviewed, follows = window[at], window[position], at in followers
         values = {
             "is_itself": at == position,
             "is_later": at > position,
             "nearness": 1 / math.sqrt(max(abs(at - position), 1)),
-            "seconds_away": _seconds(node, doubtful),
+            "seconds_away": _seconds(node, reviewed),
             "seconds_before": _seconds(node, window[max(at - 1, window.start)]),
-            "same_speaker": node.message.speaker == doubtful.message.speaker,
+            "same_speaker": node.message.speaker == reviewed.message.speaker,
             "starts_thread": node.parent is None and at != position,
             "follows": follows,
             "parent_share": shares.get(at, 0) / total,
@@ -73,5 +73,5 @@ def excerpt_around(window: Window[Any], position: int, prediction: Prediction) -
 
 
 def _seconds(one: Node, other: Node) -> float:
-    """On a scale on which a minute is about 0.5, and a day 1.4."""
+    """Return the time between two messages, scaled so that a minute is about 0.5 and a day 1.4."""
     return math.log1p(min(abs(one.clock - other.clock), 1e7)) / 8

@@ -1,4 +1,4 @@
-"""The small network that reads a stretch's vectors and features, and scores the candidates anew.
+"""The small network that rescores a link's candidates, from an excerpt's vectors and features.
 
 It uses only what NumPy and torch have in common, so that training and serving run the same code.
 """
@@ -18,13 +18,13 @@ _GROUPS = 6
 
 
 def layer_sizes(encoded: int, width: int) -> dict[str, tuple[int, int]]:
-    """Each layer's number of inputs and of outputs, if a message is so many numbers."""
+    """Return each layer's numbers of inputs and outputs. `encoded` is a message's vector size."""
     return {
         "message": (encoded, width),
         "pair": (3 * width + 3 + len(FEATURES), width),
         "pair_again": (width, width),
         "candidate": (width, 1),
-        "stretch": (_GROUPS * width + 4, width),
+        "stretch": (_GROUPS * width + 4, width),  # the stored name of the whole excerpt's layer
         "start": (width, 1),
     }
 
@@ -38,10 +38,10 @@ def scores(
     odds: Array,
     drop: Callable[[Array], Array] = lambda values: values,
 ) -> Array:
-    """By stretch and candidate: the logarithm of its revised odds.
+    """Return the revised log-odds, indexed by excerpt and candidate.
 
-    `odds` has the first model's probabilities. The rest are by stretch and message, with the
-    candidates first, and `present` is 1 where there is no padding. `drop` applies dropout.
+    `odds` holds the first model's probabilities. The other arrays are indexed by excerpt and
+    message, with the candidates first. `present` is 0 for padding, and `drop` applies dropout.
     """
 
     def layer(name: str, *inputs: Array) -> Array:
@@ -64,14 +64,14 @@ def scores(
     groups = itself, parents, thread, earlier, later * follows, later * (1 - follows)
     sides = _unit(_mean(topics, earlier)), _unit(_mean(topics, later + itself))
     changes = [_likeness(one, other) for one in (before, sides[0]) for other in (ahead, sides[1])]
-    stretch = layer("stretch", *(_mean(pairs, each) for each in groups), *changes).clip(min=0)
+    whole = layer("stretch", *(_mean(pairs, each) for each in groups), *changes).clip(min=0)
 
-    shifts = layer("candidate", pairs)[..., 0] + itself * layer("start", drop(stretch))[..., 0]
+    shifts = layer("candidate", pairs)[..., 0] + itself * layer("start", drop(whole))[..., 0]
     return library.log(odds.clip(min=1e-9)) + shifts[:, : odds.shape[1]]
 
 
 def _mean(values: Array, shares: Array) -> Array:
-    """Over each stretch's messages."""
+    """Return the weighted mean over each excerpt's messages."""
     return shares[:, None] @ values / (shares.sum(axis=1)[:, None, None] + 1e-3)
 
 
@@ -80,5 +80,5 @@ def _unit(values: Array) -> Array:
 
 
 def _likeness(units: Array, unit: Array) -> Array:
-    """The cosine, scaled to vary about as much as the other inputs do."""
+    """Return the cosine, scaled to vary about as much as the other inputs do."""
     return 4 * (units @ unit.mT)

@@ -1,4 +1,4 @@
-"""The local reviewer as the cascade sees it, and its folder on disk."""
+"""The local reviewer's implementation of the cascade's `Reviewer` interface, and its folder."""
 
 from collections import OrderedDict
 from concurrent.futures import Future
@@ -21,14 +21,14 @@ from unbraid.scoring.neural.queue import BatchQueue, Limits
 KIND, FORMAT = "local-reviewer", 1
 SHIPPED = Path(__file__).with_name("shipped")
 WEIGHTS = "weights.safetensors"
-#: In characters. Most of a stretch is in the cache, and waiting for more would gain nothing.
+#: These limits count characters. Most of an excerpt is cached, so a delay would gain nothing.
 _LIMITS = Limits(budget=65_536, capacity=4_194_304, delay=0)
-#: So many messages' vectors are kept, since a message is in many stretches. It is about 25 MB.
+#: This many messages' vectors are cached (about 25 MB), since a message is in many excerpts.
 _CACHED = 8192
 
 
 class Description(msgspec.Struct, frozen=True):
-    #: The pretrained model, which of its layers are read, and how much of a message it reads.
+    #: The pretrained model, the layers that are used, and how many tokens of a message it reads.
     base: str
     layers: Annotated[list[Annotated[int, msgspec.Meta(ge=1)]], msgspec.Meta(min_length=1)]
     max_tokens: Annotated[int, msgspec.Meta(ge=3, le=512)]
@@ -45,33 +45,31 @@ class LocalReviewer:
         with loading(folder, KIND, FORMAT) as loaded:
             self._description = about = msgspec.convert(loaded, Description)
             if about.features != list(FEATURES):
-                raise ValueError("it reads other features than this version has")
+                raise ValueError("its features differ from those of this version")
             self._weights = load_file(folder / WEIGHTS)
             self._encoder = Encoder(about.base, about.layers, about.max_tokens)
-            # A trial shows up any weight that is missing, misshapen or not finite.
+            # A trial run reveals any weight that is missing, has the wrong shape or is not finite.
             trial = self._revised(self._encoder.encode([""]), np.ones((1, len(FEATURES))), [1.0])
             if not np.isfinite(trial).all():
                 raise ValueError("it has weights that are not finite")
         self.review_below = about.review_below
         self._name = name
         self._queue = BatchQueue(self._cached_vectors, _LIMITS)
-        self._cache: OrderedDict[int, Array] = OrderedDict()  # by hash, so that it keeps no text
+        self._cache: OrderedDict[int, Array] = OrderedDict()  # keyed by hash, so it holds no text
 
     def review(self, request: ScoreRequest[Any]) -> Future[list[Prediction]]:
         window, [position], [to_review] = request.window, request.positions, request.to_review
         texts, features = excerpt_around(window, position, to_review)
 
-        def conclude(vectors: list[Array]) -> list[Prediction]:
+        def postprocess(vectors: list[Array]) -> list[Prediction]:
             odds = self._revised(np.stack(vectors), features, list(to_review.probabilities))
             return [Prediction(to_review.distances, odds.tolist(), self._name)]
 
-        return self._queue.submit(texts, conclude)
+        return self._queue.submit(texts, postprocess)
 
     def _revised(self, vectors: Array, features: Array, odds: list[float]) -> Array:
-        present, to_review = np.ones((1, len(features)), np.float32), np.array([odds])
-        [scores] = network.scores(
-            np, self._weights, vectors[None], features[None], present, to_review
-        )
+        present, first = np.ones((1, len(features)), np.float32), np.array([odds])
+        [scores] = network.scores(np, self._weights, vectors[None], features[None], present, first)
         starts = features[: len(odds), FEATURES.index("is_itself")]
         revised: Array = np.exp(scores - scores.max()) * self._description.new_thread_odds**starts
         revised /= revised.sum()

@@ -1,1 +1,1 @@
-"""Scoring pairs of messages with a transformer. All but `queue` needs the 'neural' extra."""
+"""Code that the transformer models share. All modules but `queue` need the 'neural' extra."""

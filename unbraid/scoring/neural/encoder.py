@@ -11,17 +11,17 @@ from torch import Tensor, nn
 
 from unbraid.core.errors import InputError
 from unbraid.scoring.hub import REVISIONS
-from unbraid.scoring.neural.device import limits_for
+from unbraid.scoring.neural.device import LIMITS
 from unbraid.scoring.neural.queue import batches
 
-#: Of a long paste, no more can survive truncation, so no more is tokenised.
+#: A token is taken to cover at most this many characters, so a long paste is cut before tokenising.
 _CHARACTERS_A_TOKEN = 16
 
 
 @dataclass(frozen=True, slots=True)
 class Tokens:
     ids: list[int]
-    #: For each token, which message of the two it is in, as the encoder numbers them.
+    #: For each token, the encoder's number for the message that the token is in.
     types: list[int]
 
     def __len__(self) -> int:
@@ -37,7 +37,7 @@ class PairEncoder(nn.Module):
         transformers.logging.disable_progress_bar()
         source = {"revision": REVISIONS.get(str(name), "main"), "trust_remote_code": False}
         try:
-            # In chat, "[SEP]" is text like any other.
+            # If chat contains "[SEP]", it must be read as ordinary text.
             self.tokeniser: Any = transformers.AutoTokenizer.from_pretrained(
                 name, split_special_tokens=True, **source
             )
@@ -55,7 +55,7 @@ class PairEncoder(nn.Module):
         self.transformer.save_pretrained(folder)
 
     def tokenise(self, pairs: Sequence[tuple[str, str]]) -> list[Tokens]:
-        """As in the paper's §6.2, the longer message is cut; or both, to half, if both are long."""
+        """Cut the longer message to fit, or both to half if both are long, as in §6.2."""
         if not pairs:
             return []
         firsts, seconds = (self._readable(side) for side in zip(*pairs, strict=True))
@@ -65,7 +65,7 @@ class PairEncoder(nn.Module):
         return [Tokens(each.ids, each.type_ids) for each in cut.encodings]
 
     def tokenise_apart(self, pairs: Sequence[tuple[str, str]]) -> list[Tokens]:
-        """`[CLS] u_i [SEP] [CLS] u_c [SEP]`, with each message cut to half."""
+        """Tokenise as `[CLS] u_i [SEP] [CLS] u_c [SEP]`, with each message cut to half."""
         texts = self._readable([text for pair in pairs for text in pair])
         ids = self.tokeniser(texts, truncation=True, max_length=self._max_tokens // 2).input_ids
         return [
@@ -74,7 +74,7 @@ class PairEncoder(nn.Module):
         ]
 
     def pad(self, batch: Sequence[Tokens]) -> tuple[Tensor, Tensor, Tensor]:
-        """By pair and place: the ids, the types, and whether there is a token."""
+        """Return the padded ids and types, and a mask that is True where there is a token."""
         longest = max(map(len, batch))
 
         def padded(rows: list[list[int]], filler: int = 0) -> Tensor:
@@ -88,7 +88,7 @@ class PairEncoder(nn.Module):
         )
 
     def forward(self, batch: Sequence[Tokens]) -> Tensor:
-        """The last layer's vector for each token (Eq. 5 and 6)."""
+        """Return the last layer's vector for each token (Eq. 5 and 6)."""
         ids, types, present = self.pad(batch)
         typed = "token_type_ids" in self.tokeniser.model_input_names
         extra = {"token_type_ids": types} if typed else {}
@@ -103,7 +103,7 @@ class PairEncoder(nn.Module):
 def by_length(
     encode: Callable[[list[Tokens]], Tensor], pairs: Sequence[Tokens], device: torch.device
 ) -> Tensor:
-    """For training: the queue's batches, without the queue. Results are in the pairs' order."""
-    groups = list(batches(pairs, limits_for(device).budget))
+    """Encode training pairs in batches of similar length, and return the results in order."""
+    groups = list(batches(pairs, LIMITS[device.type].budget))
     results = torch.cat([encode([pairs[index] for index in group]) for group in groups])
     return results[torch.tensor([index for group in groups for index in group]).argsort()]

@@ -1,4 +1,4 @@
-"""The batching queue: pairs from every channel, sorted by length, encoded on its own thread."""
+"""A queue that gathers inputs from all channels, and encodes them in batches on its own thread."""
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence, Sized
@@ -14,24 +14,24 @@ Pair = TypeVar("Pair", bound=Sized)
 Encoded = TypeVar("Encoded")
 Answer = TypeVar("Answer")
 
-#: So many budgets of tokens are sorted together. More would pad less, but hold up the oldest.
+#: This many batches' tokens are sorted together. More would pad less, but delay the oldest.
 _SORTED_TOGETHER = 8
-#: A budget that was halved doubles after so many batches in a row have fitted.
+#: A budget that was reduced doubles again after this many batches in a row have fitted in memory.
 _RECOVERY = 100
 
 
 @dataclass(frozen=True)
 class Limits:
-    #: Tokens in a batch, padding included.
+    #: The most tokens in a batch, including padding.
     budget: int
-    #: Tokens that may wait. A request that finds the queue empty is taken whatever its size.
+    #: The most tokens that may wait. An empty queue accepts a request of any size.
     capacity: int
-    #: Seconds that a request waits for others to fill its batch.
+    #: How many seconds a request waits for others to fill its batch.
     delay: float = 0.005
 
 
 def batches(pairs: Sequence[Sized], budget: int) -> Iterator[list[int]]:
-    """The pairs' indices, shortest first, in groups that fit the budget once they are padded."""
+    """Yield the pairs' indices, shortest first, in groups that fit the budget when padded."""
     batch: list[int] = []
     for index in sorted(range(len(pairs)), key=lambda index: len(pairs[index])):
         if batch and (len(batch) + 1) * len(pairs[index]) > budget:
@@ -45,7 +45,7 @@ def batches(pairs: Sequence[Sized], budget: int) -> Iterator[list[int]]:
 @dataclass(eq=False)
 class _Request:
     pairs: Sequence[Any]
-    conclude: Callable[[list[Any]], Any]
+    postprocess: Callable[[list[Any]], Any]
     tokens: int
     since: float = field(default_factory=monotonic)
     future: Future[Any] = field(default_factory=Future)
@@ -58,7 +58,7 @@ class _Request:
                 if self.failure:
                     raise self.failure
                 encoded = [self.encoded[index] for index in range(len(self.pairs))]
-                self.future.set_result(self.conclude(encoded))
+                self.future.set_result(self.postprocess(encoded))
             except MemoryError:
                 self.future.set_exception(NoAnswerError("out of memory"))
             except Exception as error:
@@ -66,7 +66,7 @@ class _Request:
 
 
 class BatchQueue(Generic[Pair, Encoded]):
-    """`encode` gives a result for each pair of a batch, or raises MemoryError."""
+    """`encode` must return a result for each pair of a batch, or raise MemoryError."""
 
     def __init__(self, encode: Callable[[list[Pair]], Sequence[Encoded]], limits: Limits) -> None:
         self._encode = encode
@@ -80,10 +80,10 @@ class BatchQueue(Generic[Pair, Encoded]):
         self._worker = ThreadPoolExecutor(1, "unbraid-encoder")
 
     def submit(
-        self, pairs: Sequence[Pair], conclude: Callable[[list[Encoded]], Answer]
+        self, pairs: Sequence[Pair], postprocess: Callable[[list[Encoded]], Answer]
     ) -> Future[Answer]:
-        """Never blocks. `conclude` runs on the queue's thread. To cancel spares the work left."""
-        request = _Request(pairs, conclude, sum(map(len, pairs)))
+        """Return at once. `postprocess` runs on the queue's thread. Cancelling skips the rest."""
+        request = _Request(pairs, postprocess, sum(map(len, pairs)))
         with self._arrival:
             if self._waiting and self._tokens + request.tokens > self._limits.capacity:
                 request.future.set_exception(BusyError("the queue is full"))
@@ -105,7 +105,7 @@ class BatchQueue(Generic[Pair, Encoded]):
                 request.finish()
 
     def _gather(self) -> list[_Request]:
-        """The oldest requests, once they fill a batch or the first has waited its delay."""
+        """Take the oldest requests, once they fill a batch or the first has waited its delay."""
         with self._arrival:
             if self._tokens:
                 left = self._waiting[0].since + self._limits.delay - monotonic()
@@ -136,7 +136,7 @@ class BatchQueue(Generic[Pair, Encoded]):
             if self._fitted % _RECOVERY == 0:
                 self._budget = min(2 * self._budget, self._limits.budget)
             return
-        # Only out here has the error's traceback let go of the batch's memory.
+        # Retry outside the `except` block, where the traceback no longer holds the batch's memory.
         half = len(slots) // 2
         self._budget, self._fitted = min(self._budget, half * len(pairs[-1])), 0
         self._run(slots[:half])
