@@ -1,4 +1,4 @@
-"""DiHRL's ablations on the narrow network, as the Markdown table of docs/dihrl.md.
+"""DiHRL's ablations on the narrow network, as a table for docs/reference/measurements.md.
 
     python benchmarks/ablations.py ubuntu-irc/train ubuntu-irc/dev runs/
 
@@ -36,7 +36,7 @@ ABLATIONS = {
     "No L3": ["loss_weights=1,0.1,0"],
     "No L2 or L3": ["loss_weights=1,0,0"],
 }
-#: Of the 1,000 unlabelled lines that open each log, only the last so many are decoded.
+#: Of the 1,000 unlabelled lines that open each log, only this many of the last are decoded.
 CONTEXT = 100
 
 Scores = dict[str, dict[str, float]]

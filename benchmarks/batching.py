@@ -18,7 +18,7 @@ from unbraid.formats.labels.annotations import read_labelled
 from unbraid.scoring.dihrl.clip import Clip
 from unbraid.scoring.dihrl.pairs import TextPairs, TextState
 from unbraid.scoring.dihrl.settings import Architecture
-from unbraid.scoring.neural.device import best_device, limits_for, serving
+from unbraid.scoring.neural.device import LIMITS, best_device, serving
 from unbraid.scoring.neural.encoder import Tokens
 from unbraid.scoring.neural.queue import BatchQueue
 
@@ -46,16 +46,16 @@ def main() -> None:
         for answer in [queue.submit(window, list) for window in windows]:
             answer.result()
 
-    queue, channels = BatchQueue(encode, limits_for(device)), []
+    queue, channels = BatchQueue(encode, LIMITS[device.type]), []
     for log in read_labelled(arguments.folder):
-        channels.append(notes := TextState(len(log.messages)))
+        channels.append(state := TextState(len(log.messages)))
         for message in log.messages:
-            notes.read(message, 0)
+            state.read(message, 0)
 
     seconds, count = Counter(), 0
     for turn in range(arguments.rounds):
         clip = Clip.around(PAPER.window * (2 * turn + 1), PAPER.window, PAPER.window)
-        windows = [pairs.encoder.tokenise(notes.pairs(clip)) for notes in channels]
+        windows = [pairs.encoder.tokenise(state.pairs(clip)) for state in channels]
         count += sum(map(len, windows))
         for way in (one_at_a_time, through_the_queue):
             way([windows[0][:8]])  # to warm up

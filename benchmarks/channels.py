@@ -26,7 +26,7 @@ from unbraid.web.api import MAX_POSTED
 
 
 def chat(folder: Path, messages: int, channels: int) -> Iterator[dict[str, object]]:
-    """Each channel reads on through the logs, from a place of its own."""
+    """Yield messages for each channel in turn. Each channel starts at its own place in the logs."""
     lines = [payload(line) for log in find_logs([folder]) for line in log.read()]
     for number in range(messages):
         turn, channel = divmod(number, channels)

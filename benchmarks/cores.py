@@ -18,7 +18,7 @@ EXAMPLE = Path(__file__).parents[1] / "examples" / "pottery.log"
 
 
 def replay(paths: list[Path], jobs: int, output: str) -> tuple[float, bytes]:
-    """Its seconds, and a hash of what it printed."""
+    """Return the command's seconds, and a hash of what it printed."""
     command = [sys.executable, "-m", "unbraid", "replay", f"--jobs={jobs}", f"--output={output}"]
     with TemporaryFile() as printed:
         started = time.perf_counter()

@@ -23,7 +23,7 @@ from tests.servers.postgres import Postgres
 from unbraid.storage.store import Store
 
 FIELDS = ("channel", "id", "speaker", "text", "time", "kind")
-# Both answer from an index, so that watching costs the daemon little.
+# Both queries use an index, so that polling costs the daemon little.
 LAST = text(
     "SELECT count(*) FROM messages WHERE channel = :channel AND id = :id AND origin = 'kafka'"
 )
@@ -31,7 +31,7 @@ UNDECIDED = text("SELECT 1 FROM messages WHERE stage != 'final' AND stage = 'rec
 
 
 def daemon_seconds(folder: Path, topics: Topics, url: str, ends: list[dict], **table: str) -> float:
-    """From the start of the process until every message has a committed link."""
+    """Return the seconds from the start of the process until every message has a committed link."""
     with Store(url) as store:
         started = time.perf_counter()
         daemon = Daemon(folder, ["--db", url], {}, {"kafka": topics.table(**table)})
@@ -60,8 +60,8 @@ def main() -> None:
         topics.send(map(payload, chat))
         lines = (json.dumps({name: each[name] for name in FIELDS}) for each in map(payload, chat))
         (folder / "chat.jsonl").write_text("\n".join(lines))
-        replay(EXAMPLE)  # the first run compiles
-        baseline = len(chat) / replay(folder / "chat.jsonl")[0]
+        replay(EXAMPLE, "default")  # the first run compiles
+        baseline = len(chat) / replay(folder / "chat.jsonl", "default")[0]
         print(f"replay: {baseline:,.0f} a second")
         for name, url, table in (
             ("SQLite", str(folder / "chat.db"), {}),

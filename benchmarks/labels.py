@@ -1,4 +1,4 @@
-"""The default model's accuracy against the number of everyday labels, as docs/labels.png plots it.
+"""Plots accuracy against the number of everyday labels, for docs/reference/labels.png.
 
     python benchmarks/labels.py ubuntu-irc/train everyday runs/
 
@@ -19,7 +19,7 @@ from unbraid.training.trainer import Recipe, train
 
 METRICS = ("one_to_one", "f1", "link_f1", "start_f1", "buried")
 SPLITS = ("dev", "dev-large")
-#: A model learns from one in so many of the everyday logs, or from none if this is 0.
+#: Each model learns from every Nth everyday log, or from none if N is 0.
 STEPS = (0, 8, 2, 1)
 
 

@@ -22,59 +22,59 @@ from unbraid.scoring.llm.excerpt import LlmChoice
 from unbraid.scoring.models import llm_of, load_model
 from unbraid.training.chat import as_chat
 
-#: These review about 5, 10, 20 and 30% of messages.
+#: These thresholds send about 5, 10, 20 and 30% of messages to review.
 THRESHOLDS = {"dialogue": (0, 0.65, 0.82, 0.94, 0.98), "utterance": (0.42, 0.49, 0.58, 0.69)}
 FIGURES = ("vi", "ari", "one_to_one", "f1", "link_f1")
 
 
 class Oracle:
-    """In place of the LLM. With `is_right`, it is right whenever a right answer is on offer."""
+    """Stands in for the LLM. With `is_right`, it gives a right answer whenever one is on offer."""
 
-    def __init__(self, turns, by, is_right):
-        #: Each prompt, with the share of the messages that it asks about that are labelled.
+    def __init__(self, items, by, is_right):
+        #: Each prompt, with the share of its messages to decide that are labelled.
         self.prompts = []
-        self._turns, self._by, self._is_right = turns, by, is_right
+        self._items, self._by, self._is_right = items, by, is_right
 
-    async def advise(self, case):
-        messages = [case.target, *case.later]
-        turns = [self._turn(messages[ahead]) for ahead in case.asked]
-        if not (labelled := sum(bool(turn and turn.parents) for turn in turns)):
+    async def choose(self, excerpt):
+        messages = [excerpt.target, *excerpt.later]
+        items = [self._item(messages[ahead]) for ahead in excerpt.asked]
+        if not (labelled := sum(bool(item and item.parents) for item in items)):
             return None
-        self.prompts.append((prompt_for(case, self._by), labelled / len(turns)))
-        return self._right_advice(case, *turns) if self._is_right else None
+        self.prompts.append((prompt_for(excerpt, self._by), labelled / len(items)))
+        return self._right_choices(excerpt, *items) if self._is_right else None
 
-    def _right_advice(self, case, turn):
-        if case.target.id in turn.parents:
+    def _right_choices(self, excerpt, item):
+        if excerpt.target.id in item.parents:
             return [LlmChoice(0)]
-        parents = [each for each in case.earlier if each.message.id in turn.parents]
+        parents = [each for each in excerpt.earlier if each.message.id in item.parents]
         mates = [
-            e for e in case.earlier if (t := self._turn(e.message)) and t.thread == turn.thread
+            e for e in excerpt.earlier if (t := self._item(e.message)) and t.thread == item.thread
         ]
         if not mates:
             return None
         chosen = (parents or mates)[-1]
         return [LlmChoice(chosen.distance, chosen.thread if self._by == "dialogue" else None)]
 
-    def _turn(self, message):
-        return self._turns.get((message.channel, message.id))
+    def _item(self, message):
+        return self._items.get((message.origin, message.id))  # `decode` names origins after logs.
 
 
 class Trials:
     def __init__(self, logs, tokeniser):
         self._logs, self._tokeniser = logs, tokeniser
-        turns = (turn for log in logs for turn in as_chat(log))
-        self._turns = {(turn.message.channel, turn.message.id): turn for turn in turns}
-        self.labelled = sum(bool(turn.parents) for turn in self._turns.values())
+        items = (item for log in logs for item in as_chat(log))
+        self._items = {(item.message.channel, item.message.id): item for item in items}
+        self.labelled = sum(bool(item.parents) for item in self._items.values())
 
     def run(self, names, by, is_right=False, lookahead=None, local=False):
         settings = LlmSettings(by=by, local=local, cache="")
         scorer = load_model(*names, llm=settings, dry_run=True)
-        oracle = llm_of(scorer).client = Oracle(self._turns, by, is_right)
+        oracle = llm_of(scorer).client = Oracle(self._items, by, is_right)
         links = links_of(decode_logs(self._logs, scorer, scorer.deadline.override(lookahead, None)))
         return oracle.prompts, score(self._logs, links)
 
     def cost(self, prompts):
-        """Calls and tokens for 1,000 messages, and what --dry-run would say of the tokens."""
+        """Return calls and tokens for 1,000 messages, and --dry-run's estimate of the tokens."""
         calls = counted = estimated = 0
         for prompt, share in prompts:
             tokens = len(self._tokeniser.encode(f"{prompt.instructions}\n{prompt.chat}"))

@@ -1,4 +1,4 @@
-"""Accuracy and delay at each look-ahead and wait, as the Markdown tables of docs/accuracy.md.
+"""Accuracy and delay at each look-ahead and wait, as a table for docs/reference/measurements.md.
 
 python benchmarks/lookahead.py ubuntu-irc/dev
 """
@@ -22,7 +22,7 @@ METRICS = ("vi", "ari", "one_to_one", "f1", "link_f1")
 
 
 def measure(logs: list[LabelledLog], scorer: Scorer, deadline: Deadline) -> list[str]:
-    """Provisional and final scores, and the delay of labelled messages' final links."""
+    """Return provisional and final scores, and the delay of labelled messages' final links."""
     provisional, final, delays = {}, {}, []
     for log in logs:
         labelled = {child for _, child in log.links}

@@ -3,7 +3,7 @@
 python benchmarks/open_questions.py ubuntu-irc/dev
 """
 
-import sys
+import argparse
 from collections import defaultdict
 from pathlib import Path
 
@@ -16,7 +16,7 @@ from unbraid.threads.thread import Thread
 
 
 def open_questions(log, links):
-    """At the end of the log's labelled stretch, by each one's first message."""
+    """Return the questions that are open after the log's last labelled message, by thread."""
     labelled = {child for _, child in log.links}
     links = {link for link in links if link[1] in labelled}
     parents = {child: str(parent) for parent, child in links if parent != child}
@@ -30,7 +30,9 @@ def open_questions(log, links):
 
 
 def main():
-    logs, model = read_labelled(Path(sys.argv[1])), load_model()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    logs, model = read_labelled(parser.parse_args().folder), load_model()
     links = links_of(decode(logs, model, model.deadline))
     gold = set().union(*(open_questions(log, log.links) for log in logs))
     found = set().union(*(open_questions(log, links[log.name]) for log in logs))

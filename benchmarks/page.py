@@ -3,6 +3,7 @@
 python benchmarks/page.py ubuntu-irc/train
 """
 
+import argparse
 import json
 import shutil
 import statistics
@@ -35,7 +36,7 @@ def chat(folder):
 
 
 def show(api, page, messages):
-    """Seconds from posting them until the last is on the page."""
+    """POST the messages, and return the seconds until the last one is on the page."""
     started = time.perf_counter()
     api.post("api/v1/messages", json=messages).raise_for_status()
     last = f".row[data-number='{messages[-1]['id'] + 1}']"
@@ -44,7 +45,9 @@ def show(api, page, messages):
 
 
 def main():
-    messages = chat(Path(sys.argv[1]))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    messages = chat(parser.parse_args().folder)
     with TemporaryDirectory() as folder, sync_playwright() as playwright:
         command = [sys.executable, "-m", "unbraid", "run", "--port", "0"]
         daemon = subprocess.Popen(command, cwd=folder, stderr=subprocess.PIPE)
@@ -56,7 +59,7 @@ def main():
             api, page = httpx.Client(base_url=url, timeout=60), browser.new_page()
             page.goto(url)
             tools = page.context.new_cdp_session(page)
-            print("| Messages | Post to page (ms) | Redraw (ms) | Elements | Heap (MB) |")
+            print("| Messages | POST to page (ms) | Redraw (ms) | Elements | Heap (MB) |")
             for thousands in range(1, 51):
                 show(api, page, list(islice(messages, 1000)))
                 if thousands in (2, 50):

@@ -26,7 +26,7 @@ SAMPLE = 20_000
 
 
 def chat(folder: Path) -> Iterator[dict[str, object]]:
-    """The folder's logs without end, each time round as new channels."""
+    """Yield the folder's logs without end, with new channel names on each pass."""
     for lap in count():
         for log in find_logs([folder]):
             for each in log.read():
@@ -49,7 +49,7 @@ def yardstick(texts: list[str]) -> float:
 
 
 def replay(log: Path, model: str) -> tuple[float, float]:
-    """The whole command's seconds, and its peak memory in MB."""
+    """Return the whole command's seconds, and its peak memory in MB."""
     command = [sys.executable, "-m", "unbraid", "replay", "--jobs", "1", "--model", model, log]
     started = time.perf_counter()
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
@@ -61,8 +61,8 @@ def replay(log: Path, model: str) -> tuple[float, float]:
 
 
 def latencies(messages: list[dict[str, object]], model: str) -> list[float]:
-    """Milliseconds from a message's arrival to its provisional link, and all it made final."""
-    from unbraid import Disentangler  # only now, or each child's peak would start from ours
+    """Return the milliseconds that the library takes to add each message."""
+    from unbraid import Disentangler  # late, or its memory would count in each child's peak
 
     disentangler, taken = Disentangler(model), []
     for message in messages:
