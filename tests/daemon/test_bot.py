@@ -9,7 +9,7 @@ from tests.servers.irc import Atheme, InspIRCd
 from tests.servers.process import eventually
 from tests.servers.slack import TOKENS
 from unbraid.connectors.irc import IrcSettings, commands
-from unbraid.connectors.irc.rooms import Rooms
+from unbraid.connectors.irc.channels import Channels
 from unbraid.core.command import Command
 
 pytestmark = pytest.mark.usefixtures("llm")  # for its cache folder
@@ -98,7 +98,7 @@ class Chatty:
 
 
 async def served(interval, before=lambda *_: None, forgetmes=0):
-    rooms, sent = Rooms({"#help": None}), []
+    rooms, sent = Channels({"#help": None}), []
     room = rooms.get("#help")
     room.joined, room.members = True, {"ana", "bo"}
     settings = IrcSettings(host="irc.test", channels=["#help"], line_interval=interval)

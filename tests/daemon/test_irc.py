@@ -1,4 +1,4 @@
-"""The daemon's process against real IRC servers."""
+"""Runs the daemon as a process against real IRC servers."""
 
 import signal
 import subprocess
@@ -123,7 +123,7 @@ def test_a_server_password_is_sent(tmp_path, cleanup, run):
     run(irc=table(ircd, server_password_env="PASS"), env={"PASS": "open sesame"}).logged("joined")
 
 
-def test_a_keyed_channel_is_joined_and_a_wrong_key_spoils_no_other(ircd, people, run):
+def test_a_keyed_channel_is_joined_and_a_wrong_key_affects_no_other_channel(ircd, people, run):
     (ana,) = people(ircd, "ana", channel="#vault,#crypt")
     ana.do("MODE #vault +k sesame", "MODE #crypt +k another")
     keys = {"#vault": "KEY", "#crypt": "KEY"}
@@ -135,7 +135,7 @@ def test_a_keyed_channel_is_joined_and_a_wrong_key_spoils_no_other(ircd, people,
     assert "sesame" not in daemon.log.read_text()
 
 
-def test_a_taken_nick_is_worked_around_and_won_back(ircd, people, run):
+def test_a_taken_nick_is_replaced_and_later_regained(ircd, people, run):
     squatter, _, ana = people(ircd, "unbraid", "unbraid_", "ana")
     daemon = run(irc=table(ircd, ping_interval=2))
     nick = daemon.logged("connected")["nick"]
@@ -156,7 +156,7 @@ def test_after_a_kick_it_rejoins_and_records_the_gap(ircd, people, run, rows):
     assert [(gap.channel, gap.reason) for gap in rows("gaps")] == [("#help", "kicked")]
 
 
-def test_a_link_that_dies_in_silence_is_noticed(ircd, run, rows):
+def test_a_connection_that_dies_silently_is_noticed(ircd, run, rows):
     daemon = run(irc=table(ircd, ping_interval=2))
     daemon.logged("joined")
     ircd.process.send_signal(signal.SIGSTOP)
@@ -176,7 +176,7 @@ def test_a_server_that_is_down_is_retried_with_backoff_while_another_is_heard(ir
 
 
 @pytest.mark.parametrize("reader", ["stalls", "leaves"])
-def test_whoever_reads_the_shown_chat_cannot_stop_the_daemon(reader, ircd, people, database, rows):
+def test_a_stalled_or_closed_stdout_does_not_stop_the_daemon(reader, ircd, people, database, rows):
     (ana,) = people(ircd, "ana")
     command = [*COMMAND, "run", f"irc://127.0.0.1:{ircd.port}/#help", "--show", "--db", database]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as daemon:

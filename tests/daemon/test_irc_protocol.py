@@ -1,4 +1,4 @@
-"""What no real server can be made to send on cue."""
+"""Tests IRC input that a real server cannot be made to send on demand."""
 
 import base64
 from datetime import UTC, datetime
@@ -9,14 +9,14 @@ from hypothesis import strategies as st
 
 from unbraid.connectors.contract import RefusedError
 from unbraid.connectors.irc import IrcSettings
+from unbraid.connectors.irc.channels import Channels
 from unbraid.connectors.irc.commands import CommandHandler
 from unbraid.connectors.irc.connection import MAX_LINE, Connection, Line
 from unbraid.connectors.irc.listener import Listener
 from unbraid.connectors.irc.registration import Registration
-from unbraid.connectors.irc.rooms import Rooms
 
 
-class Heard(list):
+class FakeInbox(list):
     offer = list.append
 
     def note_gap(self, gap):
@@ -24,19 +24,16 @@ class Heard(list):
 
 
 def hear(data, channel="#help"):
-    heard, rooms = Heard(), Rooms({channel: None})
+    heard, channels = FakeInbox(), Channels({channel: None})
     settings = IrcSettings(name="net", host="irc.test", channels=[channel], relays=["Bridge"])
-    wire = Connection(
-        Listener(
-            settings, "unbraid", rooms, heard, CommandHandler(settings, rooms, heard, print)
-        ).take
-    )
-    wire.buffer = wire.buffer_class()
-    wire.process_data(f":unbraid!u@h JOIN {channel}\r\n".encode() + data)
-    return heard, wire.failure
+    commands = CommandHandler(settings, channels, heard, print)
+    connection = Connection(Listener(settings, "unbraid", channels, heard, commands).handle)
+    connection.buffer = connection.buffer_class()
+    connection.process_data(f":unbraid!u@h JOIN {channel}\r\n".encode() + data)
+    return heard, connection.failure
 
 
-async def test_what_a_relay_passes_on_is_its_first_speakers_and_a_quotation_is_not():
+async def test_a_relayed_message_gets_its_original_speaker_and_a_quotation_does_not():
     line = "!u@h PRIVMSG #help :<\x0304@t\u200bavvo\x03> hello\r\n"
     heard, _ = hear(f"@account=bridge :bridge{line}:ana{line}".encode())
     assert [(each.speaker, each.text, each.account) for each in heard] == [
@@ -53,7 +50,7 @@ async def test_tags_give_a_message_its_time_id_and_parent():
     assert (message.id, message.reply_to) == ("a b", "c")
 
 
-async def test_senseless_tags_are_ignored_and_the_message_kept():
+async def test_invalid_tags_are_ignored_and_the_message_kept():
     line = f"@time=soon;msgid=;+draft/reply={'x' * 999} :ana!u@h PRIVMSG #help :hi\r\n".encode()
     (one, two), _ = hear(2 * line)
     assert (one.text, one.reply_to) == ("hi", None)
@@ -61,7 +58,7 @@ async def test_senseless_tags_are_ignored_and_the_message_kept():
 
 
 @pytest.mark.parametrize(("mapping", "count"), [("rfc1459", 1), ("ascii", 0)])
-async def test_the_servers_case_mapping_decides_which_names_are_one(mapping, count):
+async def test_the_servers_case_mapping_decides_which_names_are_equal(mapping, count):
     lines = f":s 005 unbraid CASEMAPPING={mapping} :ok\r\n:ana!u@h PRIVMSG #A{{1}} :hi\r\n"
     assert len(hear(lines.encode(), "#a[1]")[0]) == count
 
@@ -81,11 +78,11 @@ async def test_no_line_breaks_the_connection_or_hides_the_next(lines):
     assert heard[-1].text == "still here"
 
 
-def register(lines, account=None):
+def register(lines, login=None):
     sent = []
-    registration = Registration(lambda *words: sent.append(" ".join(words)), "unbraid", account)
+    registration = Registration(lambda *words: sent.append(" ".join(words)), "unbraid", login)
     for command, *arguments in lines:
-        registration.take(Line(command, "", arguments, {}))
+        registration.handle(Line(command, "", arguments, {}))
     return sent
 
 

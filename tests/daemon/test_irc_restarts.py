@@ -10,7 +10,7 @@ from unbraid.formats.finding import read_file
 
 @pytest.fixture(params=["corpus", "invented"])
 def chat(request):
-    """300 of (nick, text)."""
+    """Return 300 pairs of (nick, text)."""
     messages = babble(500)
     if request.param == "corpus":
         log = request.getfixturevalue("corpus") / "dev" / "2016-12-19_20.raw.txt"
@@ -40,7 +40,7 @@ def test_every_message_heard_is_stored_once_and_final_across_restarts(
     daemon.logged("joined")
     say(chat[:100])
 
-    eventually(lambda: len(stored()) == 100)  # the server takes what it has not sent with it
+    eventually(lambda: len(stored()) == 100)  # a killed server loses what it has not yet sent
     ircd.kill()
     daemon.logged("disconnected")
     ircd.start()

@@ -2,11 +2,11 @@ from tests.chat import babble, payload, said
 from tests.daemon.payloads import PAYLOADS, check_results
 from tests.databases import on_both, on_postgresql
 from tests.servers.kafka import Noida, Topics
-from tests.servers.kafka_gate import Gate
+from tests.servers.kafka_gate import SaslProxy
 from tests.servers.process import eventually
 
 
-def test_a_topic_is_threaded_from_its_start_and_final_links_are_sent_on(kafka, run, rows, store):
+def test_a_topic_is_threaded_from_its_start_and_final_links_are_published(kafka, run, rows, store):
     kafka.send(map(payload, babble(60)), compression_type="gzip")
     daemon = run("--max-wait", 1, kafka=kafka.table(output_topic=kafka.out))
     eventually(lambda: len(kafka.assignments()) >= 60, "silence to end the last waits")
@@ -34,7 +34,7 @@ def test_no_bad_payload_stalls_a_partition(kafka, run, rows):
 
 
 @on_postgresql
-def test_while_the_database_is_away_nothing_is_acknowledged(kafka, run, rows, postgres, store):
+def test_while_the_database_is_down_nothing_is_acknowledged(kafka, run, rows, postgres, store):
     daemon = run(kafka=kafka.table())
     daemon.logged("assigned")
     postgres.kill()
@@ -49,7 +49,7 @@ def test_while_the_database_is_away_nothing_is_acknowledged(kafka, run, rows, po
     assert len(rows()) == 20
 
 
-def test_while_the_broker_is_away_no_wait_ends(tmp_path, cleanup, run, rows):
+def test_no_link_becomes_final_while_the_broker_is_down(tmp_path, cleanup, run, rows):
     broker = cleanup.enter_context(Noida(tmp_path))
     kafka = Topics(broker.address)
     daemon = run("--max-wait", 6, kafka=kafka.table(instance="one"))
@@ -72,13 +72,13 @@ def test_a_channel_that_spans_partitions_is_reported_and_still_threaded(kafka, r
 
 def test_tls_and_sasl_let_in_only_the_right_password(tmp_path, cleanup, run, rows):
     broker = cleanup.enter_context(Noida(tmp_path))
-    gate = cleanup.enter_context(Gate(tmp_path, broker, "unbraid", "opensesame"))
+    proxy = cleanup.enter_context(SaslProxy(tmp_path, broker, "unbraid", "opensesame"))
     kafka = Topics(broker.address)
     kafka.send([payload(said(0))])
-    secure = {"servers": [f"127.0.0.1:{gate.port}"], "tls": True, "sasl_user": "unbraid"}
+    secure = {"servers": [f"127.0.0.1:{proxy.port}"], "tls": True, "sasl_user": "unbraid"}
     right, wrong = ({"KAFKA_SASL_PASSWORD": word} for word in ("opensesame", "hunter2"))
     assert "is not trusted" in run(kafka=kafka.table(**secure), env=right).complaint()
-    table = kafka.table(**secure, ca_file=gate.ca_file)
+    table = kafka.table(**secure, ca_file=proxy.ca_file)
     assert "SASL authentication failed" in run(kafka=table, env=wrong).complaint()
     run(kafka=table, env=right)
     eventually(rows)

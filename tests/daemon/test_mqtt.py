@@ -36,7 +36,7 @@ def test_the_session_outlasts_the_daemon_and_the_broker(mosquitto, run, rows):
 
 
 @on_postgresql
-def test_what_arrives_while_the_database_is_away_is_not_acknowledged(
+def test_what_arrives_while_the_database_is_down_is_not_acknowledged(
     mosquitto, run, rows, postgres, store
 ):
     daemon = run(mqtt=mosquitto.table())
@@ -46,7 +46,7 @@ def test_what_arrives_while_the_database_is_away_is_not_acknowledged(
         mosquitto.send(map(payload, babble(50)))
         daemon.logged("storage is away", 6)
         daemon.kill()
-        run(mqtt=mosquitto.table()).logged("storage is away")  # a new one waits for it too
+        run(mqtt=mosquitto.table()).logged("storage is away")  # a new daemon waits too
     finally:
         postgres.start()
         store.database.close()

@@ -1,4 +1,4 @@
-"""The real Bolt client against the stand-in."""
+"""Runs the daemon, with the real Bolt client, against a fake Slack server."""
 
 import json
 
@@ -35,7 +35,7 @@ def test_live_messages_get_names_plain_text_and_links(slack, start, rows, databa
     slack.say("thanks", thread_ts=question)
     slack.say("all fine", thread_ts=question, subtype="thread_broadcast")
     slack.send({"channel_type": "im", "user": "U1", "text": "private"}, "D1")
-    slack.send(slack.posts["C1"][question])
+    slack.send(slack.messages["C1"][question])
     slack.send({"subtype": "message_deleted"})
     acknowledged(slack)
     eventually(lambda: {row.stage for row in rows()} == {"final"})
@@ -67,7 +67,7 @@ def test_edits_and_deletions_change_the_text_and_keep_the_link(slack, start, row
     stale = slack.edit(question, "first try")
     slack.edit(question, "second try")
     slack.send(stale)
-    original = slack.posts["C1"][answer]
+    original = slack.messages["C1"][answer]
     slack.delete(answer)
     slack.send(original)
     acknowledged(slack)
@@ -75,7 +75,9 @@ def test_edits_and_deletions_change_the_text_and_keep_the_link(slack, start, row
     assert [(row.text, row.parent) for row in rows()] == [("second try", None), ("", question)]
 
 
-def test_after_downtime_history_makes_up_for_everything_within_the_rate_limit(slack, start, rows):
+def test_after_downtime_all_missed_changes_are_read_from_history_within_the_rate_limit(
+    slack, start, rows
+):
     daemon = start()
     old, edited, deleted = (slack.say(text) for text in ("old", "typo", "regret"))
     doomed_reply = slack.say("also regret", thread_ts=old)
@@ -137,7 +139,7 @@ def test_no_event_is_stored_ahead_of_one_that_failed(slack, start, rows):
     assert [row.text for row in rows()] == ["1", "2", "3"]
 
 
-def test_a_channel_whose_history_was_refused_catches_up_when_it_next_speaks(slack, start, rows):
+def test_a_channel_whose_history_was_refused_catches_up_on_its_next_message(slack, start, rows):
     slack.say("missed")
     slack.errors["conversations.history"] = ["not_in_channel"]
     start()
@@ -155,11 +157,11 @@ def test_the_oldest_message_can_be_deleted_during_downtime_too(slack, start, row
 
 
 @on_postgresql
-def test_while_the_database_is_away_nothing_is_acknowledged(slack, start, rows, postgres, store):
+def test_while_the_database_is_down_nothing_is_acknowledged(slack, start, rows, postgres, store):
     daemon = start()
     postgres.kill()
     try:
-        slack.say("patience")
+        slack.say("hello")
         daemon.logged("storage is away", 6)
         assert slack.unacknowledged
     finally:

@@ -1,4 +1,4 @@
-"""Each platform as the fault run drives it."""
+"""Adapters that send chat through each platform for the fault run."""
 
 import signal
 from datetime import timedelta
@@ -12,7 +12,7 @@ from tests.servers.slack import Slack
 
 
 class KafkaFeed:
-    #: What the daemon logs once nothing that is sent can pass it by.
+    #: The daemon logs this event once it is sure to receive everything that is sent.
     ready = "assigned"
 
     def __init__(self, folder, stack):
@@ -20,20 +20,20 @@ class KafkaFeed:
         self.topics = Topics(self.broker.address, partitions=6)
 
     def tables(self, **settings):
-        settings = settings or {"instance": "first"}  # static, since it is to be killed
+        settings = settings or {"instance": "first"}  # a static member, since it will be killed
         return {"kafka": self.topics.table(output_topic=self.topics.out, **settings)}
 
     def adapt(self, messages):
-        """The messages as the daemon should store them."""
+        """Return the messages as the daemon should store them."""
         return [replace(message, origin="kafka") for message in messages]
 
     def send(self, messages):
         self.topics.send(map(payload, messages))
 
     def stop_broker(self, daemon):
-        """Unlike Kafka, it acknowledges records while it shuts down, and then loses them."""
+        """Pause the daemon first: unlike Kafka, Noida loses records that it accepts on shutdown."""
         daemon.process.send_signal(signal.SIGSTOP)
-        self.topics.assignments()  # meanwhile it takes in what was already on its way
+        self.topics.assignments()  # this gives the broker time to receive records in flight
         self.broker.stop()
         daemon.process.send_signal(signal.SIGCONT)
 
@@ -68,7 +68,7 @@ class SlackFeed:
         return {"slack": self.slack.table()}
 
     def adapt(self, messages):
-        """Ids become times, and a reply goes into the thread of its parent."""
+        """Give each message a `ts` as its id, and put each reply into a native thread."""
         adapted, roots, clocks = [], {}, {}
         for message in messages:
             channel = message.channel

@@ -1,4 +1,4 @@
-"""Streams chat into PostgreSQL while killing everything, then checks that nothing shows it.
+"""Streams chat into PostgreSQL while killing each process, and checks that the result is unchanged.
 
 python -m tests.faults.run kafka --corpus ubuntu-irc/train
 """
@@ -27,13 +27,13 @@ from unbraid.runtime.replay import Replay
 from unbraid.scoring.models import load_model
 from unbraid.storage.store import Store
 
-#: Times are in whole minutes, so no wait is ever within 59 s of ending. The wall clock would
-#: otherwise end some, which is right, but is not what a replay does.
+#: Times are whole minutes, so with this wait the wall clock needs 59 s of silence to make a link
+#: final. Finalising by the wall clock is correct, but would differ from the replay.
 MAX_WAIT = 179
 
 
 def make_chat(count, channels, corpus=None, seed=0):
-    """`count` messages, from each channel in turn. A channel is logs one after another."""
+    """Return `count` messages, from each channel in turn. Each channel joins several logs."""
     logs, chats = find_logs([corpus]) if corpus else [], []
     for number in range(channels):
         share = count // channels + (number < count % channels)
@@ -48,14 +48,14 @@ def make_chat(count, channels, corpus=None, seed=0):
 
 
 def count(store, condition="true"):
-    """Of stored messages; -1 while the pool is finding out that the server was restarted."""
+    """Count stored messages. Return -1 while the pool recovers from a restart of the server."""
     with suppress(StorageError):
         return store.database.read(text(f"SELECT count(*) FROM messages WHERE {condition}"))[0][0]
     return -1
 
 
 def wait_for(store, condition, target):
-    """Gives up only if the count stops rising."""
+    """Wait for `target` messages to meet the condition. Fail only if the count stops rising."""
     reached = -1
 
     def has_risen():
@@ -90,7 +90,9 @@ def fault_run(platform, chat, kills, seed, folder, report=print):
         for step, fault in enumerate(faults):
             begin, middle, end = cuts[2 * step :][:3]
             feed.send(messages[begin:middle])
-            target = random.randrange(begin, middle)  # strike while this part is under way
+            target = random.randrange(
+                begin, middle
+            )  # cause the fault while this part is in progress
             wait_for(store, "stage != 'received'", target)
             time.sleep(random.uniform(0, 0.3))
             report(f"{fault}: {count(store):,} stored, {count(store, _FINAL):,} final")
@@ -125,7 +127,7 @@ def _plan(feed, kills, random):
     random.shuffle(faults)
     if feed.broker:
         faults.insert(random.randrange(len(faults)), "broker restart")
-    if isinstance(feed, KafkaFeed):  # never across the broker's restart, which would strand it
+    if isinstance(feed, KafkaFeed):  # the second daemon must not span a broker restart
         place = random.choice([n for n, fault in enumerate(faults) if fault != "broker restart"])
         faults[place : place + 1] = ["second daemon joins", faults[place], "second daemon leaves"]
     return faults

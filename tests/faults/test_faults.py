@@ -5,7 +5,7 @@ from tests.faults.run import fault_run, make_chat
 
 
 @pytest.mark.parametrize("platform", FEEDS)
-def test_nothing_is_lost_doubled_or_changed_when_everything_dies(platform, tmp_path):
+def test_nothing_is_lost_duplicated_or_changed_when_processes_are_killed(platform, tmp_path):
     findings = []
     chat = make_chat(3000, channels=10)
     fault_run(platform, chat, kills=4, seed=1, folder=tmp_path, report=findings.append)

@@ -3,7 +3,7 @@ import threading
 
 
 class Background:
-    """A stand-in with an event loop of its own, which runs `open` and `close` around a test."""
+    """A fake server with its own event loop, which runs `open` before a test and `close` after."""
 
     def __enter__(self):
         self.loop = asyncio.new_event_loop()

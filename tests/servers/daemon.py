@@ -1,4 +1,4 @@
-"""`unbraid run`, as a process of its own."""
+"""Runs `unbraid run` in a subprocess."""
 
 import json
 import os
@@ -45,7 +45,7 @@ class Daemon:
         return [event for event in events if event["event"] == name]
 
     def logged(self, name, times=1):
-        """Waits for an event to be logged so many times, and returns the last of them."""
+        """Wait until an event has been logged `times` times, and return that occurrence."""
 
         def check():
             alive = self.process.poll() is None
@@ -64,7 +64,7 @@ class Daemon:
         self.process.wait()
 
     def complaint(self):
-        """The last words of a daemon that gives up."""
+        """Wait for the daemon to exit with an error, and return its last line of output."""
         assert self.process.wait(90) == 1
         assert "Traceback" not in self.log.read_text()
         return self.log.read_text().splitlines()[-1]

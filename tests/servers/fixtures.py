@@ -31,9 +31,9 @@ def postgres():
 
 @pytest.fixture
 def kafka(tmp_path, cleanup):
-    """A broker of our own, unless UNBRAID_TEST_KAFKA gives the HOST:PORT of one to use."""
-    theirs = os.environ.get("UNBRAID_TEST_KAFKA")
-    return Topics(theirs or cleanup.enter_context(Noida(tmp_path)).address)
+    """Start a broker, unless UNBRAID_TEST_KAFKA gives the HOST:PORT of one to use."""
+    external = os.environ.get("UNBRAID_TEST_KAFKA")
+    return Topics(external or cleanup.enter_context(Noida(tmp_path)).address)
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""IRC servers, and people to talk on them."""
+"""Real IRC servers for tests, and a client that plays a person."""
 
 import os
 import socket
@@ -10,7 +10,7 @@ _MODULES += " services_account chanhistory"
 
 
 class InspIRCd(Server):
-    """With `services`, it has a port for Atheme, and offers SASL once that has linked."""
+    """With `services`, the server has a port for Atheme, and offers SASL once Atheme has linked."""
 
     def __init__(self, folder, services=False, password=""):
         self.tls_port, self.link_port, port = free_port(), free_port(), free_port()
@@ -61,7 +61,7 @@ class Atheme(Server):
 
 
 class NgIRCd(Server):
-    """Plain old IRC: no tags, no ids and no times."""
+    """A server without IRCv3, so its messages have no tags, ids or times."""
 
     def __init__(self, folder):
         port = free_port()
@@ -75,7 +75,7 @@ class NgIRCd(Server):
 
 
 class Person:
-    """A bare client, which shares no code with ours."""
+    """A minimal IRC client, which shares no code with the connector."""
 
     def __init__(self, port, nick):
         self.socket = socket.create_connection(("127.0.0.1", port), timeout=60)

@@ -14,7 +14,7 @@ from tests.servers.process import Server, free_port, missing
 
 
 class Noida(Server):
-    """Unlike Kafka, it never evicts a member that died without leaving. Kill only static ones."""
+    """Unlike Kafka, this broker never evicts a dead member, so kill only static members."""
 
     def __init__(self, folder):
         package = find_spec("noida_db") or missing("noida-db is not installed; it is on PyPI")
@@ -26,7 +26,7 @@ class Noida(Server):
 
 
 class Topics:
-    """A new topic for chat and one for assignments, and a new group."""
+    """Creates a topic for chat and one for assignments, and names a new consumer group."""
 
     def __init__(self, address, partitions=4):
         self.address, self.partitions = address, partitions
@@ -39,7 +39,7 @@ class Topics:
         return [plain | {"group": self.group} | settings]
 
     def send(self, payloads, partition=None, **options):
-        """Dicts go by their channel; bytes, or None, go to partition 0."""
+        """Dicts are partitioned by their channel. Bytes and None go to partition 0."""
 
         async def send_all():
             async with AIOKafkaProducer(bootstrap_servers=self.address, **options) as producer:
@@ -71,7 +71,7 @@ class Topics:
         return asyncio.run(read())
 
     def assignments(self):
-        """All that is in the output topic."""
+        """Return everything in the output topic."""
 
         async def read():
             options = {"bootstrap_servers": self.address, "auto_offset_reset": "earliest"}

@@ -1,4 +1,4 @@
-"""TLS and SASL PLAIN in front of the test broker, which has neither."""
+"""A proxy that adds TLS and SASL PLAIN to the test broker, which has neither."""
 
 import asyncio
 import ssl
@@ -11,7 +11,7 @@ from tests.servers.process import certify, free_port
 _HANDSHAKE, _VERSIONS, _AUTHENTICATE = 17, 18, 36
 
 
-class Gate(Background):
+class SaslProxy(Background):
     def __init__(self, folder, broker, user, password):
         self.port, self.ca_file, self._broker = free_port(), certify(folder), broker
         self._credentials = f"\0{user}\0{password}".encode()
@@ -28,7 +28,7 @@ class Gate(Background):
 
     async def _serve(self, reader, writer):
         from_broker, to_broker = await asyncio.open_connection("127.0.0.1", self._broker.port)
-        theirs, ours = (b"127.0.0.1" + struct.pack(">i", x.port) for x in (self._broker, self))
+        real, proxied = (b"127.0.0.1" + struct.pack(">i", x.port) for x in (self._broker, self))
         admitted = False
         with suppress(asyncio.IncompleteReadError, OSError):
             while True:
@@ -41,7 +41,7 @@ class Gate(Background):
                     reply += struct.pack(">hhi", 0 if admitted else 58, -1, 0) + bytes(8 * version)
                 elif admitted or api == _VERSIONS:
                     _write(to_broker, request)
-                    reply = (await _read(from_broker)).replace(theirs, ours)
+                    reply = (await _read(from_broker)).replace(real, proxied)
                 else:
                     break
                 if api == _VERSIONS:  # in version 0: a correlation id, an error code, and a list

@@ -1,4 +1,4 @@
-"""llama.cpp with a model so small that it proves the protocol, and nothing else.
+"""Runs llama.cpp with a tiny model, which tests the protocol but not the quality of answers.
 
 `python -m tests.servers.llama` serves it on port 8080.
 """
@@ -29,7 +29,7 @@ class Llama(Server):
     def _is_ready(self):
         try:
             return super()._is_ready() and urllib.request.urlopen(f"{self.url}/models").status
-        except OSError:  # 503, while it loads
+        except OSError:  # the server answers 503 while it loads
             return False
 
 
@@ -39,13 +39,13 @@ def command(folder, port, context):
         convert(folder / "smol.gguf")
     except OSError as error:
         missing(f"cannot fetch {MODEL}: {error}")
-    os.environ["MKL_NUM_THREADS"] = "1"  # it heeds no -t, and its threads spin on a busy machine
+    os.environ["MKL_NUM_THREADS"] = "1"  # MKL ignores -t, and spins on a busy machine
     address = ["--host", "127.0.0.1", "--port", port]
     return [server, "-m", folder / "smol.gguf", *address, "-c", context, "-np", 1, "-t", 1]
 
 
 def convert(path):
-    """conda-forge's build of llama.cpp comes without its converter."""
+    """Convert the model to GGUF, since conda-forge's llama.cpp comes without its converter."""
     config, tokeniser, about = (
         json.loads(Path(hf_hub_download(MODEL, f"{name}.json")).read_text())
         for name in ("config", "tokenizer", "tokenizer_config")
@@ -79,7 +79,7 @@ def convert(path):
         bfloat16 = np.frombuffer(tensor["data"], np.uint16).reshape(tensor["shape"])
         values = (bfloat16.astype(np.uint32) << 16).view(np.float32)
         if count := heads.get(name.split(".")[-2].removesuffix("_proj")):
-            # It rotates neighbouring dimensions, where transformers rotates a head's two halves.
+            # llama.cpp's RoPE pairs adjacent dimensions, but transformers pairs a head's halves.
             values = values.reshape(count, 2, -1, values.shape[1]).swapaxes(1, 2)
             values = values.reshape(tensor["shape"])
         kind = gguf.GGMLQuantizationType["Q8_0" if values.ndim == 2 else "F32"]

@@ -58,7 +58,7 @@ class Request(dict):
 
 
 class ScriptedLlm(Background):
-    """`script` answers a Request; where it gives None, the first choice on offer is taken.
+    """`script` answers each Request. If it returns None, the first offered choice is the answer.
 
     A probe is answered by `on_probe`, and is not among the `requests`.
     """
@@ -70,7 +70,7 @@ class ScriptedLlm(Background):
         self.most_at_once = self.at_once = 0
 
     def play(self, *responses):
-        """These in turn, and then the usual."""
+        """Answer with these responses in order, and with the default answer after that."""
         left = iter(responses)
         self.script = lambda _: next(left, None)
 

@@ -8,7 +8,7 @@ from tests.servers.process import Server, certify, free_port, program
 
 
 class Mosquitto(Server):
-    """`port` is open to all. `tls_port` wants the user "unbraid" and the password "opensesame"."""
+    """`port` needs no login. `tls_port` needs the user "unbraid" and the password "opensesame"."""
 
     def __init__(self, folder):
         port, self.tls_port, self.ca_file = free_port(), free_port(), certify(folder)

@@ -16,7 +16,7 @@ PASSWORD = "opensesame"
 class Postgres(Server):
     def __init__(self):
         initdb, postgres = (program(name, "postgresql") for name in ("initdb", "postgres"))
-        self.folder, port = Path(mkdtemp()), free_port()  # pytest's folders are root's alone
+        self.folder, port = Path(mkdtemp()), free_port()  # only root can enter pytest's folders
         (self.folder / "password").write_text(PASSWORD)
         if os.geteuid() == 0:
             self.user = "postgres"
@@ -46,7 +46,7 @@ class Postgres(Server):
         return self.url(name)
 
     def kill(self):
-        """A crash, as far as the data goes, but one that leaves no process behind."""
+        """Stop at once, as in a crash. Unlike SIGKILL, SIGQUIT leaves no child process behind."""
         self.process.send_signal(signal.SIGQUIT)
         self.process.wait()
 

@@ -14,7 +14,7 @@ _ELSEWHERE = ["/usr/sbin", *map(str, Path("/usr/lib/postgresql").glob("*/bin"))]
 
 
 def missing(reason):
-    """A skip on a developer's machine, but CI has no excuse."""
+    """Skip the test on a developer's machine, but fail it in CI, which must have every tool."""
     (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
 
 
@@ -29,7 +29,7 @@ def free_port():
 
 
 def eventually(check, what="the condition", seconds=90):
-    """The first true result. The limit only ends a test that hangs."""
+    """Poll `check` and return its first true result. The time limit only ends a test that hangs."""
     limit = time.monotonic() + seconds
     while not (result := check()):
         assert time.monotonic() < limit, f"gave up waiting for {what}"

@@ -1,4 +1,4 @@
-"""A stand-in for Slack, written from its documentation: the Web API and Socket Mode."""
+"""A fake Slack server with the Web API and Socket Mode, written from Slack's documentation."""
 
 import asyncio
 import itertools
@@ -15,7 +15,7 @@ TOKENS = {"SLACK_BOT_TOKEN": "xoxb-good", "SLACK_APP_TOKEN": "xapp-good"}
 
 
 class Slack(Background):
-    """It never sends an event twice unless told to, so only history can make up for a lost one."""
+    """The server never resends an event by itself, so only history can recover a lost one."""
 
     def __init__(self):
         self.port, self.page_size = free_port(), 7
@@ -23,10 +23,10 @@ class Slack(Background):
         self.users = {"U1": "Ana Lopez", "U2": "bodhran"}
         self.members = {"C1": ["U0", "U1", "U2"]}
         self.responses = {}  # by the name in each response_url
-        self.posts = {}  # by channel, then by ts
+        self.messages = {}  # by channel, then by ts
         self.unacknowledged = set()
         self.calls = Counter()
-        #: How many calls of each method to turn away, and the time before which none may come.
+        #: For each method: how many calls to rate-limit, and when a retry is allowed.
         self.limited, self.retry_at, self.too_soon = Counter(), {}, 0
         #: For each method, the errors that its next calls are to give.
         self.errors = {}
@@ -38,12 +38,12 @@ class Slack(Background):
         return [{"api_url": f"http://127.0.0.1:{self.port}/api"} | settings]
 
     def say(self, text, user="U1", channel="C1", **fields):
-        post = {"type": "message", "user": user, "text": text, "ts": self._ts()} | fields
-        self.do(self._change(channel, post["ts"], post, post))
-        return post["ts"]
+        message = {"type": "message", "user": user, "text": text, "ts": self._ts()} | fields
+        self.do(self._change(channel, message["ts"], message, message))
+        return message["ts"]
 
     def edit(self, ts, text, channel="C1"):
-        old = self.posts[channel][ts]
+        old = self.messages[channel][ts]
         new = old | {"text": text, "edited": {"ts": self._ts()}}
         event = {"subtype": "message_changed", "message": new, "previous_message": old}
         self.do(self._change(channel, ts, new, event))
@@ -56,7 +56,7 @@ class Slack(Background):
         self.do(self._send(event, channel))
 
     def command(self, text, user="U1", channel="C1"):
-        """The slash command. Returns what was posted to its response_url."""
+        """Send the slash command, and return the answer that arrives at its response_url."""
         body = {"command": "/unbraid", "text": text, "user_id": user, "channel_id": channel}
         return self._interact("slash_commands", body | {"team_id": "T1"})
 
@@ -94,11 +94,11 @@ class Slack(Background):
     def _ts(self):
         return f"{self._start + next(self._numbers)}.000100"
 
-    async def _change(self, channel, ts, post, event):
-        posts = self.posts.setdefault(channel, {})
-        posts[ts] = post
-        if post is None:
-            del posts[ts]
+    async def _change(self, channel, ts, message, event):
+        messages = self.messages.setdefault(channel, {})
+        messages[ts] = message
+        if message is None:
+            del messages[ts]
         await self._send(event, channel)
 
     async def _send(self, event, channel):
@@ -143,7 +143,10 @@ class Slack(Background):
         return web.json_response({"ok": True} | self._answer(method, arguments))
 
     def _answer(self, method, arguments):
-        posts = [post for _, post in sorted(self.posts.get(arguments.get("channel"), {}).items())]
+        messages = [
+            message
+            for _, message in sorted(self.messages.get(arguments.get("channel"), {}).items())
+        ]
         match method:
             case "auth.test":
                 return {"team": "Pottery", "team_id": "T1", "user_id": "U0", "bot_id": "B0"}
@@ -157,14 +160,14 @@ class Slack(Background):
             case "conversations.members":
                 return self._page("members", self.members[arguments["channel"]], arguments)
             case "conversations.history":
-                return self._page("messages", _history(posts), arguments)
+                return self._page("messages", _history(messages), arguments)
             case "conversations.replies":
-                thread = [p for p in posts if arguments["ts"] in (p["ts"], p.get("thread_ts"))]
+                thread = [m for m in messages if arguments["ts"] in (m["ts"], m.get("thread_ts"))]
                 return self._page("messages", thread, arguments)
         return {"ok": False, "error": "user_not_found" if "user" in arguments else "unknown_method"}
 
     def _page(self, key, items, arguments):
-        """A cursor names the next item, so that it holds while others are added."""
+        """A cursor names the next item, so that it stays valid when items are added."""
         names = [i if key == "members" else i.get("ts") or i["id"] for i in items]
         start = names.index(arguments["cursor"]) if "cursor" in arguments else 0
         end = start + min(self.page_size, int(arguments["limit"]))
@@ -172,13 +175,13 @@ class Slack(Background):
         return {key: items[start:end], "response_metadata": {"next_cursor": cursor}}
 
 
-def _history(posts):
-    """Newest first, with replies shown only by their parents' counts."""
+def _history(messages):
+    """List messages newest first. Replies appear only in their parents' reply counts."""
     shown = {}
-    for post in posts:
-        if "thread_ts" not in post or post.get("subtype") == "thread_broadcast":
-            shown[post["ts"]] = dict(post)
-        if parent := shown.get(post.get("thread_ts")):
+    for message in messages:
+        if "thread_ts" not in message or message.get("subtype") == "thread_broadcast":
+            shown[message["ts"]] = dict(message)
+        if parent := shown.get(message.get("thread_ts")):
             count = parent.get("reply_count", 0) + 1
-            parent.update(thread_ts=parent["ts"], reply_count=count, latest_reply=post["ts"])
+            parent.update(thread_ts=parent["ts"], reply_count=count, latest_reply=message["ts"])
     return list(reversed(shown.values()))

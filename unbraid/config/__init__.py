@@ -1,1 +1,1 @@
-"""Typed settings, from TOML and the environment."""
+"""The settings tables that several packages share. Values come from TOML and the environment."""

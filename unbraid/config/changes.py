@@ -1,4 +1,4 @@
-"""Settings given on the command line as KEY=VALUE, laid over others."""
+"""Applies settings that are given on the command line as KEY=VALUE."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -16,7 +16,7 @@ TableT = TypeVar("TableT", bound=Table)
 def with_changes(
     kind: type[TableT], preset: Mapping[str, Any], changes: Sequence[str], flag: str = "--set"
 ) -> TableT:
-    """A list is written with commas: graphs=speaker,reply; or graphs= for none."""
+    """Return the preset with the changes applied. A list is written a,b, and may be empty."""
     values = dict(preset)
     for change in changes:
         key, equals, value = (part.strip() for part in change.partition("="))

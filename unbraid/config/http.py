@@ -1,4 +1,4 @@
-"""[http]"""
+"""The [http] settings table."""
 
 import os
 from contextlib import suppress
@@ -9,16 +9,16 @@ from pydantic import Field
 from unbraid.config.table import Host, Table
 from unbraid.core.errors import InputError
 
-_SHORTEST_TOKEN = 8
+_MIN_TOKEN_LENGTH = 8
 
 
 class HttpSettings(Table):
     enabled: bool = True
     host: Host = "127.0.0.1"
-    #: 0 takes any that is free.
+    #: Port 0 means any free port.
     port: int = Field(8710, ge=0, le=65535)
     token_env: str = "UNBRAID_HTTP_TOKEN"
-    #: Other names by which it is reached, as through a proxy.
+    #: Other host names by which clients reach the server, as through a proxy.
     names: list[Host] = Field(default_factory=list)
 
     def token(self) -> str | None:
@@ -30,9 +30,9 @@ class HttpSettings(Table):
                 f"http: set a token in {self.token_env}, or anyone could read every channel"
             )
         is_plain = token.isascii() and token.isprintable() and " " not in token
-        if token and not (is_plain and len(token) >= _SHORTEST_TOKEN):
+        if token and not (is_plain and len(token) >= _MIN_TOKEN_LENGTH):
             raise InputError(
-                f"{self.token_env} must be {_SHORTEST_TOKEN} or more ASCII characters and no space"
+                f"{self.token_env} must be {_MIN_TOKEN_LENGTH} or more ASCII characters, no spaces"
             )
         return token or None
 

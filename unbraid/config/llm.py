@@ -1,4 +1,4 @@
-"""[llm], or `--llm KEY=VALUE`."""
+"""The [llm] settings table, whose keys can also be given as `--llm KEY=VALUE`."""
 
 import os
 from contextlib import suppress
@@ -12,14 +12,14 @@ from unbraid.config.table import Table
 from unbraid.core.deadline import MAX_LOOKAHEAD
 from unbraid.core.errors import InputError
 
-_OPENAI = "https://api.openai.com/v1"
-_KEY = "OPENAI_API_KEY"
+_OPENAI_URL = "https://api.openai.com/v1"
+_DEFAULT_KEY_ENV = "OPENAI_API_KEY"
 _OLLAMA_PORT = 11434
-#: What Ollama gives a model on most machines. It cuts a longer prompt short, and says nothing.
+#: Ollama's context size on most machines, in tokens. Ollama silently truncates a longer prompt.
 _OLLAMA_CONTEXT = 4096
 
-_SMALLEST_PROMPT = 500
-#: The last message of a stretch is decided with so many later ones in view.
+_MIN_PROMPT_TOKENS = 500
+#: The LLM sees this many later messages after the last message of a stretch.
 _AFTER_STRETCH = 10
 
 By = Literal["dialogue", "utterance", "stretch"]
@@ -27,14 +27,14 @@ By = Literal["dialogue", "utterance", "stretch"]
 
 class LlmSettings(Table):
     base_url: str | None = Field(None, repr=False)
-    api_key_env: str = _KEY
-    #: Whether the model is a small one; if unset, whether its address is a private one.
+    api_key_env: str = _DEFAULT_KEY_ENV
+    #: Whether the model is a small one. If this is unset, `is_local` guesses from the address.
     local: bool | None = None
     by: By = "dialogue"
     back: int | None = Field(None, ge=1, le=255)
     #: With by=stretch, the most messages that one call decides.
     stretch: int | None = Field(None, ge=1, le=MAX_LOOKAHEAD - _AFTER_STRETCH)
-    #: The tokens that a prompt and its answer must fit in.
+    #: The context size: a prompt and its answer must fit in this many tokens.
     context: int | None = Field(None, ge=1000)
     answer_tokens: int | None = Field(None, ge=16)
     reasoning_effort: str | None = None
@@ -43,33 +43,33 @@ class LlmSettings(Table):
     concurrency: int | None = Field(None, ge=1, le=64)
     requests_per_minute: int | None = Field(None, ge=1)
     tokens_per_minute: int | None = Field(None, ge=1)
-    #: The tokens that a run may spend; and one that lasts, each day.
+    #: The most tokens that a run may spend. A long-running process may spend this many each day.
     budget: int | None = Field(None, ge=0)
-    #: A file, or "" for none.
+    #: The path of the file that caches answers, or "" for no cache.
     cache: str | None = None
 
     @property
     def url(self) -> str:
-        return self.base_url or os.environ.get("OPENAI_BASE_URL") or _OPENAI
+        return self.base_url or os.environ.get("OPENAI_BASE_URL") or _OPENAI_URL
 
     @property
     def api_key(self) -> str:
-        """A server of the user's own may want none, but the client wants something to send."""
+        """A self-hosted server may need no key, but the client needs one, so it gets "none"."""
         key = os.environ.get(self.api_key_env, "").strip()
-        if not key and self.api_key_env != _KEY:
+        if not key and self.api_key_env != _DEFAULT_KEY_ENV:
             raise InputError("the variable that api_key_env names is not set")
-        if not key and self.url == _OPENAI:
+        if not key and self.url == _OPENAI_URL:
             raise InputError(
                 f"an LLM needs a server: set OPENAI_BASE_URL to yours, or {self.api_key_env} "
                 "to use OpenAI's"
             )
         if not (key.isascii() and key.isprintable()):
-            raise InputError(f"{self.api_key_env} holds a character that no key has")
+            raise InputError(f"{self.api_key_env} must hold only printable ASCII characters")
         return key or "none"
 
     @property
     def address(self) -> tuple[str, int]:
-        """The host and port: all of the URL that is sure to hold no secret."""
+        """Return the host and port, which are the only parts of the URL that are safe to log."""
         with suppress(ValueError):
             parts = urlsplit(self.url)
             if self.url.isprintable() and parts.hostname and parts.scheme in ("http", "https"):
@@ -91,7 +91,7 @@ class LlmSettings(Table):
 
     @property
     def window(self) -> tuple[int, int]:
-        """Back and ahead. The paper's open models lost their way in its larger one."""
+        """Messages shown (before, after). The paper's open models did worse with (70, 50)."""
         back, ahead = (40, 5) if self.is_local else (70, 50)
         return self.back or back, self.per_call + _AFTER_STRETCH if self.by == "stretch" else ahead
 
@@ -106,7 +106,7 @@ class LlmSettings(Table):
 
     @property
     def max_prompt(self) -> int:
-        if (room := self._context - self.max_answer) < _SMALLEST_PROMPT:
+        if (room := self._context - self.max_answer) < _MIN_PROMPT_TOKENS:
             raise InputError(
                 f"answer_tokens leaves no room for a prompt in a context of {self._context}"
             )

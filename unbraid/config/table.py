@@ -1,4 +1,4 @@
-"""What every table of the configuration shares."""
+"""The base class, validators and error wording that all settings tables share."""
 
 import os
 import re
@@ -13,10 +13,10 @@ class Table(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
 
-def like(pattern: str, complaint: str) -> AfterValidator:
+def like(pattern: str, reason: str) -> AfterValidator:
     def check(value: str) -> str:
         if not re.fullmatch(pattern, value):
-            raise ValueError(f"{value!r} {complaint}")
+            raise ValueError(f"{value!r} {reason}")
         return value
 
     return AfterValidator(check)
@@ -35,12 +35,12 @@ def secret(variable: str) -> str:
 
 
 def explain(error: ValidationError) -> str:
-    """The first fault, by its place in the file. Never the value, which may be a secret."""
-    faults = error.errors()
-    fault = next((each for each in faults if each["type"] == "extra_forbidden"), faults[0])
-    place = "".join(f"[{p + 1}]" if isinstance(p, int) else f".{p}" for p in fault["loc"])
+    """Describe the first error and its key. The input is left out, since it may be a secret."""
+    errors = error.errors()
+    first = next((each for each in errors if each["type"] == "extra_forbidden"), errors[0])
+    place = "".join(f"[{p + 1}]" if isinstance(p, int) else f".{p}" for p in first["loc"])
     reasons = {"extra_forbidden": "unknown key", "missing": "this key is required"}
-    reason = reasons.get(fault["type"], fault["msg"].removeprefix("Value error, "))
-    if fault["type"] == "list_type" and len(fault["loc"]) == 1:
-        reason = f"write this table as [[{fault['loc'][0]}]], with two brackets"
+    reason = reasons.get(first["type"], first["msg"].removeprefix("Value error, "))
+    if first["type"] == "list_type" and len(first["loc"]) == 1:
+        reason = f"write this table as [[{first['loc'][0]}]], with two brackets"
     return f"{place.lstrip('.')}: {reason}" if place else reason

@@ -1,4 +1,4 @@
-"""[threads] and [privacy]."""
+"""The [threads] and [privacy] settings tables."""
 
 from pydantic import Field
 
@@ -6,9 +6,9 @@ from unbraid.config.table import Table
 
 
 class ThreadSettings(Table):
-    #: Nicks that are no participants, ask no questions and give no answers.
+    #: These nicks do not count as participants, nor their messages as questions or answers.
     ignore: list[str] = Field(default_factory=list)
-    #: A question is open for so long before the channel's last message.
+    #: A question is listed as open only if it was asked within this long of the last message.
     open_hours: float = Field(24, gt=0, le=24 * 366)
 
 

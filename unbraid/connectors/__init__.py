@@ -1,4 +1,4 @@
-"""One module or package for each live platform, whose quirks go no further, and their registry."""
+"""The connectors and their registry. Each platform's quirks stay inside its own module."""
 
 from unbraid.connectors.contract import ConnectorSettings
 from unbraid.registry import Registry

@@ -1,4 +1,4 @@
-"""What the daemon and a connector expect of each other."""
+"""The interface between the daemon and a connector."""
 
 from collections.abc import Awaitable, Callable, Collection
 from datetime import datetime
@@ -13,7 +13,7 @@ from unbraid.core.message import Assignment, Message
 
 #: The answer to a command that failed, whether in the daemon or in a connector.
 APOLOGY = "I could not do that just now. Please try again later."
-#: Gives the bot's reply to a command, as one line or more.
+#: A function that returns the bot's reply to a command, as one or more lines.
 Answer = Callable[[Request], Awaitable[list[str]]]
 
 
@@ -22,19 +22,19 @@ class RefusedError(ConnectionError):
 
 
 class Inbox(Protocol):
-    """Every connector hands its messages to this."""
+    """A connector gives its messages to the inbox, which stores them."""
 
     async def put(self, *deliveries: Delivery) -> None:
-        """Returns once they are committed. Acknowledge them then, and read no more until then."""
+        """Return once the deliveries are committed. Only then acknowledge them, or read more."""
 
     def offer(self, message: Message) -> None:
-        """For a source that cannot pause. If the buffer is full, a gap is recorded instead."""
+        """Queue a message from a source that cannot pause. A full buffer records a gap instead."""
 
     def note_gap(self, gap: Gap) -> None: ...
 
 
 class StoredChat(Protocol):
-    """A connector that catches up from a platform's history compares it with this."""
+    """A connector reads stored messages through this, to compare them with a platform's history."""
 
     async def horizon(self) -> datetime | None:
         """Retention has deleted all messages before this time, and they cannot be stored again."""
@@ -42,7 +42,7 @@ class StoredChat(Protocol):
     async def listings(self) -> list[Listing]: ...
 
     async def between(self, channel: str, lowest: str, highest: str) -> list[Message]:
-        """Return the stored messages whose ids sort from the one to the other."""
+        """Return the stored messages whose ids sort from `lowest` to `highest`, inclusive."""
 
 
 class Shards(Protocol):
@@ -66,7 +66,7 @@ class Outbox(Protocol):
 
 
 class Daemon(NamedTuple):
-    """What a connector may use. While the database is unreachable, all but `answer` wait for it."""
+    """What a connector may use. All parts but `answer` wait while the database is unreachable."""
 
     inbox: Inbox
     answer: Answer
@@ -76,11 +76,11 @@ class Daemon(NamedTuple):
 
 
 class Connector:
-    #: Its name, which is part of the identity of every message that it brings.
+    #: The connector's name, which is part of the identity of each of its messages.
     origin: str
-    #: Whether it claims shards for itself. If not, the daemon claims the whole origin for it.
+    #: Whether the connector claims its own shards. If not, the daemon claims the whole origin.
     is_shared = False
-    #: Whether the server has ever let it in. A refusal before that stops the daemon.
+    #: Whether the server has ever accepted the connector. A refusal before that stops the daemon.
     was_accepted = False
 
     async def run(self, daemon: Daemon) -> None:
@@ -92,14 +92,14 @@ class Connector:
         raise NotImplementedError
 
     async def check(self) -> str:
-        """Connect and leave, without taking messages or disturbing a daemon. Say what was found."""
+        """Test the connection and describe the result. Take no messages, and disturb no daemon."""
         raise NotImplementedError
 
     def is_connected(self) -> bool:
         raise NotImplementedError
 
     def is_listening(self, channel: str) -> bool:
-        """Whether it would have heard a message by now, so that silence can make links final."""
+        """Whether a new message would have arrived by now. Only then can silence finalise links."""
         return self.is_connected()
 
 

@@ -1,4 +1,4 @@
-"""Messages that are handed to the daemon: by its HTTP API, or by the demo."""
+"""The connector for messages that the HTTP API or the demo submits to the daemon."""
 
 import asyncio
 
@@ -7,11 +7,11 @@ from unbraid.core.delivery import Claim, Delivery
 from unbraid.core.message import Message
 
 ORIGIN = "http"
-RECLAIM_AFTER = 5.0
+_RECLAIM_INTERVAL = 5.0
 
 
 class HttpConnector(Connector):
-    """Daemons that share a database all have one. The last to start or be posted to decides."""
+    """Every daemon has one. The lease goes to the last daemon to start or to get a message."""
 
     origin, is_shared, was_accepted = ORIGIN, True, True
 
@@ -21,17 +21,18 @@ class HttpConnector(Connector):
         self._was_used = False
 
     async def run(self, daemon: Daemon) -> None:
-        await daemon.shards.claim(Claim(ORIGIN))  # for what was left waiting
+        await daemon.shards.claim(Claim(ORIGIN))  # to finish any links left by an earlier run
         self._daemon = daemon
         self._running.set()
         while True:
-            await asyncio.sleep(RECLAIM_AFTER)
-            if self._was_used and not daemon.shards.has_claim():  # the newcomer may have gone again
+            await asyncio.sleep(_RECLAIM_INTERVAL)
+            # Take the lease back, since the daemon that took it may have stopped.
+            if self._was_used and not daemon.shards.has_claim():
                 self._was_used = False
                 await daemon.shards.claim(Claim(ORIGIN))
 
     async def submit(self, messages: list[Message]) -> None:
-        """Returns once they are stored."""
+        """Return once the messages are stored."""
         await self._running.wait()
         assert self._daemon
         self._was_used = True

@@ -1,4 +1,4 @@
-"""From a broker's payload, in the user's own JSON shape, to a message or a reject."""
+"""Turns a broker's payload, in the user's own JSON shape, into a message or a reject."""
 
 from collections.abc import Mapping
 from datetime import UTC, datetime
@@ -28,7 +28,7 @@ class Fields(Table):
     in_thread: str = "in_thread"
 
     def check_envelope(self, offered: tuple[str, ...]) -> None:
-        """A path that starts with $ names something that the broker says of the payload."""
+        """Check the paths that start with $. They name the broker's metadata, such as $topic."""
         for name, path in self.model_dump().items():
             if path.startswith("$") and path not in offered:
                 raise ValueError(f"fields.{name}: {path} is not one of {', '.join(offered)}")
@@ -40,14 +40,14 @@ class FieldMapping:
         self._paths: dict[str, str] = fields.model_dump()
 
     def read(self, payload: bytes, place: str, envelope: Mapping[str, object]) -> Message | Reject:
-        """`envelope` has what the broker says of the payload, under names that start with $."""
+        """`envelope` holds the broker's metadata for the payload, under names that start with $."""
         try:
             if len(payload) > MAX_PAYLOAD:
                 raise InputError(f"the payload is {len(payload):,} bytes; {MAX_PAYLOAD:,} are kept")
             record = load_json(payload.decode("utf-8-sig", "replace"))
             fields = {}
             for name, path in self._paths.items():
-                value = envelope[path] if path in envelope else _follow(record, path)
+                value = envelope[path] if path in envelope else _look_up(record, path)
                 if value is not _ABSENT:
                     fields[name] = value
             return parse_message(fields, self._origin, latest=datetime.now(UTC), names=self._paths)
@@ -55,8 +55,8 @@ class FieldMapping:
             return Reject(place, str(error), payload[:MAX_PAYLOAD])
 
 
-def _follow(value: Any, path: str) -> Any:
-    """The key `a.b`, or else `b` within `a`, in any case. A number indexes a list."""
+def _look_up(value: Any, path: str) -> Any:
+    """Look up the key `a.b`, or else `b` inside `a`, ignoring case. A number indexes a list."""
     if isinstance(value, dict) and path in value:
         return value[path]
     step, _, rest = path.partition(".")
@@ -68,4 +68,4 @@ def _follow(value: Any, path: str) -> Any:
         inner = value[int(step)]
     else:
         return _ABSENT
-    return _follow(inner, rest) if rest else inner
+    return _look_up(inner, rest) if rest else inner

@@ -20,11 +20,11 @@ from unbraid.connectors.tls import TlsSettings, tls_context, untrusted
 from unbraid.core.delivery import Delivery, Reject
 from unbraid.core.message import Message
 
-#: A broker cannot have more than 65,535 QoS 1 messages unacknowledged, so only QoS 0, which it
-#: does not hold back, can fill this. aiomqtt then discards what comes.
+#: A broker sends at most 65,535 unacknowledged QoS 1 messages, so only QoS 0 messages, which have
+#: no such limit, can fill the queue. aiomqtt then discards new messages.
 _QUEUE = 70_000
 _BATCH = 1000
-_NOT_AUTHORISED = (134, 135)  # paho gives MQTT 5's reason codes for 3.1.1's too
+_NOT_AUTHORISED = (134, 135)  # paho reports MQTT 5's reason codes for 3.1.1 too
 _LEVEL = r"(?:\+|[^/+#\x00]*)"
 _Filter = Annotated[str, like(rf"(?=.)(?:{_LEVEL}/)*(?:{_LEVEL}|#)", "is not an MQTT topic filter")]
 
@@ -46,17 +46,8 @@ class MqttSettings(TlsSettings):
     def origin(self) -> str:
         return self.name or f"mqtt:{self.host.lower()}"
 
-    @property
-    def address(self) -> tuple[str, int]:
-        return self.host, self.port or (8883 if self.tls else 1883)
-
-    @property
-    def session(self) -> str:
-        """The client id, under which the broker keeps what we have not acknowledged."""
-        return self.client_id or (f"unbraid-{self.name}" if self.name else "unbraid")
-
     @model_validator(mode="after")
-    def _makes_sense(self) -> Self:
+    def _check_fields(self) -> Self:
         self.fields.check_envelope(("$topic", "$random", "$timestamp"))
         return self
 
@@ -71,7 +62,7 @@ class MqttConnector(Connector):
         self._mapping = FieldMapping(self.origin, settings.fields)
         self._tls = tls_context(settings)
         self._password = secret(settings.password_env) if settings.user else None
-        self._client: aiomqtt.Client | None = None  # while it is subscribed
+        self._client: aiomqtt.Client | None = None  # set only while subscribed
         self._storing = False
 
     def is_connected(self) -> bool:
@@ -81,13 +72,16 @@ class MqttConnector(Connector):
         return self._client is not None and not (self._storing or len(self._client.messages))
 
     async def check(self) -> str:
-        # Under the daemon's own id, the broker would throw the daemon out.
+        # The check needs its own client id, or the broker would disconnect a running daemon.
         async with self._connect(f"unbraid-check-{uuid4().hex[:8]}", clean=True):
             return f"subscribed to {', '.join(self._settings.topics)}"
 
     async def run(self, daemon: Daemon) -> None:
+        # The broker keeps our unacknowledged messages under this client id.
+        name = self._settings.name
+        client_id = self._settings.client_id or (f"unbraid-{name}" if name else "unbraid")
         try:
-            async with self._connect(self._settings.session, clean=False) as client:
+            async with self._connect(client_id, clean=False) as client:
                 self.was_accepted = True
                 log.info("connected", origin=self.origin)
                 self._client = client
@@ -104,7 +98,7 @@ class MqttConnector(Connector):
             batch.append(await anext(client.messages))
         delivery = Delivery(self.origin)
         for packet in batch:
-            # A retained one comes again on every connection, and only its id could show that.
+            # A retained message arrives on every connection, so random ids would duplicate it.
             if not (packet.retain and self._settings.fields.id == "$random"):
                 delivery.add(self._read(packet))
         self._storing = True
@@ -112,14 +106,12 @@ class MqttConnector(Connector):
         self._storing = False
         for packet in batch:
             client._client.ack(packet.mid, packet.qos)
-        if overflowed:  # on a new connection, the broker sends again what it has at QoS 1
-            raise ConnectionError(
-                f"over {_QUEUE:,} messages were waiting, so some at QoS 0 are lost"
-            )
+        if overflowed:  # reconnect, so that the broker resends any discarded QoS 1 messages
+            raise ConnectionError(f"over {_QUEUE:,} messages waited, so some at QoS 0 are lost")
 
     def _read(self, packet: aiomqtt.Message) -> Message | Reject:
         topic, payload = packet.topic.value, bytes(packet.payload)
-        # A packet has no lasting number, so one that is sent twice is known by its content.
+        # A packet has no permanent id, so a resent one is recognised by its content.
         place = f"{topic[:200]} {hashlib.sha256(payload).hexdigest()[:16]}"
         envelope = {"$topic": topic, "$random": uuid4().hex, "$timestamp": time()}
         return self._mapping.read(payload, place, envelope)
@@ -127,7 +119,7 @@ class MqttConnector(Connector):
     @asynccontextmanager
     async def _connect(self, identifier: str, clean: bool) -> AsyncIterator[aiomqtt.Client]:
         settings = self._settings
-        host, port = settings.address
+        host, port = settings.host, settings.port or (8883 if settings.tls else 1883)
         client = aiomqtt.Client(
             host,
             port,
@@ -139,7 +131,7 @@ class MqttConnector(Connector):
             keepalive=settings.keepalive,
             max_queued_incoming_messages=_QUEUE,
         )
-        client._client.manual_ack_set(True)  # aiomqtt alone acknowledges on receipt
+        client._client.manual_ack_set(True)  # by default, aiomqtt acknowledges on receipt
         try:
             async with client:
                 granted = await client.subscribe([(topic, 1) for topic in settings.topics])

@@ -1,4 +1,4 @@
-"""TLS for every connector. A certificate and its name are always verified."""
+"""TLS settings for the connectors. A certificate and its host name are always verified."""
 
 import ssl
 from pathlib import Path
@@ -42,6 +42,5 @@ def tls_context(settings: TlsSettings) -> ssl.SSLContext | None:
 
 
 def untrusted(host: str, error: ssl.SSLCertVerificationError) -> RefusedError:
-    return RefusedError(
-        f"the certificate of {host} is not trusted ({error.verify_message}); see ca_file"
-    )
+    reason = error.verify_message
+    return RefusedError(f"the certificate of {host} is not trusted ({reason}); see ca_file")

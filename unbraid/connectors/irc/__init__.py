@@ -29,10 +29,10 @@ class IrcSettings(TlsSettings):
     sasl_password_env: str = "IRC_SASL_PASSWORD"
     server_password_env: str | None = None
     channel_key_env: dict[_Channel, str] = Field(default_factory=dict)
-    #: Nicks of bridges, whose lines are "<speaker> text".
+    #: The nicks of bridge bots, which relay other people's messages as "<speaker> text".
     relays: list[str] = Field(default_factory=list)
     ping_interval: float = Field(60, gt=0)
-    #: With none, the bot takes no commands.
+    #: If the prefix is empty, the bot accepts no commands.
     command_prefix: str = Field("!", max_length=20)
     line_interval: float = Field(2, gt=0, le=60)
 
@@ -58,7 +58,7 @@ class IrcSettings(TlsSettings):
 
     @classmethod
     def from_url(cls, url: str) -> Self:
-        """ircs://[nick@]host[:port]/#one,#two, or irc:// for no TLS. The # is optional."""
+        """Parse ircs://[nick@]host[:port]/#one,#two. irc:// means no TLS, and # is optional."""
         form = "ircs://[NICK@]HOST[:PORT]/#CHANNEL"
         try:
             parts = urlsplit(url, allow_fragments=False)

@@ -1,4 +1,4 @@
-"""Commands to the bot on IRC: which to take, and answering them within the server's flood limit.
+"""Accepts bot commands on IRC, and answers them within the server's flood limit.
 
 Answers are NOTICEs to the asker alone, which other bots must not answer (RFC 2812, 3.3.2).
 """
@@ -13,16 +13,16 @@ from aiolimiter import AsyncLimiter
 
 from unbraid.connectors.contract import Answer
 from unbraid.connectors.irc import IrcSettings
-from unbraid.connectors.irc.rooms import Room, Rooms
+from unbraid.connectors.irc.channels import Channel, Channels
 from unbraid.core.command import Command, Request, Voice, parse_command
 from unbraid.core.message import UNPRINTABLE
 
-#: Commands that wait for an answer: of one person, and of everyone. More are dropped.
-MAX_EACH, MAX_IN_ALL = 3, 40
-#: But for a `forgetme`, which must not be lost in a crowd.
-_EVEN_SO = 1000
-_BURST = 4  # of the 5 that servers allow, so that a PONG always fits
-#: A line is 512 bytes, with the asker's nick and the prefix that the server adds.
+#: How many commands may wait for an answer, per nick and in total. Any more are dropped.
+MAX_EACH, MAX_TOTAL = 3, 40
+#: A `forgetme` must not be lost when the bot is busy, so it has this higher total limit.
+_MAX_URGENT = 1000
+_BURST = 4  # servers allow a burst of 5 lines, and one is kept free for a PONG
+#: A line's 512 bytes must also hold the asker's nick and the prefix that the server adds.
 _MAX_BYTES = 350
 
 
@@ -30,21 +30,21 @@ _MAX_BYTES = 350
 class _PendingCommand:
     request: Request
     lines: deque[str] | None = None
-    #: It is still carried out, as it may be a `forgetme`, but nothing is said.
+    #: The asker has gone. The command still runs, as it may be a `forgetme`, but gets no reply.
     is_orphaned: bool = False
 
 
 class CommandHandler:
-    """Askers take turns, a line each. What is owed to a nick goes when its holder does."""
+    """Sends the waiting answers round-robin, one line for each asker in turn."""
 
     def __init__(
-        self, settings: IrcSettings, rooms: Rooms, answer: Answer, send: Callable[..., None]
+        self, settings: IrcSettings, channels: Channels, answer: Answer, send: Callable[..., None]
     ) -> None:
         self._origin, self._prefix = settings.origin, settings.command_prefix
-        self._rooms, self._answer, self._send = rooms, answer, send
-        self._pace = AsyncLimiter(_BURST, _BURST * settings.line_interval)
+        self._channels, self._answer, self._send = channels, answer, send
+        self._limiter = AsyncLimiter(_BURST, _BURST * settings.line_interval)
         self._askers: dict[str, deque[_PendingCommand]] = {}
-        self._called = asyncio.Event()
+        self._has_commands = asyncio.Event()
 
     def recognise(self, text: str, in_private: bool) -> Command | None:
         if self._prefix and (in_private or text.startswith(self._prefix)):
@@ -52,48 +52,52 @@ class CommandHandler:
         return None
 
     def take(
-        self, command: Command, nick: str, account: str | None, room: Room | None, time: datetime
+        self, command: Command, nick: str, account: str | None, here: Channel | None, time: datetime
     ) -> None:
-        member = self._rooms.fold(nick)
-        channels = self._shared(member, command.channel, room)
+        member = self._channels.fold(nick)
+        channels = self._allowed_channels(member, command.channel, here)
         if not channels and (search := command.as_plain_search()):
-            command, channels = search, self._shared(member, None, room)
+            command, channels = search, self._allowed_channels(member, None, here)
         voice = Voice(self._prefix, rows=5, page=8)
         request = Request(command, self._origin, channels, nick, account, time, voice)
 
-        theirs, in_all = self._askers.get(member, ()), sum(map(len, self._askers.values()))
-        is_urgent = command.verb == "forgetme" and all(e.request.command != command for e in theirs)
-        if (len(theirs) < MAX_EACH and in_all < MAX_IN_ALL) or (is_urgent and in_all < _EVEN_SO):
+        queue, total = self._askers.get(member, ()), sum(map(len, self._askers.values()))
+        is_urgent = command.verb == "forgetme" and all(e.request.command != command for e in queue)
+        if (len(queue) < MAX_EACH and total < MAX_TOTAL) or (is_urgent and total < _MAX_URGENT):
             self._askers.setdefault(member, deque()).append(_PendingCommand(request))
-            self._called.set()
+            self._has_commands.set()
 
     def dismiss(self, nick: str) -> None:
-        """They have quit or changed their nick, and somebody else may take it."""
-        for pending in self._askers.get(self._rooms.fold(nick), ()):
+        """Send no more answers to a nick that was given up, since somebody else may take it."""
+        for pending in self._askers.get(self._channels.fold(nick), ()):
             pending.is_orphaned = True
 
     async def run(self) -> None:
         while True:
-            await self._called.wait()
-            self._called.clear()
+            await self._has_commands.wait()
+            self._has_commands.clear()
             while self._askers:
                 for member, queue in list(self._askers.items()):
-                    if not await self._say_a_line(member, queue[0]):
+                    if not await self._send_line(member, queue[0]):
                         queue.popleft()
                     if not queue:
                         del self._askers[member]
 
-    def _shared(self, member: str, named: str | None, here: Room | None) -> dict[str, str]:
-        rooms = [self._rooms.get(named)] if named else [here] if here else self._rooms.joined()
-        return {room.channel: room.name for room in rooms if room and member in room.members}
+    def _allowed_channels(
+        self, member: str, named: str | None, here: Channel | None
+    ) -> dict[str, str]:
+        """Return the channels that a command may read: only those that the asker is in."""
+        channels = self._channels
+        wanted = [channels.get(named)] if named else [here] if here else channels.joined()
+        return {each.id: each.name for each in wanted if each and member in each.members}
 
-    async def _say_a_line(self, member: str, pending: _PendingCommand) -> bool:
-        """Whether there is more to say."""
+    async def _send_line(self, member: str, pending: _PendingCommand) -> bool:
+        """Send the next line of an answer, and return whether any lines remain."""
         if pending.lines is None:
             pending.lines = deque(await self._answer(pending.request))
-        await self._pace.acquire()
-        rooms = [self._rooms.get(title) for title in pending.request.channels.values()]
-        if pending.is_orphaned or not all(room and member in room.members for room in rooms):
+        await self._limiter.acquire()
+        quoted = [self._channels.get(title) for title in pending.request.channels.values()]
+        if pending.is_orphaned or not all(each and member in each.members for each in quoted):
             return False
         self._send("NOTICE", pending.request.speaker, f":{_one_line(pending.lines.popleft())}")
         return bool(pending.lines)

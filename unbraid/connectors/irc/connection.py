@@ -1,4 +1,4 @@
-"""One connection, as a stream of parsed lines. The `irc` library's quirks end here."""
+"""Wraps the `irc` library's connection, and turns its input into parsed lines."""
 
 import asyncio
 import ssl
@@ -17,7 +17,7 @@ MAX_LINE = 16_384
 
 
 class Line(NamedTuple):
-    #: In upper case, or three digits.
+    #: A word in upper case, or a three-digit numeric reply.
     command: str
     nick: str
     arguments: list[str]
@@ -32,7 +32,7 @@ class _Buffer(DecodingLineBuffer):  # type: ignore[misc]
 
 
 class Connection(AioConnection):  # type: ignore[misc]
-    """Gives each line to `on_line`. An exception from that ends the connection, as `failure`."""
+    """Calls `on_line` for each line. An exception disconnects, and is kept in `failure`."""
 
     buffer_class = _Buffer
 
@@ -47,7 +47,7 @@ class Connection(AioConnection):  # type: ignore[misc]
     async def open(
         self, address: tuple[str, int], tls: ssl.SSLContext | None, nick: str, password: str | None
     ) -> None:
-        trailing = password and f":{password}"  # so that it may hold spaces
+        trailing = password and f":{password}"  # a trailing argument may contain spaces
         await self.connect(*address, nick, trailing, "unbraid", "Unbraid", AioFactory(ssl=tls))
 
     def send(self, *words: str) -> None:
@@ -70,7 +70,7 @@ class Connection(AioConnection):  # type: ignore[misc]
             self.disconnect()
 
     def _process_line(self, line: str) -> None:
-        # The library's parser, but not its events: they cut one message in several at \x01, fire
+        # This uses the library's parser but not its events, which split a message at \x01, fire
         # twice for an ACTION, and raise on a line that lacks an argument.
         if parts := _rfc_1459_command_regexp.match(line):
             tags = {tag["key"]: tag["value"] or "" for tag in Tag.from_group(parts["tags"]) or ()}

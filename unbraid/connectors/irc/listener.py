@@ -1,4 +1,4 @@
-"""Turns what a server says, once we are registered, into messages and gaps."""
+"""Turns the lines that a server sends after registration into messages, commands and gaps."""
 
 from datetime import UTC, datetime, timedelta
 from uuid import uuid4
@@ -7,14 +7,14 @@ import structlog
 
 from unbraid.connectors.contract import Inbox
 from unbraid.connectors.irc import IrcSettings
+from unbraid.connectors.irc.channels import Channel, Channels
 from unbraid.connectors.irc.commands import CommandHandler
 from unbraid.connectors.irc.connection import Line
-from unbraid.connectors.irc.rooms import Room, Rooms
 from unbraid.core.delivery import Gap
 from unbraid.core.message import MAX_NAME, ChannelKey, Kind, Message
 from unbraid.formats.irc_text import plain, unrelayed, without_rank
 
-_SUPPORTS, _NAMES = "005", "353"
+_ISUPPORT, _NAMES = "005", "353"
 _CANNOT_JOIN = {
     "403": "there is no such channel",
     "405": "we are in too many channels",
@@ -28,117 +28,122 @@ _CANNOT_JOIN = {
     "489": "it needs TLS",
 }
 #: How far our clock may be ahead of the server's. A bouncer can give our JOIN an old time.
-_SKEW = timedelta(seconds=30)
+_CLOCK_SKEW = timedelta(seconds=30)
 
 log = structlog.get_logger()
 
 
 class Listener:
     def __init__(
-        self, settings: IrcSettings, nick: str, rooms: Rooms, inbox: Inbox, commands: CommandHandler
+        self,
+        settings: IrcSettings,
+        nick: str,
+        channels: Channels,
+        inbox: Inbox,
+        commands: CommandHandler,
     ) -> None:
         self.nick = nick
         self._commands = commands
-        #: A command from before this is a backlog that is being played to us.
-        self._arrived = datetime.now(UTC) - _SKEW
+        #: An older command is part of a backlog that the server is replaying, and is ignored.
+        self._joined_at = datetime.now(UTC) - _CLOCK_SKEW
         self._origin = settings.origin
         self._relays = {relay.casefold() for relay in settings.relays}
-        self._rooms = rooms
+        self._channels = channels
         self._inbox = inbox
 
-    def take(self, line: Line) -> None:
+    def handle(self, line: Line) -> None:
         first, second = line.argument(0), line.argument(1)
-        if line.command == _SUPPORTS:
+        if line.command == _ISUPPORT:
             for token in line.arguments:
                 if token.startswith("CASEMAPPING="):
-                    self._rooms.use_case_mapping(token.partition("=")[2])
-        elif line.command == _NAMES and (room := self._rooms.get(line.argument(-2))):
+                    self._channels.use_case_mapping(token.partition("=")[2])
+        elif line.command == _NAMES and (channel := self._channels.get(line.argument(-2))):
             names = (without_rank(name).partition("!")[0] for name in line.argument(-1).split())
-            room.members.update(map(self._rooms.fold, names))
-        elif line.command in _CANNOT_JOIN and (room := self._rooms.get(second)):
+            channel.members.update(map(self._channels.fold, names))
+        elif line.command in _CANNOT_JOIN and (channel := self._channels.get(second)):
             reason = _CANNOT_JOIN[line.command]
-            log.error("cannot join", origin=self._origin, channel=room.channel, reason=reason)
+            log.error("cannot join", origin=self._origin, channel=channel.id, reason=reason)
         elif line.command in ("NICK", "QUIT"):
-            self._take_everywhere(line)
-        elif line.command == "PRIVMSG" and self._take_command(line):
+            self._handle_nick_or_quit(line)
+        elif line.command == "PRIVMSG" and self._handle_command(line):
             pass
-        elif room := self._rooms.get(first):
-            self._take_in(room, line)
+        elif channel := self._channels.get(first):
+            self._handle_in_channel(channel, line)
 
-    def _take_command(self, line: Line) -> bool:
-        """Whether it was one, and so is not chat."""
-        room, in_private = self._rooms.get(line.argument(0)), self._is_us(line.argument(0))
+    def _handle_command(self, line: Line) -> bool:
+        """Return whether the line is a command rather than chat, and queue it unless it is old."""
+        channel, in_private = self._channels.get(line.argument(0)), self._is_us(line.argument(0))
         command = self._commands.recognise(plain(line.argument(1)), in_private)
         time = _time(line.tags.get("time", ""))
-        if command and (room or in_private) and time >= self._arrived and _is_nick(line.nick):
-            self._commands.take(command, line.nick, _as_id(line.tags.get("account")), room, time)
+        if command and (channel or in_private) and time >= self._joined_at and _is_nick(line.nick):
+            self._commands.take(command, line.nick, _as_id(line.tags.get("account")), channel, time)
         return command is not None
 
-    def _take_in(self, room: Room, line: Line) -> None:
-        member, second = self._rooms.fold(line.nick), line.argument(1)
+    def _handle_in_channel(self, channel: Channel, line: Line) -> None:
+        member, second = self._channels.fold(line.nick), line.argument(1)
         match line.command:
             case "PRIVMSG" | "NOTICE" if not second.startswith("\x01"):
                 kind: Kind = "message" if _is_nick(line.nick) else "system"
-                self._store(room, line, kind, second)
+                self._store(channel, line, kind, second)
             case "PRIVMSG":
                 verb, _, text = second.strip("\x01").partition(" ")
                 if verb.upper() == "ACTION":
-                    self._store(room, line, "action", text)
+                    self._store(channel, line, "action", text)
             case "JOIN" if self._is_us(line.nick):
-                self._arrived = max(self._arrived, _time(line.tags.get("time", "")))
-                self._enter(room)
+                self._joined_at = max(self._joined_at, _time(line.tags.get("time", "")))
+                self._on_joined(channel)
             case "JOIN":
-                room.members.add(member)
-                self._store(room, line, "system", f"has joined {room.channel}")
+                channel.members.add(member)
+                self._store(channel, line, "system", f"has joined {channel.id}")
             case "PART" if self._is_us(line.nick):
-                self._leave(room, "removed")
+                self._on_left(channel, "removed")
             case "PART":
-                room.members.discard(member)
-                self._store(room, line, "system", _because(f"has left {room.channel}", second))
+                channel.members.discard(member)
+                self._store(channel, line, "system", _with_reason(f"has left {channel.id}", second))
             case "KICK" if self._is_us(second):
-                self._leave(room, "kicked")
+                self._on_left(channel, "kicked")
             case "KICK":
-                room.members.discard(self._rooms.fold(second))
-                tags = line.tags | {"account": ""}  # that is the kicker's
-                text = _because(f"was kicked by {line.nick}", line.argument(2))
-                self._store(room, line._replace(nick=second, tags=tags), "system", text)
+                channel.members.discard(self._channels.fold(second))
+                tags = line.tags | {"account": ""}  # the account tag is the kicker's
+                text = _with_reason(f"was kicked by {line.nick}", line.argument(2))
+                self._store(channel, line._replace(nick=second, tags=tags), "system", text)
             case "TOPIC":
-                self._store(room, line, "system", f"changed the topic to: {second}")
+                self._store(channel, line, "system", f"changed the topic to: {second}")
 
-    def _take_everywhere(self, line: Line) -> None:
+    def _handle_nick_or_quit(self, line: Line) -> None:
         """NICK and QUIT name no channel, so they belong to each one that the speaker is in."""
-        member, detail = self._rooms.fold(line.nick), line.argument(0)
+        member, detail = self._channels.fold(line.nick), line.argument(0)
         renamed, ours = line.command == "NICK", self._is_us(line.nick)
+        text = f"is now known as {detail}" if renamed else _with_reason("has quit", detail)
         self._commands.dismiss(line.nick)
         if renamed and ours:
             self.nick = detail
-        for room in self._rooms.joined():
-            if member in room.members:
-                room.members.remove(member)
+        for channel in self._channels.joined():
+            if member in channel.members:
+                channel.members.remove(member)
                 if renamed:
-                    room.members.add(self._rooms.fold(detail))
+                    channel.members.add(self._channels.fold(detail))
                 if not ours:
-                    text = f"is now known as {detail}" if renamed else _because("has quit", detail)
-                    self._store(room, line, "system", text)
+                    self._store(channel, line, "system", text)
 
     def _is_us(self, nick: str) -> bool:
-        return self._rooms.fold(nick) == self._rooms.fold(self.nick)
+        return self._channels.fold(nick) == self._channels.fold(self.nick)
 
-    def _enter(self, room: Room) -> None:
-        if not room.joined:
-            room.joined, (since, reason) = True, room.left
-            key = ChannelKey(self._origin, room.channel)
+    def _on_joined(self, channel: Channel) -> None:
+        if not channel.joined:
+            channel.joined, (since, reason) = True, channel.left
+            key = ChannelKey(self._origin, channel.id)
             self._inbox.note_gap(Gap(key, since, datetime.now(UTC), reason))
-            log.info("joined", origin=self._origin, channel=room.channel)
+            log.info("joined", origin=self._origin, channel=channel.id)
 
-    def _leave(self, room: Room, reason: str) -> None:
-        room.leave(datetime.now(UTC), reason)
-        log.warning(reason, origin=self._origin, channel=room.channel)
+    def _on_left(self, channel: Channel, reason: str) -> None:
+        channel.leave(datetime.now(UTC), reason)
+        log.warning(reason, origin=self._origin, channel=channel.id)
 
-    def _store(self, room: Room, line: Line, kind: Kind, text: str) -> None:
+    def _store(self, channel: Channel, line: Line, kind: Kind, text: str) -> None:
         tags = line.tags
         message = Message(
-            room.channel,
+            channel.id,
             _as_id(tags.get("msgid")) or uuid4().hex,
             plain(line.nick)[:MAX_NAME],
             plain(text),
@@ -152,16 +157,16 @@ class Listener:
 
 
 def _is_nick(name: str) -> bool:
-    """Only servers have a dot in their name."""
+    """Whether the name is a person's nick. Only a server's name can contain a dot."""
     return 0 < len(name) <= 64 and "." not in name and name.isprintable()
 
 
-def _because(event: str, reason: str) -> str:
+def _with_reason(event: str, reason: str) -> str:
     return f"{event} ({reason})" if reason else event
 
 
 def _as_id(tag: str | None) -> str | None:
-    """Anyone can send a reply tag, so it may hold anything."""
+    """Return the tag if it is a valid id. Any client can send a reply tag, with any value."""
     return tag if tag and len(tag) <= MAX_NAME and tag.isprintable() else None
 
 

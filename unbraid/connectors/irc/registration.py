@@ -1,4 +1,4 @@
-"""From connection to welcome: capabilities, SASL PLAIN, and a nick that is free.
+"""Registers with a server: negotiates capabilities, logs in by SASL PLAIN, and finds a free nick.
 
 https://ircv3.net/specs/extensions/capability-negotiation
 https://ircv3.net/specs/extensions/sasl-3.1
@@ -11,7 +11,10 @@ from collections.abc import Callable
 from unbraid.connectors.contract import RefusedError
 from unbraid.connectors.irc.connection import Line
 
-_WANTED = ("server-time", "message-tags", "account-tag")
+#: The SASL user and password.
+Login = tuple[str, str]
+
+_CAPABILITIES = ("server-time", "message-tags", "account-tag")
 _SASL_CHUNK = 400
 
 _WELCOME, _BAD_NICK, _BAD_PASSWORD, _BANNED, _SASL_DONE = "001", "432", "464", "465", "903"
@@ -20,29 +23,27 @@ _SASL_FAILED = ("902", "904", "905", "906")
 
 
 class Registration:
-    def __init__(
-        self, send: Callable[..., None], nick: str, account: tuple[str, str] | None
-    ) -> None:
+    def __init__(self, send: Callable[..., None], nick: str, login: Login | None) -> None:
         self.done = False
         self.nick = nick
         self._send = send
         self._wanted_nick = nick
-        self._account = account
+        self._login = login
         self._authenticated = False
         self._offered: set[str] = set()
 
-    def take(self, line: Line) -> None:
+    def handle(self, line: Line) -> None:
         if line.command == "CAP":
             self._negotiate(line)
-        elif line.command == "AUTHENTICATE" and self._account:
-            self._authenticate(*self._account)
+        elif line.command == "AUTHENTICATE" and self._login:
+            self._authenticate(*self._login)
         elif line.command == _SASL_DONE:
             self._authenticated = True
             self._send("CAP", "END")
         elif line.command in _SASL_FAILED:
             raise RefusedError("SASL authentication failed; check sasl_user and its password")
         elif line.command in _NICK_TAKEN:
-            # The second form is short enough for any server (RFC 2812 allows 9 characters).
+            # The numbered nick is short enough for any server (RFC 2812 allows 9 characters).
             first_try = self.nick == self._wanted_nick
             stem = self._wanted_nick
             self.nick = f"{stem}_" if first_try else f"{stem[:5]}{random.randrange(10_000)}"
@@ -50,13 +51,13 @@ class Registration:
         elif line.command == _BAD_NICK:
             if self.nick != f"{self._wanted_nick}_":
                 raise RefusedError(f"the server does not allow the nick {self.nick}")
-            self.take(line._replace(command=_NICK_TAKEN[0]))  # the _ made it too long
+            self.handle(line._replace(command=_NICK_TAKEN[0]))  # the _ made it too long
         elif line.command == _BAD_PASSWORD:
-            raise RefusedError("the server wants another password; see server_password_env")
+            raise RefusedError("the server password is missing or wrong; see server_password_env")
         elif line.command == _BANNED:
             raise RefusedError(f"banned from the server: {line.argument(-1)!r}")
         elif line.command == _WELCOME:
-            if self._account and not self._authenticated:
+            if self._login and not self._authenticated:
                 raise RefusedError("the server does not offer SASL")
             self.nick, self.done = line.argument(0), True
 
@@ -64,16 +65,16 @@ class Registration:
         reply = line.argument(1)
         if reply == "LS":
             self._offered |= {offer.partition("=")[0] for offer in line.argument(-1).split()}
-            if line.argument(2) != "*":  # which would mean that more is coming
-                self._request()
-        elif reply == "ACK" and self._account:
+            if line.argument(2) != "*":  # * means that the list continues on another line
+                self._request_capabilities()
+        elif reply == "ACK" and self._login:
             self._send("AUTHENTICATE", "PLAIN")
         elif reply in ("ACK", "NAK"):
             self._send("CAP", "END")
 
-    def _request(self) -> None:
-        wanted = [name for name in _WANTED if name in self._offered]
-        if self._account:
+    def _request_capabilities(self) -> None:
+        wanted = [name for name in _CAPABILITIES if name in self._offered]
+        if self._login:
             if "sasl" not in self._offered:
                 raise RefusedError("the server does not offer SASL")
             wanted.append("sasl")
@@ -81,6 +82,6 @@ class Registration:
 
     def _authenticate(self, user: str, password: str) -> None:
         response = base64.b64encode(f"\0{user}\0{password}".encode()).decode()
-        # A full last chunk is followed by "+", which says that it was the last.
+        # If the last chunk is a full one, "+" follows it to mark the end.
         for start in range(0, len(response) + 1, _SASL_CHUNK):
             self._send("AUTHENTICATE", response[start : start + _SASL_CHUNK] or "+")

@@ -36,7 +36,7 @@ class KafkaSettings(TlsSettings):
         return KafkaConnector(self)
 
     @model_validator(mode="after")
-    def _makes_sense(self) -> Self:
+    def _check_fields_and_topics(self) -> Self:
         self.fields.check_envelope(("$topic", "$key", "$offset", "$timestamp"))
         if self.output_topic in self.topics:
             raise ValueError("output_topic cannot be one of the topics that are read")

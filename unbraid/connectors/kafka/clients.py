@@ -1,4 +1,4 @@
-"""aiokafka's clients: making them, stopping them, and saying why they failed."""
+"""Configures, starts and stops aiokafka's clients, and translates their errors."""
 
 import asyncio
 import ssl
@@ -36,28 +36,28 @@ class Cluster:
             "sasl_plain_username": settings.sasl_user,
             "sasl_plain_password": settings.sasl_user and secret(settings.sasl_password_env),
         }
-        #: For any of aiokafka's clients.
+        #: Keyword arguments that any of aiokafka's clients accepts.
         self.options = self._security | {"bootstrap_servers": self._servers, "client_id": "unbraid"}
 
     @asynccontextmanager
     async def started(self, client: Any) -> AsyncIterator[Any]:
-        """Within this, aiokafka's errors become the contract's."""
+        """Start and stop a client. Kafka errors become RefusedError or ConnectionError."""
         try:
-            await self._knock()
+            await self._check_connection()
             await client.start()
             yield client
         except errors.KafkaError as error:
             refusal = _REFUSALS.get(type(error))
             raise (RefusedError(refusal) if refusal else ConnectionError(str(error))) from None
         finally:
-            # With the broker gone, stopping can take long, or raise anything, CancelledError too.
+            # If the broker is gone, stopping can be slow or raise anything, even CancelledError.
             stopping = asyncio.gather(
                 (getattr(client, "stop", None) or client.close)(), return_exceptions=True
             )
             await asyncio.wait([stopping], timeout=_STOP_TIMEOUT)
 
-    async def _knock(self) -> None:
-        """aiokafka reports a wrong password or certificate as "unable to bootstrap"."""
+    async def _check_connection(self) -> None:
+        """Connect first, as aiokafka hides TLS and SASL errors behind "unable to bootstrap"."""
         reason = ""
         for host, port, _ in collect_hosts(self._servers):
             try:

@@ -1,4 +1,4 @@
-"""A consumer, a watch on the broker and a producer, which stand and fall together."""
+"""Runs the consumer, a check on the broker, and the producer. If one fails, all of them stop."""
 
 import asyncio
 import json
@@ -14,7 +14,7 @@ from unbraid.connectors.kafka.clients import Cluster
 from unbraid.connectors.kafka.member import Member
 
 _BATCH = 1000
-_POLL_OUTBOX = 0.25
+_OUTBOX_POLL_INTERVAL = 0.25
 
 log = structlog.get_logger()
 
@@ -36,12 +36,12 @@ class KafkaConnector(Connector):
 
     async def check(self) -> str:
         if absent := await self._absent_topics():
-            raise ConnectionError(f"there is no topic {absent[0]}, or we may not see it")
+            raise ConnectionError(f"there is no topic {absent[0]}, or we have no access to it")
         return f"found {', '.join(self._topics)}"
 
     async def _absent_topics(self) -> list[str]:
         async with self._cluster.started(AIOKafkaAdminClient(**self._cluster.options)) as admin:
-            present = await admin.list_topics()  # all, as asking for one by name may create it
+            present = await admin.list_topics()  # asking for one topic by name could create it
         return [topic for topic in self._topics if topic not in present]
 
     async def run(self, daemon: Daemon) -> None:
@@ -58,11 +58,11 @@ class KafkaConnector(Connector):
             metadata_max_age_ms=30_000,  # how soon a new topic or partition is noticed
             fetch_max_bytes=8_000_000,
         )
-        member = Member(settings, consumer, daemon.inbox, daemon.shards)
+        member = Member(settings, consumer, daemon)
         consumer.subscribe(settings.topics, listener=member)
         async with AsyncExitStack() as stack:
             await stack.enter_async_context(cluster.started(consumer))
-            jobs = [member.consume, member.watch]
+            jobs = [member.consume, member.probe_broker]
             if topic := settings.output_topic:
                 producer = AIOKafkaProducer(**cluster.options, acks="all")
                 await stack.enter_async_context(cluster.started(producer))
@@ -80,7 +80,7 @@ class KafkaConnector(Connector):
 
 
 async def _publish(producer: AIOKafkaProducer, topic: str, outbox: Outbox) -> None:
-    """At least once: an assignment leaves the outbox only after the broker has it."""
+    """Publish each assignment at least once: it leaves the outbox only after the broker has it."""
     while True:
         unsent = await outbox.unsent(_BATCH)
         receipts = [
@@ -95,4 +95,4 @@ async def _publish(producer: AIOKafkaProducer, topic: str, outbox: Outbox) -> No
         if unsent:
             await outbox.mark_sent(unsent.keys())
         if len(unsent) < _BATCH:
-            await asyncio.sleep(_POLL_OUTBOX)
+            await asyncio.sleep(_OUTBOX_POLL_INTERVAL)

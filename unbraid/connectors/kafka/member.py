@@ -1,4 +1,4 @@
-"""One stay in the consumer group: read, store, and only then commit the offsets."""
+"""A member of the consumer group. It reads records, stores them, and only then commits offsets."""
 
 import asyncio
 from collections.abc import Coroutine
@@ -9,29 +9,28 @@ from typing import Any
 import structlog
 from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition, errors
 
-from unbraid.connectors.contract import Inbox, Shards
+from unbraid.connectors.contract import Daemon
 from unbraid.connectors.kafka import KafkaSettings
 from unbraid.connectors.kafka.clients import TIMEOUT
 from unbraid.connectors.mapping import FieldMapping
 from unbraid.core.delivery import Claim, Delivery
 
 _BATCH = 1000
-_PROBE_EVERY = 1.0
+_PROBE_INTERVAL = 1.0
 #: How long a batch that is being stored may delay a rebalance or a shutdown.
-_LINGER = 5.0
+_FINISH_TIMEOUT = 5.0
 
 log = structlog.get_logger()
 
 
 class Member(ConsumerRebalanceListener):  # type: ignore[misc]
-    def __init__(
-        self, settings: KafkaSettings, consumer: AIOKafkaConsumer, inbox: Inbox, shards: Shards
-    ) -> None:
+    def __init__(self, settings: KafkaSettings, consumer: AIOKafkaConsumer, daemon: Daemon) -> None:
         self._settings = settings
         self._consumer = consumer
-        self._inbox, self._shards = inbox, shards
+        self._inbox, self._shards = daemon.inbox, daemon.shards
         self._mapping = FieldMapping(settings.origin, settings.fields)
-        self._assignments = self._claimed = 0  # how many there have been; which was claimed
+        self._generation = 0  # counts rebalances
+        self._claimed_generation = 0
         self._storing: asyncio.Task[None] | None = None
         self._paused = False
         self._caught_up_until = 0.0
@@ -42,45 +41,45 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
 
     async def on_partitions_revoked(self, revoked: object) -> None:
         self._caught_up_until = 0.0
-        await self._linger()
+        await self._finish_batch()
 
     async def on_partitions_assigned(self, assigned: object) -> None:
-        self._assignments += 1
+        self._generation += 1
         await self._shards.release()
 
-    async def _linger(self) -> None:
-        """Let the batch in hand commit its offsets. If it cannot, it is just read again."""
+    async def _finish_batch(self) -> None:
+        """Give the current batch time to commit its offsets. If it fails to, it is read again."""
         if self._storing:
-            await asyncio.wait([self._storing], timeout=_LINGER)
+            await asyncio.wait([self._storing], timeout=_FINISH_TIMEOUT)
 
     async def consume(self) -> None:
         try:
             while True:
                 batches = await self._consumer.getmany(timeout_ms=250, max_records=_BATCH)
-                if self._claimed != self._assignments:
-                    self._claimed = self._assignments
+                if self._claimed_generation != self._generation:
+                    self._claimed_generation = self._generation
                     await self._while_paused(self._claim())
-                elif self._claimed and not self._shards.has_claim():
+                elif self._claimed_generation and not self._shards.has_claim():
                     raise ConnectionError("another daemon has claimed one of our partitions")
                 if batches:
                     await self._while_paused(self._store(batches))
         finally:
-            await self._linger()
+            await self._finish_batch()
             if self._storing:
                 self._storing.cancel()
 
-    async def watch(self) -> None:
-        """aiokafka is silent when the broker is gone, just as when a topic is. So ask it."""
+    async def probe_broker(self) -> None:
+        """Poll the end offsets, as aiokafka treats a lost broker just like a quiet topic."""
         ends: dict[TopicPartition, int] = {}
         while True:
-            await asyncio.sleep(_PROBE_EVERY)
+            await asyncio.sleep(_PROBE_INTERVAL)
             assigned = self._consumer.assignment()
             try:
                 async with asyncio.timeout(TIMEOUT):
                     with suppress(errors.IllegalStateError):  # a rebalance took a partition away
                         reached = [await self._consumer.position(p) >= ends[p] for p in ends]
                         if all(reached) and ends.keys() == assigned:
-                            self._caught_up_until = monotonic() + 3 * _PROBE_EVERY
+                            self._caught_up_until = monotonic() + 3 * _PROBE_INTERVAL
                     ends = await self._consumer.end_offsets(list(assigned))
             except TimeoutError:
                 raise ConnectionError(f"the broker has not answered in {TIMEOUT:g} s") from None
@@ -100,14 +99,14 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
     async def _store(self, batches: dict[TopicPartition, list[Any]]) -> None:
         await self._inbox.put(*(self._read(*batch) for batch in batches.items()))
         offsets = {partition: records[-1].offset + 1 for partition, records in batches.items()}
-        # After a rebalance the new owner reads these again, and finds them stored.
+        # If a rebalance fails the commit, the new owner reads these records and finds them stored.
         with suppress(errors.CommitFailedError, errors.IllegalStateError):
             await self._consumer.commit(offsets)
 
     def _read(self, partition: TopicPartition, records: list[Any]) -> Delivery:
         delivery = Delivery(self._settings.origin, _shard_name(*partition))
         for record in records:
-            # A topic that is made anew uses its offsets again, but not its timestamps.
+            # A recreated topic reuses its offsets, so the timestamp keeps the place unique.
             place = f"{delivery.shard}:{record.offset}@{record.timestamp}"
             envelope = {
                 "$topic": record.topic,
@@ -119,13 +118,14 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
         return delivery
 
     async def _while_paused(self, work: Coroutine[None, None, None]) -> None:
-        """A member that stops polling is evicted, so a long wait polls with nothing to fetch."""
+        """Run `work`. Kafka evicts a member that stops polling, so poll meanwhile, but paused."""
         consumer = self._consumer
         self._storing = asyncio.create_task(work)
-        while not (await asyncio.wait([self._storing], timeout=_PROBE_EVERY))[0]:
+        while not (await asyncio.wait([self._storing], timeout=_PROBE_INTERVAL))[0]:
             self._paused = True
             consumer.pause(*consumer.assignment())
-            for partition, records in (await consumer.getmany()).items():  # from a rebalance
+            # A rebalance can add partitions that are not paused, so rewind what they return.
+            for partition, records in (await consumer.getmany()).items():
                 consumer.seek(partition, records[0].offset)
         self._paused = False
         consumer.resume(*consumer.paused())

@@ -1,4 +1,4 @@
-"""Slack's Web API: paged, within its rate limits, and with the contract's errors."""
+"""A client for Slack's Web API, which handles paging and rate limits and translates errors."""
 
 from collections.abc import AsyncIterator
 from typing import Any
@@ -8,30 +8,35 @@ from slack_sdk.errors import SlackApiError
 from slack_sdk.http_retry.builtin_async_handlers import AsyncRateLimitErrorRetryHandler
 from slack_sdk.web.async_client import AsyncWebClient
 
+from unbraid.config.table import secret
 from unbraid.connectors.contract import RefusedError
+from unbraid.core.errors import InputError
 
 Json = dict[str, Any]
 
 _BAD_TOKEN = ("invalid_auth", "not_authed", "account_inactive", "token_revoked", "token_expired")
-_PASSING = (
+_TEMPORARY_ERRORS = (
     "ratelimited",
     "internal_error",
     "fatal_error",
     "service_unavailable",
     "request_timeout",
 )
-_PAGE = 999
+_PAGE_SIZE = 999
 
 
 class DeniedError(RefusedError):
-    """Slack will not answer this one request, though the token is good."""
+    """Slack refused this one request, although the token is valid."""
 
 
 class Api:
-    def __init__(self, url: str, token: str, variable: str) -> None:
-        # On HTTP 429 it sleeps for as long as Retry-After says.
-        patient = AsyncRateLimitErrorRetryHandler(max_retry_count=100)
-        self.client = AsyncWebClient(token, url.rstrip("/") + "/", retry_handlers=[patient])
+    def __init__(self, url: str, variable: str, prefix: str) -> None:
+        token = secret(variable).strip()
+        if token.startswith(("xoxb-", "xapp-")) and not token.startswith(prefix):
+            raise InputError(f"{variable} should start with {prefix}; are the two tokens swapped?")
+        # On HTTP 429, the handler sleeps for as long as Retry-After says.
+        retry = AsyncRateLimitErrorRetryHandler(max_retry_count=100)
+        self.client = AsyncWebClient(token, url.rstrip("/") + "/", retry_handlers=[retry])
         self._variable = variable
 
     async def call(self, method: str, **arguments: str | int) -> Json:
@@ -42,7 +47,7 @@ class Api:
             code = body.get("error") if isinstance(body, dict) else None
             if code in _BAD_TOKEN:
                 raise RefusedError(f"Slack refused the token in {self._variable}: {code}") from None
-            if code is None or code in _PASSING:
+            if code is None or code in _TEMPORARY_ERRORS:
                 raise ConnectionError(f"{method}: {code or 'not an answer from Slack'}") from None
             needed = f" {body['needed']}" if isinstance(body, dict) and "needed" in body else ""
             raise DeniedError(f"{method}, with {self._variable}: {code}{needed}") from None
@@ -52,14 +57,14 @@ class Api:
 
     async def pages(self, method: str, key: str, **arguments: str) -> AsyncIterator[list[Any]]:
         while True:
-            page = await self.call(method, limit=_PAGE, **arguments)
+            page = await self.call(method, limit=_PAGE_SIZE, **arguments)
             yield page.get(key) or []
             if not (cursor := (page.get("response_metadata") or {}).get("next_cursor")):
                 return
             arguments["cursor"] = cursor
 
     async def channels(self) -> dict[str, str]:
-        """The titles of those that the app has been invited to, by id."""
+        """Return the titles, by id, of the channels that the app has been invited to."""
         kinds = "public_channel,private_channel"
         pages = self.pages("users.conversations", "channels", types=kinds, exclude_archived="true")
         return {each["id"]: f"#{each['name']}" async for page in pages for each in page}

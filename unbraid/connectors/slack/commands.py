@@ -1,4 +1,4 @@
-"""The slash command and the message shortcut. Each answer is seen by the asker alone."""
+"""Answers the slash command and the message shortcut. Only the asker sees an answer."""
 
 import asyncio
 import html
@@ -21,14 +21,14 @@ log = structlog.get_logger()
 
 
 class CommandHandler:
-    """Slack wants its acknowledgement in 3 s, so the answer follows by the `response_url`."""
+    """Slack needs an acknowledgement within 3 s, so the answer goes later, to `response_url`."""
 
     def __init__(self, origin: str, api: Api, answer: Answer) -> None:
         self._origin, self._api, self._answer = origin, api, answer
         self._waiting: set[asyncio.Task[None]] = set()
 
-    def take(self, body: Json) -> bool:
-        """False if there are too many already."""
+    def submit(self, body: Json) -> bool:
+        """Start to answer a command. Return False if too many are already waiting."""
         if len(self._waiting) >= MAX_WAITING:
             return False
         self._waiting.add(task := asyncio.create_task(self._serve(body)))
@@ -45,14 +45,14 @@ class CommandHandler:
         reply = {
             "response_type": "ephemeral",
             "replace_original": False,
-            # Escaped, and with no formatting, chat can neither ping nor pose as a link.
+            # Escaped and unformatted, quoted chat cannot notify anyone or look like a link.
             "text": html.escape("\n".join(cut), quote=False),
             "mrkdwn": False,
             "unfurl_links": False,
         }
         try:
             await AsyncWebhookClient(body["response_url"]).send_dict(reply)
-        except (aiohttp.ClientError, TimeoutError) as error:  # whose text holds the secret URL
+        except (aiohttp.ClientError, TimeoutError) as error:  # its text can hold the secret URL
             log.warning("cannot answer", origin=self._origin, reason=type(error).__name__)
 
     async def _request(self, body: Json) -> Request:
@@ -62,22 +62,19 @@ class CommandHandler:
             user, here, message_id = body["user_id"], body["channel_id"], None
         else:
             command = Command("thread")
-            user, here, message_id = (
-                body["user"]["id"],
-                body["channel"]["id"],
-                body["message"]["ts"],
-            )
+            user, here = body["user"]["id"], body["channel"]["id"]
+            message_id = body["message"]["ts"]
         channels = {}
         if command.verb not in ("help", "forgetme"):
-            channels = await self._allowed(user, command.channel or f"#{here}")
+            channels = await self._allowed_channels(user, command.channel or f"#{here}")
         if not channels and (search := command.as_plain_search()):
-            command, channels = search, await self._allowed(user, f"#{here}")
+            command, channels = search, await self._allowed_channels(user, f"#{here}")
         voice = Voice(f"{body.get('command', '/unbraid')} ", rows=10, page=30)
         now = datetime.now(UTC)
         return Request(command, self._origin, channels, user, user, now, voice, message_id)
 
-    async def _allowed(self, user: str, wanted: str) -> dict[str, str]:
-        """Asked afresh each time, as people leave. Anyone can preview a public channel, too."""
+    async def _allowed_channels(self, user: str, wanted: str) -> dict[str, str]:
+        """Check membership each time: people leave, and outsiders can preview a public channel."""
         for channel, title in (await self._api.channels()).items():
             if wanted.lower() in (f"#{channel}".lower(), title.lower()):
                 pages = self._api.pages("conversations.members", "members", channel=channel)

@@ -1,4 +1,4 @@
-"""Live events and history, put in one order: a channel takes no event until it has caught up."""
+"""Runs a Slack connection. A channel's live events wait until its history has been stored."""
 
 import asyncio
 from collections import defaultdict
@@ -8,7 +8,6 @@ from datetime import UTC, datetime
 
 import structlog
 
-from unbraid.config.table import secret
 from unbraid.connectors.contract import Connector, Daemon
 from unbraid.connectors.slack import SlackSettings
 from unbraid.connectors.slack.api import Api, DeniedError, Json
@@ -17,11 +16,10 @@ from unbraid.connectors.slack.history import History
 from unbraid.connectors.slack.socket import listening
 from unbraid.connectors.slack.translation import Translator
 from unbraid.core.delivery import Delivery, Gap
-from unbraid.core.errors import InputError
 from unbraid.core.message import ChannelKey
 
-#: Slack cannot be paused. With more events than this in hand, we hang up and use history later.
-MAX_IN_HAND = 5000
+#: Slack cannot be paused. If more events than this wait, we disconnect and catch up from history.
+MAX_WAITING_EVENTS = 5000
 
 log = structlog.get_logger()
 
@@ -30,8 +28,8 @@ class SlackConnector(Connector):
     def __init__(self, settings: SlackSettings) -> None:
         self.origin = settings.origin
         self._settings = settings
-        self._bot = _api(settings, settings.bot_token_env, "xoxb-")
-        self._app = _api(settings, settings.app_token_env, "xapp-")
+        self._bot = Api(settings.api_url, settings.bot_token_env, "xoxb-")
+        self._app = Api(settings.api_url, settings.app_token_env, "xapp-")
         self._session: _Session | None = None
 
     def is_connected(self) -> bool:
@@ -42,7 +40,7 @@ class SlackConnector(Connector):
 
     async def check(self) -> str:
         team = (await self._bot.call("auth.test")).get("team")
-        await self._app.call("apps.connections.open")  # an address, which takes no events unused
+        await self._app.call("apps.connections.open")  # an unused socket URL takes no events
         titles = await self._bot.channels()
         for channel in list(titles)[:1]:
             await self._bot.call("conversations.history", channel=channel, limit=1)
@@ -51,11 +49,8 @@ class SlackConnector(Connector):
     async def run(self, daemon: Daemon) -> None:
         identity = await self._bot.call("auth.test")
         session = _Session(self._settings, self._bot, identity.get("user_id"), daemon)
-        handlers = (
-            session.take,
-            CommandHandler(self.origin, self._bot, daemon.answer).take,
-            session.lose,
-        )
+        commands = CommandHandler(self.origin, self._bot, daemon.answer)
+        handlers = session.handle_event, commands.submit, session.on_disconnect
         try:
             async with listening(self._bot, self._app, identity.get("team_id"), *handlers):
                 self.was_accepted, self._session = True, session
@@ -75,43 +70,43 @@ class _Session:
         self._api = api
         self._inbox, self._stored = daemon.inbox, daemon.stored
         self._translator = Translator(settings.origin, api)
-        self._history = History(settings, api, self._translator, daemon.inbox, daemon.stored)
-        self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._history = History(settings, api, self._translator, daemon)
+        self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._caught_up: set[str] = set()
         self._titles: dict[str, str] = {}
-        self._in_hand: set[asyncio.Task[None]] = set()
+        self._tasks: set[asyncio.Task[None]] = set()
         self._failure: asyncio.Future[Exception] = asyncio.get_running_loop().create_future()
 
     def is_listening(self, channel: str) -> bool:
-        return channel in self._caught_up and not self._turns[channel].locked()
+        return channel in self._caught_up and not self._locks[channel].locked()
 
     async def run(self) -> None:
-        self._hold(asyncio.create_task(self._catch_up_all()))
+        self._track(asyncio.create_task(self._catch_up_all()))
         raise await asyncio.shield(self._failure)
 
-    async def take(self, event: Json) -> None:
-        if len(self._in_hand) >= MAX_IN_HAND:
-            self._fail(ConnectionError(f"over {MAX_IN_HAND:,} events were waiting to be stored"))
+    async def handle_event(self, event: Json) -> None:
+        if len(self._tasks) >= MAX_WAITING_EVENTS:
+            self._fail(ConnectionError(f"over {MAX_WAITING_EVENTS:,} events were waiting"))
         if self._failure.done():
-            raise ConnectionError("not stored, so not to be acknowledged")
+            raise ConnectionError("the event was not stored, so it must not be acknowledged")
         if event["type"] == "user_change":
-            self._translator.forget_names()
+            self._translator.clear_names()
         elif event.get("channel_type") not in ("im", "mpim") and event.get("channel"):
-            await self._hold(asyncio.create_task(self._store(event)))
+            await self._track(asyncio.create_task(self._store(event)))
 
-    def lose(self) -> None:
+    def on_disconnect(self) -> None:
         self._fail(ConnectionError("the connection was closed, or Slack asked for a new one"))
 
     def close(self) -> None:
-        self.lose()
-        for task in self._in_hand:
+        self.on_disconnect()
+        for task in self._tasks:
             task.cancel()
 
     async def _store(self, event: Json) -> None:
         channel = event["channel"]
-        async with self._turn(channel):
+        async with self._locked(channel):
             if event.get("subtype") == "channel_join" and event.get("user") == self._our_user:
-                self._caught_up.discard(channel)  # we have been away from it
+                self._caught_up.discard(channel)  # the app may have missed messages
             if not await self._catch_up(channel):
                 key = ChannelKey(self._origin, channel)
                 self._inbox.note_gap(Gap(key, None, datetime.now(UTC), "history was refused"))
@@ -124,12 +119,12 @@ class _Session:
         await self._list_channels()
         known = [listing.channel for listing in await self._stored.listings()]
         for channel in dict.fromkeys([*self._titles, *known]):
-            async with self._turn(channel):
+            async with self._locked(channel):
                 await self._catch_up(channel)
         log.info("caught up", origin=self._origin, channels=len(self._caught_up))
 
     async def _catch_up(self, channel: str) -> bool:
-        """False if Slack refuses, as it does once the app has been removed from the channel."""
+        """Return False if Slack refuses, as it does once the app is removed from the channel."""
         if channel in self._caught_up:
             return True
         if channel not in self._titles:
@@ -145,13 +140,13 @@ class _Session:
         return True
 
     @asynccontextmanager
-    async def _turn(self, channel: str) -> AsyncIterator[None]:
-        """First come, first served. After a failure nobody is, until history has made up for it."""
-        async with self._turns[channel]:
+    async def _locked(self, channel: str) -> AsyncIterator[None]:
+        """Lock a channel, to keep its events in order. A failure cancels all waiting events."""
+        async with self._locks[channel]:
             try:
                 yield
             except Exception as error:
-                self._fail(error)  # before the lock lets the next one in
+                self._fail(error)  # before the next event gets the lock
                 raise
 
     async def _list_channels(self) -> None:
@@ -160,13 +155,13 @@ class _Session:
         except DeniedError as error:
             log.warning("cannot list channels", origin=self._origin, reason=str(error))
 
-    def _hold(self, task: asyncio.Task[None]) -> asyncio.Task[None]:
+    def _track(self, task: asyncio.Task[None]) -> asyncio.Task[None]:
         def done(_: object) -> None:
-            self._in_hand.discard(task)
+            self._tasks.discard(task)
             if not task.cancelled() and isinstance(error := task.exception(), Exception):
                 self._fail(error)
 
-        self._in_hand.add(task)
+        self._tasks.add(task)
         task.add_done_callback(done)
         return task
 
@@ -174,10 +169,3 @@ class _Session:
         if not self._failure.done():
             self._failure.set_result(error)
             self.close()
-
-
-def _api(settings: SlackSettings, variable: str, prefix: str) -> Api:
-    token = secret(variable).strip()
-    if token.startswith(("xoxb-", "xapp-")) and not token.startswith(prefix):
-        raise InputError(f"{variable} should start with {prefix}; are the two tokens swapped?")
-    return Api(settings.api_url, token, variable)

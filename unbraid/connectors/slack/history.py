@@ -1,7 +1,7 @@
-"""Catching up on a channel, by comparing its history with what is stored.
+"""Catches up on a channel, by comparing Slack's history with the stored messages.
 
-History comes newest first, and holds only the parents of threads. A reply to an old parent shows
-only in that parent's count, so the comparison goes on some way into what is already stored.
+Slack lists history newest first, and leaves out replies in native threads. A new reply shows only
+in its parent's reply count, so the comparison goes `look_back` messages into what is already known.
 """
 
 from collections import Counter, defaultdict
@@ -10,18 +10,18 @@ from time import time
 
 import structlog
 
-from unbraid.connectors.contract import Inbox, StoredChat
+from unbraid.connectors.contract import Daemon
 from unbraid.connectors.slack import SlackSettings
 from unbraid.connectors.slack.api import Api, DeniedError, Json
 from unbraid.connectors.slack.translation import Translator
 from unbraid.core.delivery import DELETED, Delivery, Edit, Gap, Listing
 from unbraid.core.message import ChannelKey, Message
 
-#: A channel that has had more than this since we last heard it is left with a gap.
+#: If a channel has more unstored messages than this, the older ones are recorded as a gap.
 MAX_MISSED = 50_000
 _BATCH = 500
-#: In seconds. A free workspace hides what is 90 days old, which must not be taken for deleted.
-_SURELY_SHOWN = 80 * 86_400
+#: In seconds. Free workspaces hide messages after 90 days, and those must not count as deleted.
+_MAX_VISIBLE_AGE = 80 * 86_400
 #: Ids that sort before and after every `ts`.
 _FIRST, _LAST = "0", "9999999999.999999"
 
@@ -30,33 +30,28 @@ log = structlog.get_logger()
 
 class History:
     def __init__(
-        self,
-        settings: SlackSettings,
-        api: Api,
-        translator: Translator,
-        inbox: Inbox,
-        stored: StoredChat,
+        self, settings: SlackSettings, api: Api, translator: Translator, daemon: Daemon
     ) -> None:
         self._settings = settings
         self._api = api
         self._translator = translator
-        self._inbox, self._stored = inbox, stored
+        self._inbox, self._stored = daemon.inbox, daemon.stored
 
     async def catch_up(self, channel: str, title: str | None, bookmark: str | None) -> None:
-        """Store, oldest first, all that was said after the bookmark and is not yet stored."""
+        """Store, oldest first, the messages after the bookmark that are new or have changed."""
         origin = self._settings.origin
         if bookmark is None:
             bookmark = await self._first_bookmark(channel)
-        if horizon := await self._stored.horizon():  # or all that was deleted would look missed
+        if horizon := await self._stored.horizon():  # or retention's deletions would look missed
             bookmark = max(bookmark, f"{horizon.timestamp():017.6f}")
         await self._inbox.put(Delivery(origin, listings=[Listing(channel, title, bookmark)]))
 
-        records, is_whole = await self._read_back(channel, bookmark)
+        records, is_whole = await self._read_history(channel, bookmark)
         if not records:
             return
-        oldest = min(*records, f"{time() - _SURELY_SHOWN:.6f}") if is_whole else min(records)
+        oldest = min(*records, f"{time() - _MAX_VISIBLE_AGE:.6f}") if is_whole else min(records)
         stored = {each.id: each for each in await self._stored.between(channel, oldest, _LAST)}
-        # What was stored from the stretch just read, and is no longer in it, has been deleted.
+        # A stored message that this part of the history should list, but does not, was deleted.
         covered = [ts for ts, each in stored.items() if not each.in_thread]
         by_thread = defaultdict(list)
         for each in stored.values():
@@ -71,14 +66,14 @@ class History:
         for ts, record in sorted(records.items()):
             changed = "edited" in record or record.get("subtype") == "tombstone"
             if ts > bookmark and (changed or ts not in stored):
-                await self._translator.add_record(channel, record, delivery)
+                await self._translator.add_message(channel, record, delivery)
             if len(delivery) >= _BATCH:
                 await self._inbox.put(delivery)
                 delivery = Delivery(origin)
         await self._inbox.put(delivery)
 
     async def _first_bookmark(self, channel: str) -> str:
-        """For a channel that is new to us: just before its last `backfill` messages."""
+        """Return a new channel's bookmark, which is just before its last `backfill` messages."""
         count = 0
         async for page in self._api.pages("conversations.history", "messages", channel=channel):
             if count + len(page) > self._settings.backfill:
@@ -86,19 +81,19 @@ class History:
             count += len(page)
         return _FIRST
 
-    async def _read_back(self, channel: str, bookmark: str) -> tuple[dict[str, Json], bool]:
-        """The latest records, and whether those are all that there are."""
+    async def _read_history(self, channel: str, bookmark: str) -> tuple[dict[str, Json], bool]:
+        """Return the latest Slack messages by `ts`, and whether they are the whole history."""
         records: dict[str, Json] = {}
-        familiar = 0
+        known = 0
         async for page in self._api.pages("conversations.history", "messages", channel=channel):
             if not (new := _by_ts(page)):
                 continue
             records |= new
             stored = {each.id for each in await self._stored.between(channel, min(new), max(new))}
-            familiar += sum(ts in stored or ts <= bookmark for ts in new)
-            if familiar >= self._settings.look_back:
+            known += sum(ts in stored or ts <= bookmark for ts in new)
+            if known >= self._settings.look_back:
                 return records, False
-            if len(records) - familiar > MAX_MISSED:
+            if len(records) - known > MAX_MISSED:
                 key = ChannelKey(self._settings.origin, channel)
                 end = datetime.fromtimestamp(float(min(records)), UTC)
                 self._inbox.note_gap(Gap(key, None, end, "too much was missed"))

@@ -1,4 +1,4 @@
-"""One Socket Mode connection, through Bolt."""
+"""Opens one Socket Mode connection, with Slack's Bolt library."""
 
 import asyncio
 import re
@@ -24,35 +24,32 @@ async def listening(
     on_command: Callable[[Json], bool],
     on_lost: Callable[[], None],
 ) -> AsyncIterator[None]:
-    """An event is acknowledged when `on_event` returns, and not if it raises."""
+    """Connect. An event is acknowledged when `on_event` returns, and not if it raises."""
     url = (await app.call("apps.connections.open"))["url"]
 
-    async def authorise() -> AuthorizeResult:  # Bolt's own asks Slack, and so reorders events
+    async def authorise() -> AuthorizeResult:  # Bolt's default calls Slack, which reorders events
         return AuthorizeResult(enterprise_id=None, team_id=team, bot_token=bot.client.token)
 
-    async def take(event: Json) -> None:
-        await on_event(event)
-
-    async def obey(ack: AsyncAck, body: Json) -> None:
+    async def handle_command(ack: AsyncAck, body: Json) -> None:
         await ack("" if on_command(body) else "I am too busy just now. Please try again later.")
 
-    async def give_up(*_: Any, **__: Any) -> None:
+    async def report_lost(*_: Any, **__: Any) -> None:
         on_lost()
 
     bolt = AsyncApp(
         client=bot.client,
         authorize=authorise,
-        process_before_response=True,  # or it would acknowledge first
-        ignoring_self_events_enabled=False,  # history holds them too
+        process_before_response=True,  # by default, Bolt acknowledges before the handler runs
+        ignoring_self_events_enabled=False,  # history includes the app's own messages too
     )
     for kind in ("message", "user_change"):
-        bolt.event(kind)(take)
-    bolt.command(re.compile(".*"))(obey)  # by whatever name the workspace gave it
-    bolt.message_shortcut("show_conversation")(obey)
+        bolt.event(kind)(on_event)
+    bolt.command(re.compile(".*"))(handle_command)  # a workspace can give the command any name
+    bolt.message_shortcut("show_conversation")(handle_command)
     handler = AsyncSocketModeHandler(bolt, app.client.token)
     handler.client.wss_uri = url
-    # The client would reconnect by itself, and we would never know to catch up.
-    handler.client.connect_to_new_endpoint = give_up  # type: ignore[method-assign]
+    # If the client reconnected by itself, the connector would not know that it must catch up.
+    handler.client.connect_to_new_endpoint = report_lost  # type: ignore[method-assign]
     try:
         try:
             await asyncio.wait_for(handler.client.connect(), _CONNECT_TIMEOUT)  # type: ignore[no-untyped-call]

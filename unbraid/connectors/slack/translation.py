@@ -1,4 +1,4 @@
-"""From Slack's messages and events to ours."""
+"""Turns Slack's messages and events into our messages, edits and rejects."""
 
 import hashlib
 import json
@@ -8,9 +8,9 @@ from unbraid.core.delivery import DELETED, Delivery, Edit, Reject
 from unbraid.core.errors import InputError
 from unbraid.formats.slack_message import name_of, to_message, users_in
 
-_REMEMBERED_NAMES = 50_000
-#: An edit can overtake its message. For one this old, in seconds, that is not why we lack it.
-_OVERTAKING = 3600
+_MAX_CACHED_NAMES = 50_000
+#: An edit can overtake its message, so it also stores a message that is newer than this (seconds).
+_MAX_REORDER_AGE = 3600
 
 
 class Translator:
@@ -20,7 +20,7 @@ class Translator:
         self._names: dict[str, str] = {}
 
     async def add_event(self, event: Json, delivery: Delivery) -> None:
-        """A `message` event: a new message, a change to one, or a deletion."""
+        """Add a `message` event to the delivery. It may be a new message, an edit or a deletion."""
         channel, subtype = event["channel"], event.get("subtype")
         try:
             if subtype == "message_deleted":
@@ -30,20 +30,20 @@ class Translator:
                 record = event.get("message", event) if subtype != "thread_broadcast" else event
             if subtype == "message_changed" and "edited" not in record:  # as when an app edits
                 record = record | {"edited": {"ts": event["ts"]}}
-            recent = float(event["ts"]) - float(record["ts"]) < _OVERTAKING
+            recent = float(event["ts"]) - float(record["ts"]) < _MAX_REORDER_AGE
         except (KeyError, TypeError, ValueError) as error:
             delivery.add(_reject(channel, event, error))
         else:
-            await self.add_record(channel, record, delivery, only_edit=not recent)
+            await self.add_message(channel, record, delivery, only_edit=not recent)
 
-    async def add_record(
+    async def add_message(
         self, channel: str, record: Json, delivery: Delivery, only_edit: bool = False
     ) -> None:
-        """A message as history gives it."""
+        """Add a Slack message, in the form that history lists it, to the delivery."""
         try:
             names = {user: await self._name(user) for user in users_in(record)}
             message = to_message(record, channel, self._origin, names)
-            if record.get("subtype") == "tombstone":  # what is left of a deleted parent
+            if record.get("subtype") == "tombstone":  # a tombstone replaces a deleted message
                 delivery.edits.append(Edit(channel, message.id, "", DELETED))
             elif edited := record.get("edited"):
                 delivery.edits.append(Edit(channel, message.id, message.text, float(edited["ts"])))
@@ -52,14 +52,14 @@ class Translator:
         except (AttributeError, KeyError, OverflowError, TypeError, ValueError) as error:
             delivery.add(_reject(channel, record, error))
 
-    def forget_names(self) -> None:
+    def clear_names(self) -> None:
         self._names.clear()
 
     async def _name(self, user: str) -> str:
-        """Their id, if Slack will not say."""
+        """Return a user's display name, or their id if Slack refuses the lookup."""
         if user not in self._names:
-            if len(self._names) >= _REMEMBERED_NAMES:
-                self.forget_names()
+            if len(self._names) >= _MAX_CACHED_NAMES:
+                self.clear_names()
             try:
                 found = (await self._api.call("users.info", user=user)).get("user") or {}
             except DeniedError:
