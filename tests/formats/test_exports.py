@@ -13,7 +13,7 @@ from unbraid.formats import finding
 from unbraid.formats.finding import read_file
 
 
-def gist(messages):
+def summary(messages):
     return [(each.speaker, each.text, each.reply_to) for each in messages]
 
 
@@ -46,21 +46,21 @@ def slack_zip(path, question="<@U2> glaze &amp; fire?"):
             },
         ],
     }
-    with zipfile.ZipFile(path, "w") as archive:
+    with zipfile.ZipFile(path, "w") as zip_file:
         for name, content in files.items():
-            archive.writestr(f"Export/{name}", json.dumps(content))
-        archive.writestr("__MACOSX/Export/._users.json", b"\0\5")
+            zip_file.writestr(f"Export/{name}", json.dumps(content))
+        zip_file.writestr("__MACOSX/Export/._users.json", b"\0\5")
     return path
 
 
 def test_a_slack_export_zipped_or_not_has_its_names_and_its_threads(tmp_path, model, store):
-    messages = read_file(archive := slack_zip(tmp_path / "a.zip"))
-    assert gist(messages[:3]) == [
+    messages = read_file(zip_file := slack_zip(tmp_path / "a.zip"))
+    assert summary(messages[:3]) == [
         ("ana", "@bo glaze & fire?", None),
         ("B1", "900", None),
         ("U9", "yes", "1741100000.000100"),
     ]
-    with zipfile.ZipFile(archive) as zipped:
+    with zipfile.ZipFile(zip_file) as zipped:
         zipped.extractall(tmp_path / "out")
     assert read_file(tmp_path / "out") == messages
     threads = [each.thread for each in replay(model, messages, store)]
@@ -70,7 +70,7 @@ def test_a_slack_export_zipped_or_not_has_its_names_and_its_threads(tmp_path, mo
 
 
 def test_a_zip_that_unpacks_past_the_limit_is_refused_unopened(tmp_path, monkeypatch):
-    monkeypatch.setattr(finding, "MAX_UNZIPPED", 100)
+    monkeypatch.setattr(finding, "MAX_UNZIPPED_BYTES", 100)
     with pytest.raises(InputError, match="a zip may unpack to"):
         finding.find_logs([slack_zip(tmp_path / "a.zip")])
 
@@ -121,18 +121,18 @@ ELEMENT = {
 }
 
 
-def post(number, text, **fields):
+def telegram(number, text, **fields):
     return {"id": number, "type": "message", "date": "2025-03-04T23:52:20", "text": text} | fields
 
 
 _CHAT = [
-    post(1, "", type="service", actor="ana", action="topic_created"),
-    post(
+    telegram(1, "", type="service", actor="ana", action="topic_created"),
+    telegram(
         2, [{"type": "mention_name", "text": "Bo"}, " hi"], reply_to_message_id=1, from_id="user1"
     ),
     {"id": 3, "type": "unsupported"},
-    post(4, "a", reply_to_message_id=2, **{"from": "bo"}),
-    post(5, "b", reply_to_message_id=2, reply_to_peer_id="channel9", **{"from": "bo"}),
+    telegram(4, "a", reply_to_message_id=2, **{"from": "bo"}),
+    telegram(5, "b", reply_to_message_id=2, reply_to_peer_id="channel9", **{"from": "bo"}),
 ]
 TELEGRAM = {"about": "", "chats": {"list": [{"name": "shed", "id": 9, "messages": _CHAT}]}}
 
@@ -156,14 +156,14 @@ TELEGRAM = {"about": "", "chats": {"list": [{"name": "shed", "id": 9, "messages"
     ids=["discord", "element", "telegram"],
 )
 def test_only_a_reply_that_somebody_chose_is_stated(export, expected, indent):
-    assert gist(read(json.dumps(export, indent=indent), "renamed.txt")) == expected
+    assert summary(read(json.dumps(export, indent=indent), "renamed.txt")) == expected
 
 
 @pytest.mark.parametrize(
     ("content", "complaint"),
     [
         ('{"messages": ' + "[" * 100_000, "too deeply nested"),
-        ('{\n"kind": "default"\n}', "no export that Unbraid knows"),
+        ('{\n"kind": "default"\n}', "not a known kind of export"),
         (json.dumps(DISCORD, indent=1)[:-9], "line .*: not JSON"),
         (json.dumps(DISCORD).replace('"timestamp"', '"t"'), "message 1: 'timestamp' is missing"),
     ],

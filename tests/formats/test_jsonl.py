@@ -43,7 +43,7 @@ def test_a_null_text_is_an_empty_one():
 @pytest.mark.parametrize(
     ("time", "meant"), [("20260301", "2026-03-01 00:00"), ("1701011200123", "2023-11-26 15:06")]
 )
-def test_figures_are_a_date_only_if_there_are_eight(time, meant):
+def test_a_number_is_a_date_only_if_it_has_eight_digits(time, meant):
     assert f"{parse_message(GOOD | {'time': time}).time:%F %R}" == meant
 
 

@@ -9,7 +9,7 @@ from tests.formats.reading import read
 from unbraid import InputError
 from unbraid.formats.finding import find_logs, read_file
 
-#: In each, ana asks at 23:59 on 31 December 2024, cy joins, bo acts, and bo answers next day.
+#: In each log, ana asks at 23:59 on 31 December 2024, cy joins, bo acts, and bo answers next day.
 LOGS = {
     "irssi": """--- Log opened Tue Dec 31 23:50:04 2024
 23:59 <@ana> is the \x02kiln\x02 free?
@@ -43,14 +43,14 @@ Jan 01 00:01:00 <bo> 12:00 <is> fine""",
 }
 
 
-def gist(messages):
+def summary(messages):
     return [(each.kind, each.speaker, each.text) for each in messages]
 
 
 @pytest.mark.parametrize("name", LOGS)
 def test_each_programs_log_is_known_by_its_content(name):
     question, join, action, answer = messages = read(LOGS[name], "2024-12-31.log")
-    assert gist([question, action, answer]) == [
+    assert summary([question, action, answer]) == [
         ("message", "ana", "is the kiln free?"),
         ("action", "bo", "looks"),
         ("message", "bo", "12:00 <is> fine"),
@@ -68,7 +68,7 @@ def test_each_programs_log_is_known_by_its_content(name):
 def test_with_no_date_in_its_path_or_at_its_top_it_still_reads(name):
     headless = "\n".join(line for line in LOGS[name].split("\n") if line[:3] not in ("---", "***"))
     first, *_, last = messages = read(headless, "moved.txt")
-    assert gist(messages) == gist(read(LOGS[name]))
+    assert summary(messages) == summary(read(LOGS[name]))
     assert (last.time - first.time).total_seconds() == 120
 
 
@@ -84,17 +84,17 @@ def test_a_message_can_go_on_over_several_lines(log):
     assert [(each.id, each.text) for each in read(log)] == [("0", "one\ntwo"), ("2", "| three")]
 
 
-def test_only_a_named_relay_speaks_for_others():
+def test_only_a_named_relays_messages_are_credited_to_others():
     log = "[10:00] <Bridge> <tavvo> hi\n[10:00] <bridge> [slack] <@oz> yo\n[10:00] <ana> <tavvo> hi"
     assert [each.speaker for each in read(log)] == ["Bridge", "bridge", "ana"]
-    assert gist(read(log, relays={"bridge"})) == [
+    assert summary(read(log, relays={"bridge"})) == [
         ("message", "tavvo", "hi"),
         ("message", "oz", "yo"),
         ("message", "ana", "<tavvo> hi"),
     ]
 
 
-def test_a_users_own_pattern():
+def test_a_users_own_pattern_reads_the_time_speaker_and_text():
     log, pattern = (
         "04/03/25, 23:52 - Ana L: hi: all",
         r"(?P<time>.+?) - (?P<speaker>.+?): (?P<text>.*)",
@@ -154,7 +154,7 @@ def test_a_folder_of_days_is_one_channel_whose_ids_hold_as_it_grows(tmp_path, la
     assert (log.channel, days[:1], {each.key for each in days}) == ("#shed", first, {first[0].key})
 
 
-def test_a_folders_copies_attachments_and_strays_are_left_out(tmp_path):
+def test_a_folders_copies_attachments_and_other_files_are_left_out(tmp_path):
     for name, text in {
         "#a/2025-03-04.log": "[10:00] <ana> one",
         "#a/2025-03-04.log.gz": "[10:00] <ana> one",

@@ -1,4 +1,4 @@
-"""The quick reading of a tidy payload, against the full one."""
+"""Compares the fast parser for payloads with the full one."""
 
 import json
 from collections import Counter
@@ -7,7 +7,7 @@ from random import Random
 
 from unbraid import InputError
 from unbraid.core.message import MAX_NAME, MAX_TEXT
-from unbraid.formats.payload import _if_tidy, load_json, parse_message
+from unbraid.formats.payload import _try_fast, load_json, parse_message
 
 NAMES = ["ana", "#help", "17", " bo ", "Ёжик", "窑", "\U0001f3fa", 'a"\\b\n', "é" * MAX_NAME]
 ODD = [
@@ -60,13 +60,13 @@ def read_in_full(line):
         return None
 
 
-def test_the_quick_reading_gives_the_message_that_the_full_one_does_or_declines():
+def test_the_fast_parser_agrees_with_the_full_one_or_declines():
     random, outcomes = Random(0), Counter()
     for _ in range(20_000):
         line = random_line(random)
-        quick, full = _if_tidy(line, "log"), read_in_full(line)
-        if quick:
-            assert quick == full, line[:500]
-            assert quick.time.tzinfo is UTC
-        outcomes["quick" if quick else "full" if full else "refused"] += 1
-    assert min(outcomes[each] for each in ("quick", "full", "refused")) > 1000
+        fast, full = _try_fast(line, "log"), read_in_full(line)
+        if fast:
+            assert fast == full, line[:500]
+            assert fast.time.tzinfo is UTC
+        outcomes["fast" if fast else "full" if full else "refused"] += 1
+    assert min(outcomes[each] for each in ("fast", "full", "refused")) > 1000

@@ -11,7 +11,7 @@ from unbraid import InputError
 CLEAN = 'time,speaker,text\n2025-03-14 23:52,ana,"one, two"\n2025-03-14 23:53,bo,déjà\n'
 
 
-def gist(content, **options):
+def summary(content, **options):
     return [(f"{m.time:%F %R}", m.speaker, m.text) for m in read(content, "chat.csv", **options)]
 
 
@@ -29,8 +29,8 @@ def gist(content, **options):
     ids=range(4),
 )
 def test_a_table_saved_another_way_reads_the_same(saved):
-    assert gist(saved) == gist(CLEAN)
-    assert gist(CLEAN)[0] == ("2025-03-14 23:52", "ana", "one, two")
+    assert summary(saved) == summary(CLEAN)
+    assert summary(CLEAN)[0] == ("2025-03-14 23:52", "ana", "one, two")
 
 
 @pytest.mark.parametrize(
@@ -45,28 +45,28 @@ def test_a_table_saved_another_way_reads_the_same(saved):
     ],
 )
 def test_a_date_and_a_time_can_have_a_column_each(when):
-    assert gist(f"date,time,nick,text\n{when},ana,hi")[0][0] == "2025-03-04 10:00"
+    assert summary(f"date,time,nick,text\n{when},ana,hi")[0][0] == "2025-03-04 10:00"
 
 
 @pytest.mark.parametrize("time", ["9.30", "13.10.07", "0.548611111"])
 def test_a_time_of_day_with_dots_is_not_taken_for_a_date_or_for_seconds(time):
     with pytest.raises(InputError, match=r"line 2: cannot read the time .*--time-format"):
-        gist(f"date,time,nick,text\n2025-03-04,{time},ana,hi")
+        summary(f"date,time,nick,text\n2025-03-04,{time},ana,hi")
 
 
 def test_a_time_format_covers_both_columns():
     table = "date,time,nick,text\n4.3.2025,9.30,ana,hi"
-    assert gist(table, time_format="%d.%m.%Y %H.%M")[0][0] == "2025-03-04 09:30"
+    assert summary(table, time_format="%d.%m.%Y %H.%M")[0][0] == "2025-03-04 09:30"
 
 
 def test_an_id_that_a_spreadsheet_has_rounded_is_refused():
     with pytest.raises(InputError, match=r"line 2: a spreadsheet has rounded the id 1\.2"):
-        gist("id,time,nick,text\n1.20168E+18,10:00,ana,hi")
+        summary("id,time,nick,text\n1.20168E+18,10:00,ana,hi")
 
 
 def test_a_stray_quotation_mark_between_tabs_swallows_no_rows():
     with pytest.raises(InputError, match="line 2: a quotation mark"):
-        gist('time\tnick\ttext\n10:00\tana\t"open\n10:01\tbo\tit is 27"')
+        summary('time\tnick\ttext\n10:00\tana\t"open\n10:01\tbo\tit is 27"')
 
 
 def test_columns_can_be_named_and_can_state_replies():
@@ -77,7 +77,7 @@ def test_columns_can_be_named_and_can_state_replies():
 
 def test_one_plain_date_settles_the_order_of_day_and_month():
     table = "time,speaker,text\n31/03/2025 10:00,ana,a\n01/04/2025 10:00,bo,b"
-    assert gist(table)[1][0] == "2025-04-01 10:00"
+    assert summary(table)[1][0] == "2025-04-01 10:00"
 
 
 @pytest.mark.parametrize(
@@ -101,7 +101,7 @@ def test_one_plain_date_settles_the_order_of_day_and_month():
 )
 def test_what_is_ambiguous_or_broken_is_refused_with_its_cause(rows, complaint):
     with pytest.raises(InputError, match=complaint):
-        gist(f"time,speaker,text\n{rows}".encode(errors="surrogateescape"))
+        summary(f"time,speaker,text\n{rows}".encode(errors="surrogateescape"))
 
 
 @given(
@@ -111,7 +111,7 @@ def test_what_is_ambiguous_or_broken_is_refused_with_its_cause(rows, complaint):
 def test_any_text_that_a_spreadsheet_writes_comes_back(texts, delimiter):
     rows = [("time", "speaker", "text"), *((1e9, "ana", text) for text in texts)]
     csv.writer(table := io.StringIO(), delimiter=delimiter).writerows(rows)
-    assert [text for _, _, text in gist(table.getvalue())] == [text.strip() for text in texts]
+    assert [text for _, _, text in summary(table.getvalue())] == [text.strip() for text in texts]
 
 
 @pytest.mark.parametrize("empty", ["", "NULL", "\\N", "NaN", "None"])

@@ -11,7 +11,7 @@ from unbraid.formats.labels.annotations import read_labelled
         "\x1b[32m[2017-01-01 10:01:00] <bo> b\x1b[0m",
     ],
 )
-def test_a_gitter_line_with_a_slip_is_not_taken_for_more_of_the_last(tmp_path, line):
+def test_a_slightly_malformed_gitter_line_is_not_taken_for_a_continuation(tmp_path, line):
     chat = f"[2017-01-01 10:00:00] <ana> a\n{line}\n{'-' * 70}\n"
     (path := tmp_path / "shed.txt").write_text(chat, "utf-8")
     (log,) = read_labelled(path)

@@ -1,4 +1,4 @@
-"""From the times that logs and spreadsheets show, to moments. One with no zone is taken as UTC."""
+"""Parses the times that logs and spreadsheets show. A time with no zone is taken as UTC."""
 
 import re
 import warnings
@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 
 from unbraid.core.errors import InputError
 
-#: The date of a log that gives none.
+#: A log that gives no date gets this one.
 EPOCH = datetime.fromtimestamp(0, UTC)
 _HALF_DAY = timedelta(hours=12)
 _JITTER = timedelta(minutes=5)  # a line can be stamped a little before the one above it
@@ -16,16 +16,16 @@ _SUMMER_TIME = timedelta(hours=1)
 _LONGEST_PAUSE_AT_NOON = timedelta(hours=2)
 _MONTHS = "janfebmaraprmayjunjulaugsepoctnovdec"
 _NUMBER = re.compile(r"[0-9]+(?:[.,][0-9]+)?(?P<rounded>[eE]\+?[0-9]+)?")
-_IN_FIGURES = re.compile(r"(?<![\d:./-])(\d\d?)([/.-])(\d\d?)\2\d{2,4}\b")
+_NUMERIC_DATE = re.compile(r"(?<![\d:./-])(\d\d?)([/.-])(\d\d?)\2\d{2,4}\b")
 _COMPACT_DATE = re.compile(r"(?:19|20)\d\d[01]\d[0-3]\d")
 _FIRST_OF_JANUARY = re.compile(r"jan|\b0?1[-/.]0?1\b", re.IGNORECASE)
-_UNCLEAR = re.compile(
-    r"\d\d:\d\d\.\d+$"  # a spreadsheet's minutes and seconds
+_AMBIGUOUS = re.compile(
+    r"\d\d:\d\d\.\d+$"  # a spreadsheet's mm:ss.f, which has lost its hours
     r"|\d\d-\d\d-\d\d\b"  # the year may be at either end
     r"|.*[ T](?:\d\d?\.|0,)\d+(?: ?[AaPp][Mm])?$"  # 13.10 may be a fraction
-    rf"|{_COMPACT_DATE.pattern}(?:\d\d){{2,3}}$"  # a date and a time, or milliseconds
+    rf"|{_COMPACT_DATE.pattern}(?:\d\d){{2,3}}$"  # either a date with a time, or epoch milliseconds
 )
-#: Days since 1900, as a spreadsheet counts 1982 to 2064.
+#: Spreadsheets store a date as days since 1900. This range covers the years 1982 to 2064.
 _SPREADSHEET_DAYS = range(30_000, 60_000)
 _HINT = "give its form with --time-format"
 
@@ -33,7 +33,7 @@ Parts = Mapping[str, str | None]
 
 
 class Clock:
-    """Where only the time of day is shown, it turns the day at midnight, and at noon if need be."""
+    """Reads one log's times in order. If they lack dates, it infers midnight, and noon too."""
 
     def __init__(self, midnight: datetime, time_format: str | None = None) -> None:
         self._zero = midnight  # the moment that 00:00 stands for: a midnight, or a noon
@@ -49,7 +49,7 @@ class Clock:
             self._has_24_hours = True
 
     def read_parts(self, parts: Parts) -> datetime | None:
-        """From the groups of a `LineFormat`'s stamp; None if they give no time."""
+        """Read the groups that a `LineFormat.stamp` matched. Return None if they hold no time."""
         if not (hours := parts.get("hour")):
             return None
         hour = int(hours)
@@ -65,7 +65,7 @@ class Clock:
         return self._last
 
     def read_text(self, text: str) -> datetime:
-        """In whatever way people write it, so long as it can mean only one thing."""
+        """Read a time in any common notation, and refuse it if it is ambiguous."""
         try:
             time = self._parse(text := text.strip())
         except InputError:
@@ -73,13 +73,12 @@ class Clock:
         except (ValueError, OverflowError, OSError, Warning, re.error):
             raise InputError(f"cannot read the time {text[:60]!r}; {_HINT}") from None
         self._is_first = False
-        if time.year == 1900:  # as strptime has it when there is none
+        if time.year == 1900:  # the parsers' default, so the text gave no year
             midnight = time.replace(hour=0, minute=0, second=0, microsecond=0)
             if (time.month, time.day) == (1, 1) and not _FIRST_OF_JANUARY.search(text):
                 return self._on_this_day(time - midnight)
-            self._last = self._date({"month": str(time.month), "day": str(time.day)}) + (
-                time - midnight
-            )
+            date = self._date({"month": str(time.month), "day": str(time.day)})
+            self._last = date + (time - midnight)
             return self._last
         _check_year(time.year)
         return (time if time.tzinfo else time.replace(tzinfo=UTC)).astimezone(UTC)
@@ -87,13 +86,13 @@ class Clock:
     def _parse(self, text: str) -> datetime:
         if self._format:
             return datetime.strptime(text, self._format)  # noqa: DTZ007
-        if _UNCLEAR.match(text):
+        if _AMBIGUOUS.match(text):
             raise ValueError
         if (number := _NUMBER.fullmatch(text)) and not _COMPACT_DATE.fullmatch(text):
             seconds = float(text.replace(",", "."))
             if number["rounded"] or (self._is_first and int(seconds) in _SPREADSHEET_DAYS):
                 raise InputError(
-                    f"a spreadsheet has made the time {text} of a date; format it as one"
+                    f"a spreadsheet has turned a date into the number {text}; format it as a date"
                 )
             return datetime.fromtimestamp(seconds / (1000 if seconds > 2e10 else 1), UTC)
         with suppress(ValueError):
@@ -101,12 +100,12 @@ class Clock:
         from dateutil import parser
 
         is_day_first = self._puts_day_first(text)
-        with warnings.catch_warnings(action="error"):  # of a zone that it does not know
+        with warnings.catch_warnings(action="error"):  # dateutil only warns of an unknown zone
             time: datetime = parser.parse(text, default=datetime(1900, 1, 1), dayfirst=is_day_first)  # noqa: DTZ001
         return time
 
     def _puts_day_first(self, text: str) -> bool:
-        if not (date := _IN_FIGURES.search(text)):
+        if not (date := _NUMERIC_DATE.search(text)):
             return False
         one, other = int(date[1]), int(date[3])
         if date[2] == "." or max(one, other) > 12:
@@ -123,7 +122,7 @@ class Clock:
         month = int(name) if name.isdigit() else _MONTHS.index(name.lower()) // 3 + 1
         year = int(parts.get("year") or self._last.year + (month < self._last.month - 6))
         _check_year(year)
-        if not parts.get("year") and (month, day) == (2, 29):  # our year may be the wrong one
+        if not parts.get("year") and (month, day) == (2, 29):  # the year is only a guess
             return datetime(year, 2, 28, tzinfo=UTC) + timedelta(days=1)
         try:
             return datetime(year, month, day, tzinfo=UTC)

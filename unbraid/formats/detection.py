@@ -29,5 +29,5 @@ def _read(source: Source, reading: Reading) -> Iterable[Message]:
     for name in [named] if named else [*FORMATS.plugin_names(), *FORMATS.built_in]:
         if (form := FORMATS.get(name)) and (named or form.recognise(source)):
             return form.read(source, reading)
-    # The line formats are too alike to be told apart one at a time, so they are compared.
+    # The line formats are too alike to recognise one at a time, so the best fit is chosen.
     return read_best_fit(list(dict.fromkeys(LINE_FORMATS.values())), source, reading)

@@ -1,4 +1,4 @@
-"""From paths to logs: folders and zips are opened, and the days of one channel are put together."""
+"""Finds the logs in files, folders and zips, and joins the daily files of each channel."""
 
 import os
 import re
@@ -22,11 +22,10 @@ from unbraid.formats.exports import load
 from unbraid.formats.reading import Options, Reading
 from unbraid.formats.source import MAX_DOCUMENT, NoLogError, Source
 
-STANDARD_INPUT = Path("-")
-#: In bytes, and in files.
-MAX_UNZIPPED, MAX_ZIPPED_FILES = 4_000_000_000, 1_000_000
+MAX_UNZIPPED_BYTES = 4_000_000_000
+MAX_ZIPPED_FILES = 1_000_000
 
-#: As logrotate numbers or dates a file.
+#: The number or date that logrotate adds to a file's name.
 _ROTATION = r"(?:\.(?P<number>\d{1,3})|-(?P<date>\d{8}))"
 _SUFFIX = re.compile(
     r"(?P<corpus>\.ascii|\.raw)?\.(?:txt|log|weechatlog|jsonl|ndjson|json|csv|tsv)"
@@ -41,29 +40,29 @@ _SLACK_USERS = ("users.json", "org_users.json")
 @dataclass(frozen=True)
 class _File:
     path: PurePath
-    #: None for a pipe, whose lines may be a long time coming.
+    #: The size is None for a pipe, whose lines may arrive slowly.
     size: int | None
     open: Callable[[], IO[bytes]]
-    #: Come upon in a folder, and not named by the user.
+    #: Whether the file was found in a folder or zip, rather than named by the user.
     was_found: bool = False
     users: Callable[[], Any] = list
 
 
 class _Series(NamedTuple):
-    #: What its days' paths share.
+    #: The path without its date, which all daily files of the channel share.
     key: str
     channel: str
 
 
 @dataclass
 class Log:
-    """One file, or the days of one channel in order."""
+    """One file, or the daily files of one channel in date order."""
 
     channel: str
     files: list[_File]
-    #: Whether `read` has passed over a file, with a warning.
+    #: Whether `read` has skipped a file, with a warning.
     has_skipped: bool = False
-    _done: int = field(default=0, repr=False)
+    _finished_bytes: int = field(default=0, repr=False)
     _stream: IO[bytes] | None = field(default=None, repr=False)
 
     @property
@@ -81,13 +80,14 @@ class Log:
     @property
     def bytes_read(self) -> int:
         stream = self._stream
-        return self._done + (stream.tell() if stream and not (stream.closed or self.is_pipe) else 0)
+        current = stream.tell() if stream and not (stream.closed or self.is_pipe) else 0
+        return self._finished_bytes + current
 
     def read(self, options: Options = Options()) -> Iterator[Message]:  # noqa: B008
         reading = Reading(options, self.channel)
         for number, file in enumerate(self.files):
             reading.day, reading.users = _day_of(file.path), file.users
-            # The first keeps plain line numbers, so its ids stay the same once it has a second day.
+            # The first file's ids have no prefix, so they do not change when a second is added.
             reading.prefix = f"{reading.day:%Y-%m-%d}/" if number else ""
             with file.open() as self._stream, closing(Source(file.path, self._stream)) as source:
                 if (file.size or 0) > MAX_DOCUMENT and file.path.suffix.lower() == ".json":
@@ -99,11 +99,11 @@ class Log:
                         raise
                     self.has_skipped = True
                     warnings.warn(f"skipped {error}", stacklevel=1)
-            self._done += file.size or 0
+            self._finished_bytes += file.size or 0
 
 
 def find_logs(paths: Sequence[Path]) -> list[Log]:
-    """In the order of their first files."""
+    """Return the logs in the order in which their first files were found."""
     found: dict[object, dict[datetime, _File]] = {}
     for number, file in enumerate(file for path in paths for file in _files(path)):
         series = _series(file.path)
@@ -127,7 +127,7 @@ def read_file(path: Path) -> list[Message]:
 
 
 def _files(path: Path) -> Iterable[_File]:
-    if path == STANDARD_INPUT:
+    if path == Path("-"):
         size = os.fstat(0).st_size if stat.S_ISREG(os.fstat(0).st_mode) else None
         return [_File(PurePath("stdin"), size, lambda: os.fdopen(0, "rb", closefd=False))]
     if path.is_dir():
@@ -135,14 +135,14 @@ def _files(path: Path) -> Iterable[_File]:
     else:
         found = list(_on_disk(path, was_found=False))
     if not (files := _with_slack_users(_without_attachments(found))):
-        raise InputError(f"{path}: it has no log in it: no .txt, .log, .json, .csv or the like")
+        raise InputError(f"{path}: it has no log in it, such as a .txt, .log, .json or .csv file")
     return files
 
 
 def _walk(folder: Path) -> Iterator[Path]:
     seen = set()
     for parent, folders, names in os.walk(folder, followlinks=True):
-        if (real := Path(parent).resolve()) in seen:  # a link has led here again
+        if (real := Path(parent).resolve()) in seen:  # a symlink has led here again
             folders.clear()
             continue
         seen.add(real)
@@ -159,25 +159,26 @@ def _on_disk(path: Path, was_found: bool) -> Iterator[_File]:
     elif path.is_fifo():
         yield _File(path, None, lambda: path.open("rb"))
     else:
-        path.open("rb").close()  # so that it fails before any other log is begun
+        path.open("rb").close()  # so that an unreadable file fails before any log is read
         yield _File(path, path.stat().st_size, lambda: path.open("rb"), was_found)
 
 
 def _in_zip(path: Path) -> Iterator[_File]:
     try:
-        archive = zipfile.ZipFile(path)
+        zip_file = zipfile.ZipFile(path)
     except (zipfile.BadZipFile, NotImplementedError, ValueError) as error:
         raise InputError(f"{path}: {error}") from None
-    members = archive.infolist()
-    if len(members) > MAX_ZIPPED_FILES or sum(each.file_size for each in members) > MAX_UNZIPPED:
+    members = zip_file.infolist()
+    size = sum(each.file_size for each in members)
+    if len(members) > MAX_ZIPPED_FILES or size > MAX_UNZIPPED_BYTES:
         raise InputError(
-            f"{path}: a zip may unpack to {MAX_UNZIPPED // 10**9} GB and {MAX_ZIPPED_FILES:,} "
-            "files; unpack it, and give the folder"
+            f"{path}: a zip may unpack to {MAX_UNZIPPED_BYTES // 10**9} GB and "
+            f"{MAX_ZIPPED_FILES:,} files; unpack it, and give the folder"
         )
 
     def open_member(member: zipfile.ZipInfo) -> IO[bytes]:
         try:
-            return archive.open(member)
+            return zip_file.open(member)
         except (zipfile.BadZipFile, RuntimeError) as error:
             raise InputError(f"{path}: {error}") from None
 
@@ -188,21 +189,24 @@ def _in_zip(path: Path) -> Iterator[_File]:
 
 
 def _without_attachments(files: list[_File]) -> list[_File]:
-    """Telegram's and Element's exports have whatever people sent, in folders beside the chat."""
-    tops = {file.path.parent for file in files if file.path.name in ("result.json", "export.json")}
-    return [file for file in files if tops.isdisjoint(file.path.parents[1:])]
+    """Drop the attachments that Telegram and Element export into folders beside the chat."""
+    roots = {file.path.parent for file in files if file.path.name in ("result.json", "export.json")}
+    return [file for file in files if roots.isdisjoint(file.path.parents[1:])]
 
 
 def _with_slack_users(files: list[_File]) -> list[_File]:
-    """A Slack export has its lists at the top, and a folder of days for each channel."""
-    lists = {file.path.parent: file for file in files if file.path.name in _SLACK_USERS}
-    tops = {*lists, *(file.path.parent for file in files if file.path.name == "channels.json")}
+    """Give a Slack export's daily files its user list, and drop its root-level JSON files."""
+    user_lists = {file.path.parent: file for file in files if file.path.name in _SLACK_USERS}
+    roots = {
+        *user_lists,
+        *(file.path.parent for file in files if file.path.name == "channels.json"),
+    }
     users: defaultdict[PurePath, Callable[[], Any]] = defaultdict(lambda: list)
-    users |= {top: cache(partial(_load, file)) for top, file in lists.items()}
+    users |= {root: cache(partial(_load, file)) for root, file in user_lists.items()}
     return [
         replace(f, users=users[f.path.parent.parent])
         for f in files
-        if not (f.path.parent in tops and f.path.suffix == ".json" and f.was_found)
+        if not (f.path.parent in roots and f.path.suffix == ".json" and f.was_found)
     ]
 
 
@@ -212,7 +216,7 @@ def _load(file: _File) -> Any:
 
 
 def _oldest_first(name: str) -> tuple[str, int]:
-    """By name, but a.log.2 and a.log-20250304 come before the a.log that they were cut from."""
+    """A sort key by name, which puts the rotated a.log.2 and a.log-20250304 before a.log."""
     if not (rotated := _ROTATED.search(name)):
         return name, 0
     age = int(rotated["number"]) + 1 if rotated["number"] else 10**8 - int(rotated["date"])
@@ -224,27 +228,25 @@ def _is_visible(name: str) -> bool:
 
 
 def _is_log(name: str, beside: set[str]) -> bool:
-    """Of a corpus log's two copies, `raw` is the one taken."""
+    """Whether a file is a log. A corpus log's `ascii` copy is skipped if `raw` is beside it."""
     if name.endswith(".ascii.txt"):
         return name.removesuffix("ascii.txt") + "raw.txt" not in beside
-    is_other = name.endswith((".annotation.txt", ".questions.txt", ".tok.txt")) or name.startswith(
-        ("LICENSE", "README")
-    )
+    is_corpus_extra = name.endswith((".annotation.txt", ".questions.txt", ".tok.txt"))
+    is_other = is_corpus_extra or name.startswith(("LICENSE", "README"))
     return bool(_SUFFIX.search(name) or name.startswith("#")) and _is_visible(name) and not is_other
 
 
 def _stem(path: PurePath) -> str:
     name = _SUFFIX.sub("", os.fsencode(path.name).decode(errors="replace")) or "log"
-    return re.sub(r"^irc\.[^.]+\.(?=#)", "", name)[:MAX_NAME]  # as WeeChat names them
+    return re.sub(r"^irc\.[^.]+\.(?=#)", "", name)[:MAX_NAME]  # WeeChat adds irc.NETWORK. to a name
 
 
 def _date_in(path: PurePath) -> tuple[datetime, range] | None:
-    """The last one, and where it is: 2016-12-19.log, #shed_20161219.log, 2016/12/19/#shed.txt."""
+    """Return a path's last date and its span, as in #shed_20161219.log or 2016/12/19/#shed.txt."""
     for date in reversed(list(_DATE.finditer(path.as_posix()))):
         with suppress(ValueError):
-            return datetime(int(date[1]), int(date[3]), int(date[4]), tzinfo=UTC), range(
-                *date.span()
-            )
+            day = datetime(int(date[1]), int(date[3]), int(date[4]), tzinfo=UTC)
+            return day, range(*date.span())
     return None
 
 
@@ -253,14 +255,14 @@ def _day_of(path: PurePath) -> datetime:
 
 
 def _series(path: PurePath) -> _Series | None:
-    """If the file is one day of a channel."""
+    """Return the series that a daily file belongs to, or None for any other file."""
     suffix, text = _SUFFIX.search(path.name), path.as_posix()
     if not (date := _date_in(path)) or (suffix and suffix["corpus"]):
         return None
     before, after = text[: date[1].start], text[date[1].stop :]
     if "/" in after and not (re.fullmatch(r"/[^/]+", after) and before[-1:] in "/"):
-        return None  # a folder with a date in its name, such as an export's
-    before = re.sub(r"(?<![^/])\d{4}/(?:\d\d/)?$", "", before)  # filed by year, or by month
+        return None  # the date is only in a folder's name, such as an export's
+    before = re.sub(r"(?<![^/])\d{4}/(?:\d\d/)?$", "", before)  # drop year and month folders
     rest = PurePath(before + after)
     name = _SUFFIX.sub("", rest.name.rstrip("-")).strip(" ._-")
     name = name or Path(rest).absolute().parent.name.removesuffix(".zip")

@@ -1,4 +1,4 @@
-"""JSON Lines: one message a line, from any number of channels."""
+"""Reads JSON Lines, which has one message on each line, from any number of channels."""
 
 import json
 import re

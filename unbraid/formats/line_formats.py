@@ -1,4 +1,4 @@
-"""The logs that have a message to a line: how each program stamps a line, and what follows.
+"""Patterns for the logs that have one message on each line. A line is a timestamp and a body.
 
 irssi      23:52 <@ana> is the kiln free?
 weechat    2025-03-04 23:52:20⇥@ana⇥is the kiln free?
@@ -19,21 +19,21 @@ from unbraid.core.message import Kind
 
 class Body(NamedTuple):
     kind: Kind
-    #: With the groups `speaker` and `text`.
+    #: The pattern has the groups `speaker` and `text`.
     pattern: re.Pattern[str]
-    #: What to put before the text, so that an event reads as the model knows it.
+    #: These words go before the text, so that an event has the wording that the model knows.
     wording: str = ""
 
 
 class LineFormat(NamedTuple):
-    #: With groups for the parts of a time. They may all be missing, if a line can have none.
+    #: The groups hold the parts of a time. None of them match if a line has no time.
     stamp: re.Pattern[str]
-    #: The first that fits is taken.
+    #: The first body that matches is used.
     bodies: tuple[Body, ...]
-    #: A line that is no message. If it has a date, that is the date from there on.
+    #: Matches a line that is not a message. A date in it applies to the lines that follow.
     banner: re.Pattern[str] | None = None
-    #: A line, less any stamp, that goes on with the message above.
-    sequel: re.Pattern[str] | None = None
+    #: Matches, after any timestamp, a line that continues the previous message.
+    continuation: re.Pattern[str] | None = None
 
 
 def _body(kind: Kind, pattern: str, wording: str = "") -> Body:
@@ -64,12 +64,11 @@ _ACTED = _body("action", rf"\*\s+{_NICK}(?:\s+|$){_TEXT}")
 
 
 def _events(mark: str) -> tuple[Body, ...]:
-    return _body("system", rf"{mark}\s+{_NICK}\s+{_EVENT}"), _body(
-        "system", rf"{mark}\s+{_NOBODY}{_TEXT}"
-    )
+    about_someone = _body("system", rf"{mark}\s+{_NICK}\s+{_EVENT}")
+    return about_someone, _body("system", rf"{mark}\s+{_NOBODY}{_TEXT}")
 
 
-# ZNC, irclogs.ubuntu.com and the corpus differ too little to be told apart by a line.
+# ZNC, irclogs.ubuntu.com and the corpus are too alike to tell apart, so they share one format.
 _BRACKETED = LineFormat(
     re.compile(rf"(?:(?:\S+\s+)?{_DATE}\s+)?(?:\[{_CLOCK}\]\s*|(?====))"),
     (
@@ -78,7 +77,7 @@ _BRACKETED = LineFormat(
         _body("message", rf"\((?P<speaker>[^\s/]{{1,200}})/#\S+\)\s+{_TEXT}"),
         _body("system", rf"===\s+{_NOBODY}(?P<text>(?:mode/|\.\.\[topic|Topic |Netsplit).*)"),
         _body("system", rf"===\s+(?P<speaker>\S{{1,99}}(?:\] \S{{1,99}})?)\s+{_EVENT}"),
-        _body("action", rf"===\s+{_NICK}(?:\s+|$){_TEXT}"),  # as those logs did until 2007
+        _body("action", rf"===\s+{_NICK}(?:\s+|$){_TEXT}"),  # Ubuntu's actions until 2007
         _body("system", rf"\*\*\* Joins: {_NICK}\s*{_TEXT}", "has joined"),
         _body("system", rf"\*\*\* Parts: {_NICK}\s*{_TEXT}", "has left"),
         _body("system", rf"\*\*\* Quits: {_NICK}\s*{_TEXT}", "has quit"),
@@ -96,7 +95,7 @@ LINE_FORMATS = {
     "weechat": LineFormat(
         re.compile(rf"{_DATE} {_CLOCK}{_ZONE}\t"),
         (
-            # Its events are translated, so only the middle column is sure.
+            # WeeChat translates its events, so only the middle column is reliable.
             _body("system", rf"(?:-->|<--)\t{_NICK}\s*{_TEXT}"),
             *_events("(?:--|=!=)"),
             _body("system", rf"\t{_NOBODY}{_TEXT}"),
@@ -104,7 +103,7 @@ LINE_FORMATS = {
             _body("message", rf"(?P<speaker>[^\t]{{1,200}})(?:\t|$){_TEXT}"),
         ),
         banner=re.compile(r"\*{4} +(?:Beginning|End) of log"),
-        sequel=re.compile(rf"(?<!\t){_TEXT}"),
+        continuation=re.compile(rf"(?<!\t){_TEXT}"),
     ),
     "hexchat": LineFormat(
         re.compile(rf"{_MONTH} {_CLOCK}\s+"),
@@ -130,16 +129,15 @@ LINE_FORMATS = {
             _body("system", rf"\*\*\* {_NICK} changed nick to {_TEXT}", "is now known as"),
             *_events(r"\*\*\*"),
         ),
-        sequel=re.compile(rf"(?<=\] )\| ?{_TEXT}"),
+        continuation=re.compile(rf"(?<=\] )\| ?{_TEXT}"),
     ),
 } | dict.fromkeys(("ubuntu", "raw", "ascii", "other-irc"), _BRACKETED)
 
 
 def from_pattern(pattern: str) -> LineFormat:
     try:
-        body = _body(
-            "message", pattern.replace("(?<speaker>", "(?P<speaker>").replace("(?<t", "(?P<t")
-        )
+        python_syntax = pattern.replace("(?<speaker>", "(?P<speaker>").replace("(?<t", "(?P<t")
+        body = _body("message", python_syntax)
     except (re.error, RecursionError, OverflowError) as error:
         raise InputError(f"--pattern: {error}") from None
     if not {"speaker", "text"} <= set(body.pattern.groupindex):

@@ -1,4 +1,4 @@
-"""A message as JSON: a line of a JSON Lines file, or what a program hands to `Disentangler`."""
+"""Validates a message that is given as JSON or as a mapping, and turns it into a `Message`."""
 
 import json
 import math
@@ -24,7 +24,7 @@ from unbraid.core.message import MAX_NAME, MAX_TEXT, Kind, Message
 
 _UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")
 _PAST_MICROSECONDS = re.compile(r"\.\d{7}")
-#: A number, unless it is a date such as 20260301.
+#: Matches a number of seconds, but not a date such as 20260301.
 _SECONDS = re.compile(r"(?!(?:19|20)\d{6}$)[\d.]+")
 _Name = Annotated[str, Field(max_length=MAX_NAME, pattern=r"^[^\x00]*$")]
 _Id = Annotated[_Name, Field(min_length=1)]
@@ -45,25 +45,25 @@ class _Payload(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _as_people_write_it(cls, fields: Any) -> Any:
-        """Keys and kinds in any case, null or "" for a field that is left out, and any ISO 8601."""
+    def _normalise(cls, fields: Any) -> Any:
+        """Accept keys and kinds in any case, null or "" for an omitted field, and any ISO 8601."""
         if not isinstance(fields, Mapping):
             return fields
-        tidy = {str(key).strip().lower(): _as_meant(value) for key, value in fields.items()}
+        clean = {str(key).strip().lower(): _from_data_frame(value) for key, value in fields.items()}
         for optional in ("kind", "reply_to", "in_thread"):
-            if tidy.get(optional) in (None, ""):
-                tidy.pop(optional, None)
-        if tidy.get("text", "") is None:  # an upload with no words
-            tidy["text"] = ""
-        for free in ("speaker", "text"):
-            if isinstance(tidy.get(free), str):
-                tidy[free] = storable(tidy[free])
-        if isinstance(tidy.get("kind"), str):
-            tidy["kind"] = tidy["kind"].strip().lower()
-        if isinstance(time := tidy.get("time"), str) and not _SECONDS.fullmatch(time):
+            if clean.get(optional) in (None, ""):
+                clean.pop(optional, None)
+        if clean.get("text", "") is None:  # as for an upload with no caption
+            clean["text"] = ""
+        for name in ("speaker", "text"):
+            if isinstance(clean.get(name), str):
+                clean[name] = storable(clean[name])
+        if isinstance(clean.get("kind"), str):
+            clean["kind"] = clean["kind"].strip().lower()
+        if isinstance(time := clean.get("time"), str) and not _SECONDS.fullmatch(time):
             with suppress(ValueError):
-                tidy["time"] = datetime.fromisoformat(time)
-        return tidy
+                clean["time"] = datetime.fromisoformat(time)
+        return clean
 
     @field_validator("time")
     @classmethod
@@ -75,27 +75,27 @@ class _Payload(BaseModel):
         return time.astimezone(UTC)
 
 
-_TidyName = Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_NAME)]
+_StrictName = Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_NAME)]
 
 
-class _Tidy(msgspec.Struct, forbid_unknown_fields=True, gc=False):
-    """A payload as programs write it, which is read ten times as fast. The rest go to _Payload."""
+class _StrictPayload(msgspec.Struct, forbid_unknown_fields=True, gc=False):
+    """The common, exact form of a payload. It is parsed ten times as fast as `_Payload`."""
 
-    channel: _TidyName
-    id: _TidyName | int
+    channel: _StrictName
+    id: _StrictName | int
     speaker: Annotated[str, msgspec.Meta(max_length=MAX_NAME)]
     text: Annotated[str, msgspec.Meta(max_length=MAX_TEXT)]
     time: Annotated[datetime, msgspec.Meta(tz=True)] | Annotated[float, msgspec.Meta(ge=0, le=1e10)]
     kind: Kind = "message"
-    reply_to: _TidyName | None = None
+    reply_to: _StrictName | None = None
 
 
-_decode_tidy = msgspec.json.Decoder(_Tidy).decode
+_decode_strict = msgspec.json.Decoder(_StrictPayload).decode
 PAYLOAD_SCHEMA = _Payload.model_json_schema() | {"title": "PostedMessage"}
 
 
 def storable(text: str) -> str:
-    """With U+FFFD for NUL and lone surrogates, which JSON allows and databases refuse."""
+    """Replace NUL and lone surrogates, which JSON allows and databases refuse, with U+FFFD."""
     return _UNSTORABLE.sub("\ufffd", text)
 
 
@@ -116,13 +116,14 @@ def parse_message(
     origin: str = "",
     latest: datetime | None = None,
     names: Mapping[str, str] | None = None,
+    account: str | None = None,
 ) -> Message:
-    """Check a payload. `origin` applies unless it states its own.
+    """Validate a payload. `origin` applies unless the payload states its own.
 
-    A time after `latest` counts as that. `names` says what the user calls each field.
+    A time after `latest` is clamped to it. `names` has the user's field names, for error messages.
     """
-    if isinstance(payload, str) and not latest and (message := _if_tidy(payload, origin)):
-        return message
+    if isinstance(payload, str) and not (latest or account) and (m := _try_fast(payload, origin)):
+        return m
     try:
         loaded = load_json(payload) if isinstance(payload, str) else payload
         fields = _Payload.model_validate(loaded, context=latest)
@@ -138,31 +139,32 @@ def parse_message(
         fields.reply_to,
         fields.origin or origin,
         fields.in_thread,
+        account and storable(account)[:MAX_NAME],
     )
 
 
-def _as_meant(value: Any) -> Any:
-    """A data frame has 17.0 for 17, and NaN for null."""
+def _from_data_frame(value: Any) -> Any:
+    """Undo a data frame's conversions: it writes 17.0 for 17, and NaN for null."""
     if not isinstance(value, float):
         return value
     return None if math.isnan(value) else int(value) if value.is_integer() else value
 
 
-def _if_tidy(line: str, origin: str) -> Message | None:
+def _try_fast(line: str, origin: str) -> Message | None:
     try:
-        tidy = _decode_tidy(line)
+        data = _decode_strict(line)
     except (msgspec.DecodeError, UnicodeError):
         return None
-    time, name = tidy.time, str(tidy.id)
+    time, name = data.time, str(data.id)
     if isinstance(time, float):
         time = datetime.fromtimestamp(time, UTC)
-    elif _PAST_MICROSECONDS.search(line):  # msgspec rounds them, where pydantic cuts them off
+    elif _PAST_MICROSECONDS.search(line):  # msgspec rounds extra digits, but pydantic drops them
         return None
     if "\\u0000" in line or len(name) > MAX_NAME or not 1970 <= time.year < 3000:
         return None
     time = time.astimezone(UTC)
     return Message(
-        tidy.channel, name, tidy.speaker, tidy.text, time, tidy.kind, tidy.reply_to, origin
+        data.channel, name, data.speaker, data.text, time, data.kind, data.reply_to, origin
     )
 
 

@@ -1,4 +1,4 @@
-"""What the reading of one log needs to know, and to carry from one of its files to the next."""
+"""The options for reading a log, and the state that carries over from one file to the next."""
 
 import hashlib
 from collections.abc import Callable, Mapping
@@ -8,22 +8,22 @@ from typing import Any
 
 from unbraid.formats.clock import EPOCH
 
-#: What an origin starts with when the log states none.
+#: The prefix of the origin that is generated for a log that states none.
 LOG_ORIGIN = "log-"
 
 
 @dataclass(frozen=True)
 class Options:
-    """What the user has said of their logs."""
+    """The user's options for reading logs."""
 
     format: str | None = None
     #: A regular expression for a line, with the groups `speaker`, `text` and perhaps `time`.
     pattern: str | None = None
-    #: For `strptime`.
+    #: A format for `strptime`.
     time_format: str | None = None
-    #: The heading of a CSV file's column, for each field that is not known by its own.
+    #: The CSV heading for each field whose column has an unusual one.
     columns: Mapping[str, str] = field(default_factory=dict)
-    #: Case-folded.
+    #: The case-folded nicks of bridge bots.
     relays: frozenset[str] = frozenset()
 
 
@@ -31,16 +31,16 @@ class Options:
 class Reading:
     options: Options
     channel: str
-    #: Of the file in hand: the date in its path, and what its line numbers follow in an id.
+    #: The date in the current file's path, and the prefix of the ids of its messages.
     day: datetime = EPOCH
     prefix: str = ""
     origin: str = ""
-    #: For a Slack export, what its users.json holds.
+    #: For a Slack export, this returns the content of users.json.
     users: Callable[[], Any] = list
 
-    def identify(self, *opening: object) -> str:
-        """A log's origin follows from how its first file opens, so it stays as the log grows."""
-        self.origin = self.origin or LOG_ORIGIN + fingerprint(*opening)
+    def identify(self, *content: object) -> str:
+        """Derive the origin from the log's first content, so that it is stable as the log grows."""
+        self.origin = self.origin or LOG_ORIGIN + fingerprint(*content)
         return self.origin
 
 

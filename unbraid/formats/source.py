@@ -1,4 +1,4 @@
-"""One file's text."""
+"""Reads the text of one log file, which may be gzipped."""
 
 import gzip
 import io
@@ -14,7 +14,7 @@ from zipfile import BadZipFile
 
 from unbraid.core.errors import InputError
 
-#: In characters: a line, and a JSON document, which is read whole.
+#: The longest line and the longest JSON document, in characters. A document is read whole.
 MAX_LINE, MAX_DOCUMENT = 1_000_000, 500_000_000
 
 #: A zero-based line number, and the line without its ending.
@@ -29,7 +29,7 @@ class NoLogError(InputError):
 
 
 class Source:
-    """`path` names it in messages. Its text can be read once, by any one of the methods."""
+    """A file's text, which can be peeked at and then read once. Errors name the file by `path`."""
 
     def __init__(self, path: PurePath, stream: IO[bytes]) -> None:
         self.path = path
@@ -46,7 +46,7 @@ class Source:
         self._text.close()
 
     def peek(self, count: int) -> Iterator[str]:
-        """So many lines that are not blank, each read only when wanted, as a pipe may be slow."""
+        """Preview up to `count` non-blank lines. They are read lazily, as a pipe may be slow."""
         seen, at = 0, 0
         while seen < count and at < 1000 + count:
             if at == len(self._peeked):
@@ -59,17 +59,17 @@ class Source:
                 yield line
 
     def lines(self) -> Iterator[Line]:
-        """Blank lines are counted but not given. A byte that is not UTF-8 harms only itself."""
-        harmed = first = 0
+        """Yield the non-blank lines with their numbers. Bytes that are not UTF-8 become U+FFFD."""
+        damaged = first = 0
         for number, raw in self._raw_lines():
             if line := _trimmed(raw):
                 if not line.isascii() and _NOT_UTF8.search(line):
                     line = _NOT_UTF8.sub("\ufffd", line)
-                    harmed, first = harmed + 1, first or number + 1
+                    damaged, first = damaged + 1, first or number + 1
                 yield number, line
-        if harmed:
+        if damaged:
             warnings.warn(
-                f"{self.path}: {harmed} line(s) lost bytes that are not UTF-8; the first is line "
+                f"{self.path}: {damaged} line(s) lost bytes that are not UTF-8; the first is line "
                 f"{first}. To keep them, save it as UTF-8",
                 stacklevel=1,
             )
@@ -93,11 +93,11 @@ class Source:
 
     def too_large(self) -> InputError:
         return InputError(
-            f"{self.path}: a JSON file may have {MAX_DOCUMENT // 10**6} MB; export fewer days"
+            f"{self.path}: a JSON file may be at most {MAX_DOCUMENT // 10**6} MB; export fewer days"
         )
 
     def _raw_lines(self) -> Iterator[Line]:
-        # Not str.splitlines(), which also cuts at control characters that real logs contain.
+        # str.splitlines() would also split at control characters that real logs contain.
         number, peeked, readline = 0, self._peeked, self._text.readline
         while raw := peeked.popleft() if peeked else self._read(readline, MAX_LINE + 1):
             if len(raw) > MAX_LINE and not raw.endswith("\n"):

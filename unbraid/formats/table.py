@@ -1,4 +1,4 @@
-"""CSV, with a row of headings. Whatever is above those is skipped."""
+"""Reads CSV that has a row of headings. Any lines above the headings are skipped."""
 
 import csv
 import re
@@ -12,12 +12,12 @@ from unbraid.formats.clock import Clock
 from unbraid.formats.irc_text import plain
 from unbraid.formats.jsonl import is_document, read_payload
 from unbraid.formats.line_formats import LINE_FORMATS
-from unbraid.formats.lines import TRIAL, parse
-from unbraid.formats.order import Order
+from unbraid.formats.lines import SAMPLE_LINES, parse
+from unbraid.formats.order import OrderCheck
 from unbraid.formats.reading import Reading
 from unbraid.formats.source import MAX_LINE, Source
 
-#: Each field's usual headings, the likeliest first, in lower case and with no spaces or marks.
+#: Each field's usual headings, likeliest first, in lower case without spaces or punctuation.
 HEADINGS = {
     "speaker": "speaker author nick username user sender from name",
     "text": "text message content body msg",
@@ -30,7 +30,7 @@ HEADINGS = {
 }
 #: How databases and data frames write a cell that is empty.
 _NO_VALUE = {"null", "\\n", "nan", "na", "n/a", "<na>", "none", "-"}
-#: What needs the date beside it: 13:10, a spreadsheet's part of a day, or anything too short.
+#: Matches a time that needs the date column: 13:10, a fraction of a day, or any short value.
 _TIME_OF_DAY = re.compile(r"\d\d?:|0[.,]|.{0,8}(?: ?[AaPp][Mm])?$")
 _ROUNDED = re.compile(r"\d[.,]\d+E\+\d\d")
 _LIKE_A_ROW = re.compile(r"\n[^\t\n]*\t[^\t\n]*\t")
@@ -43,12 +43,12 @@ class Layout(NamedTuple):
 
 
 def layout_of(line: str, named: Mapping[str, str]) -> Layout | None:
-    """If the line is a row of headings. `named` has those that the user has given."""
+    """Return the layout if the line is a row of headings. `named` holds the --column headings."""
     for delimiter in ",;\t|" if len(line) < 10_000 and "\0" not in line else "":
         row = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-        cells, columns = [_bare(cell) for cell in row], {}
+        cells, columns = [_normalised(cell) for cell in row], {}
         for field, usual in HEADINGS.items():
-            wanted = [_bare(named[field])] if field in named else usual.split()
+            wanted = [_normalised(named[field])] if field in named else usual.split()
             if found := [cells.index(name) for name in wanted if name in cells]:
                 columns[field] = found[0]
         if {"speaker", "text", *named} <= set(columns):
@@ -71,72 +71,64 @@ def read_table(source: Source, reading: Reading) -> Iterator[Message]:
     table, number = _Table(layout, reading), top + 1
     try:
         for row in rows:
-            if any(map(str.strip, row)) and [*map(_bare, row[:9])] != layout.headings[:9]:
-                yield table.read(number, row)
+            if any(map(str.strip, row)) and [*map(_normalised, row[:9])] != layout.headings[:9]:
+                try:
+                    yield table.read(number, row)
+                except InputError as error:
+                    raise source.error(number, str(error)) from None
             number = top + 1 + rows.line_num
     except csv.Error as error:
-        raise source.error(number, f"a quotation mark is astray ({error})") from None
-    except _RowError as error:
-        raise source.error(number, str(error)) from None
-
-
-class _RowError(Exception):
-    pass
+        raise source.error(number, f"a quotation mark is misplaced ({error})") from None
 
 
 class _Table:
     def __init__(self, layout: Layout, reading: Reading) -> None:
         self._layout, self._reading = layout, reading
         self._clock = Clock(reading.day, reading.options.time_format)
-        self._order = Order()
+        self._order = OrderCheck()
 
     def read(self, number: int, row: list[str]) -> Message:
         layout, reading = self._layout, self._reading
         if any(map(str.strip, row[len(layout.headings) :])):
-            raise _RowError(
+            raise InputError(
                 f"it has more cells than headings; quote text with a {layout.delimiter!r}"
             )
         cells = {
             name: row[at].strip() if at < len(row) else "" for name, at in layout.columns.items()
         }
         if layout.delimiter == "\t" and _LIKE_A_ROW.search(cells["text"]):
-            raise _RowError("a quotation mark is astray, and takes in the rows below")
+            raise InputError("a quotation mark is misplaced, so the text includes the rows below")
         date, time = cells.pop("date", ""), cells.pop("time", "")
         if not (date or time):
-            raise _RowError("it has no time")
+            raise InputError("it has no time")
         for name in ("id", "reply_to"):
-            cells[name] = cells.get(name, "").removesuffix(".0")  # as a spreadsheet may have it
+            cells[name] = cells.get(name, "").removesuffix(".0")  # a spreadsheet may write 7 as 7.0
             if cells[name].lower() in _NO_VALUE:
                 cells[name] = ""
             if _ROUNDED.fullmatch(cells[name]):
-                raise _RowError(f"a spreadsheet has rounded the id {cells[name]}; keep it as text")
+                raise InputError(f"a spreadsheet has rounded the id {cells[name]}; keep it as text")
         cells["id"] = cells["id"] or f"{reading.prefix}{number}"
         cells["channel"] = cells.get("channel") or reading.channel
-        try:
-            when = self._clock.read_text(f"{date} {time}" if _TIME_OF_DAY.match(time) else time)
-            message = read_payload({**cells, "time": when}, reading)
-        except InputError as error:
-            raise _RowError(error) from None
+        when = self._clock.read_text(f"{date} {time}" if _TIME_OF_DAY.match(time) else time)
+        message = read_payload({**cells, "time": when}, reading)
         if self._order.proves_reversed(message):
-            raise _RowError("the rows are newest first; sort them oldest first")
+            raise InputError("the rows are newest first; sort them oldest first")
         return message
 
 
-def _bare(heading: str) -> str:
+def _normalised(heading: str) -> str:
     return re.sub(r"[\W_]+", "", heading.casefold())
 
 
 def _is_table(source: Source) -> bool:
     if next(source.peek(1)).startswith("{") or is_document(source):
         return False
-    for line in source.peek(TRIAL):
+    for line in source.peek(SAMPLE_LINES):
         if any(parse(plain(line), form) for form in LINE_FORMATS.values()):
-            break
+            return False
         if layout_of(line, {}):
             return True
-    return source.path.name.lower().removesuffix(".gz").endswith((".csv", ".tsv")) and not any(
-        parse(plain(line), form) for line in source.peek(TRIAL) for form in LINE_FORMATS.values()
-    )
+    return source.path.name.lower().removesuffix(".gz").endswith((".csv", ".tsv"))
 
 
 FORMATS.register("csv")(LogFormat(read_table, _is_table))

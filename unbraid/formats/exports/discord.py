@@ -1,16 +1,14 @@
-"""DiscordChatExporter's JSON."""
+"""Reads the JSON that DiscordChatExporter writes."""
 
 import re
 from collections.abc import Iterator
 from typing import Any
 
-from msgspec.structs import replace
-
 from unbraid.core.message import Message
 from unbraid.formats.payload import parse_message
 from unbraid.formats.reading import Reading
 
-#: The numbers are answers to commands, for which the exporter has no name.
+#: Types 20 and 23 are replies to commands. The exporter has no names for them.
 _SPOKEN = ("Default", "Reply", "20", "23")
 _EVENTS = {"GuildMemberJoin": "has joined"}
 _MENTION = re.compile(r"<@!?(\d+)>")
@@ -20,7 +18,7 @@ def read(document: Any, reading: Reading) -> Iterator[Message]:
     channel = document["channel"]
     for record in document["messages"]:
         kind, reference = str(record.get("type", "Default")), record.get("reference") or {}
-        # A forward has a reference too, and so has the start of a thread.
+        # Forwards and thread starters also have a reference, but they are not replies.
         is_reply = kind == "Reply" and reference.get("type") != "Forward"
         fields = {
             "channel": f"#{channel['name']}",
@@ -32,11 +30,11 @@ def read(document: Any, reading: Reading) -> Iterator[Message]:
             "reply_to": reference.get("messageId") if is_reply else None,
             "origin": f"discord-{channel['id']}",
         }
-        yield replace(parse_message(fields), account=str(record["author"].get("id", "")) or None)
+        yield parse_message(fields, account=str(record["author"].get("id", "")) or None)
 
 
 def _name(user: Any) -> str:
-    """As mentions have it."""
+    """Prefer the nickname, since that is what mentions show."""
     return str(user.get("nickname") or user["name"])
 
 

@@ -1,11 +1,9 @@
-"""Element's JSON export of a Matrix room."""
+"""Reads Element's JSON export of a Matrix room."""
 
 import re
 from collections.abc import Iterator
 from datetime import timedelta
 from typing import Any
-
-from msgspec.structs import replace
 
 from unbraid.core.message import Kind, Message
 from unbraid.formats.clock import EPOCH
@@ -19,7 +17,7 @@ _MEMBERSHIP = {
     "ban": "was kicked",
     "invite": "was invited",
 }
-#: Older replies start with what they answer.
+#: Replies from older clients start with a quotation of their parent.
 _QUOTE = re.compile(r"\A(?:>.*\n)+\n")
 
 
@@ -36,9 +34,9 @@ def read(document: Any, reading: Reading) -> Iterator[Message]:
             continue
         content = edits.get((event["event_id"], event["sender"])) or event.get("content") or {}
         root = relation.get("event_id") if relation.get("rel_type") == "m.thread" else None
-        # Within a thread, a client fills this in even if its user chose nothing.
+        # In a native thread, clients set m.in_reply_to even if the user replied to nothing.
         chosen = {} if relation.get("is_falling_back") else relation.get("m.in_reply_to") or {}
-        kind, text = _meaning(event, content)
+        kind, text = _kind_and_text(event, content)
         user = event.get("state_key") or event["sender"]
         fields = {
             "channel": document.get("room_name") or reading.channel,
@@ -51,18 +49,17 @@ def read(document: Any, reading: Reading) -> Iterator[Message]:
             "in_thread": root is not None,
         }
         origin = f"matrix-{fingerprint(event.get('room_id'))}"
-        yield replace(parse_message(fields, origin), account=user)
+        yield parse_message(fields, origin, account=user)
 
 
 def _relation(event: Any) -> Any:
     return (event.get("content") or {}).get("m.relates_to") or {}
 
 
-def _meaning(event: Any, content: Any) -> tuple[Kind, str]:
+def _kind_and_text(event: Any, content: Any) -> tuple[Kind, str]:
     if event["type"] in _SPOKEN:
-        return "action" if content.get("msgtype") == "m.emote" else "message", content.get(
-            "body", ""
-        )
+        kind: Kind = "action" if content.get("msgtype") == "m.emote" else "message"
+        return kind, content.get("body", "")
     membership = content.get("membership")
     before = (event.get("unsigned") or {}).get("prev_content") or {}
     if membership == before.get("membership") == "join":

@@ -1,9 +1,7 @@
-"""Telegram Desktop's result.json: one chat, or all of an account's."""
+"""Reads Telegram Desktop's result.json, which holds either one chat or all of a user's chats."""
 
 from collections.abc import Iterator
 from typing import Any
-
-from msgspec.structs import replace
 
 from unbraid.core.message import Message
 from unbraid.formats.payload import parse_message
@@ -19,7 +17,7 @@ def read(document: Any, reading: Reading) -> Iterator[Message]:
 
 
 def _read_chat(chat: Any, reading: Reading) -> Iterator[Message]:
-    # In a forum, every post that answers nothing is written as a reply to its topic.
+    # In a forum, Telegram marks each message that is not a reply as a reply to its topic.
     topics = {each["id"] for each in chat["messages"] if each.get("action") == "topic_created"}
     for record in chat["messages"]:
         if record.get("type") == "unsupported":
@@ -36,7 +34,7 @@ def _read_chat(chat: Any, reading: Reading) -> Iterator[Message]:
             "reply_to": None if "reply_to_peer_id" in record or parent in topics else parent,
             "origin": f"telegram-{chat.get('id')}",
         }
-        yield replace(parse_message(fields), account=user and str(user))
+        yield parse_message(fields, account=user and str(user))
 
 
 def _text(record: Any) -> str:

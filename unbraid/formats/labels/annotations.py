@@ -1,4 +1,4 @@
-"""Reply links in the corpus's graph format: `PARENT CHILD -`, with zero-based line numbers.
+"""Reads labelled logs. Links are in the corpus's format, `PARENT CHILD -`, counting lines from 0.
 
 A log's questions can be labelled too, in NAME.questions.txt, as `LINE STATUS ANSWER`.
 """
@@ -17,7 +17,7 @@ from unbraid.formats.labels.thread_labels import has_thread_labels, read_thread_
 from unbraid.formats.source import Source
 
 _SUFFIX = ".annotation.txt"
-_OF_A_LOG = re.compile(r"\.(?:ascii|raw)\.txt$")
+_LOG_SUFFIX = re.compile(r"\.(?:ascii|raw)\.txt$")
 _LINK = re.compile(r"(?:(?P<log>.+):)?\s*(?P<one>\d{1,9})\s+(?P<other>\d{1,9})(?:\s+-)?")
 _QUESTION = re.compile(r"(\d{1,9})(?:\s+(?:open|answered|solved)(?:\s+(?:\d+|-))?)?", re.I)
 #: A spreadsheet's error, such as #N/A or #REF!, is a lost number and not a comment.
@@ -25,7 +25,7 @@ _COMMENT = re.compile(r"#(?!(?:N/A|[A-Z/0]+[!?])\s)")
 
 
 def read_predictions(path: Path) -> dict[str, set[Link]]:
-    """Lines of `NAME:PARENT CHILD -`. The corpus authors' models write NAME as a path."""
+    """Read lines of `NAME:PARENT CHILD -`. The corpus authors' models write NAME as a path."""
     links = defaultdict(set)
     for log, link in _read_links(path, named=True):
         links[Path(log).name.removesuffix(_SUFFIX)].add(link)
@@ -33,10 +33,10 @@ def read_predictions(path: Path) -> dict[str, set[Link]]:
 
 
 def read_labelled(path: Path) -> list[LabelledLog]:
-    """A folder of annotated logs or one of them, files with thread labels, or Movie Dialogue."""
+    """Read annotated logs, logs with thread labels, or a Movie Dialogue file."""
     if threaded := _with_thread_labels(path):
         return list(map(read_thread_labels, threaded))
-    if path.is_file() and not _is_annotated(path):
+    if path.is_file() and not _annotation_files(path):
         if path.suffix.lower() != ".json":
             raise InputError(f"{path}: give a folder of labelled logs, or a Movie Dialogue .json")
         return read_dialogues(path)
@@ -44,13 +44,13 @@ def read_labelled(path: Path) -> list[LabelledLog]:
 
 
 def read_labels(path: Path) -> list[LabelledLog]:
-    """Enough to score predictions: annotation files need no logs, and are given no messages."""
-    return _read_gold(path) if _is_annotated(path) else read_labelled(path)
+    """Read enough to score predictions. Annotation files are read without their logs' messages."""
+    return _read_gold(path) if _annotation_files(path) else read_labelled(path)
 
 
 def is_labelled(path: Path) -> bool:
-    """Whether it is for `read_labelled`, and is not just chat."""
-    if _is_annotated(path) or _with_thread_labels(path):
+    """Whether the path holds labelled chat, which `read_labelled` can read."""
+    if _annotation_files(path) or _with_thread_labels(path):
         return True
     if path.is_dir() or path.suffix.lower() != ".json":
         return False
@@ -58,20 +58,16 @@ def is_labelled(path: Path) -> bool:
         return bool(re.match(r"\s*\[\s*\[", file.read(1000)))
 
 
-def _is_annotated(path: Path) -> bool:
-    return bool(_annotation_files(path))
-
-
 def _annotation_files(path: Path) -> list[Path]:
-    """Those in a folder, or the one beside a log."""
+    """Return the annotation files in a folder, or the one that is beside a log."""
     if path.is_dir():
         return sorted(path.glob(f"*{_SUFFIX}"))
-    beside = path.parent / _OF_A_LOG.sub(_SUFFIX, path.name)
+    beside = path.parent / _LOG_SUFFIX.sub(_SUFFIX, path.name)
     return [beside] if beside.name.endswith(_SUFFIX) and beside.is_file() and path.exists() else []
 
 
 def _with_log(given: Path, labels: LabelledLog) -> LabelledLog:
-    """The copy that was given; or else the `ascii` one, as in the papers; or else the `raw`."""
+    """Add the messages of the given copy, or else of `ascii` (as in the papers), or else `raw`."""
     folder, name = given if given.is_dir() else given.parent, labels.name
     copies = [folder / f"{name}.{copy}.txt" for copy in ("ascii", "raw")]
     path = given if given in copies else next(filter(Path.exists, copies), None)
@@ -88,14 +84,14 @@ def _with_log(given: Path, labels: LabelledLog) -> LabelledLog:
 
 
 def _with_thread_labels(path: Path) -> list[Path]:
-    if _is_annotated(path):
+    if _annotation_files(path):
         return []
     return list(filter(has_thread_labels, sorted(path.iterdir()) if path.is_dir() else [path]))
 
 
 def _read_gold(path: Path) -> list[LabelledLog]:
-    """The labels of each log that has any, without its messages."""
-    path.stat()  # if it is missing, say that
+    """Return the labels of each log that has any, without its messages."""
+    path.stat()  # so that a missing path is reported as missing
     gold = []
     for file in _annotation_files(path):
         name = file.name.removesuffix(_SUFFIX)
@@ -122,7 +118,7 @@ def _read_links(path: Path, named: bool) -> Iterator[tuple[str, Link]]:
     with Source.open(path) as source:
         for number, line in source.lines():
             if _COMMENT.match(line) and not _LINK.fullmatch(line):
-                continue  # a comment; a log's name can start with # too
+                continue  # skip a comment, but not a link whose log's name starts with #
             match = _LINK.fullmatch(line)
             if not match or named != bool(match["log"]):
                 form = "NAME:PARENT CHILD -" if named else "PARENT CHILD -"

@@ -1,4 +1,4 @@
-"""Chat whose true threads are known."""
+"""A log together with its true links."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -16,14 +16,14 @@ class LabelledLog:
     name: str
     messages: list[Message]
     links: set[Link]
-    #: The links were made up from labels that give only threads, so they are not to be scored.
+    #: The labels gave only threads, so the links are invented and must not be scored.
     threads_only: bool = False
-    #: The messages that ask something new, if those were labelled too.
+    #: The line numbers of the messages that ask a new question, if questions were labelled.
     questions: frozenset[int] = frozenset()
 
 
 def from_threads(name: str, labelled: Iterable[tuple[Message, object]]) -> LabelledLog:
-    """Each message with its thread's label. It is taken to answer the last of its own thread."""
+    """Build a log from (message, thread) pairs, linking each message to its thread's latest."""
     messages, links, latest = [], set(), dict[object, int]()
     for number, (message, thread) in enumerate(labelled):
         messages.append(replace(message, id=str(number)))

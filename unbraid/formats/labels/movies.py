@@ -1,4 +1,4 @@
-"""The Movie Dialogue format: a JSON list of dialogues, each of {speaker, utterance, label}."""
+"""Reads Movie Dialogue: a JSON list of dialogues, each a list of {speaker, utterance, label}."""
 
 from datetime import timedelta
 from pathlib import Path
@@ -33,7 +33,6 @@ _DIALOGUES = TypeAdapter(list[list[_Line]])
 
 
 def read_dialogues(path: Path) -> list[LabelledLog]:
-    """The labels give only threads, so each line is taken to answer the last of its own thread."""
     try:
         with Source.open(path) as source:
             dialogues = _DIALOGUES.validate_json(source.document())
@@ -46,11 +45,11 @@ def read_dialogues(path: Path) -> list[LabelledLog]:
 
 
 def _as_log(name: str, lines: list[_Line]) -> LabelledLog:
-    times = (EPOCH + timedelta(seconds=n) for n in range(len(lines)))  # scripts have no clock
-    labelled = (
-        (Message(name, "", storable(line.speaker), storable(line.utterance), time), line.label)
-        for line, time in zip(lines, times, strict=True)
-    )
+    labelled = []
+    for number, line in enumerate(lines):
+        time = EPOCH + timedelta(seconds=number)  # film scripts have no times
+        message = Message(name, "", storable(line.speaker), storable(line.utterance), time)
+        labelled.append((message, line.label))
     return from_threads(name, labelled)
 
 

@@ -1,4 +1,4 @@
-"""Two research formats that label each message's thread, and not its parent.
+"""Reads two research formats that label each message's thread, but not its parent.
 
 Gitter (Shi et al.): `[2016-12-29 17:21:57] <nick> text`, by thread, with dashes between threads.
 Elsner and Charniak's `.annot`: `T12 3045 nick :  text`, with the thread and the seconds.
@@ -21,7 +21,7 @@ from unbraid.formats.source import Source
 _GITTER = re.compile(
     r"(?:\d+\s*)?\[+(\d{4}-\d\d-\d\d[T\s]\d\d:\d\d:\d\d)\]\s*<([^>]{1,200})>\s?(.*)"
 )
-_RULE = re.compile(r"-{20,}")
+_SEPARATOR = re.compile(r"-{20,}")
 _ANNOT = re.compile(r"T(-?\d+)\s+(\d{1,10})\s+(\S{1,200})\s+([:*])\s*(.*)", re.IGNORECASE)
 
 
@@ -29,8 +29,8 @@ def has_thread_labels(path: Path) -> bool:
     if path.suffix.lower() != ".txt" or not path.is_file():
         return path.suffix.lower() == ".annot"
     with Source.open(path) as source:
-        opening = list(source.peek(1000))
-    return any(map(_RULE.fullmatch, opening)) and any(map(_GITTER.match, opening))
+        head = list(source.peek(1000))
+    return any(map(_SEPARATOR.fullmatch, head)) and any(map(_GITTER.match, head))
 
 
 def read_thread_labels(path: Path) -> LabelledLog:
@@ -53,20 +53,19 @@ def _read_annot(source: Source, name: str) -> Iterator[tuple[Message, object]]:
 
 
 def _read_gitter(source: Source, name: str) -> Iterator[tuple[Message, object]]:
-    """A message that is filed under several threads is kept in the first."""
+    """A message that is listed under several threads is kept only in the first."""
     found: list[tuple[Message, object]] = []
     thread, clock = 0, Clock(EPOCH)
     for number, raw in source.lines():
         line = plain(raw)
-        if _RULE.fullmatch(line):
+        if _SEPARATOR.fullmatch(line):
             thread += 1
         elif parts := _GITTER.match(line):
             try:
-                found.append(
-                    (Message(name, "", parts[2], parts[3], clock.read_text(parts[1])), thread)
-                )
+                message = Message(name, "", parts[2], parts[3], clock.read_text(parts[1]))
             except InputError as error:
                 raise source.error(number, str(error)) from None
+            found.append((message, thread))
         elif found and found[-1][1] == thread and not line.startswith("//Topic"):
             text = f"{found[-1][0].text}\n{line}"[:MAX_TEXT]
             found[-1] = replace(found[-1][0], text=text), thread
