@@ -25,7 +25,7 @@ class Site:
         self.daemon.logged("serving")
 
     def say(self, *lines, channel="#help", **fields):
-        """Each is a speaker and a text. Returns once they are linked."""
+        """Send (speaker, text) pairs, and return once they are linked."""
         now = {"channel": channel, "time": datetime.now(UTC).isoformat()} | fields
         sent = [now | {"id": next(self._ids), "speaker": s, "text": t} for s, t in lines]
         assert self.api.post("/messages", json=sent).status_code == 202

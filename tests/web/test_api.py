@@ -12,7 +12,7 @@ from tests.databases import on_both, on_postgresql
 from tests.servers.process import eventually, free_port
 from tests.threads.shed import SHED, linked
 
-NOTE = {"channel": "#help", "id": "note", "speaker": "ana", "text": "hi", "time": 1e9}
+MESSAGE = {"channel": "#help", "id": "note", "speaker": "ana", "text": "hi", "time": 1e9}
 
 
 def numbers(things):
@@ -20,7 +20,7 @@ def numbers(things):
 
 
 def events(lines):
-    """Each is its id, and its message."""
+    """Yield the id and the message of each server-sent event."""
     for line in lines:
         if line.startswith("id: "):
             yield line[4:], json.loads(next(lines).removeprefix("data: "))
@@ -60,11 +60,11 @@ def test_bad_requests_are_explained_and_store_nothing(site, rows):
         return response.status_code, response.json()["detail"]
 
     post, as_json = site.api.post, {"Content-Type": "application/json"}
-    lacking = [NOTE, {"channel": "#help"}]
+    lacking = [MESSAGE, {"channel": "#help"}]
     assert refusal(post("/messages", json=lacking)) == (422, 'message 2: "id" is missing')
-    assert refusal(post("/messages", json=[NOTE] * 1001))[0] == 422
+    assert refusal(post("/messages", json=[MESSAGE] * 1001))[0] == 422
     assert refusal(post("/messages", content="[" * 100_000, headers=as_json))[0] == 422
-    assert refusal(post("/messages", content=json.dumps(NOTE)))[0] == 415
+    assert refusal(post("/messages", content=json.dumps(MESSAGE)))[0] == 415
     for body in (b" " * 4_000_001, iter([b" " * 1_000_001] * 4)):
         assert refusal(post("/messages", content=body, headers=as_json))[0] == 413
     assert refusal(site.api.get("/threads/99")) == (404, "no message 99")
@@ -81,13 +81,13 @@ def test_bad_requests_are_explained_and_store_nothing(site, rows):
         {"Sec-Fetch-Site": "cross-site"},
     ):
         assert site.api.get("/channels", headers=headers).status_code == 403
-        assert post("/messages", json=NOTE, headers=headers).status_code == 403
+        assert post("/messages", json=MESSAGE, headers=headers).status_code == 403
     assert len(rows()) == 6
-    assert [post("/messages", json=NOTE).status_code for _ in range(2)] == [202, 202]
+    assert [post("/messages", json=MESSAGE).status_code for _ in range(2)] == [202, 202]
     assert len(rows()) == 7
 
 
-def test_a_reader_that_reads_nothing_holds_up_nobody_and_the_metrics_count(site):
+def test_a_stalled_event_client_delays_no_other_and_the_metrics_count(site):
     with socket.socket() as stalled:
         stalled.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1024)
         stalled.connect(("127.0.0.1", site.port))
@@ -140,9 +140,9 @@ def test_a_token_is_needed_beyond_loopback_and_then_for_all_chat(open_site, stor
     )
 
 
-def test_posts_become_final_though_another_daemon_comes_and_goes(run, rows):
+def test_messages_become_final_though_another_daemon_starts_and_stops(run, rows):
     first = run("--max-wait", 6, http={"port": 0})
-    httpx.post(first.logged("serving")["url"] + "api/v1/messages", json=NOTE, trust_env=False)
+    httpx.post(first.logged("serving")["url"] + "api/v1/messages", json=MESSAGE, trust_env=False)
     visitor = run(http={"port": 0})
     visitor.logged("serving")
     first.logged("deposed")
@@ -155,7 +155,7 @@ def test_serve_shows_and_corrects_a_database_but_takes_no_messages(store, run):
     daemon = run(command="serve", http={"port": free_port()})
     with httpx.Client(base_url=daemon.logged("serving")["url"] + "api/v1", trust_env=False) as api:
         assert api.put("/messages/4/parent", json={"parent": None}).json() == {"changed": 2}
-        assert api.post("/messages", json=NOTE).status_code == 405
+        assert api.post("/messages", json=MESSAGE).status_code == 405
     daemon.stop()
 
 

@@ -1,4 +1,4 @@
-"""The page in Chromium."""
+"""Tests the page in Chromium."""
 
 import re
 import subprocess
@@ -36,7 +36,9 @@ def tags(page):
     return page.locator(".row .tag")
 
 
-def test_it_follows_the_channel_shows_a_thread_searches_corrects_and_outlives_a_restart(page, site):
+def test_the_page_follows_the_channel_shows_a_thread_searches_corrects_and_outlives_a_restart(
+    page, site
+):
     page.goto(site.url)
     expect(tags(page)).to_have_text(["1", "2", "1", "2", "1", "6"])
     for number in range(3):
@@ -50,7 +52,7 @@ def test_it_follows_the_channel_shows_a_thread_searches_corrects_and_outlives_a_
     row(page, "bisque").click()
     expect(tags(page)).to_have_text(["1"] * 3)
     page.reload()
-    alone = page.url
+    thread_url = page.url
     expect(page.locator("h1")).to_contain_text("pinholes")
     site.say(("marit", "tobiah: that's low, bisque to 04"))
     expect(tags(page)).to_have_text(["1"] * 4)
@@ -60,7 +62,7 @@ def test_it_follows_the_channel_shows_a_thread_searches_corrects_and_outlives_a_
     page.locator("#hits .card", has_text="until noon").click()
     expect(page.locator("h1")).to_have_text("is the big kiln free on saturday?")
 
-    page.goto(alone)
+    page.goto(thread_url)
     row(page, "how hot").get_by_role("button").click()
     row(page, "big kiln").click()
     expect(tags(page)).to_have_text(["1", "2", "2", "2", "2", "6", "6", "2"])
@@ -70,14 +72,14 @@ def test_it_follows_the_channel_shows_a_thread_searches_corrects_and_outlives_a_
 
     site.daemon.stop()
     expect(page.locator("#status")).to_contain_text("Reconnecting")
-    page.keyboard.press("Escape")  # which goes to the latest, while nothing answers
+    page.keyboard.press("Escape")  # go to the latest messages while the daemon is down
     site.start()
     site.say(("ysolde", "is anybody still here after that restart?"))
     expect(page.locator(".row")).to_have_count(9)
     expect(page.locator("#status")).to_contain_text("Live")
 
 
-def test_it_works_by_keyboard_with_a_token_and_markup_stays_text(page, open_site):
+def test_the_page_works_by_keyboard_with_a_token_and_markup_stays_text(page, open_site):
     site = open_site("opensesame")
     page.goto(site.url)
     page.get_by_label("token").fill("opensesame")
@@ -101,7 +103,7 @@ def test_it_works_by_keyboard_with_a_token_and_markup_stays_text(page, open_site
     assert page.evaluate("window.hit") is None
 
 
-def test_it_holds_a_bounded_stretch_and_reaches_any_day(page, open_site):
+def test_the_page_holds_a_bounded_number_of_messages_and_reaches_any_day(page, open_site):
     site = open_site()
     site.say(("ana", "the first day"), time="2026-03-01T10:00:00Z")
     site.say(("bo", "the second day"), time="2026-03-02T10:00:00Z")

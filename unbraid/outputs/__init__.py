@@ -6,5 +6,5 @@ from typing import TextIO
 from unbraid.core.message import Assignment
 from unbraid.registry import Registry
 
-#: An output writes assignments to a stream, as it is given them.
+#: An output is a function that takes assignments one by one, and writes them to a stream.
 OUTPUTS = Registry[Callable[[Iterable[Assignment], TextIO], None]](__name__)

@@ -1,4 +1,4 @@
-"""`--output html`: the page as one file, with the chat inside it."""
+"""`--output html` writes the web page as one file, with the chat embedded in it."""
 
 from collections.abc import Iterable
 from typing import TextIO
@@ -9,10 +9,6 @@ from unbraid.outputs import OUTPUTS
 
 @OUTPUTS.register("html")
 def write_page(assignments: Iterable[Assignment], out: TextIO) -> None:
-    from unbraid.web.page import StandalonePage
+    from unbraid.web.page import write_standalone
 
-    page = StandalonePage()
-    try:
-        page.add(assignments)
-    finally:  # The messages before a bad line are still written.
-        out.write(page.render())
+    write_standalone(assignments, out)

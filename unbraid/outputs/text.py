@@ -1,10 +1,10 @@
-"""Chat for people to read: each thread has a colour, a number and a column.
+"""Formats chat for people to read. Each thread has a colour, a number and a column.
 
     09:14 ○     1      ana  is the kiln free?
     09:14 │ ○   2       bo  who has the blue glaze
     09:15 ● │   1       cy  ana: until noon
 
-The number and the column say all that the colour does, for pipes and for colour-blind readers.
+The number and the column repeat what the colour shows, for pipes and for colour-blind readers.
 """
 
 import os
@@ -24,25 +24,25 @@ from unbraid.outputs import OUTPUTS
 from unbraid.outputs.escaping import printable
 
 _COLUMNS = 5
-#: Of the 256 terminal colours, ones that can be told apart on both dark and light.
+#: These ten of the 256 terminal colours are distinct on both dark and light backgrounds.
 _COLOURS = (33, 208, 35, 170, 178, 37, 203, 99, 106, 137)
 _NICK_WIDTH = 12
-#: A column is drawn for this many lines after its thread last spoke.
+#: A thread's column is drawn for this many lines after its last message.
 _TRAIL = 6
-_REMEMBERED = 10_000
+_MAX_THREADS = 10_000
 
 
 @dataclass(slots=True, eq=False)
 class _Thread:
     style: str
-    #: These are painted once.
+    #: The number and the bar are stored with their colour codes, to save adding them on each line.
     number: str
     bar: str
     last_line: int = -_TRAIL - 1
 
 
-@lru_cache(maxsize=1000)  # where channels take turns, nearly every line has a heading
-def _dated(day: date) -> str:
+@lru_cache(maxsize=1000)  # when channels are interleaved, nearly every line has a heading
+def _date_suffix(day: date) -> str:
     return f" · {day:%a} {day.day} {day:%b %Y}" if day.year > 1970 else ""
 
 
@@ -59,21 +59,21 @@ class Transcript:
         self._threads: OrderedDict[tuple[ChannelKey, str], _Thread] = OrderedDict()
         self._columns = [_Thread("", "", "") for _ in range(_COLUMNS)]
         self._heading: tuple[ChannelKey, date] | None = None
-        self._origins: dict[str, str] = {}  # of the first channel with each name
+        self._origins: dict[str, str] = {}  # the origin of the first channel with each name
         self._count = self._line = 0
         self._stamps = [self._paint("2", f"{h:02}:{m:02}") for h in range(24) for m in range(60)]
 
     def __call__(self, assignment: Assignment) -> str:
         message = assignment.message
         key, time = message.key, message.time.astimezone(UTC)
-        heading = "" if (key, time.date()) == self._heading else self._head(key, time.date())
+        heading = "" if (key, time.date()) == self._heading else self._new_heading(key, time.date())
         stamp = self._stamps[60 * time.hour + time.minute]
         speaker, text = printable(message.speaker), printable(message.text)
         if message.kind == "system":
             body = self._wrap(f"{speaker} {text}".strip(), "2")
             return f"{heading}{stamp} {self._draw_columns()}{'':{_NICK_WIDTH + 5}}  {body}"
 
-        thread = self._speak(key, assignment.thread)
+        thread = self._place_thread(key, assignment.thread)
         if message.kind == "action":
             speaker, text = "*", f"{speaker} {text}"
         room = _NICK_WIDTH - (len(speaker) if speaker.isascii() else cell_len(speaker))
@@ -84,13 +84,13 @@ class Transcript:
         nick = self._paint("1;" + thread.style, " " * room + speaker)
         return f"{heading}{stamp} {columns}{thread.number} {nick}  {body}"
 
-    def _head(self, key: ChannelKey, day: date) -> str:
+    def _new_heading(self, key: ChannelKey, day: date) -> str:
         previous, self._heading = self._heading, (key, day)
         shared = self._origins.setdefault(key.channel, key.origin) != key.origin
         name = printable(f"{key.channel} ({key.origin})" if shared else key.channel)
-        return "\n" * bool(previous) + self._paint("1", name + _dated(day)) + "\n"
+        return "\n" * bool(previous) + self._paint("1", name + _date_suffix(day)) + "\n"
 
-    def _speak(self, key: ChannelKey, thread_id: str) -> _Thread:
+    def _place_thread(self, key: ChannelKey, thread_id: str) -> _Thread:
         thread = self._threads.pop((key, thread_id), None)
         if thread is None:
             self._count += 1
@@ -98,7 +98,7 @@ class Transcript:
             number, bar = self._paint(style, f"{self._count:<4}"), self._paint(style, "│ ")
             thread = _Thread(style, number, bar)
         self._threads[key, thread_id] = thread
-        if len(self._threads) > _REMEMBERED:
+        if len(self._threads) > _MAX_THREADS:
             self._threads.popitem(last=False)
         if thread not in self._columns:
             last_lines = [column.last_line for column in self._columns]
@@ -107,11 +107,11 @@ class Transcript:
         thread.last_line = self._line
         return thread
 
-    def _draw_columns(self, speaking: _Thread | None = None, mark: str = "") -> str:
+    def _draw_columns(self, current: _Thread | None = None, mark: str = "") -> str:
         drawn, oldest = "", self._line - _TRAIL
         for column in self._columns:
             drawn += (
-                mark if column is speaking else column.bar if column.last_line >= oldest else "  "
+                mark if column is current else column.bar if column.last_line >= oldest else "  "
             )
         return drawn
 

@@ -4,7 +4,7 @@ import asyncio
 import json
 from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeAlias
 
 from fastapi import APIRouter, Depends, Header, HTTPException, Path, Query, Request, Response
 from msgspec.structs import replace
@@ -26,15 +26,18 @@ from unbraid.web.schemas import MAX_NUMBER
 Submit = Callable[[list[Message]], Awaitable[None]]
 
 MAX_POSTED = 1000
-_STORING = 30.0
+_STORE_TIMEOUT = 30.0
 _NAME = Query(max_length=MAX_NAME, pattern=r"^[^\x00]*$")
 _CURSOR = r"^[0-9]{1,15}(\.[0-9]{1,15})?$"
-_Number = Annotated[int, Path(ge=1, le=MAX_NUMBER, description="Of any message.")]
+_Number = Annotated[int, Path(ge=1, le=MAX_NUMBER, description="The number of any message.")]
 _Before = Annotated[int | None, Query(ge=1, le=MAX_NUMBER)]
 _After = Annotated[int | None, Query(ge=0, le=MAX_NUMBER)]
-_Many = Annotated[int, Query(ge=1, le=1000)]
-_Few = Annotated[int, Query(ge=1, le=100)]
-_POSTED = {"oneOf": [PAYLOAD_SCHEMA, {"type": "array", "items": PAYLOAD_SCHEMA}]}
+_MessageLimit = Annotated[int, Query(ge=1, le=1000)]
+_ThreadLimit = Annotated[int, Query(ge=1, le=100)]
+# OpenAPI for the bodies that FastAPI does not parse or write itself.
+_BODY = {"oneOf": [PAYLOAD_SCHEMA, {"type": "array", "items": PAYLOAD_SCHEMA}]}
+_POST = {"requestBody": {"required": True, "content": {"application/json": {"schema": _BODY}}}}
+_EVENT_STREAM: dict[str, Any] = {"content": {"text/event-stream": {}}}
 _FAILURES: dict[int | str, dict[str, Any]] = {
     status: {"model": schemas.Failure} for status in (422, "4XX", 503)
 }
@@ -48,7 +51,7 @@ def router(reader: Reader, events: Events, submit: Submit | None) -> APIRouter:
     ) -> ChannelKey:
         return reader.key(channel, origin)
 
-    in_channel = Depends(channel_key)
+    InChannel: TypeAlias = Annotated[ChannelKey, Depends(channel_key)]
 
     @api.get("/channels", response_model=schemas.Channels)
     def list_channels() -> Json:
@@ -56,34 +59,27 @@ def router(reader: Reader, events: Events, submit: Submit | None) -> APIRouter:
 
     @api.get("/messages", response_model=schemas.Messages)
     def list_messages(
-        key: Annotated[ChannelKey, in_channel],
-        limit: _Many = 100,
+        key: InChannel,
+        limit: _MessageLimit = 100,
         before: _Before = None,
         after: _After = None,
         since: datetime | None = None,
     ) -> Json:
-        """Oldest first: the last `limit` of them, or with `after` or `since`, the first."""
+        """List the last `limit` messages, oldest first. With `after` or `since`, list the first."""
         return reader.messages(key, limit, before, after, since)
 
-    @api.post(
-        "/messages",
-        status_code=202,
-        response_model=schemas.Accepted,
-        openapi_extra={
-            "requestBody": {"required": True, "content": {"application/json": {"schema": _POSTED}}}
-        },
-    )
+    @api.post("/messages", status_code=202, response_model=schemas.Accepted, openapi_extra=_POST)
     async def post_messages(request: Request) -> Json:
-        """One message or a list, stored whole or not at all. Sending one again does nothing."""
+        """Store one message or a list, all or none. A message that is sent again is ignored."""
         if submit is None:
-            raise HTTPException(405, "only `unbraid run` takes messages", {"Allow": "GET"})
+            raise HTTPException(405, "only `unbraid run` accepts messages", {"Allow": "GET"})
         if request.headers.get("content-type", "").partition(";")[0].strip() != "application/json":
             raise HTTPException(415, "send Content-Type: application/json")
         messages = await run_in_threadpool(_parse, await request.body())
         try:
-            await asyncio.wait_for(submit(messages), _STORING)
+            await asyncio.wait_for(submit(messages), _STORE_TIMEOUT)
         except TimeoutError:
-            raise HTTPException(503, "storage is away or behind; send them again") from None
+            raise HTTPException(503, "storage is unavailable or slow; try again") from None
         return {"accepted": len(messages)}
 
     @api.get("/messages/{number}", response_model=schemas.Message)
@@ -92,40 +88,34 @@ def router(reader: Reader, events: Events, submit: Submit | None) -> APIRouter:
 
     @api.put("/messages/{number}/parent", response_model=schemas.Corrected)
     def correct(number: _Number, correction: schemas.Correction) -> Json:
-        """Move, split or merge: give it another earlier parent, or none. Its descendants follow."""
+        """Give a message another earlier parent, or none. Its descendants move with it."""
         return {"changed": set_parent(reader.database, number, correction.parent)}
 
     @api.get("/threads", response_model=schemas.Threads)
-    def list_threads(
-        key: Annotated[ChannelKey, in_channel], limit: _Few = 20, before: _Before = None
-    ) -> Json:
-        """Conversations, the most lately active first."""
+    def list_threads(key: InChannel, limit: _ThreadLimit = 20, before: _Before = None) -> Json:
+        """List the channel's conversations, the most recently active first."""
         return reader.threads(key, limit, before)
 
     @api.get("/threads/{number}", response_model=schemas.WholeThread)
-    def get_thread(number: _Number, limit: _Many = 1000, after: _After = None) -> Json:
-        """The thread that this message is in now, so a number outlasts any correction."""
+    def get_thread(number: _Number, limit: _MessageLimit = 1000, after: _After = None) -> Json:
+        """Return the thread that this message is in now, so the URL survives any correction."""
         return reader.thread(number, limit, after or 0)
 
     @api.get("/questions", response_model=schemas.Questions)
-    def list_open_questions(key: Annotated[ChannelKey, in_channel]) -> Json:
+    def list_open_questions(key: InChannel) -> Json:
         return reader.questions(key)
 
     @api.get("/search", response_model=schemas.Hits)
     def search(
-        key: Annotated[ChannelKey, in_channel],
+        key: InChannel,
         q: Annotated[str, Query(max_length=MAX_CHARACTERS)],
-        limit: _Few = 20,
+        limit: _ThreadLimit = 20,
         before: _Before = None,
     ) -> Json:
-        """Threads in which one message has all the words. One can come again on a later page."""
+        """Find threads in which one message has all the words. A later page may repeat a thread."""
         return reader.search(key, q, limit, before)
 
-    @api.get(
-        "/events",
-        response_class=Response,
-        responses={200: {"content": {"text/event-stream": {}}}},
-    )
+    @api.get("/events", response_class=Response, responses={200: _EVENT_STREAM})
     def stream_events(
         origin: Annotated[str | None, _NAME] = None,
         channel: Annotated[str | None, _NAME] = None,
@@ -133,13 +123,13 @@ def router(reader: Reader, events: Events, submit: Submit | None) -> APIRouter:
         last_event_id: Annotated[str | None, Header(pattern=_CURSOR)] = None,
         follow: bool = True,
     ) -> EventSourceResponse:
-        """A Message whenever one is linked or changed: from now, a cursor or id, or 0 for all."""
+        """Stream each Message as it is linked or changed: from now, or a cursor (0 for all)."""
         if events.streams >= MAX_STREAMS:
             raise HTTPException(429, f"there are {MAX_STREAMS} streams already")
         now = reader.cursor()
         start = Cursor(*map(int, (last_event_id or cursor or now).split(".")))
         if start.change > int(now):
-            raise HTTPException(409, "that cursor is of another database, or from before a restore")
+            raise HTTPException(409, "that cursor is from another database, or predates a restore")
         return EventSourceResponse(events.stream(start, origin, channel, follow), sep="\n")
 
     return api
@@ -151,7 +141,7 @@ def _parse(body: bytes) -> list[Message]:
     except (ValueError, RecursionError):
         raise InputError("the body is not JSON, or is too deeply nested") from None
     if len(payloads := loaded if isinstance(loaded, list) else [loaded]) > MAX_POSTED:
-        raise InputError(f"post at most {MAX_POSTED:,} messages at once")
+        raise InputError(f"send at most {MAX_POSTED:,} messages at once")
     messages = []
     for number, payload in enumerate(payloads, 1):
         try:

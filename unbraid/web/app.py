@@ -1,6 +1,5 @@
-"""The whole application: the page, the API, health and metrics, behind the guard."""
+"""Builds the FastAPI application, which serves the page, the API, health and metrics."""
 
-from collections.abc import Callable
 from importlib.metadata import version
 
 import structlog
@@ -21,7 +20,7 @@ log = structlog.get_logger()
 
 
 def create_app(reader: Reader, events: Events, submit: Submit | None) -> FastAPI:
-    # FastAPI's own pages of docs would load their scripts from a CDN.
+    # FastAPI's documentation pages are off, because they load their scripts from a CDN.
     app = FastAPI(title="Unbraid", version=version("unbraid"), docs_url=None, redoc_url=None)
     app.include_router(router(reader, events, submit))
     page = render()
@@ -32,7 +31,7 @@ def create_app(reader: Reader, events: Events, submit: Submit | None) -> FastAPI
 
     @app.get("/healthz", responses={503: {"model": schemas.Failure}})
     def health() -> dict[str, str]:
-        """Whether storage answers. The connectors' state is in /metrics."""
+        """Report whether the database answers. The connectors' state is in /metrics."""
         reader.cursor()
         return {"status": "ok"}
 
@@ -40,29 +39,20 @@ def create_app(reader: Reader, events: Events, submit: Submit | None) -> FastAPI
     def metrics() -> Response:
         return Response(generate_latest(), media_type=CONTENT_TYPE_LATEST)
 
-    for kind, status, words in _FAILURES:
-        app.add_exception_handler(kind, _answering(status, words))
+    for kind in (RequestValidationError, InputError, StorageError, Exception):
+        app.add_exception_handler(kind, _error_response)
     return app
 
 
-def _answering(status: int, words: Callable[..., str]) -> Callable[[Request, Exception], Response]:
-    return lambda _, error: JSONResponse({"detail": storable(words(error))}, status)
-
-
-def _first_fault(error: RequestValidationError) -> str:
-    fault = error.errors()[0]
-    return f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}"
-
-
-def _logged(error: Exception) -> str:
-    log.warning("cannot answer a request", reason=describe(error))
-    return "storage is away" if isinstance(error, StorageError) else "an unexpected error"
-
-
-_FAILURES: list[tuple[type[Exception], int, Callable[..., str]]] = [
-    (RequestValidationError, 422, _first_fault),
-    (InputError, 422, str),
-    (NotFoundError, 404, str),
-    (StorageError, 503, _logged),
-    (Exception, 500, _logged),
-]
+def _error_response(_: Request, error: Exception) -> Response:
+    if isinstance(error, RequestValidationError):
+        first = error.errors()[0]
+        status, detail = 422, f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
+    elif isinstance(error, InputError):
+        status, detail = 404 if isinstance(error, NotFoundError) else 422, str(error)
+    else:
+        log.warning("cannot answer a request", reason=describe(error))
+        status, detail = 500, "an unexpected error occurred"
+        if isinstance(error, StorageError):
+            status, detail = 503, "the database is unavailable"
+    return JSONResponse({"detail": storable(detail)}, status)

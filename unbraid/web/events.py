@@ -1,4 +1,4 @@
-"""Changes as server-sent events. Each reader has only a cursor, so a slow one holds up nobody."""
+"""Streams changes as server-sent events. Nothing is queued, so a slow client delays no other."""
 
 import asyncio
 import json
@@ -14,7 +14,7 @@ from unbraid.web.reader import Json, Reader
 from unbraid.web.schemas import Message
 
 MAX_STREAMS = 100
-_PAGE, _POLL = 500, 0.1
+_BATCH, _POLL_INTERVAL = 500, 0.1
 
 
 class Events:
@@ -27,21 +27,23 @@ class Events:
     async def stream(
         self, cursor: Cursor, origin: str | None, channel: str | None, follow: bool
     ) -> AsyncIterator[bytes]:
-        """It ends if storage goes away, or we do. The reader then resumes from its last id."""
+        """Ends on a storage error or at shutdown. The client then resumes from its last id."""
         self.streams += 1
         try:
             yield ServerSentEvent(retry=1000, sep="\n").encode()
             newest = await run_in_threadpool(latest, self._reader.database)
             while not self.is_closing:
-                page = await run_in_threadpool(self._reader.changes, cursor, origin, channel, _PAGE)
+                page = await run_in_threadpool(
+                    self._reader.changes, cursor, origin, channel, _BATCH
+                )
                 if page:
                     cursor = page[-1][0]
                     yield b"".join(_event(*each) for each in page)
-                if len(page) == _PAGE:
+                if len(page) == _BATCH:
                     continue
                 if not follow:
                     return
-                # All up to `newest` has been looked at, though it was other channels'.
+                # Skip to `newest`, since any changes left before it belong to other channels.
                 cursor = Cursor(max(newest, cursor.change))
                 while (newest := await self._poll()) <= cursor.change and not self.is_closing:
                     pass
@@ -51,15 +53,15 @@ class Events:
             self.streams -= 1
 
     async def _poll(self) -> int:
-        """One query serves all who are waiting."""
-        await asyncio.sleep(_POLL)
-        if monotonic() - self._polled >= _POLL:
+        """Return the latest change number. All waiting streams share one query for it."""
+        await asyncio.sleep(_POLL_INTERVAL)
+        if monotonic() - self._polled >= _POLL_INTERVAL:
             self._polled = monotonic()
             self._latest = await run_in_threadpool(latest, self._reader.database)
         return self._latest
 
 
 def _event(cursor: Cursor, message: Json) -> bytes:
-    # In ASCII, as some readers take U+2028 and its like for the end of a line.
+    # The JSON is ASCII, since some clients treat characters such as U+2028 as line breaks.
     data = json.dumps(Message.model_validate(message).model_dump(mode="json"))
     return ServerSentEvent(data, id=f"{cursor.change}.{cursor.seq}", sep="\n").encode()

@@ -1,7 +1,7 @@
-"""Who may ask, and how much they may send.
+"""Middleware that checks each request's Host, Origin, token and body size.
 
-A page on another site must neither read nor change anything. Its requests give it away by their
-Origin; and if it has its own name resolve to this machine, by their Host.
+A page on another site must not read or change anything. The Origin header reveals such a page, and
+the Host header reveals one that uses DNS rebinding to point its own name at this machine.
 """
 
 import hmac
@@ -17,8 +17,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from unbraid.config.http import HttpSettings
 
 MAX_BODY = 4_000_000
-#: These hold no chat.
-_PUBLIC = ("/", "/healthz", "/openapi.json")
+#: These paths need no token, since they return no chat.
+_PUBLIC_PATHS = ("/", "/healthz", "/openapi.json")
 _HEADERS = {
     "Cache-Control": "no-store",
     "Content-Security-Policy": "frame-ancestors 'none'",
@@ -38,14 +38,14 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         size = 0
 
-        async def bounded() -> Message:
+        async def receive_limited() -> Message:
             nonlocal size
             message = await receive()
             if (size := size + len(message.get("body", b""))) > MAX_BODY:
                 raise HTTPException(*_TOO_LARGE)
             return message
 
-        async def marked(message: Message) -> None:
+        async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
@@ -55,33 +55,32 @@ class Guard:
             status, detail = refusal
             challenge = {"WWW-Authenticate": "Bearer"} if status == 401 else None
             app = JSONResponse({"detail": detail}, status, challenge)
-        await app(scope, bounded, marked)
+        await app(scope, receive_limited, send_with_headers)
 
     def _refusal(self, path: str, headers: Headers) -> tuple[int, str] | None:
         host, origin = headers.get("host", "").lower(), headers.get("origin", "").lower()
-        if not self._is_ours(_name_in(f"//{host}")):
+        if not self._is_known_host(_hostname(f"//{host}")):
             return 403, "unknown Host; to serve under this name, add it to `names` in [http]"
-        is_ours = origin in ("", f"http://{host}", f"https://{host}") or (
-            _name_in(origin) in self._proxies
-        )
+        is_same_origin = origin in ("", f"http://{host}", f"https://{host}")
+        is_allowed = is_same_origin or _hostname(origin) in self._proxies
         is_embedded = headers.get("sec-fetch-site", "none") not in ("none", "same-origin")
-        if not is_ours or (is_embedded and path != "/"):
-            return 403, "another site's page may not use this"
-        if self._token and path not in _PUBLIC:
+        if not is_allowed or (is_embedded and path != "/"):
+            return 403, "requests from another site's page are not allowed"
+        if self._token and path not in _PUBLIC_PATHS:
             scheme, _, given = headers.get("authorization", "").partition(" ")
             is_right = hmac.compare_digest(given.strip().encode(), self._token.encode())
             if scheme.lower() != "bearer" or not is_right:
                 return 401, "send the token as `Authorization: Bearer TOKEN`"
         return _TOO_LARGE if int(headers.get("content-length", 0)) > MAX_BODY else None
 
-    def _is_ours(self, name: str) -> bool:
+    def _is_known_host(self, name: str) -> bool:
         with suppress(ValueError):
-            ip_address(name)  # which nobody can point elsewhere
+            ip_address(name)  # DNS rebinding cannot redirect an IP address
             return True
         return name in self._names
 
 
-def _name_in(url: str) -> str:
+def _hostname(url: str) -> str:
     with suppress(ValueError):
         return urlsplit(url).hostname or ""
     return ""

@@ -1,4 +1,4 @@
-"""The database in the API's shapes. Every method blocks."""
+"""Reads the database, and returns the API's JSON shapes. Every method blocks."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -43,7 +43,7 @@ class Reader:
         after: int | None,
         since: datetime | None,
     ) -> Json:
-        cursor = self.cursor()  # first, so that nothing falls between this and the events
+        cursor = self.cursor()  # read first, so that /events misses no change after this page
         if since:
             after = max(after or 0, queries.last_before(self.database, key, since))
         found = queries.page(self.database, key, limit, before, after)
@@ -56,8 +56,8 @@ class Reader:
 
     def threads(self, key: ChannelKey, limit: int, before: int | None) -> Json:
         found = self._threads.active(key, limit + 1, before)
-        onward = found[limit - 1].messages[-1].number if found[limit:] else None
-        return {"threads": [each.to_dict() for each in found[:limit]], "next": onward}
+        next_page = found[limit - 1].messages[-1].number if found[limit:] else None
+        return {"threads": [each.to_dict() for each in found[:limit]], "next": next_page}
 
     def thread(self, number: int, limit: int, after: int) -> Json:
         cursor = self.cursor()
@@ -74,11 +74,9 @@ class Reader:
     def search(self, key: ChannelKey, words: str, limit: int, before: int | None) -> Json:
         found = self._threads.search(key, words, limit + 1, before)
         hits = zip(found, self._described([each.stored for each in found[:limit]]), strict=False)
-        onward = found[limit - 1].stored.number if found[limit:] else None
-        return {
-            "threads": [each.to_dict() | {"match": stored} for each, stored in hits],
-            "next": onward,
-        }
+        next_page = found[limit - 1].stored.number if found[limit:] else None
+        threads = [each.to_dict() | {"match": stored} for each, stored in hits]
+        return {"threads": threads, "next": next_page}
 
     def cursor(self) -> str:
         return str(changes.latest(self.database))
@@ -101,6 +99,6 @@ class Reader:
 
 
 def _describe(stored: StoredMessage, numbers: dict[str, int]) -> Json:
-    """`numbers` has those of its channel's messages, by id."""
+    """`numbers` maps the ids of the message's parent and thread to their numbers."""
     parent, thread = numbers.get(stored.link.parent or ""), numbers.get(stored.link.thread)
     return stored.to_dict() | {"parent_number": parent, "thread_number": thread}

@@ -1,4 +1,4 @@
-"""What the API takes and gives, as /openapi.json describes it."""
+"""The API's request and response bodies, as /openapi.json describes them."""
 
 from datetime import datetime
 from typing import Annotated
@@ -7,9 +7,9 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from unbraid.core.message import Kind
 
-MAX_NUMBER = 2**53  # the most that JavaScript counts exactly
+MAX_NUMBER = 2**53  # the largest integer up to which JavaScript is exact
 
-Cursor = Annotated[str, Field(description="Where /events takes over from this answer.")]
+Cursor = Annotated[str, Field(description="Give this to /events to get all later changes.")]
 Next = Annotated[int | None, Field(description="`before` for the next page; null at the end.")]
 
 
@@ -23,7 +23,7 @@ class Channel(Place):
 
 
 class Message(Place):
-    number: int = Field(description="Its place in the order of arrival, which never changes.")
+    number: int = Field(description="The message's place in order of arrival. It never changes.")
     id: str
     speaker: str
     text: str
@@ -32,7 +32,7 @@ class Message(Place):
     reply_to: str | None = None
     in_thread: bool = False
     parent: str | None
-    parent_number: int | None = Field(description="Null too if the parent is not stored.")
+    parent_number: int | None = Field(description="Null if there is no stored parent.")
     thread: str
     thread_number: int | None
     confidence: float
@@ -43,7 +43,7 @@ class Message(Place):
 
 
 class Thread(Place):
-    number: int = Field(description="Its first message's.")
+    number: int = Field(description="The number of the thread's first message.")
     thread: str
     title: str
     participants: list[str]
@@ -91,11 +91,11 @@ class Questions(BaseModel):
 class Correction(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True)
 
-    parent: int | None = Field(ge=1, le=MAX_NUMBER, description="A number; null starts a thread.")
+    parent: int | None = Field(ge=1, le=MAX_NUMBER, description="Its number, or null for none.")
 
 
 class Corrected(BaseModel):
-    changed: int = Field(description="How many messages: it, and the descendants that moved.")
+    changed: int = Field(description="Counts the message, and the descendants that moved with it.")
 
 
 class Accepted(BaseModel):

@@ -1,4 +1,4 @@
-"""Uvicorn, as one task among the daemon's."""
+"""Runs Uvicorn as one of the daemon's tasks."""
 
 import asyncio
 import socket
@@ -20,7 +20,7 @@ from unbraid.web.guard import Guard
 from unbraid.web.reader import Reader
 
 MAX_CONNECTIONS = 500
-#: Queries at once. The rest of the database's connections are for storing chat.
+#: How many queries run at once. The database's other connections are kept for storing chat.
 _THREADS = 4
 
 log = structlog.get_logger()
@@ -31,24 +31,24 @@ class PortTakenError(InputError):
 
 
 class WebServer:
-    """It takes its port at once, so that a fault shows before anything else starts."""
+    """Binds its port when it is created, so that a port in use is found before anything starts."""
 
     def __init__(self, settings: HttpSettings) -> None:
         self._settings, self._token = settings, settings.token()
-        host, is_six = settings.host, ":" in settings.host
+        host, is_ipv6 = settings.host, ":" in settings.host
         try:
-            family = socket.AF_INET6 if is_six else socket.AF_INET
+            family = socket.AF_INET6 if is_ipv6 else socket.AF_INET
             self._socket = socket.create_server((host, settings.port), family=family)
         except OSError as error:
             reason = (error.strerror or "").partition(" (")[0]
             raise PortTakenError(f"cannot listen on {host}:{settings.port}: {reason}") from None
-        host = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if is_six else host)
+        host = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if is_ipv6 else host)
         self.url = f"http://{host}:{self._socket.getsockname()[1]}/"
 
     async def run(
         self, store: Store, threads: ThreadSettings, submit: Submit | None = None
     ) -> None:
-        """Until it is cancelled."""
+        """Serve until cancelled."""
         anyio.to_thread.current_default_thread_limiter().total_tokens = _THREADS
         events = Events(reader := Reader(store, threads))
         config = uvicorn.Config(
@@ -75,5 +75,5 @@ class WebServer:
 class _Uvicorn(uvicorn.Server):
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
-        """They are the daemon's, which stops its parts in order."""
+        """Leave signals to the daemon, which stops its parts in order."""
         yield

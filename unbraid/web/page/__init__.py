@@ -1,4 +1,4 @@
-"""The page, as one file: served as it is, or with a log inside it."""
+"""Builds the page as one HTML file, either for the server or with a log embedded in it."""
 
 import base64
 import hashlib
@@ -7,19 +7,20 @@ from collections import defaultdict
 from collections.abc import Iterable
 from importlib.resources import files
 from string import Template
+from typing import TextIO
 
 from unbraid.core.errors import InputError
 from unbraid.core.message import Assignment, ChannelKey, StoredMessage
 from unbraid.threads.queries import questions_in
 from unbraid.threads.thread import group
 
-#: In one file. A browser has to hold them all.
+#: The most messages in a standalone page, since the browser must hold them all in memory.
 MAX_MESSAGES = 200_000
 _SCRIPTS = ("sources.js", "parts.js", "transcript.js", "app.js")
 
 
 def render(log: object = None) -> str:
-    """Its policy lets no script or style run but these, and lets it talk only to its own server."""
+    """The page's security policy allows only its own script and style, and only its own server."""
     style, script = _read("style.css"), "\n".join(['"use strict";', *map(_read, _SCRIPTS)])
     policy = (
         f"default-src 'none'; script-src {_hash(script)}; style-src {_hash(style)}; "
@@ -31,25 +32,18 @@ def render(log: object = None) -> str:
     )
 
 
-class StandalonePage:
-    """Gathers assignments for one file."""
-
-    def __init__(self) -> None:
-        self._channels: defaultdict[ChannelKey, list[StoredMessage]] = defaultdict(list)
-        self._count = 0
-
-    def add(self, assignments: Iterable[Assignment]) -> None:
-        for each in assignments:
-            self._count += 1
-            if self._count > MAX_MESSAGES:
+def write_standalone(assignments: Iterable[Assignment], out: TextIO) -> None:
+    channels: defaultdict[ChannelKey, list[StoredMessage]] = defaultdict(list)
+    try:
+        for number, each in enumerate(assignments, 1):
+            if number > MAX_MESSAGES:
                 raise InputError(
                     f"one page holds up to {MAX_MESSAGES:,} messages; for more, use --db and "
                     "'unbraid serve'"
                 )
-            self._channels[each.message.key].append(StoredMessage(self._count, each))
-
-    def render(self) -> str:
-        return render([_channel(key, messages) for key, messages in self._channels.items()])
+            channels[each.message.key].append(StoredMessage(number, each))
+    finally:  # The messages before a bad line are still written.
+        out.write(render([_channel(key, messages) for key, messages in channels.items()]))
 
 
 def _channel(key: ChannelKey, messages: list[StoredMessage]) -> dict[str, object]:
@@ -58,7 +52,7 @@ def _channel(key: ChannelKey, messages: list[StoredMessage]) -> dict[str, object
     return key._asdict() | {
         "title": key.channel,
         "messages": [
-            p.to_dict() | {"thread_number": threads[p.link.thread].number} for p in messages
+            m.to_dict() | {"thread_number": threads[m.link.thread].number} for m in messages
         ],
         "threads": [
             each.to_dict() | {"is_conversation": each.is_conversation}

@@ -1,30 +1,30 @@
-// What is shown follows from the URL: #origin=…&channel=…, with one of thread, at, day or q.
+// The URL decides what the page shows: #origin=…&channel=…, with one of thread, at, day or q.
 
-const PAGE = 200;
-/** However long it runs, the page holds no more messages than this. */
-const MOST = 600;
+const PAGE_SIZE = 200;
+/** The most messages of a channel that the page keeps, however long it stays open. */
+const MAX_MESSAGES = 600;
 
 const log = JSON.parse($("#log").textContent);
 const source = log ? new FileSource(log) : new LiveSource(askForToken);
 const clock = new Clock(log ? "UTC" : undefined), palette = new Palette(), scroller = $("#scroller");
 const transcript = new Transcript($("#rows"), clock, palette, ({number}) => href({thread: number}));
 
-let channels = [], place = null, route = {}, visit = new AbortController();
-/** Whether the transcript runs to the end of its channel or thread, so that news belongs in it. */
-let isWhole = false;
+let channels = [], channelKey = null, route = {}, currentLoad = new AbortController();
+/** Whether the transcript reaches the end of its channel or thread, so that new messages are appended. */
+let reachesEnd = false;
 /** The message whose parent is being chosen. */
 let fixing = null;
-/** News waits while a page is being fetched, which it may be newer than. */
-let news = new Map(), fetching = 0;
+/** Live updates are held back while a page is being fetched, since they may be newer than that page. */
+let updates = new Map(), fetching = 0;
 let asideIsStale = false, login = null, hits = [], nextHits = null;
 
-function href(parts = {}, at = place) {
+function href(parts = {}, at = channelKey) {
   return `#${new URLSearchParams({origin: at.origin, channel: at.channel, ...parts})}`;
 }
 
 async function navigate() {
-  visit.abort();
-  const {signal} = (visit = new AbortController());
+  currentLoad.abort();
+  const {signal} = (currentLoad = new AbortController());
   try {
     await show(signal);
   } catch (error) {
@@ -41,34 +41,34 @@ async function navigate() {
 async function show(signal) {
   if (!fixing) $("#notice").hidden = true;
   route = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
-  news = new Map();
-  if (!channels.some((each) => isAt(each, route))) await listChannels();
+  updates = new Map();
+  if (!channels.some((each) => isSameChannel(each, route))) await listChannels();
   const thread = route.thread && await fetchThread(Number(route.thread));
-  const chosen = channels.find((each) => isAt(each, thread || route)) ?? channels[0];
+  const chosen = channels.find((each) => isSameChannel(each, thread || route)) ?? channels[0];
   if (signal.aborted) return;
   if (!chosen) {
     showEmpty("No messages yet. They will appear here as they arrive.");
     return setTimeout(() => signal.aborted || attempt(navigate), 1000);
   }
-  place = {origin: chosen.origin, channel: chosen.channel};
+  channelKey = {origin: chosen.origin, channel: chosen.channel};
   $("#channel").value = $("#home").href = href();
   document.title = `${thread ? thread.title : chosen.title} · Unbraid`;
   const cursor = await (thread ? showThread(thread) : route.q ? showHits(signal) : showChannel(signal));
   if (signal.aborted) return;
   showPane("chat");
-  source.follow(place, cursor, signal, takeNews, showConnected);
+  source.follow(channelKey, cursor, signal, queueUpdates, showConnected);
   await drawAside();
 }
 
-/** From its start to at least the message `last`. */
+/** Fetches the thread in the URL, from its start to at least the message numbered `last`. */
 async function fetchThread(last) {
-  const number = Number(route.thread), thread = await source.thread(number, {limit: MOST});
+  const number = Number(route.thread), thread = await source.thread(number, {limit: MAX_MESSAGES});
   let page = thread.messages;
-  while (page.length === MOST && page.at(-1).number <= last) {
-    page = (await source.thread(number, {after: page.at(-1).number, limit: MOST})).messages;
+  while (page.length === MAX_MESSAGES && page.at(-1).number <= last) {
+    page = (await source.thread(number, {after: page.at(-1).number, limit: MAX_MESSAGES})).messages;
     thread.messages = [...thread.messages, ...page];
   }
-  return {...thread, isWhole: page.length < MOST};
+  return {...thread, reachesEnd: page.length < MAX_MESSAGES};
 }
 
 async function listChannels() {
@@ -76,11 +76,11 @@ async function listChannels() {
   const isAmbiguous = (one) => channels.some((other) => other !== one && other.title === one.title);
   const name = (each) => (channels.length < 200 && isAmbiguous(each) ? `${each.title} (${each.origin})` : each.title);
   refill($("#channel"), channels.map((each) => element("option", {value: href({}, each)}, name(each))));
-  if (place) $("#channel").value = href();
+  if (channelKey) $("#channel").value = href();
 }
 
 function reset(heading, messages = []) {
-  document.body.classList.toggle("alone", Boolean(route.thread));
+  document.body.classList.toggle("thread-view", Boolean(route.thread));
   $("#heading").hidden = !heading;
   $("#heading").replaceChildren(...(heading ?? []));
   $("#words").value = route.q ?? "";
@@ -90,18 +90,18 @@ function reset(heading, messages = []) {
   transcript.messages = messages;
 }
 
-function heading(back, title, facts) {
-  return [element("a", {href: back}, "← Channel"), element("div", {}, element("h1", {}, element("bdi", {}, title)), element("small", {}, facts))];
+function heading(back, title, summary) {
+  return [element("a", {href: back}, "← Channel"), element("div", {}, element("h1", {}, element("bdi", {}, title)), element("small", {}, summary))];
 }
 
 async function showChannel(signal) {
   const range = route.at ? {after: route.at - 1} : route.day ? {since: clock.midnight(route.day)} : null;
-  const after = range && await source.messages(place, {...range, limit: PAGE});
-  const before = await source.messages(place, {before: after?.messages[0]?.number, limit: PAGE});
+  const after = range && await source.messages(channelKey, {...range, limit: PAGE_SIZE});
+  const before = await source.messages(channelKey, {before: after?.messages[0]?.number, limit: PAGE_SIZE});
   if (signal.aborted) return;
   reset(null, [...before.messages, ...(after?.messages ?? [])]);
-  $("#earlier").hidden = before.messages.length < PAGE;
-  isWhole = !after || after.messages.length < PAGE;
+  $("#earlier").hidden = before.messages.length < PAGE_SIZE;
+  reachesEnd = !after || after.messages.length < PAGE_SIZE;
   draw();
   const first = transcript.rows.get(after?.messages[0]?.number);
   if (first) (first.date ?? first.item).scrollIntoView({block: route.at ? "center" : "start"});
@@ -112,8 +112,8 @@ async function showChannel(signal) {
 
 function showThread(thread) {
   const from = Number(route.thread), hadFocus = $("#rows").contains(document.activeElement);
-  reset(heading(href({at: from}), thread.title, factsOf(thread, clock)), thread.messages);
-  isWhole = thread.isWhole;
+  reset(heading(href({at: from}), thread.title, summaryOf(thread, clock)), thread.messages);
+  reachesEnd = thread.reachesEnd;
   draw();
   scroller.scrollTop = 0;
   const row = transcript.rows.get(from)?.item;
@@ -123,14 +123,14 @@ function showThread(thread) {
 }
 
 async function showHits(signal, before) {
-  const {threads, next} = await source.search(place, route.q, before);
+  const {threads, next} = await source.search(channelKey, route.q, before);
   if (signal.aborted) return;
   if (!before) reset(heading(href(), `Threads with “${route.q}”`, "The latest first"));
   if (!before) scroller.scrollTop = 0;
   hits = [...(before ? hits : []), ...threads];
-  isWhole = !(nextHits = next);
+  reachesEnd = !(nextHits = next);
   $("#hits").append(...threads.map((each) => card(palette.of(each.thread), href({thread: each.match.number}),
-    each, each.title, factsOf(each, clock), quotation(each.match.text, route.q))));
+    each, each.title, summaryOf(each, clock), quotation(each.match.text, route.q))));
   if (!$("#hits").children.length) showEmpty("No message has all of those words.");
   draw();
 }
@@ -141,12 +141,12 @@ function showEmpty(text) {
 
 function draw() {
   transcript.draw(Number(route.at), fixing?.number);
-  Object.assign($("#later"), {hidden: isWhole, textContent: route.q ? "Older threads" : "Later messages"});
+  Object.assign($("#later"), {hidden: reachesEnd, textContent: route.q ? "Older threads" : "Later messages"});
   if (!$("#rows [tabindex='0']") && $("#rows .row:not(.system)")) [...$("#rows").querySelectorAll(".row:not(.system)")].at(-1).tabIndex = 0;
   showLatestButton();
 }
 
-/** Rows come and go above the reader, and what they are looking at stays where it is. */
+/** Redraws without moving what the reader is looking at, even if rows above it are added or removed. */
 function drawInPlace() {
   const top = scroller.getBoundingClientRect().top, kept = new Set(transcript.messages.map((each) => each.number));
   const anchor = [...transcript.rows].find(([number, {item}]) => kept.has(number) && item.getBoundingClientRect().top >= top)?.[1].item;
@@ -160,39 +160,39 @@ function isAtBottom() {
 }
 
 function showLatestButton() {
-  $("#latest").hidden = Boolean(route.thread || route.q || fixing) || (isWhole && isAtBottom());
+  $("#latest").hidden = Boolean(route.thread || route.q || fixing) || (reachesEnd && isAtBottom());
 }
 
 async function showEarlier() {
-  const {signal} = visit, {messages} = await source.messages(place, {before: transcript.messages[0].number, limit: PAGE});
+  const {signal} = currentLoad, {messages} = await source.messages(channelKey, {before: transcript.messages[0].number, limit: PAGE_SIZE});
   if (signal.aborted) return;
-  isWhole &&= transcript.messages.length + messages.length <= MOST;
-  transcript.merge(messages, MOST);
+  reachesEnd &&= transcript.messages.length + messages.length <= MAX_MESSAGES;
+  transcript.merge(messages, MAX_MESSAGES);
   drawInPlace();
-  $("#earlier").hidden = messages.length < PAGE;
+  $("#earlier").hidden = messages.length < PAGE_SIZE;
 }
 
 async function showLater() {
-  const {signal} = visit;
+  const {signal} = currentLoad;
   if (route.q) return showHits(signal, nextHits);
-  const range = {after: transcript.messages.at(-1).number, limit: PAGE};
-  const {messages} = await (route.thread ? source.thread(Number(route.thread), range) : source.messages(place, range));
+  const range = {after: transcript.messages.at(-1).number, limit: PAGE_SIZE};
+  const {messages} = await (route.thread ? source.thread(Number(route.thread), range) : source.messages(channelKey, range));
   if (signal.aborted) return;
-  isWhole = messages.length < PAGE;
-  if (!route.thread && transcript.messages.length + messages.length > MOST) $("#earlier").hidden = false;
-  transcript.merge(messages, route.thread ? Infinity : -MOST);
+  reachesEnd = messages.length < PAGE_SIZE;
+  if (!route.thread && transcript.messages.length + messages.length > MAX_MESSAGES) $("#earlier").hidden = false;
+  transcript.merge(messages, route.thread ? Infinity : -MAX_MESSAGES);
   drawInPlace();
 }
 
-// News.
+// Live updates.
 
-function takeNews(messages) {
-  if (!news.size) setTimeout(() => attempt(drawNews), 80);
-  for (const each of messages) news.set(each.number, each);
+function queueUpdates(messages) {
+  if (!updates.size) setTimeout(() => attempt(drawUpdates), 80);
+  for (const each of messages) updates.set(each.number, each);
   asideIsStale = true;
 }
 
-async function holdingNews(act) {
+async function withUpdatesHeld(act) {
   fetching++;
   try {
     await act();
@@ -201,32 +201,32 @@ async function holdingNews(act) {
   }
 }
 
-async function drawNews() {
-  if (fetching) return void setTimeout(() => attempt(drawNews), 80);
-  const messages = [...news.values()], shown = transcript.messages, follows = isAtBottom() && !fixing;
-  news = new Map();
+async function drawUpdates() {
+  if (fetching) return void setTimeout(() => attempt(drawUpdates), 80);
+  const messages = [...updates.values()], shown = transcript.messages, follows = isAtBottom() && !fixing;
+  updates = new Map();
   if (!messages.length) return;
-  if (route.q) {  // a quotation must not outlast its text
+  if (route.q) {  // search again if a quoted message was edited or erased
     const texts = new Map(messages.map((each) => [each.number, each.text]));
     return hits.some(({match}) => (texts.get(match.number) ?? match.text) !== match.text) && navigate();
   }
-  if (route.thread) {  // they may have joined it, left it, or moved it, so the API is asked
+  if (route.thread) {  // a message may have joined or left the thread, so fetch the thread again
     if (!messages.some((each) => transcript.rows.has(each.number) || each.thread === shown[0]?.thread)) return;
-    const {signal} = visit, thread = await fetchThread(shown.at(-1).number).catch(() => null);
+    const {signal} = currentLoad, thread = await fetchThread(shown.at(-1).number).catch(() => null);
     if (signal.aborted) return;
     if (!thread) return navigate();
-    reset(heading(href({at: route.thread}), thread.title, factsOf(thread, clock)), thread.messages);
-    isWhole = thread.isWhole;
+    reset(heading(href({at: route.thread}), thread.title, summaryOf(thread, clock)), thread.messages);
+    reachesEnd = thread.reachesEnd;
   } else {
     const first = shown[0]?.number ?? 0, last = shown.at(-1)?.number ?? 0;
-    const added = isWhole ? messages.filter((each) => each.number > last) : [];
-    if (shown.length + added.length > MOST) {
+    const added = reachesEnd ? messages.filter((each) => each.number > last) : [];
+    if (shown.length + added.length > MAX_MESSAGES) {
       if (follows) $("#earlier").hidden = false;
-      else isWhole = false;
+      else reachesEnd = false;
     }
-    transcript.merge([...messages.filter((each) => each.number >= first && each.number <= last), ...added], follows ? -MOST : MOST);
+    transcript.merge([...messages.filter((each) => each.number >= first && each.number <= last), ...added], follows ? -MAX_MESSAGES : MAX_MESSAGES);
   }
-  if (follows && isWhole) {
+  if (follows && reachesEnd) {
     draw();
     scroller.scrollTop = scroller.scrollHeight;
   } else drawInPlace();
@@ -234,17 +234,17 @@ async function drawNews() {
 
 async function drawAside() {
   asideIsStale = false;
-  const {signal} = visit, [{threads}, {questions}] = await Promise.all([source.threads(place), source.questions(place)]);
+  const {signal} = currentLoad, [{threads}, {questions}] = await Promise.all([source.threads(channelKey), source.questions(channelKey)]);
   if (signal.aborted) return;
   const cardOf = (each, ...rest) => card(palette.of(each.thread), href({thread: each.number}), each, ...rest);
   const context = transcript.messages.at(-1)?.time;
-  refill($("#threads ol"), threads.slice(0, 100).map((each) => cardOf(each, each.title, factsOf(each, clock, context))));
+  refill($("#threads ol"), threads.slice(0, 100).map((each) => cardOf(each, each.title, summaryOf(each, clock, context))));
   refill($("#open ol"), questions.toSorted((a, b) => a.has_left - b.has_left).map((each) => cardOf(each, each.title,
     `${each.question.speaker}${each.has_left ? " (has left)" : ""} · ${clock.when(each.question.time, context)}`)));
   for (const count of document.querySelectorAll(".count")) count.textContent = questions.length || "";
 }
 
-/** It rests ten times as long as it took, so that a crowd of readers cannot swamp the daemon. */
+/** Waits ten times as long as the last refresh took, so that many open pages cannot overload the daemon. */
 async function keepAsideFresh() {
   const started = performance.now();
   if (asideIsStale && !document.hidden) await drawAside().catch(() => (asideIsStale = true));
@@ -291,7 +291,7 @@ async function attempt(act) {
   } catch (error) {
     notify(`That did not work: ${error.message}.`,
       ["Try again", () => { stopFixing(); return act(); }],
-      ["Back to the latest", () => { stopFixing(); goTo(place ? href() : "#"); }]);
+      ["Back to the latest", () => { stopFixing(); goTo(channelKey ? href() : "#"); }]);
   }
 }
 
@@ -344,7 +344,7 @@ $("#rows").onclick = (event) => {
 };
 $("#rows").onmouseover = $("#rows").onmouseleave = (event) => {
   const thread = !route.thread && event.type === "mouseover" && event.target.closest(".row")?.dataset.thread;
-  for (const {item, message} of transcript.rows.values()) item.classList.toggle("kin", message.thread === thread);
+  for (const {item, message} of transcript.rows.values()) item.classList.toggle("same-thread", message.thread === thread);
 };
 document.onkeydown = (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey || $("#login").open) return;
@@ -371,11 +371,11 @@ $("#day").onchange = ({target}) => target.checkValidity() && goTo(href(target.va
 $("#channel").onchange = ({target}) => goTo(target.value);
 $("#channel").onfocus = () => attempt(listChannels);
 $("#tabs").onclick = ({target}) => showPane(target.closest("button").dataset.pane);
-$("#earlier").onclick = () => attempt(() => holdingNews(showEarlier));
-$("#later").onclick = () => attempt(() => holdingNews(showLater));
+$("#earlier").onclick = () => attempt(() => withUpdatesHeld(showEarlier));
+$("#later").onclick = () => attempt(() => withUpdatesHeld(showLater));
 $("#latest").onclick = () => goTo(href());
 scroller.onscroll = showLatestButton;
-onresize = () => place && draw();
+onresize = () => channelKey && draw();
 onhashchange = () => attempt(navigate);
 
 document.body.classList.toggle("file", !source.isLive);

@@ -1,5 +1,5 @@
-// Where the page gets its chat: from the API, or from the log that is inside it.
-// Both answer in the API's shapes. `place` is a channel: {origin, channel}.
+// The page gets its chat either from the API or from a log that is embedded in it.
+// Both sources return the API's JSON shapes. A `channelKey` is {origin, channel}.
 
 class Unreachable extends Error {}
 
@@ -12,21 +12,21 @@ class LiveSource {
   }
 
   channels() { return this.json("channels"); }
-  messages(place, range) { return this.json("messages", {...place, ...range}); }
-  threads(place) { return this.json("threads", {...place, limit: 15}); }
+  messages(channelKey, range) { return this.json("messages", {...channelKey, ...range}); }
+  threads(channelKey) { return this.json("threads", {...channelKey, limit: 15}); }
   thread(number, range) { return this.json(`threads/${number}`, range); }
-  questions(place) { return this.json("questions", place); }
-  search(place, q, before) { return this.json("search", {...place, q, before}); }
+  questions(channelKey) { return this.json("questions", channelKey); }
+  search(channelKey, q, before) { return this.json("search", {...channelKey, q, before}); }
 
   setParent(number, parent) {
     return this.json(`messages/${number}/parent`, {}, {method: "PUT", body: JSON.stringify({parent})});
   }
 
-  /** Until `signal` aborts. It resumes where it left off, so a restart loses nothing. */
-  async follow(place, cursor, signal, onMessages, onConnected) {
+  /** Streams changes until `signal` aborts. It reconnects from its cursor, so a daemon's restart loses nothing. */
+  async follow(channelKey, cursor, signal, onMessages, onConnected) {
     while (!signal.aborted) {
       try {
-        const response = await this.fetch("events", {...place, cursor}, {signal});
+        const response = await this.fetch("events", {...channelKey, cursor}, {signal});
         const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
         onConnected(true);
         for (let rest = "", read; !(read = await reader.read()).done; ) {
@@ -59,7 +59,7 @@ class LiveSource {
         .catch(() => ({status: 503}));
       if (response.ok) return response;
       if (response.status >= 502) throw new Unreachable("Unbraid or its database does not answer");
-      if (response.status === 409) location.replace(location.pathname);  // another database is behind this address
+      if (response.status === 409) location.replace(location.pathname);  // the server now has another database, so start again
       if (response.status !== 401) throw new Error((await response.json()).detail);
       localStorage.setItem("unbraid-token", await this.askForToken());
     }
@@ -75,12 +75,12 @@ class FileSource {
   }
 
   async channels() { return {channels: this.all}; }
-  async questions(place) { return {questions: this.at(place).questions}; }
-  async threads(place) { return {threads: this.at(place).threads.filter((each) => each.is_conversation)}; }
+  async questions(channelKey) { return {questions: this.at(channelKey).questions}; }
+  async threads(channelKey) { return {threads: this.at(channelKey).threads.filter((each) => each.is_conversation)}; }
   follow() {}
 
-  async messages(place, {before, after, since, limit}) {
-    const {messages} = this.at(place);
+  async messages(channelKey, {before, after, since, limit}) {
+    const {messages} = this.at(channelKey);
     if (since) after = (messages.find((each) => new Date(each.time) >= new Date(since))?.number ?? Infinity) - 1;
     if (after != null) return {messages: messages.filter((each) => each.number > after).slice(0, limit)};
     return {messages: messages.filter((each) => each.number < (before ?? Infinity)).slice(-limit)};
@@ -96,8 +96,8 @@ class FileSource {
     throw new Error(`no message ${number}`);
   }
 
-  async search(place, q) {
-    const {messages, threads} = this.at(place), words = q.toLowerCase().split(/\s+/), latest = new Map();
+  async search(channelKey, q) {
+    const {messages, threads} = this.at(channelKey), words = q.toLowerCase().split(/\s+/), latest = new Map();
     for (const each of messages) {
       const text = each.text.toLowerCase();
       if (each.kind !== "system" && words.every((word) => text.includes(word))) latest.set(each.thread, each);
@@ -106,11 +106,11 @@ class FileSource {
     return {threads: hits.sort((a, b) => b.match.number - a.match.number).slice(0, 500)};
   }
 
-  at(place) {
-    return this.all.find((each) => isAt(each, place));
+  at(channelKey) {
+    return this.all.find((each) => isSameChannel(each, channelKey));
   }
 }
 
-function isAt(one, other) {
+function isSameChannel(one, other) {
   return one.origin === other.origin && one.channel === other.channel;
 }

@@ -1,13 +1,13 @@
-// A stretch of messages, with a strand down the side for each thread.
+// Draws a list of messages, with a coloured strand down the side for each thread.
 
-const DOUBTFUL = 0.5;
-/** A strand is broken off after so many rows in which its thread is silent. */
-const SILENCE = 25;
+const LOW_CONFIDENCE = 0.5;
+/** A strand ends when its thread has had no message for this many rows. */
+const MAX_SILENT_ROWS = 25;
 
 class Transcript {
   messages = [];
-  rows = new Map();  // by number
-  lanes = new Map();  // by thread: the one that it had last, so that strands do not jump about
+  rows = new Map();  // by message number
+  columns = new Map();  // each message's last column, so that strands stay in place when redrawn
 
   constructor(list, clock, palette, hrefOf) {
     Object.assign(this, {list, clock, palette, hrefOf});
@@ -17,30 +17,30 @@ class Transcript {
     return this.messages.find((each) => each.number === number);
   }
 
-  /** Takes these in place of those with their numbers, and keeps the first or last `keep`. */
+  /** Adds or replaces messages by number. Keeps the first `keep` of them, or the last if `keep` is negative. */
   merge(messages, keep = Infinity) {
     const all = new Map([...this.messages, ...messages].map((each) => [each.number, each]));
     const sorted = [...all.values()].sort((a, b) => a.number - b.number);
     this.messages = keep < 0 ? sorted.slice(keep) : sorted.slice(0, keep);
   }
 
-  /** Touches only the rows that have changed. */
+  /** Updates only the rows that have changed. */
   draw(marked, fixing) {
     for (const each of this.messages) {
       if (each.kind !== "system" && this.rows.get(each.number)?.message !== each) this.palette.use(each.thread);
     }
     const [strands, width] = this.strands(innerWidth > 760 ? 8 : 5), rows = new Map(), wanted = [];
-    this.list.style.setProperty("--lanes", width);
+    this.list.style.setProperty("--columns", width);
     if (this.messages.length) document.body.style.setProperty("--digits", String(this.messages.at(-1).number).length);
     let day = "";
     this.messages.forEach((message, at) => {
       const row = this.rows.get(message.number) ?? {item: element("li", {tabIndex: -1})};
       if (row.message !== message) this.fill(row, message);
       if (row.strands !== (row.strands = strands[at].join())) {
-        row.gutter.replaceChildren(...strands[at].map(([lane, classes]) => mark(lane, classes)));
+        row.gutter.replaceChildren(...strands[at].map(([column, classes]) => mark(column, classes)));
       }
       row.item.classList.toggle("marked", message.number === (fixing ?? marked));
-      row.item.classList.toggle("beyond", fixing != null && message.number > fixing);
+      row.item.classList.toggle("unavailable", fixing != null && message.number > fixing);
       if (day !== row.day) wanted.push(row.date ??= element("li.date", {}, row.day));
       day = row.day;
       wanted.push(row.item);
@@ -60,7 +60,7 @@ class Transcript {
     const {kind, speaker, text, number} = message, isTalk = kind !== "system";
     const classes = [kind, !message.parent && "first", !message.final && "provisional", isTalk && this.palette.of(message.thread)];
     const label = message.thread_number ?? "…";
-    Object.assign(row, {message, day: this.clock.day(message.time), gutter: element("span.lanes"), strands: null});
+    Object.assign(row, {message, day: this.clock.day(message.time), gutter: element("span.gutter"), strands: null});
     row.item.className = ["row", ...classes].filter(Boolean).join(" ");
     Object.assign(row.item.dataset, {number, thread: message.thread});
     row.item.replaceChildren(...[
@@ -70,46 +70,46 @@ class Transcript {
       isTalk && element("span.who", {title: speaker}, kind === "action" ? `* ${speaker}` : speaker),
       element("span.text", {},
         text ? element("bdi", {}, isTalk ? text : `${speaker} ${text}`) : element("span.gone", {}, "(no text)"),
-        isTalk && noteOn(message)),
+        isTalk && badgeFor(message)),
       isTalk && element("button.fix.if-live", {tabIndex: -1, title: "Say what this message answers"}, "Fix"),
     ].filter(Boolean));
   }
 
-  /** For each row, the marks in its gutter as [lane, classes]; and how many lanes they need. */
-  strands(most) {
+  /** Returns each row's gutter marks as [column, classes], and the number of columns that they need. */
+  strands(maxColumns) {
     const runs = [], open = new Map();
     this.messages.forEach(({kind, thread}, at) => {
       if (kind === "system") return;
-      if (!(at - open.get(thread)?.rows.at(-1) <= SILENCE)) runs.push(open.set(thread, {thread, rows: []}).get(thread));
+      if (!(at - open.get(thread)?.rows.at(-1) <= MAX_SILENT_ROWS)) runs.push(open.set(thread, {thread, rows: []}).get(thread));
       open.get(thread).rows.push(at);
     });
-    const marks = this.messages.map(() => []), busyUntil = Array(most).fill(-1), lanes = new Map();
+    const marks = this.messages.map(() => []), busyUntil = Array(maxColumns).fill(-1), columns = new Map();
     for (const {thread, rows} of runs) {
       const first = rows[0], last = rows.at(-1), colour = this.palette.of(thread);
-      const lane = [this.lanes.get(`${thread} ${this.messages[last].number}`), ...busyUntil.keys()].find((each) => busyUntil[each] < first);
-      if (lane != null) busyUntil[lane] = last;
-      for (let at = first; lane != null && first < last && at <= last; at++) {
-        marks[at].push([lane, `strand.${colour}${at === first ? ".begins" : at === last ? ".ends" : ""}`]);
+      const column = [this.columns.get(`${thread} ${this.messages[last].number}`), ...busyUntil.keys()].find((each) => busyUntil[each] < first);
+      if (column != null) busyUntil[column] = last;
+      for (let at = first; column != null && first < last && at <= last; at++) {
+        marks[at].push([column, `strand.${colour}${at === first ? ".begins" : at === last ? ".ends" : ""}`]);
       }
       for (const at of rows) {
         const {parent, final, number} = this.messages[at];
-        marks[at].push([lane ?? most, `dot.${colour}${parent ? "" : ".first"}${final ? "" : ".provisional"}`]);
-        lanes.set(`${thread} ${number}`, lane);
+        marks[at].push([column ?? maxColumns, `dot.${colour}${parent ? "" : ".first"}${final ? "" : ".provisional"}`]);
+        columns.set(`${thread} ${number}`, column);
       }
     }
-    this.lanes = lanes;
-    return [marks, Math.max(3, ...marks.flat().map(([lane]) => lane + 1))];
+    this.columns = columns;
+    return [marks, Math.max(3, ...marks.flat().map(([column]) => column + 1))];
   }
 }
 
-function mark(lane, classes) {
+function mark(column, classes) {
   const made = element(`i.${classes}`);
-  made.style.setProperty("--at", lane);
+  made.style.setProperty("--at", column);
   return made;
 }
 
-function noteOn({decided_by, confidence, reason}) {
-  if (decided_by === "person") return element("span.note.sure", {}, "✓ corrected");
+function badgeFor({decided_by, confidence, reason}) {
+  if (decided_by === "person") return element("span.badge.sure", {}, "✓ corrected");
   const title = reason ?? `The model is ${Math.round(100 * confidence)}% sure of this link`;
-  return confidence < DOUBTFUL && element("span.note", {title}, "unsure");
+  return confidence < LOW_CONFIDENCE && element("span.badge", {title}, "unsure");
 }
