@@ -23,7 +23,7 @@ def said(number, speaker="ana", text="hello", seconds=None, channel="#help", **f
 
 
 def babble(count, seed=0, channel="#help", replies=True):
-    """Busy chat, with mentions, slips, joins, renames, pauses, late times and stated replies."""
+    """Yield chat with mentions, typos, joins, renames, pauses, late times and stated replies."""
     random = Random(seed)
     nicks = [f"{name}{tail}" for name in ("quillo", "tarvik", "osmund") for tail in "abcdefghij"]
     seconds = 0
@@ -54,7 +54,7 @@ def as_jsonl(messages):
 
 
 def write_labelled(folder, name, count=150, seed=0):
-    """A labelled log, in which each message answers the last one that has its topic."""
+    """Write a labelled log, in which each message answers the last one that has its topic."""
     random = Random(seed)
     lines, links, last = [], [], {}
     for number in range(count):

@@ -1,4 +1,4 @@
-"""The engine, driven one message at a time."""
+"""An engine that tests step through one message at a time."""
 
 from unbraid.runtime.engine import Engine
 

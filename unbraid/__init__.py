@@ -1,6 +1,6 @@
 """Unbraid untangles live chat into threads.
 
-These names are the whole public interface. Every submodule is private.
+These names and those in `unbraid.plugins` are the public interface. Other modules are private.
 """
 
 from typing import TYPE_CHECKING
@@ -15,7 +15,7 @@ __all__ = ["Assignment", "Disentangler", "InputError", "Message"]
 
 
 def __getattr__(name: str) -> object:
-    # Late, so that commands which score nothing do not wait for Numba to load.
+    # The import is delayed so that commands which score nothing do not wait for Numba to load.
     if name == "Disentangler":
         from unbraid.library import Disentangler
 

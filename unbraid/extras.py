@@ -1,4 +1,4 @@
-"""What a plain install leaves out."""
+"""Tells the user which extra to install when an optional dependency is missing."""
 
 from importlib.util import find_spec
 

@@ -1,4 +1,4 @@
-"""Unbraid as a library."""
+"""`Disentangler`, through which a Python program threads its own messages."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -21,8 +21,8 @@ class Disentangler:
     """Threads messages one at a time, from any number of channels.
 
     Each call returns the assignments that it made or changed, oldest first. A message's first
-    assignment is provisional, and exactly one, its last, is `final`. Use it from one thread at
-    a time. What has left the window is kept in a temporary file, so memory stays flat.
+    assignment is provisional, and only its last is `final`. An instance is not thread-safe.
+    Messages that have left the window are kept in a temporary file, so memory use stays flat.
     """
 
     def __init__(
@@ -45,7 +45,7 @@ class Disentangler:
         self._engine = Engine(scorer, deadline, on_change=self._changes.extend)
 
     def add(self, message: Message | Mapping[str, object]) -> list[Assignment]:
-        """Take the next message. Its own assignment comes last; a repeated id returns nothing."""
+        """Link the next message, whose assignment comes last. A repeated id returns nothing."""
         if isinstance(message, Message):
             message = replace(parse_message(asdict(message)), account=message.account)
         else:
@@ -56,12 +56,12 @@ class Disentangler:
         return self._take_changes()
 
     def expire(self, channel: str, silence: float, *, origin: str = "") -> list[Assignment]:
-        """Say that a channel's last message was `silence` seconds ago, so that waits can end."""
+        """Finalise the links that are due once a channel has been silent for `silence` seconds."""
         self._engine.expire(ChannelKey(origin, channel), silence)
         return self._take_changes()
 
     def finish(self) -> list[Assignment]:
-        """Say that the input has ended, which makes every link final."""
+        """Make every link final, because the input has ended."""
         self._engine.finish()
         return self._take_changes()
 

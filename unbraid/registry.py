@@ -13,10 +13,10 @@ T = TypeVar("T")
 
 
 class Registry(Generic[T]):
-    """The things of one kind. `package` is also the name of their group of entry points.
+    """Holds the parts of one kind. `package` is also the name of their entry point group.
 
-    A built-in one is registered by its own module, which is found because it is in the package.
-    A plug-in is imported only when it is used, and cannot replace a built-in one.
+    The registry imports every module of `package`, and each module registers its own parts.
+    A plug-in is imported only when it is used, and cannot replace a built-in part.
     """
 
     def __init__(self, package: str) -> None:

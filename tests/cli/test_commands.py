@@ -12,7 +12,7 @@ from tests.cli.command import COMMAND, unbraid
 
 
 def on_terminal(*arguments, stream):
-    """What the command draws when one of its streams is a terminal."""
+    """Return what the command draws when one of its streams is a terminal."""
     ours, theirs = pty.openpty()
     streams = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, stream: theirs}
     env = os.environ | {"TERM": "xterm-256color", "COLUMNS": "70", "NO_COLOR": ""}
@@ -54,7 +54,7 @@ def test_long_input_gets_a_progress_bar(tmp_path):
 
 
 @pytest.mark.parametrize("output", ["text", "jsonl", "links"])
-def test_chat_cannot_give_orders_to_the_terminal(output):
+def test_chat_cannot_send_control_codes_to_the_terminal(output):
     evil = "\x1b]0;owned\x07\x9b2J\u202e\r\n[bold]"
     chat = as_jsonl([said(evil, evil, evil, seconds=0, channel=evil)])
     printed = unbraid("replay", "-", "--output", output, stdin=chat).stdout
@@ -83,7 +83,7 @@ def test_an_assignment_has_the_documented_fields():
     }
 
 
-def test_a_pipe_is_answered_as_links_become_final():
+def test_with_a_pipe_each_link_is_printed_as_it_becomes_final():
     command = [*COMMAND, "replay", "-", "--output", "links", "--lookahead", "1"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         process.stdin.write(b"[10:00] <ana> hi\n[10:00] <bo> hello\n")
@@ -105,7 +105,7 @@ def test_evaluate_scores_replays_links_as_it_scores_the_model(tmp_path):
     (tmp_path / "links").write_text(unbraid("replay", tmp_path / "dev", "--output", "links").stdout)
     direct = unbraid("evaluate", tmp_path / "dev", "--json").stdout
     assert 0 < json.loads(direct)["link_f1"] < 100
-    (tmp_path / "dev" / "day.ascii.txt").unlink()  # predictions need only the labels
+    (tmp_path / "dev" / "day.ascii.txt").unlink()  # Predictions need only the labels.
     from_file = unbraid("evaluate", tmp_path / "dev", "--json", "--predictions", tmp_path / "links")
     assert from_file.stdout == direct
 
@@ -130,16 +130,16 @@ def test_a_mistake_gets_one_line_that_names_it(tmp_path, arguments, complaint):
     assert (result.stdout, list(tmp_path.iterdir())) == ("", [])
 
 
-def test_a_folders_file_that_is_no_log_gets_one_warning(tmp_path):
+def test_a_file_in_a_folder_that_is_not_a_log_gets_one_warning(tmp_path):
     (tmp_path / "pottery.log").write_bytes(EXAMPLE.read_bytes())
-    (tmp_path / "notes.txt").write_text("shopping list\nmilk\neggs\n")
+    (tmp_path / "shopping.txt").write_text("shopping list\nmilk\neggs\n")
     [warning] = unbraid("replay", tmp_path).stderr.splitlines()
     assert "skipped" in warning
-    assert "notes.txt" in warning
+    assert "shopping.txt" in warning
 
 
-def test_a_folder_with_nothing_but_such_files_is_an_error(tmp_path):
-    (tmp_path / "notes.txt").write_text("shopping list\nmilk\neggs\n")
+def test_a_folder_with_no_log_in_it_is_an_error(tmp_path):
+    (tmp_path / "shopping.txt").write_text("shopping list\nmilk\neggs\n")
     assert "none of those files is a log" in unbraid("replay", tmp_path, fails=True).stderr
 
 
@@ -147,7 +147,7 @@ def test_two_logs_channels_of_one_name_are_told_apart(tmp_path):
     for name, text in (("a.log", EXAMPLE.read_text()), ("a.log.1", EXAMPLE.read_text()[200:])):
         (tmp_path / name).write_text(text[text.index("\n") + 1 :])
     [warning] = unbraid("replay", ".", "--db", "unbraid.db", cwd=tmp_path).stderr.splitlines()
-    assert "a.log: its channel a is threaded apart from that of a.log.1" in warning
+    assert "a.log: its channel a is threaded separately from that of a.log.1" in warning
     headings = re.findall(r"^a \(log-\w+\)$", unbraid("threads", cwd=tmp_path).stdout, re.M)
     assert len(set(headings)) == 2
 

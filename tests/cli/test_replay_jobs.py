@@ -34,7 +34,7 @@ def children(pid):
 
 @pytest.fixture
 def running(tmp_path):
-    """A replay with two workers, held part of the way by output that nobody reads."""
+    """Start a replay with two workers. It blocks part of the way, as nobody reads its output."""
     logs, temporary = write_logs(tmp_path / "logs", 10_000), tmp_path / "temporary"
     temporary.mkdir()
     with subprocess.Popen(
@@ -44,7 +44,9 @@ def running(tmp_path):
         text=True,
         env=os.environ | {"TMPDIR": str(temporary)},
         start_new_session=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # `&` would ignore it
+        preexec_fn=lambda: signal.signal(
+            signal.SIGINT, signal.SIG_DFL
+        ),  # A shell's `&` ignores it.
     ) as process:
         try:
             assert process.stdout.readline()
@@ -56,8 +58,8 @@ def running(tmp_path):
     assert not list(temporary.iterdir())
 
 
-def ending(process):
-    """Its status and its last words. Workers hold its standard error, so this outlasts them."""
+def wait_for_exit(process):
+    """Return the exit status and standard error. Workers share that, so this waits for them too."""
     complaint = process.communicate(timeout=120)[1]
     return process.returncode, complaint
 
@@ -79,31 +81,31 @@ def test_the_output_is_that_of_one_process_up_to_a_bad_line(tmp_path, output):
 @linux_only
 def test_ctrl_c_ends_every_process_quietly(running):
     os.killpg(running.pid, signal.SIGINT)
-    assert ending(running) == (130, "")
+    assert wait_for_exit(running) == (130, "")
 
 
 @linux_only
 def test_a_closed_output_ends_every_process_quietly(running):
     running.stdout.close()
-    assert ending(running) == (1, "")
+    assert wait_for_exit(running) == (1, "")
 
 
 @linux_only
 def test_workers_end_when_the_main_process_is_killed(running):
     running.kill()
-    assert ending(running) == (-signal.SIGKILL, "")
+    assert wait_for_exit(running) == (-signal.SIGKILL, "")
 
 
 @linux_only
 def test_a_dead_worker_is_an_error_of_one_line(running):
     os.kill(running.workers[0], signal.SIGKILL)
-    status, complaint = ending(running)
+    status, complaint = wait_for_exit(running)
     assert status == 1
     assert complaint.startswith("unbraid: error: a worker process was killed;")
     assert complaint.count("\n") == 1
 
 
-def test_what_cannot_be_shared_says_so_and_runs_all_the_same(database):
+def test_a_replay_that_cannot_use_workers_warns_and_runs_in_one_process(database):
     piped = unbraid("replay", "-", "--jobs", 2, stdin=EXAMPLE.read_text("utf-8"))
     assert "--jobs is ignored, as a replay with a pipe" in piped.stderr
     stored = unbraid("replay", EXAMPLE, "--jobs", 2, "--db", database)
@@ -111,7 +113,7 @@ def test_what_cannot_be_shared_says_so_and_runs_all_the_same(database):
     assert piped.stdout.count("\n") == stored.stdout.count("\n") > 20
 
 
-def test_a_senseless_number_of_jobs_is_refused():
+def test_an_invalid_number_of_jobs_is_refused():
     assert "from 1 to 64, not 0" in unbraid("replay", EXAMPLE, "--jobs", 0, fails=True).stderr
 
 
@@ -133,7 +135,7 @@ def test_a_short_replay_imports_nothing_for_workers():
         ("previous", 4, 100, 1),
     ],
 )
-def test_the_default_follows_the_cores_and_the_work(monkeypatch, name, cores, megabytes, jobs):
+def test_default_jobs_depend_on_cores_and_input_size(monkeypatch, name, cores, megabytes, jobs):
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(cores)))
     log = SimpleNamespace(size=int(megabytes * 1e6), is_pipe=False)
     assert _jobs(None, [log], load_model(name), None) == jobs

@@ -1,4 +1,4 @@
-"""Scorers that make the core's behaviour plain to see."""
+"""Fake scorers, with which tests can see what the core does."""
 
 import math
 from random import Random
@@ -8,16 +8,16 @@ from unbraid.core.message import Stage
 from unbraid.core.scorer import Prediction, Scorer
 
 
-class Fickle(Scorer):
+class HashScorer(Scorer):
     """Its prediction is a hash of all that it may see, so any difference in a window shows."""
 
     deadline = Deadline(3, 60)
-    reach, history = 6, 12  # the oldest link that it sees can point a reach further back
+    reach, history = 6, 12  # The oldest link in view can point one reach further back.
     rereads = reach
 
     def __init__(self, sees_settling=True, sure_from=math.inf):
         self.sees_settling, self.sure_from = sees_settling, sure_from
-        self.requests = []  # (the ids asked about, the newest id in the window)
+        self.requests = []  # Each is the ids asked about, and the newest id in the window.
 
     def score(self, request):
         window = request.window
@@ -36,11 +36,11 @@ class Fickle(Scorer):
         ]
         random = Random(repr((window[position].message.id, seen)))
         weights = [random.random() ** 4 for _ in range(first, position + 1)]
-        return Prediction(range(len(weights)), [each / sum(weights) for each in weights], "fickle")
+        return Prediction(range(len(weights)), [each / sum(weights) for each in weights], "hash")
 
 
-class Scripted(Fickle):
-    """`script` gives, by message id, {distance: probability} or a function of the window."""
+class Scripted(HashScorer):
+    """`script` maps a message id to {distance: probability}, or to a function of the window."""
 
     def __init__(self, script, threads=None, sees_settling=True):
         super().__init__(sees_settling)

@@ -15,7 +15,7 @@ from unbraid.storage.temporary import TemporaryStore
 
 
 def play(scorer, messages, lookahead=2, max_wait=math.inf):
-    """Each message's latest assignment, by id."""
+    """Link the messages, and return each one's latest assignment by its id."""
     engine = Stepper(scorer, Deadline(lookahead, max_wait))
     return {each.message.id: each for message in messages for each in engine.receive(message)}
 
@@ -32,7 +32,7 @@ def test_an_easy_later_message_is_settled_first_and_informs_a_hard_one():
     assert latest["3"].stage is Stage.PROVISIONAL
 
 
-def test_confirming_a_guess_costs_no_scoring_when_the_scorer_cannot_tell():
+def test_settling_an_unchanged_link_rescores_nothing_unless_the_scorer_sees_settling():
     scorer = Scripted({"0": {0: 0.5}}, sees_settling=False)
     play(scorer, map(said, range(3)))
     assert [ids for ids, _ in scorer.requests] == [["0"], ["1"], ["2"], ["0", "1"]]
@@ -85,7 +85,7 @@ def test_a_link_that_is_to_be_reviewed_waits_however_sure_it_is():
     assert [each.stage for each in latest.values()] == [Stage.SETTLED, Stage.PROVISIONAL]
 
 
-def test_what_a_newcomers_time_makes_due_is_decided_without_it():
+def test_links_that_a_new_messages_time_makes_due_are_decided_without_that_message():
     scorer = Scripted({})
     latest = play(scorer, [said(0), said(1), said(2, seconds=500)], lookahead=9, max_wait=60)
     assert [each.final for each in latest.values()] == [True, True, False]
@@ -102,7 +102,7 @@ def test_the_likeliest_thread_beats_the_likeliest_parent():
     ("odds", "thread", "parent"),
     [
         ({1: 0.7, 2: 0.1, 3: 0.2}, "0", "0"),
-        ({1: 0.7, 0: 0.3}, "0", "1"),  # no candidate is in it, so its latest message
+        ({1: 0.7, 0: 0.3}, "0", "1"),  # No candidate is in the thread, so its latest is taken.
         ({1: 1.0}, "3", None),
     ],
 )
@@ -126,7 +126,7 @@ def test_a_message_cannot_answer_itself():
     assert play(Scripted({}), [said(0, reply_to="0")])["0"].parent is None
 
 
-def test_talk_inside_a_native_thread_does_not_crowd_the_window():
+def test_messages_inside_a_native_thread_take_no_place_in_the_window():
     inside = [said(number, reply_to="0", in_thread=True) for number in range(2, 40)]
     latest = play(Scripted({"40": {1: 1.0}}), [said(0), said(1), *inside, said(40)])
     assert latest["40"].parent == "1"
@@ -159,7 +159,7 @@ def test_an_idle_channel_leaves_memory_and_comes_back_the_same(model, monkeypatc
     assert [key.channel for key in engine._channels] == ["#one"]
 
 
-def test_a_channel_can_be_taken_up_with_a_shorter_look_ahead(model):
+def test_a_channel_can_be_rebuilt_with_a_shorter_look_ahead(model):
     messages, kept = list(babble(51, replies=False)), TemporaryStore()
     engine = Stepper(model, Deadline(20, math.inf), kept)
     for message in messages[:50]:
@@ -181,6 +181,6 @@ def test_the_end_of_input_does_not_gather_every_channel_in_memory():
 
 
 @pytest.mark.parametrize("deadline", [(-1, 1), (101, 1), (1, -1), (1, math.nan)])
-def test_a_senseless_deadline_is_refused(deadline):
+def test_an_invalid_deadline_is_refused(deadline):
     with pytest.raises(InputError, match="must be"):
         Deadline(*deadline)

@@ -1,4 +1,4 @@
-"""The rules of the stream, over random streams, for a hostile scorer and for the shipped model."""
+"""The rules of the stream, over random streams, with a hash scorer and with the shipped model."""
 
 import math
 from itertools import accumulate, chain, zip_longest
@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from tests.chat import babble
-from tests.core.scorers import Fickle
+from tests.core.scorers import HashScorer
 from tests.engine import Stepper
 from unbraid.core.deadline import Deadline
 from unbraid.core.delivery import Claim, Delivery
@@ -26,15 +26,15 @@ streams = st.builds(lambda *args: list(babble(*args)), st.integers(1, 60), st.in
 deadlines = st.builds(Deadline, st.integers(0, 8), st.sampled_from([0, 5, 60, 600, math.inf]))
 
 
-@pytest.fixture(scope="module", params=["fickle", "blind to settling", "often sure", "default"])
+@pytest.fixture(scope="module", params=["hash", "blind to settling", "often sure", "default"])
 def scorer(request, model):
     if request.param == "often sure":
-        return Fickle(sure_from=0.5)
-    return model if request.param == "default" else Fickle(request.param == "fickle")
+        return HashScorer(sure_from=0.5)
+    return model if request.param == "default" else HashScorer(request.param == "hash")
 
 
 def steps(messages, scorer, deadline):
-    """The changes after each message, and then those at the end of input."""
+    """Return the changes after each message, and then those at the end of input."""
     engine = Stepper(scorer, deadline)
     return [*map(engine.receive, messages), engine.silence(KEY, math.inf)]
 
@@ -48,7 +48,7 @@ def clocks(messages):
 
 
 def due_step(messages, deadline, number):
-    """The step at which a message falls due, and whether that step's time alone makes it so."""
+    """Return the step at which a message falls due, and whether time alone makes it due."""
     times = clocks(messages)
     for step in range(number, len(messages)):
         if times[step] - times[number] >= deadline.max_wait:

@@ -12,12 +12,12 @@ from unbraid.connectors.irc import IrcSettings, commands
 from unbraid.connectors.irc.channels import Channels
 from unbraid.core.command import Command
 
-pytestmark = pytest.mark.usefixtures("llm")  # for its cache folder
+pytestmark = pytest.mark.usefixtures("llm")  # It gives each test its own cache folder.
 REFUSAL = "I can only show you channels that you and I are both in."
 
 
 def ask(person, text, target="#help"):
-    """The lines of the answer. A second command, whose answer is known, shows where it ends."""
+    """Return the answer's lines. A second command, whose answer is known, marks their end."""
     person.send(f"PRIVMSG {target} :{text}\r\nPRIVMSG unbraid :threads #nowhere-{target}")
     lines = []
     while (line := person.expect(":unbraid!")) and not (lines and REFUSAL in line):
@@ -47,7 +47,7 @@ def test_on_irc_members_get_answers_in_private_and_outsiders_none(ircd, people, 
     cy.do("PRIVMSG #help :does anyone know where I can buy porcelain?")
     linked(rows, 5)
 
-    heading, kiln = ask(ana, "!threads")  # and no answer to the !help in the backlog
+    heading, kiln = ask(ana, "!threads")  # The !help in the history gets no answer.
     assert heading == "Conversations in #help. To read one, !thread NUMBER"
     assert kiln == (
         "[3] how do I empty the kiln?  VERSION  <!channel> QUIT — anastasia, bodhran · "
@@ -92,42 +92,43 @@ def test_on_irc_only_an_account_can_erase(tmp_path, cleanup, people, run, rows):
     assert [(r.speaker, r.text) for r in rows()] == [("", ""), ("bo", "before"), *[("", "")] * 3]
 
 
-class Chatty:
-    async def answer(self, request):
-        return [f"line {number}" for number in range(3)]
+async def three_lines(request):
+    return [f"line {number}" for number in range(3)]
 
 
-async def served(interval, before=lambda *_: None, forgetmes=0):
+async def recipients(interval, before=lambda *_: None, forgetmes=0):
     rooms, sent = Channels({"#help": None}), []
+async def recipients(interval, before=lambda *_: None, forgetmes=0):
     room = rooms.get("#help")
     room.joined, room.members = True, {"ana", "bo"}
     settings = IrcSettings(host="irc.test", channels=["#help"], line_interval=interval)
 
     def send(_, nick, text):
         sent.append(nick)
-        before(counter, room)
+        before(handler, room)
 
-    counter = commands.CommandHandler(settings, rooms, Chatty(), send)
+    handler = commands.CommandHandler(settings, rooms, three_lines, send)
     for nick in ["ana"] * 50 + ["bo"]:
-        counter.take(Command("threads"), nick, None, room, None)
+        handler.take(Command("threads"), nick, None, room, None)
     for _ in range(forgetmes):
-        counter.take(Command("forgetme"), "ana", None, room, None)
+        handler.take(Command("forgetme"), "ana", None, room, None)
     with pytest.raises(TimeoutError):
-        await asyncio.wait_for(counter.run(), 0.2)
+        await asyncio.wait_for(handler.run(), 0.2)
     return sent
 
 
 async def test_on_irc_askers_take_turns_within_the_flood_limit():
-    assert await served(60) == ["ana", "bo", "ana", "bo"]
-    assert (await served(1e-9)).count("ana") == 3 * commands.MAX_EACH
-    assert (await served(1e-9, forgetmes=9)).count("ana") == 3 * (commands.MAX_EACH + 1)
+    assert await recipients(60) == ["ana", "bo", "ana", "bo"]
+    assert (await recipients(1e-9)).count("ana") == 3 * commands.MAX_EACH
+    assert (await recipients(1e-9, forgetmes=9)).count("ana") == 3 * (commands.MAX_EACH + 1)
 
 
 @pytest.mark.parametrize(
-    "leave", [lambda at, _: at.dismiss("ANA"), lambda _, room: room.members.discard("ana")]
+    "leave",
+    [lambda handler, _: handler.dismiss("ANA"), lambda _, room: room.members.discard("ana")],
 )
 async def test_on_irc_the_rest_of_an_answer_goes_to_nobody_once_its_asker_has_gone(leave):
-    assert await served(1e-9, leave) == ["ana", "bo", "bo", "bo"]
+    assert await recipients(1e-9, leave) == ["ana", "bo", "bo", "bo"]
 
 
 def test_in_slack_members_get_answers_in_private_and_outsiders_none(slack, run, rows):

@@ -75,7 +75,7 @@ def fail(monkeypatch, holder, method, times):
     monkeypatch.setattr(holder, method, flaky)
 
 
-async def test_storage_that_comes_and_goes_changes_no_link(model, store, monkeypatch):
+async def test_a_database_that_fails_now_and_then_changes_no_link(model, store, monkeypatch):
     messages = list(babble(1300))
     fail(monkeypatch, inbox_module, "receive", 2)
     fail(monkeypatch, ShardLease, "save", 2)
@@ -93,7 +93,7 @@ async def test_the_wall_clock_counts_only_while_the_connector_listens(model, sto
     async with serving(source, model, store, Deadline(9, 0.3)) as daemon:
         daemon.inbox.offer(said(0))
         await until(lambda: source.asked > 5)
-        assert rows()[0].stage == "settled"  # a first message can only start a thread
+        assert rows()[0].stage == "settled"  # A first message can only start a thread.
         source.listening = True
         await until(lambda: rows()[0].stage == "final")
 
@@ -110,7 +110,7 @@ async def test_traffic_in_one_channel_does_not_stop_the_wait_in_another(model, s
         assert link.final
 
 
-async def test_more_waits_than_a_round_can_end_all_come_to_an_end(model, store, rows, monkeypatch):
+async def test_due_channels_beyond_one_batch_all_become_final(model, store, rows, monkeypatch):
     monkeypatch.setattr("unbraid.daemon.decider._BATCH", 2)
     async with serving(Source(), model, store, Deadline(9, 0.3)) as daemon:
         await daemon.inbox.put(Delivery("", messages=[said(0, channel=f"#{n}") for n in range(7)]))
@@ -160,7 +160,7 @@ async def test_a_full_buffer_records_the_gap(store, rows):
     assert [(gap.started, gap.ended) for gap in rows("gaps")] == [(said(3).time, said(7).time)]
 
 
-async def test_stopping_while_storage_is_away_says_what_was_lost(model, store, monkeypatch):
+async def test_stopping_while_the_database_is_down_says_what_was_lost(model, store, monkeypatch):
     monkeypatch.setattr("unbraid.daemon.main._GRACE", 0.1)
     fail(monkeypatch, inbox_module, "receive", 999)
     with pytest.raises(StorageError, match=r"1 message\(s\) were not stored"):
@@ -219,18 +219,18 @@ async def test_a_silent_channel_leaves_memory_and_is_rebuilt_when_it_speaks(
 
 
 async def test_a_daemon_whose_origin_is_taken_over_stops_and_writes_no_link(model, store, rows):
-    async def be_deposed():
+    async def lose_the_lease():
         async with serving(Source(), model, store) as daemon:
             await until(daemon.shards.has_claim)
             ShardLease(store).claim(Claim(""))
             daemon.inbox.offer(said(0))
 
     with pytest.raises(InputError, match="another daemon has taken it over"):
-        await be_deposed()
+        await lose_the_lease()
     assert [row.stage for row in rows()] == ["received"]
 
 
-async def test_a_daemon_with_nothing_to_write_still_finds_out_that_it_is_deposed(model, store):
+async def test_a_daemon_with_nothing_to_write_still_notices_a_lost_lease(model, store):
     source = Source()
     source.is_shared = True
     async with serving(source, model, store) as daemon:

@@ -26,7 +26,7 @@ def test_a_file_saved_on_windows_reads_the_same(load):
     assert load("\ufeff" + IRC.replace("\n", "\r\n")).connectors == load(IRC).connectors
 
 
-def test_the_environment_beats_the_file(load, monkeypatch):
+def test_the_environment_overrides_the_file(load, monkeypatch):
     monkeypatch.setenv("UNBRAID_DECODING__LOOKAHEAD", "7")
     decoding = load("[decoding]\nlookahead = 3\nmax_wait = 9").decoding
     assert (decoding.lookahead, decoding.max_wait) == (7, 9)

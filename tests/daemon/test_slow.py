@@ -44,7 +44,7 @@ def feed(engine, lease, store, messages):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_however_late_the_answers_come_the_links_are_a_replays(model, store, seed):
+def test_however_late_the_answers_come_the_links_equal_those_of_a_replay(model, store, seed):
     random, reviewer = Random(seed), Contrary(at_once=False)
     lease, engine = start(model, reviewer, store)
     chats = {name: list(babble(80, seed, name)) for name in ("#a", "#b", "#c")}
@@ -99,10 +99,10 @@ def test_after_the_timeout_the_model_decides_and_the_late_answer_is_dropped(
     reviewer.answer()
     engine.save()
     assert not engine.backlog
-    assert len(reviewer.asked) == 1  # the others had waited too long to be worth asking about
+    assert len(reviewer.asked) == 1  # The other requests were overdue before they were sent.
     assert [a.parent for a in finals(store)] == [a.parent for a in replayed(model, MESSAGES)]
-    fallen = sum(each.decided_by == "fallback" for each in store.export())
-    assert [(each["questions"], each["of"]) for each in logs] == [(fallen, fallen)]
+    fallbacks = sum(each.decided_by == "fallback" for each in store.export())
+    assert [(each["questions"], each["of"]) for each in logs] == [(fallbacks, fallbacks)]
 
 
 def test_the_queues_are_bounded(model, store, monkeypatch):

@@ -2,15 +2,15 @@ import pytest
 from msgspec.structs import replace
 
 from tests.chat import babble, payload, said
-from tests.core.scorers import Fickle
+from tests.core.scorers import HashScorer
 from unbraid import Disentangler, InputError, Message
 from unbraid.runtime.replay import Replay
 from unbraid.storage.temporary import TemporaryStore
 
 
 def replay(model, messages, store=None):
-    player = Replay(model, model.deadline, store)
-    return [each for batch in player.play("log", messages) for each in batch]
+    replayer = Replay(model, model.deadline, store)
+    return [each for batch in replayer.play("log", messages) for each in batch]
 
 
 def test_each_message_comes_once_final_and_in_order_though_a_channel_falls_silent(model):
@@ -32,15 +32,15 @@ def test_an_evicted_channel_gets_the_same_links_and_is_rebuilt_only_if_it_return
 ):
     quiet = [said(number, channel="#quiet") for number in range(20)]
     messages = [*quiet[:10], *babble(700), *quiet[10:] * returns]
-    expected, opened, recent = replay(Fickle(), messages), [], TemporaryStore.recent
+    expected, opened, recent = replay(HashScorer(), messages), [], TemporaryStore.recent
 
-    def noting(self, key, history):
+    def recording(self, key, history):
         opened.append(key.channel)
         return recent(self, key, history)
 
-    monkeypatch.setattr(TemporaryStore, "recent", noting)
+    monkeypatch.setattr(TemporaryStore, "recent", recording)
     monkeypatch.setattr("unbraid.runtime.engine.IDLE_AFTER", 100)
-    assert replay(Fickle(), messages) == expected
+    assert replay(HashScorer(), messages) == expected
     assert opened.count("#quiet") == 1 + returns
 
 
@@ -68,17 +68,17 @@ def test_a_log_that_has_grown_adds_only_its_new_messages(model, store):
     assert list(store.export()) == after == replay(model, messages, store)
 
 
-def test_another_log_with_the_same_identity_is_refused_not_swallowed(model, store):
+def test_another_log_with_the_same_identity_is_refused_and_not_skipped(model, store):
     replay(model, [said(0), said(1)], store)
     with pytest.raises(InputError, match="another message '1'"):
         replay(model, [said(0), replace(said(1), text="something else")], store)
 
 
-def test_two_logs_with_one_identity_do_not_swallow_each_other_in_one_replay(model):
-    player = Replay(model, model.deadline)
-    list(player.play("monday", [said(0), said(1)]))
+def test_two_logs_with_one_identity_are_refused_in_one_replay(model):
+    replayer = Replay(model, model.deadline)
+    list(replayer.play("monday", [said(0), said(1)]))
     with pytest.raises(InputError, match=r"tuesday: .* another message '1'"):
-        list(player.play("tuesday", [said(0), said(1, "bo")]))
+        list(replayer.play("tuesday", [said(0), said(1, "bo")]))
 
 
 def test_a_log_that_ended_in_half_a_line_can_still_grow(model, store):
@@ -94,7 +94,7 @@ def test_a_log_that_is_stored_under_another_name_already_is_pointed_out(model, s
 
 def test_a_message_that_a_daemon_is_deciding_is_left_to_it(model, store):
     store.add(Disentangler().add(said(0)))
-    with pytest.raises(InputError, match="a daemon's to decide"):
+    with pytest.raises(InputError, match="a daemon has not finished linking"):
         replay(model, [said(0)], store)
 
 

@@ -6,23 +6,23 @@ from itertools import chain
 import pytest
 
 from tests.chat import babble, said
-from tests.core.scorers import Fickle
+from tests.core.scorers import HashScorer
 from unbraid import InputError
 from unbraid.runtime import workers
 from unbraid.runtime.replay import Replay
 
 
 def replay(scorer, logs, jobs):
-    """All that a user would see: the assignments, the warnings and the error."""
+    """Return all that a user would see: the assignments, the warnings and the error."""
     assignments, error = [], None
     with (
         warnings.catch_warnings(record=True, action="always", category=UserWarning) as warned,
-        closing(Replay(scorer, scorer.deadline, jobs=jobs)) as player,
+        closing(Replay(scorer, scorer.deadline, jobs=jobs)) as replayer,
     ):
         assert len(multiprocessing.active_children()) == (jobs if jobs > 1 else 0)
         try:
             for number, log in enumerate(logs, 1):
-                batches = player.play(f"log {number}", log, last=number == len(logs))
+                batches = replayer.play(f"log {number}", log, last=number == len(logs))
                 assignments.extend(chain.from_iterable(batches))
         except InputError as raised:
             error = str(raised)
@@ -37,7 +37,7 @@ def mixed(count, channels):
 
 @pytest.fixture(autouse=True)
 def _short_blocks(monkeypatch):
-    """So that a short log goes through the spool."""
+    """Make blocks so small that even a short log goes through the spool file."""
     monkeypatch.setattr(workers, "_BLOCK", 70)
 
 
@@ -53,30 +53,30 @@ def test_workers_give_the_links_of_one_process_in_the_same_order(model, monkeypa
 def test_a_channel_goes_on_from_one_log_into_a_later_one():
     chat = mixed(400, 3)
     logs = [chat[:500], list(babble(100, 9, "#between")), chat[500:]]
-    assert replay(Fickle(), logs, 3) == replay(Fickle(), logs, 1)
+    assert replay(HashScorer(), logs, 3) == replay(HashScorer(), logs, 1)
 
 
 def test_a_silent_channel_keeps_its_place_while_a_worker_evicts_it(monkeypatch):
     logs = [[said(0, channel="#quiet"), said(0, channel="#still"), *mixed(700, 2)]]
-    expected = replay(Fickle(), logs, 1)
+    expected = replay(HashScorer(), logs, 1)
     monkeypatch.setattr("unbraid.runtime.engine.IDLE_AFTER", 100)
-    assert replay(Fickle(), logs, 2) == expected
+    assert replay(HashScorer(), logs, 2) == expected
 
 
-def test_repeats_and_a_clash_of_logs_are_met_as_in_one_process():
+def test_repeats_and_a_clash_of_logs_are_handled_as_in_one_process():
     chat = mixed(300, 3)
     clash = said(5, "impostor", channel="#1")
     logs = [[*chat[:600], chat[3], chat[598]], [*chat[600:800], clash, *chat[800:]]]
-    assignments, warned, error = replay(Fickle(), logs, 2)
+    assignments, warned, error = replay(HashScorer(), logs, 2)
     assert len(assignments) == 800
     assert "skipped 2 message(s)" in warned[0]
     assert "another message '5'" in error
-    assert (assignments, warned, error) == replay(Fickle(), logs, 1)
+    assert (assignments, warned, error) == replay(HashScorer(), logs, 1)
 
 
 @pytest.mark.parametrize("logs", [[mixed(50, 4)], [list(babble(50, 0, name)) for name in "abcd"]])
 def test_channels_are_shared_evenly(logs):
-    class Signing(Fickle):
+    class Signing(HashScorer):
         def prediction(self, window, position):
             prediction = super().prediction(window, position)
             name = multiprocessing.current_process().name

@@ -35,10 +35,10 @@ def test_descendants_follow_and_each_changed_assignment_is_sent_again(store):
         ("3", "2", "2", 1, "person"),
         ("10", "3", "2", 1, "test"),
     ]
-    assert [post.link for _, post in changes.since(store.database, before, "", "#help", 9)] == sent
+    assert [each.link for _, each in changes.since(store.database, before, "", "#help", 9)] == sent
 
 
-def test_after_any_corrections_every_thread_is_its_parents(store):
+def test_after_any_corrections_every_message_is_in_its_parents_thread(store):
     store.add(linked(SHED))
     random = Random(0)
     for _ in range(60):
@@ -59,7 +59,7 @@ def test_after_any_corrections_every_thread_is_its_parents(store):
         (2, 9, "no message 9"),
     ],
 )
-def test_a_senseless_correction_changes_nothing(store, number, parent, complaint):
+def test_an_invalid_correction_changes_nothing(store, number, parent, complaint):
     store.add(linked(SHED[:2]))
     store.add(linked([("bo", "early", 1), ("cy", "late", None)], "#other"))
     receive(store.database, [Delivery("", messages=[said(7)])])

@@ -15,7 +15,7 @@ from tests.cli.command import unbraid
 from tests.databases import on_both, on_postgresql
 from tests.servers.postgres import PASSWORD
 from tests.servers.process import free_port, program
-from tests.storage.test_lease import holding
+from tests.storage.test_lease import lease_on
 from tests.storage.test_store import deliver, linked
 from unbraid import InputError
 from unbraid.core.errors import StorageError, UnreachableError
@@ -45,7 +45,7 @@ def test_the_migrations_build_the_schema_that_the_code_uses(store):
 
 
 @on_both
-def test_a_database_of_the_first_schema_opens_whole_and_goes_on(database):
+def test_a_database_of_the_first_schema_is_migrated_with_all_its_rows(database):
     stored = [linked(said(0)), linked(said(1), Stage.PROVISIONAL)]
     fields = [asdict(each.message) | asdict(each) | {"stage": each.stage.value} for each in stored]
     absent = ("message", "reason", "account")
@@ -57,7 +57,7 @@ def test_a_database_of_the_first_schema_opens_whole_and_goes_on(database):
     with Store(database, create=False) as store:
         assert list(store.export()) == stored
         assert [len(page) for page in matches(store.database, said(0).key, "hello")] == [2]
-        assert list(holding(store, [""], [""]).start_afresh()) == [said(1).key]
+        assert list(lease_on(store, [""], [""]).reset()) == [said(1).key]
 
 
 @on_both

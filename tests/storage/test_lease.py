@@ -1,4 +1,4 @@
-"""Who may write a channel's links."""
+"""Leases decide which daemon may write a channel's links."""
 
 from concurrent.futures import ThreadPoolExecutor
 
@@ -15,14 +15,14 @@ from unbraid.storage.store import inspect
 pytestmark = on_both
 
 
-def holding(store, ours, existing="ab", publishing=True):
+def lease_on(store, ours, existing="ab", publishing=True):
     lease = ShardLease(store)
     lease.claim(Claim("", frozenset(ours), frozenset(existing), publishing))
     return lease
 
 
 def test_each_daemon_decides_and_sends_only_its_own_shards(store):
-    one, two = holding(store, "a"), holding(store, "b")
+    one, two = lease_on(store, "a"), lease_on(store, "b")
     deliver(store, said(0), said(1), shard="a")
     deliver(store, said(0, channel="#b"), shard="b")
     assert (one.undecided(9), two.undecided(9)) == ([said(0), said(1)], [said(0, channel="#b")])
@@ -32,11 +32,11 @@ def test_each_daemon_decides_and_sends_only_its_own_shards(store):
     assert one.unsent("", 9) == {}
 
 
-def test_a_deposed_owners_late_write_changes_nothing(store, rows):
-    old = holding(store, "a")
+def test_a_write_after_the_lease_is_lost_changes_nothing(store, rows):
+    old = lease_on(store, "a")
     deliver(store, said(0), shard="a")
     old.undecided(9)
-    new = holding(store, "a")
+    new = lease_on(store, "a")
     new.undecided(9)
     new.save([linked(said(0), Stage.PROVISIONAL, "new")])
     with pytest.raises(LeaseLostError):
@@ -47,28 +47,28 @@ def test_a_deposed_owners_late_write_changes_nothing(store, rows):
 
 def test_a_write_that_races_a_claim_is_either_seen_by_the_claimant_or_refused(store):
     def claim_and_look():
-        return bool(holding(store, "a").undecided(9))
+        return bool(lease_on(store, "a").undecided(9))
 
     with ThreadPoolExecutor(2) as pool:
         for number in range(30):
-            old = holding(store, "a")
+            old = lease_on(store, "a")
             deliver(store, said(number), shard="a")
             saving = pool.submit(old.save, list(map(linked, old.undecided(99))))
             still_undecided = pool.submit(claim_and_look).result()
             assert still_undecided == isinstance(saving.exception(), LeaseLostError)
 
 
-def test_what_a_channel_is_rebuilt_from_is_its_history_and_all_that_waits(store):
+def test_a_channel_is_rebuilt_from_its_history_and_its_links_that_are_not_final(store):
     store.add([linked(said(number, in_thread=number in (3, 5))) for number in range(6)])
     store.add([linked(said(6), Stage.SETTLED), linked(said(16), Stage.PROVISIONAL)])
     deliver(store, said(17))
-    lease = holding(store, [""], [""])
+    lease = lease_on(store, [""], [""])
     assert [each.message.id for each in lease.recent(KEY, 2)] == ["2", "4", "5", "6", "16"]
-    assert lease.start_afresh() == {KEY: 10}
+    assert lease.reset() == {KEY: 10}
 
 
 def test_a_channel_that_spans_shards_is_reported_once_and_has_one_owner(store, database):
-    one, two = holding(store, "a"), holding(store, "b")
+    one, two = lease_on(store, "a"), lease_on(store, "b")
     receipts = [deliver(store, said(n), shard=shard) for n, shard in enumerate("abb")]
     assert [receipt.spanning for receipt in receipts] == [{}, {KEY: ("a", "b")}, {}]
     assert (len(one.undecided(9)), two.undecided(9)) == (3, [])
@@ -76,8 +76,8 @@ def test_a_channel_that_spans_shards_is_reported_once_and_has_one_owner(store, d
 
 
 def test_a_channel_moves_when_its_old_shard_is_no_longer_read(store):
-    holding(store, "a")
+    lease_on(store, "a")
     deliver(store, said(0), shard="a")
-    lease = holding(store, "c", existing="c")
+    lease = lease_on(store, "c", existing="c")
     assert deliver(store, said(1), shard="c").spanning == {}
     assert lease.undecided(9) == [said(0), said(1)]

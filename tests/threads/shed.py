@@ -1,10 +1,10 @@
-"""A channel whose links are given, so that no model has a say."""
+"""A channel with fixed links, so that tests of queries do not depend on a model."""
 
 from tests.chat import said
 from unbraid.core.message import Assignment, ChannelKey, Stage
 
 KEY = ChannelKey("", "#help")
-#: Speaker, text and parent.
+#: Each line has a speaker, a text and the index of its parent.
 SHED = [
     ("ana", "hi all", None),
     ("ana", "hello, why do my mugs have pinholes?", 0),
@@ -28,6 +28,6 @@ def linked(lines, channel="#help", start=0, origin=""):
         kind = "system" if text.startswith(("has ", "is now ")) else "message"
         message = said(number, speaker, text, channel=channel, kind=kind, origin=origin)
         threads[number] = str(number) if parent is None else threads.get(parent, str(parent))
-        above, clock = None if parent is None else str(parent), message.time.timestamp()
-        made.append(Assignment(message, above, threads[number], 1, "test", Stage.FINAL, clock))
+        parent_id, clock = None if parent is None else str(parent), message.time.timestamp()
+        made.append(Assignment(message, parent_id, threads[number], 1, "test", Stage.FINAL, clock))
     return made

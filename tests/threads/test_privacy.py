@@ -22,7 +22,7 @@ from unbraid.storage.intake import receive
 from unbraid.storage.tables import rejects
 from unbraid.threads.queries import Threads
 
-pytestmark = pytest.mark.usefixtures("llm")  # for its cache folder
+pytestmark = pytest.mark.usefixtures("llm")  # It gives each test its own cache folder.
 
 
 def texts(store):
@@ -52,7 +52,7 @@ def test_forgetting_leaves_no_word_in_rows_reasons_rejects_index_or_cache(store,
 
 
 @on_both
-def test_no_redelivery_edit_or_replay_brings_it_back(model, store):
+def test_no_redelivery_edit_or_replay_restores_an_erased_message(model, store):
     replay(model, PAIR, store)
     erasure.forget(store.database, "ana", EVERYWHERE)
     again = [*PAIR, said(2, "ANA", "more")]
@@ -70,7 +70,7 @@ def test_no_redelivery_edit_or_replay_brings_it_back(model, store):
     assert texts(store)[-2:] == ["", "hello"]
 
 
-def test_an_account_erases_only_what_is_its_own(store):
+def test_forgetting_an_account_erases_only_that_accounts_messages(store):
     people = [("ana", "ana"), ("ana_", "ana"), ("ana", None), ("ana", "mallory"), ("bo", None)]
     chat = [said(n, nick, account=account) for n, (nick, account) in enumerate(people)]
     other = said(0, account="ana", origin="other")
@@ -91,7 +91,7 @@ def test_a_question_whose_answer_was_erased_is_not_open_again(store):
     assert still_open.stored.message.speaker == "bo"
 
 
-async def test_a_running_daemon_lets_go_of_what_is_erased_beside_it(store, llm):
+async def test_a_running_daemon_stops_using_text_that_another_process_erased(store, llm):
     async with serving(Source(), scorer(), store, Deadline(0, 0)) as daemon:
         daemon.inbox.offer(PAIR[0])
         await until(lambda: [each.final for each in store.export()] == [True])
@@ -103,7 +103,7 @@ async def test_a_running_daemon_lets_go_of_what_is_erased_beside_it(store, llm):
 
 
 @on_both
-async def test_what_is_past_the_retention_period_goes_and_stays_gone(model, store, tmp_path):
+async def test_retention_deletes_old_messages_and_refuses_them_afterwards(model, store, tmp_path):
     old, new = said(0, text="zirconium"), replace(said(1), time=datetime.now(UTC))
     replay(model, [old, new], store)
     days = (datetime.now(UTC) - START).days - 1

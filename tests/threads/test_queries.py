@@ -136,7 +136,7 @@ def test_a_long_answer_says_how_to_get_the_rest(threads, store):
     assert "stoneware" in ask(threads, "open 16", rows=1)[1]
 
 
-def test_another_channels_thread_is_as_good_as_none(threads):
+def test_another_channels_thread_gets_the_same_answer_as_an_unknown_one(threads):
     assert threads.find(14).key.channel == "#staff"
     assert ask(threads, "thread 14") == [ask(threads, "thread 99")[0].replace("99", "14")]
 
@@ -193,5 +193,5 @@ def test_a_title_is_one_short_line_and_never_empty(parts):
         ("thread " + "9" * 30, None),
     ],
 )
-def test_only_a_whole_command_is_one(text, command):
+def test_text_is_a_command_only_if_all_of_it_parses(text, command):
     assert parse_command(text) == command

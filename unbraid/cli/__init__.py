@@ -5,6 +5,7 @@ import gc
 import os
 import sys
 import warnings
+from importlib import metadata
 
 import typer
 
@@ -28,7 +29,7 @@ app = typer.Typer(
     help="Untangle chat into threads: live from IRC, Slack, Kafka and MQTT, or from logs.",
     no_args_is_help=True,
     add_completion=False,
-    pretty_exceptions_enable=False,  # they would print local variables, chat among them
+    pretty_exceptions_enable=False,  # They would print local variables, which hold chat.
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
@@ -49,9 +50,7 @@ app.add_typer(corpus.app, name="corpus")
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
-        print(f"unbraid {version('unbraid')}")
+        print(f"unbraid {metadata.version('unbraid')}")
         raise typer.Exit
 
 
@@ -65,9 +64,9 @@ def _options(
 
 
 def main() -> None:
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, and we use none
-    # Numba makes a great many objects that last. Collecting among them, as it loads and again as
-    # Python exits, is a third of a short run.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its idle threads spin, and we use none.
+    # Numba creates many long-lived objects. Garbage collection over them, while it loads and again
+    # when Python exits, would take a third of a short run.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
     sys.stdout.reconfigure(encoding="utf-8", errors="replace", write_through=False)  # type: ignore[union-attr]

@@ -1,4 +1,4 @@
-"""`unbraid train --from`"""
+"""`unbraid train --from` adapts the default model to one community's chat."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -14,10 +14,10 @@ def adapt(name: str, data: list[str], out: Path, seed: int) -> None:
     from unbraid.training import adaptation
 
     if is_llm(name) or not isinstance(base := load_model(name), DefaultModel):
-        raise InputError("--from takes 'default', or a folder with a model of that kind")
+        raise InputError("--from takes 'default', or a folder with a model of --kind default")
     logs = list({log.name: log for each in data for log in read_marked(each)}.values())
     earlier, later = adaptation.split(logs)
-    out.mkdir(parents=True, exist_ok=True)  # if this is to fail, let it be now
+    out.mkdir(parents=True, exist_ok=True)  # If this fails, it fails before the long work.
     announce_compiling()
     recipe = adaptation.Adaptation(seed)
     with progress_bar() as bar:
@@ -38,4 +38,4 @@ def adapt(name: str, data: list[str], out: Path, seed: int) -> None:
         say(f"done; use it with --model {out}")
     else:
         print(f"The new model is no better: keep using {name}.")
-        say(f"it is in {out} all the same")
+        say(f"the new model was still saved in {out}")

@@ -1,10 +1,8 @@
-"""`unbraid check`"""
-
 from collections.abc import Awaitable
 from typing import TYPE_CHECKING
 
 from unbraid.cli.options import Config, Db, Urls
-from unbraid.core.errors import InputError
+from unbraid.core.errors import InputError, describe
 from unbraid.outputs.escaping import printable
 
 if TYPE_CHECKING:
@@ -15,7 +13,7 @@ _TIMEOUT = 45.0
 
 
 def check(urls: Urls = None, config: Config = None, db: Db = None) -> None:
-    """Validate the configuration and try each connection. It changes nothing."""
+    """Check the settings, the model, the database and each connection. This changes nothing."""
     import asyncio
 
     from unbraid.daemon.logs import configure_logging
@@ -39,8 +37,6 @@ def check(urls: Urls = None, config: Config = None, db: Db = None) -> None:
 
 async def _report(name: str, trial: Awaitable[str]) -> bool:
     import asyncio
-
-    from unbraid.core.errors import describe
 
     try:
         passed, finding = True, await asyncio.wait_for(trial, _TIMEOUT)
@@ -68,7 +64,7 @@ async def _try_model(settings: "Settings") -> str:
 
 
 async def _try_http(settings: "Settings") -> str:
-    """The port is not tried, as a running daemon has it."""
+    """This does not try to bind the port, since a running daemon may be using it."""
     if not (http := settings.http).enabled:
         return "off"
     return f"{http.host}:{http.port}, {'with' if http.token() else 'without'} a token"

@@ -1,5 +1,3 @@
-"""`unbraid corpus`"""
-
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -8,7 +6,7 @@ import typer
 
 from unbraid.cli.terminal import progress_bar, say
 
-app = typer.Typer(help="Labelled chat, to evaluate and train on.", no_args_is_help=True)
+app = typer.Typer(help="Download labelled chat for evaluation and training.", no_args_is_help=True)
 
 
 class Corpus(StrEnum):
@@ -25,19 +23,20 @@ _CREDITS = {
 @app.command()
 def download(
     folder: Annotated[
-        Path | None, typer.Argument(metavar="[DIR]", help="[default: the corpus's name]")
+        Path | None,
+        typer.Argument(metavar="[DIR]", help="The folder to write. [default: the corpus's name]"),
     ] = None,
-    corpus: Annotated[Corpus, typer.Option(help="Which one to fetch.")] = Corpus.UBUNTU,
+    corpus: Annotated[Corpus, typer.Option(help="The corpus to download.")] = Corpus.UBUNTU,
     url: Annotated[
         str | None,
         typer.Option(
             "--url",
             metavar="URL",
-            help="A mirror: of Ubuntu's .tar.gz, or of the folder that has everyday's ROOM.tsv.",
+            help="A mirror of ubuntu-irc's .tar.gz, or of the folder with everyday's ROOM.tsv.",
         ),
     ] = None,
 ) -> None:
-    """Fetch a labelled corpus from its public source into DIR/train, DIR/dev and so on."""
+    """Download a labelled corpus from its public source into DIR/train, DIR/dev and so on."""
     from unbraid.evaluation.corpus import everyday, ubuntu
 
     folder, source = folder or Path(corpus), ubuntu if corpus is Corpus.UBUNTU else everyday

@@ -1,52 +1,55 @@
-"""`unbraid demo`"""
-
 import sys
+from itertools import islice
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from threading import Thread
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+from msgspec.structs import replace
 
 from unbraid.cli.options import HttpPort, open_model, open_web
 from unbraid.cli.terminal import say
 from unbraid.core.errors import InputError
+from unbraid.core.message import Message
 
 if TYPE_CHECKING:
     from unbraid.connectors.http import HttpConnector
-    from unbraid.core.message import Message
 
 _EXAMPLE = Path(__file__).with_name("pottery.log")
 MAX_MESSAGES = 200_000
-#: These come at once, so that the page is never empty.
+#: This many messages are sent without a pause, so that the page is never empty.
 _HEAD_START = 4
 
 
 def demo(
     log: Annotated[
-        Path, typer.Argument(help="[default: a short example]", show_default=False)
+        Path, typer.Argument(help="The log to play. [default: an example]", show_default=False)
     ] = _EXAMPLE,
-    speed: Annotated[float, typer.Option(metavar="N", help="Messages a second.")] = 1.0,
+    speed: Annotated[float, typer.Option(metavar="N", help="Play N messages a second.")] = 1.0,
     port: HttpPort = None,
     browser: Annotated[
-        bool | None, typer.Option(help="Open the page. [default: on a terminal]")
+        bool | None, typer.Option(help="Open the page in a browser. [default: on a terminal]")
     ] = None,
 ) -> None:
-    """Play a log through the daemon, and watch it untangle in your browser. Nothing is kept."""
+    """Watch a log being split into threads, in your browser. Nothing is saved."""
     import asyncio
     import logging
     import webbrowser
-    from tempfile import TemporaryDirectory
-    from threading import Thread
 
     from unbraid.config.http import HttpSettings
     from unbraid.connectors.http import HttpConnector
     from unbraid.daemon.logs import configure_logging
     from unbraid.daemon.main import run_until, serve, stop_on_signals
+    from unbraid.formats.finding import find_logs
     from unbraid.storage.store import Store
     from unbraid.web.server import PortTakenError
 
     if not speed > 0:
         raise InputError("--speed must be above 0")
-    messages = _read(log)
+    found = (message for each in find_logs([log]) for message in each.read())
+    if not (messages := list(islice(found, MAX_MESSAGES))):
+        raise InputError(f"{log}: it has no messages")
     configure_logging(logging.WARNING)
     try:
         web = open_web(HttpSettings(), None, port)
@@ -68,28 +71,13 @@ def demo(
         asyncio.run(play_until_signalled(store))
 
 
-def _read(log: Path) -> list["Message"]:
-    from itertools import islice
-
-    from unbraid.formats.finding import find_logs
-
-    found = (message for each in find_logs([log]) for message in each.read())
-    messages = list(islice(found, MAX_MESSAGES))
-    if not messages:
-        raise InputError(f"{log}: no messages in it")
-    return messages
-
-
-async def _play(messages: list["Message"], source: "HttpConnector", speed: float) -> None:
-    """They keep their own times, so the links are those of a replay."""
+async def _play(messages: list[Message], source: "HttpConnector", speed: float) -> None:
+    """The messages keep their own times, so they get the links that a replay would give them."""
     import asyncio
-
-    from msgspec.structs import replace
 
     step = round(min(max(speed / 10, 1), 1000))
     for start in range(0, len(messages), step):
-        await source.submit(
-            [replace(m, origin=source.origin) for m in messages[start : start + step]]
-        )
+        batch = messages[start : start + step]
+        await source.submit([replace(message, origin=source.origin) for message in batch])
         await asyncio.sleep(step / speed if start >= _HEAD_START else 0)
     say("that was the last message; the page is still up")

@@ -1,5 +1,3 @@
-"""`unbraid evaluate`"""
-
 import json
 from dataclasses import replace
 from pathlib import Path
@@ -7,29 +5,20 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from unbraid.cli.options import (
-    MODEL_HELP,
-    DryRun,
-    Llm,
-    Lookahead,
-    MaxWait,
-    Review,
-    ReviewBelow,
-    open_model,
-)
+from unbraid.cli import options
 from unbraid.cli.terminal import progress_bar, say
 from unbraid.cli.usage import reporting_usage
+from unbraid.core.deadline import Deadline
 from unbraid.core.errors import InputError
 from unbraid.extras import require
 
 if TYPE_CHECKING:
-    from unbraid.core.deadline import Deadline
     from unbraid.core.scorer import Scorer
     from unbraid.evaluation.decoding import Decision
     from unbraid.formats.labels.labelled import LabelledLog
 
 _ORDERS = {True: "Easy-first", False: "Left to right"}
-#: Most of a corpus log is unlabelled context. An LLM is paid for only so much of that.
+#: To save money, an LLM decides only this many unlabelled messages before a log's first label.
 _LEAD_IN = 70
 
 
@@ -37,39 +26,40 @@ def evaluate(
     data: Annotated[
         str,
         typer.Argument(
-            metavar="DATA", help="Labelled logs; or a database or an export, with marked replies."
+            metavar="DATA", help="Labelled logs, or a database or export that has marked replies."
         ),
     ],
     predictions: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Score these links, in place of running a model."),
+        typer.Option(metavar="FILE", help="Score this file's links instead of running a model."),
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the scores as JSON.")] = False,
     report: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Also write analyses and plots there.")
+        Path | None, typer.Option(metavar="DIR", help="Also write analyses and plots to DIR.")
     ] = None,
     models: Annotated[
         list[str] | None,
-        typer.Option("--model", metavar="MODEL", help=f"{MODEL_HELP} Repeat it to compare models."),
+        typer.Option("--model", metavar="MODEL", help=f"{options.MODEL_HELP} Repeat to compare."),
     ] = None,
-    review: Review = None,
-    review_below: ReviewBelow = None,
-    llm: Llm = None,
-    dry_run: DryRun = False,
-    lookahead: Lookahead = None,
-    max_wait: MaxWait = None,
+    review: options.Review = None,
+    review_below: options.ReviewBelow = None,
+    llm: options.Llm = None,
+    dry_run: options.DryRun = False,
+    lookahead: options.Lookahead = None,
+    max_wait: options.MaxWait = None,
     left_to_right: Annotated[
-        bool, typer.Option("--left-to-right", help="Decode in order, not easy-first.")
+        bool, typer.Option("--left-to-right", help="Settle links in order, not easiest first.")
     ] = False,
 ) -> None:
-    """Score the links of one model, or of several side by side, against labelled logs."""
+    """Score a model's links against labelled logs. Several models can be compared side by side."""
     from unbraid.evaluation import marks, metrics
     from unbraid.evaluation.decoding import links_of
     from unbraid.formats.labels import annotations
     from unbraid.scoring.models import DEFAULT, is_llm
 
-    settings = (models or None, review, review_below, lookahead, max_wait, llm or None)
-    if predictions and (left_to_right or dry_run or any(each is not None for each in settings)):
+    decoding = review, review_below, lookahead, max_wait
+    has_setting = any(each is not None for each in decoding)
+    if predictions and (models or llm or left_to_right or dry_run or has_setting):
         raise InputError("--predictions runs no model, so --model and its settings do not apply")
     names, path = [] if predictions else list(dict.fromkeys(models or [DEFAULT])), Path(data)
     is_marked = "://" in data or not (predictions or annotations.is_labelled(path))
@@ -86,9 +76,9 @@ def evaluate(
     links = {str(predictions): annotations.read_predictions(predictions)} if predictions else {}
     logs, decodings, scorers = marks.as_labelled(marked) if marked else read(path), {}, {}
     for name in names:  # All are loaded first, so that a wrong name is found before the long work.
-        is_exempt = any(map(is_llm, names)) and not (is_llm(name) or is_llm(review))
-        for_llm = (None, False) if is_exempt else (llm, dry_run)
-        scorers[name] = open_model(name, review, review_below, lookahead, max_wait, *for_llm)
+        ignores_llm = any(map(is_llm, names)) and not (is_llm(name) or is_llm(review))
+        for_llm = (None, False) if ignores_llm else (llm, dry_run)
+        scorers[name] = options.open_model(name, *decoding, *for_llm)
     for name, (scorer, deadline) in scorers.items():
         deadline = replace(deadline, easy_first=deadline.easy_first and not left_to_right)
         decodings = _decodings(logs, scorer, deadline, dry_run, both_orders=bool(report))
@@ -127,31 +117,26 @@ def _table(columns: dict[str, dict[str, float]], titles: dict[str, str]) -> str:
 def _decodings(
     logs: list["LabelledLog"],
     scorer: "Scorer[Any]",
-    deadline: "Deadline",
+    deadline: Deadline,
     dry_run: bool,
     both_orders: bool,
 ) -> dict[str, dict[str, list["Decision"]]]:
-    """By the name of their order, the deadline's first. An LLM is not paid for a second."""
-    from unbraid.scoring.models import llm_of
-
-    with reporting_usage(scorer, dry_run) as deciders:
-        decisions = _decode(logs, scorer, deadline)
-        deciders.update(each.decided_by for made in decisions.values() for each in made)
-    decodings = {_ORDERS[deadline.easy_first]: decisions}
-    if both_orders and not llm_of(scorer):
-        other = replace(deadline, easy_first=not deadline.easy_first)
-        decodings[_ORDERS[other.easy_first]] = _decode(logs, scorer, other)
-    return decodings
-
-
-def _decode(
-    logs: list["LabelledLog"], scorer: "Scorer[Any]", deadline: "Deadline"
-) -> dict[str, list["Decision"]]:
+    """Decode in the deadline's order, and with `both_orders` in the other too, except by an LLM."""
     from unbraid.evaluation.decoding import decode
     from unbraid.scoring.models import llm_of
 
-    lead_in = _LEAD_IN if llm_of(scorer) else None
-    with progress_bar() as bar:
-        total = sum(len(log.messages) for log in logs)
-        task = bar.add_task(_ORDERS[deadline.easy_first], total=total)
-        return decode(logs, scorer, deadline, lambda: bar.advance(task), lead_in)
+    def decode_with(deadline: Deadline) -> dict[str, list["Decision"]]:
+        lead_in = _LEAD_IN if llm_of(scorer) else None
+        with progress_bar() as bar:
+            total = sum(len(log.messages) for log in logs)
+            task = bar.add_task(_ORDERS[deadline.easy_first], total=total)
+            return decode(logs, scorer, deadline, lambda: bar.advance(task), lead_in)
+
+    with reporting_usage(scorer, dry_run) as decided_by:
+        decisions = decode_with(deadline)
+        decided_by.update(each.decided_by for made in decisions.values() for each in made)
+    decodings = {_ORDERS[deadline.easy_first]: decisions}
+    if both_orders and not llm_of(scorer):
+        other = replace(deadline, easy_first=not deadline.easy_first)
+        decodings[_ORDERS[other.easy_first]] = decode_with(other)
+    return decodings

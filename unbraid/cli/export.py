@@ -1,15 +1,10 @@
-"""`unbraid export`"""
-
 import sys
 
 from unbraid.cli.options import Channel, Config, Db, Output, find_channels, open_output
 
 
 def export(
-    db: Db = None,
-    channel: Channel = None,
-    output: Output = "jsonl",
-    config: Config = None,
+    db: Db = None, channel: Channel = None, output: Output = "jsonl", config: Config = None
 ) -> None:
     """Print the stored messages with their links, in order of arrival."""
     from unbraid.daemon.settings import load_settings

@@ -1,5 +1,3 @@
-"""`unbraid forget`"""
-
 from typing import Annotated
 
 import typer
@@ -12,22 +10,22 @@ from unbraid.outputs.escaping import printable
 
 def forget(
     speaker: Annotated[
-        str | None, typer.Argument(help="A nick, an account or a Slack user id, in any case.")
+        str | None, typer.Argument(help="The nick, account or Slack user id. Case is ignored.")
     ] = None,
     db: Db = None,
     origin: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Only in this connector's channels.")
+        str | None, typer.Option(metavar="NAME", help="Erase only in this connector's channels.")
     ] = None,
     opt_in: Annotated[
-        bool, typer.Option("--opt-in", help="Erase nothing, and log them again from now on.")
+        bool, typer.Option("--opt-in", help="Erase nothing; log this speaker again.")
     ] = False,
     older_than: Annotated[
         float | None,
-        typer.Option(metavar="DAYS", max=36_500, help="Delete everyone's messages past this age."),
+        typer.Option(metavar="DAYS", max=36_500, help="Delete all messages older than this."),
     ] = None,
     config: Config = None,
 ) -> None:
-    """Erase all that someone said, for good, and store no more of it."""
+    """Erase a speaker's messages, or delete old ones. An erased speaker is not logged again."""
     from unbraid.core.privacy import EVERYWHERE
     from unbraid.daemon.forgetting import Forgetter
     from unbraid.daemon.settings import load_settings
@@ -39,9 +37,7 @@ def forget(
     if bool(speaker and speaker.strip()) == (older_than is not None):
         raise InputError("give either a speaker or --older-than")
     if older_than is not None and (origin or opt_in or not older_than > 0):
-        raise InputError(
-            "--older-than takes a number of days above 0, and is for the whole database"
-        )
+        raise InputError("--older-than must be above 0, and takes neither --origin nor --opt-in")
     if opt_in and origin:
         raise InputError("--opt-in is for every origin, so leave out --origin")
     name, settings = storable(speaker or ""), load_settings(config, [])
@@ -50,10 +46,10 @@ def forget(
             raise InputError(f"no origin {origin} in the database; it has {', '.join(known[:10])}")
         forgetter = Forgetter(store, settings.llm)
         if older_than:
-            outcome = f"Deleted {count(forgetter.expire(older_than), 'message')}."
+            outcome = f"Deleted {count(forgetter.delete_older_than(older_than), 'message')}."
         elif not opt_in:
             if not (erased := forgetter.forget(name, origin or EVERYWHERE)):
-                say(f"warning: found nothing by {name}; check the spelling, or --opt-in to undo")
+                say(f"warning: {name} has no messages; if you misspelt it, undo with --opt-in")
             outcome = f"Erased {count(erased, 'message')} of {name}, who will not be logged again."
         elif erasure.opt_in(store.database, name):
             outcome = f"{name} will be logged from now on."

@@ -1,4 +1,4 @@
-"""`run --show`: chat on standard output, which must never hold up or end the daemon."""
+"""Prints chat for `run --show`, from a thread, so that output never blocks or ends the daemon."""
 
 import queue
 import sys
@@ -12,7 +12,7 @@ _BACKLOG = 1000
 
 
 class LiveView:
-    """Lines that the reader is too slow for are not shown. They are stored all the same."""
+    """If the reader is too slow, lines are skipped. Their messages are still stored."""
 
     def __init__(self) -> None:
         self._queue: queue.Queue[Assignment] = queue.Queue(_BACKLOG)
@@ -25,7 +25,7 @@ class LiveView:
 
     def _print(self) -> None:
         render = Transcript(sys.stdout)
-        # Not through sys.stdout, whose lock Python waits for as it exits.
+        # This bypasses sys.stdout, since Python waits for that object's lock when it exits.
         with suppress(OSError), open(sys.stdout.fileno(), "wb", 0, closefd=False) as out:
             while True:
                 out.write(render(self._queue.get()).encode() + b"\n")

@@ -1,4 +1,4 @@
-"""Options that several commands share."""
+"""The options that several commands share, and the functions that open what they name."""
 
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
@@ -18,43 +18,39 @@ if TYPE_CHECKING:
     from unbraid.storage.store import Store
     from unbraid.web.server import WebServer
 
-Urls = Annotated[
-    list[str] | None,
-    typer.Argument(metavar="[URL]...", help="ircs://[NICK@]HOST[:PORT]/#CHANNEL[,#CHANNEL]"),
-]
+_URL_HELP = "IRC channels to join, as ircs://[NICK@]HOST[:PORT]/#CHANNEL[,#CHANNEL]."
+Urls = Annotated[list[str] | None, typer.Argument(metavar="[URL]...", help=_URL_HELP)]
 Config = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="[default: unbraid.toml, if there is one]")
+    Path | None,
+    typer.Option(metavar="FILE", help="The settings file. [default: unbraid.toml, if it exists]"),
 ]
-Db = Annotated[
-    str | None, typer.Option(metavar="URL", help="[default: as configured, or unbraid.db]")
-]
-Channel = Annotated[str | None, typer.Option(metavar="C", help="Only this channel.")]
+_DB_HELP = "The database: an SQLite file or a URL. [default: from the settings, or unbraid.db]"
+Db = Annotated[str | None, typer.Option(metavar="URL", help=_DB_HELP)]
+Channel = Annotated[str | None, typer.Option(metavar="NAME", help="Show only this channel.")]
 HttpHost = Annotated[
     str | None,
-    typer.Option("--host", metavar="ADDRESS", help="To serve the page on. [default: 127.0.0.1]"),
+    typer.Option(metavar="ADDRESS", help="Serve the page at this address. [default: 127.0.0.1]"),
 ]
 HttpPort = Annotated[
-    int | None, typer.Option("--port", metavar="PORT", help="The page's. [default: 8710]")
+    int | None, typer.Option(metavar="N", help="Serve the page on this port. [default: 8710]")
 ]
-MODEL_HELP = "default, fast, llm:NAME, previous, gap[:MINUTES], a plug-in, or a model's folder."
+MODEL_HELP = (
+    "The model that links messages: default, fast, llm:NAME, previous, gap[:MINUTES], a plug-in, "
+    "or a model's folder."
+)
 Model = Annotated[str | None, typer.Option("--model", metavar="MODEL", help=MODEL_HELP)]
-Review = Annotated[
-    str | None,
-    typer.Option(
-        metavar="MODEL",
-        help="A model that rechecks low-confidence links: local, bert, llm:NAME or a folder.",
-    ),
-]
+_REVIEW_HELP = "A model that rechecks low-confidence links: local, bert, llm:NAME or a folder."
+Review = Annotated[str | None, typer.Option(metavar="MODEL", help=_REVIEW_HELP)]
 ReviewBelow = Annotated[
     float | None,
     typer.Option(metavar="P", help="Review links under this confidence. [default: the reviewer's]"),
 ]
 Llm = Annotated[
     list[str] | None,
-    typer.Option(metavar="KEY=VALUE", help="An LLM setting, such as by=utterance. It can repeat."),
+    typer.Option(metavar="KEY=VALUE", help="Set an LLM setting, such as by=utterance. Repeatable."),
 ]
 DryRun = Annotated[
-    bool, typer.Option("--dry-run", help="Only estimate the LLM's calls and tokens.")
+    bool, typer.Option("--dry-run", help="Estimate the LLM's calls and tokens without calling it.")
 ]
 Output = Annotated[
     str, typer.Option(metavar="NAME", help="What to print: text, jsonl, links, html or a plug-in.")
@@ -109,7 +105,7 @@ def open_web(settings: "HttpSettings", host: str | None, port: int | None) -> "W
 
 
 def find_channels(wanted: str | None, store: "Store") -> dict[ChannelKey, str]:
-    """With their titles: those of that name; or failing that, of that name or title in any case."""
+    """Map the channels called `wanted` to their titles. If none is, match loosely, by title too."""
     titles = store.titles()
     known = {key: titles.get(key, key.channel) for key in store.channels()}
     if wanted is None:
@@ -118,8 +114,7 @@ def find_channels(wanted: str | None, store: "Store") -> dict[ChannelKey, str]:
     alike = {
         key: title
         for key, title in known.items()
-        if wanted.lower().lstrip("#")
-        in (key.channel.lower().lstrip("#"), title.lower().lstrip("#"))
+        if wanted.lower().lstrip("#") in (name.lower().lstrip("#") for name in (key.channel, title))
     }
     if not alike:
         names = sorted(set(known.values()))

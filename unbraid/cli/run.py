@@ -1,25 +1,9 @@
-"""`unbraid run`"""
-
 import sys
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from unbraid.cli.options import (
-    Config,
-    Db,
-    HttpHost,
-    HttpPort,
-    Llm,
-    Lookahead,
-    MaxWait,
-    Model,
-    Review,
-    ReviewBelow,
-    Urls,
-    open_model,
-    open_web,
-)
+from unbraid.cli import options
 
 if TYPE_CHECKING:
     from unbraid.daemon.settings import Settings
@@ -27,23 +11,23 @@ if TYPE_CHECKING:
 
 
 def run(
-    urls: Urls = None,
-    config: Config = None,
-    db: Db = None,
+    urls: options.Urls = None,
+    config: options.Config = None,
+    db: options.Db = None,
     show: Annotated[
         bool | None,
         typer.Option(help="Print each message in its provisional thread. [default: on a terminal]"),
     ] = None,
-    host: HttpHost = None,
-    port: HttpPort = None,
-    model: Model = None,
-    review: Review = None,
-    review_below: ReviewBelow = None,
-    llm: Llm = None,
-    lookahead: Lookahead = None,
-    max_wait: MaxWait = None,
+    host: options.HttpHost = None,
+    port: options.HttpPort = None,
+    model: options.Model = None,
+    review: options.Review = None,
+    review_below: options.ReviewBelow = None,
+    llm: options.Llm = None,
+    lookahead: options.Lookahead = None,
+    max_wait: options.MaxWait = None,
 ) -> None:
-    """Thread live channels into a database, until stopped."""
+    """Split live channels into threads, and store them. This daemon runs until it is stopped."""
     import asyncio
 
     from unbraid.cli.live_view import LiveView
@@ -61,7 +45,7 @@ def run(
     if web := _open_web(settings, host, port) if has_flag or settings.http.enabled else None:
         connectors.append(HttpConnector())
     decoding = settings.decoding
-    scorer, deadline = open_model(
+    scorer, deadline = options.open_model(
         model or decoding.model,
         review or decoding.review,
         decoding.review_below if review_below is None else review_below,
@@ -85,13 +69,13 @@ def run(
 
 
 def _open_web(settings: "Settings", host: str | None, port: int | None) -> "WebServer | None":
-    """A page that nobody asked for is no reason for a second daemon not to start."""
+    """If the port is taken and the user did not ask for the page, the daemon runs without it."""
     import structlog
 
     from unbraid.web.server import PortTakenError
 
     try:
-        return open_web(settings.http, host, port)
+        return options.open_web(settings.http, host, port)
     except PortTakenError as error:
         if settings.asks_for_http or host is not None or port is not None:
             raise

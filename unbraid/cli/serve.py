@@ -1,12 +1,10 @@
-"""`unbraid serve`"""
-
 from unbraid.cli.options import Config, Db, HttpHost, HttpPort, open_web
 
 
 def serve(
     db: Db = None, host: HttpHost = None, port: HttpPort = None, config: Config = None
 ) -> None:
-    """Show a database in the page and the API, with no connectors."""
+    """Serve the web page and the HTTP API for a database. No connectors run."""
     import asyncio
 
     from unbraid.daemon.logs import configure_logging

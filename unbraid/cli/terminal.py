@@ -14,7 +14,7 @@ def say(line: str) -> None:
 
 
 def progress_bar(wanted: bool = True) -> "Progress":
-    """Drawn only on a terminal, and gone when it is done."""
+    """Make a bar that is drawn only on a terminal, and disappears when it is done."""
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeRemainingColumn
 
@@ -32,7 +32,7 @@ def progress_bar(wanted: bool = True) -> "Progress":
 
 
 def announce_compiling(may_interpret: bool = False) -> None:
-    """Explain the one slow start. With `may_interpret`, the first messages do not wait for it."""
+    """Tell the user when Numba compiles. With `may_interpret`, plain Python scores meanwhile."""
     from unbraid.scoring.default.compiled import first_run
 
     first_run.may_interpret = may_interpret

@@ -1,4 +1,4 @@
-"""`unbraid threads`, `open` and `search`: the bot's answers, in the terminal."""
+"""`unbraid threads`, `open` and `search` print the bot's answers in the terminal."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -11,15 +11,15 @@ import typer
 from unbraid.cli.options import Channel, Config, Db, find_channels
 from unbraid.cli.terminal import say
 from unbraid.core.errors import InputError
+from unbraid.core.message import ChannelKey
 from unbraid.outputs.escaping import printable, printable_json
 
 if TYPE_CHECKING:
-    from unbraid.core.message import ChannelKey
     from unbraid.threads.queries import Threads
 
-Limit = Annotated[int, typer.Option(metavar="N", min=1, max=10_000, help="For each channel.")]
+Limit = Annotated[int, typer.Option(metavar="N", min=1, max=10_000, help="List N per channel.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON Lines.")]
-#: A line for people, and the same for programs.
+#: One result, as a line of text and as the fields of its JSON form.
 _Row = tuple[str, dict[str, object]]
 
 
@@ -36,7 +36,7 @@ def threads(
     """List the latest conversations, or print one."""
     from unbraid.threads.wording import dated, said, summary
 
-    def rows(queries: "Threads", key: "ChannelKey") -> Iterator[_Row]:
+    def rows(queries: "Threads", key: ChannelKey) -> Iterator[_Row]:
         return ((summary(each, dated), each.to_dict()) for each in queries.active(key, limit))
 
     if number is None:
@@ -59,24 +59,24 @@ def open_questions(
     """List the questions that nobody has answered, oldest first."""
     from unbraid.threads.wording import dated, question
 
-    def rows(queries: "Threads", key: "ChannelKey") -> Iterator[_Row]:
+    def rows(queries: "Threads", key: ChannelKey) -> Iterator[_Row]:
         return ((question(each, dated), each.to_dict()) for each in queries.open_questions(key))
 
     _list(rows, "no open questions", db, channel, as_json, config)
 
 
 def search(
-    words: Annotated[list[str], typer.Argument(metavar="WORD...")],
+    words: Annotated[list[str], typer.Argument(metavar="WORD...", help="The words to find.")],
     db: Db = None,
     channel: Channel = None,
     limit: Limit = 20,
     as_json: AsJson = False,
     config: Config = None,
 ) -> None:
-    """List the threads in which one message has all the words, the latest first."""
+    """Search for threads, latest first. One message must have all the words."""
     from unbraid.threads.wording import dated, hit
 
-    def rows(queries: "Threads", key: "ChannelKey") -> Iterator[_Row]:
+    def rows(queries: "Threads", key: ChannelKey) -> Iterator[_Row]:
         hits = queries.search(key, wanted := " ".join(words), limit)
         return ((hit(each, wanted, dated), each.to_dict()) for each in hits)
 
@@ -84,7 +84,7 @@ def search(
 
 
 def _list(
-    rows: Callable[["Threads", "ChannelKey"], Iterable[_Row]],
+    rows: Callable[["Threads", ChannelKey], Iterable[_Row]],
     if_none: str,
     db: str | None,
     channel: str | None,
@@ -93,11 +93,11 @@ def _list(
 ) -> None:
     listed = 0
     with _opened(db, channel, config) as (queries, titles):
-        namesakes = Counter(titles.values())
+        title_counts = Counter(titles.values())
         for key, title in titles.items():
             found = list(rows(queries, key))
             if found and not as_json:
-                heading = f"{title} ({key.origin})" if namesakes[title] > 1 else title
+                heading = f"{title} ({key.origin})" if title_counts[title] > 1 else title
                 print("\n" * bool(listed) + printable(heading))
             for line, fields in found:
                 print(printable_json(fields) if as_json else printable(line))
@@ -109,7 +109,7 @@ def _list(
 @contextmanager
 def _opened(
     db: str | None, channel: str | None, config: Path | None
-) -> Iterator[tuple["Threads", dict["ChannelKey", str]]]:
+) -> Iterator[tuple["Threads", dict[ChannelKey, str]]]:
     from unbraid.daemon.settings import load_settings
     from unbraid.storage.store import Store
     from unbraid.threads.queries import Threads

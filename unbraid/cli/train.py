@@ -1,5 +1,3 @@
-"""`unbraid train`"""
-
 import math
 from collections.abc import Callable
 from enum import StrEnum
@@ -21,7 +19,7 @@ if TYPE_CHECKING:
     from unbraid.formats.labels.labelled import LabelledLog
     from unbraid.training.trainer import Recipe
 
-_SAY_EVERY = 60.0  # seconds
+_REPORT_EVERY = 60.0  # Seconds.
 
 
 class Kind(StrEnum):
@@ -40,30 +38,29 @@ def train(
     data: Annotated[
         list[str],
         typer.Argument(
-            metavar="DATA...",
-            help="Labelled logs; or with --from, a database or an export.",
+            metavar="DATA...", help="Labelled logs. With --from, also a database or an export."
         ),
     ],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Where the model goes.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to save the model in.")],
     base: Annotated[
         str | None,
-        typer.Option("--from", metavar="MODEL", help="Adapt 'default', or a folder, to this chat."),
+        typer.Option("--from", metavar="MODEL", help="Adapt 'default' or a saved model to DATA."),
     ] = None,
-    kind: Annotated[Kind, typer.Option(help="What to train.")] = Kind.DEFAULT,
+    kind: Annotated[Kind, typer.Option(help="The kind of model to train.")] = Kind.DEFAULT,
     changes: Annotated[
         list[str] | None,
-        typer.Option("--set", metavar="KEY=VALUE", help="Change a setting of the recipe."),
+        typer.Option("--set", metavar="KEY=VALUE", help="Change a training setting. Repeatable."),
     ] = None,
-    seed: Annotated[int, typer.Option(min=0, max=2**32, metavar="N")] = 0,
+    seed: Annotated[int, typer.Option(min=0, max=2**32, metavar="N", help="The random seed.")] = 0,
     validation: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Labelled logs to score the model on.")
     ] = None,
     time_limit: Annotated[
         float | None,
-        typer.Option(min=0, metavar="MINUTES", help="Then save the model and a checkpoint."),
+        typer.Option(min=0, metavar="MINUTES", help="Stop after this long, and save a checkpoint."),
     ] = None,
-    resume: Annotated[bool, typer.Option("--resume", help="Go on from DIR's checkpoint.")] = False,
-    force: Annotated[bool, typer.Option("--force", help="Replace a model that is in DIR.")] = False,
+    resume: Annotated[bool, typer.Option("--resume", help="Resume from the checkpoint.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Overwrite the model in --out.")] = False,
 ) -> None:
     """Train the default model, DiHRL or a reviewer, or adapt a model. Needs the 'neural' extra."""
     stop_at = math.inf if time_limit is None else monotonic() + 60 * time_limit
@@ -71,35 +68,33 @@ def train(
     if kind is not Kind.DEFAULT:
         require("neural", "training", "transformers", "peft")
     elif resume or time_limit is not None:
-        raise InputError("--time-limit and --resume are for another --kind than default")
+        raise InputError("--time-limit and --resume do not apply to --kind default")
     from unbraid.formats.labels.annotations import is_labelled, read_labelled
     from unbraid.scoring.folder import DESCRIPTION
     from unbraid.training import checkpoints
 
     begun = checkpoints.can_resume(out)
     if resume and not begun:
-        raise InputError(f"{out}: it holds no checkpoint; leave out --resume, to start afresh")
+        raise InputError(f"{out}: it has no checkpoint; leave out --resume to start a new run")
     if not (resume or force) and (begun or (out / DESCRIPTION).exists()):
-        held = "a run to --resume" if begun else "a model already"
-        raise InputError(f"{out}: it holds {held}; name another folder, or add --force")
+        held = "a run to --resume" if begun else "a model"
+        raise InputError(f"{out}: it already has {held}; name another folder, or add --force")
     if base is not None:
         if kind is not Kind.DEFAULT or validation:
-            raise InputError(
-                "--from is for the default kind, and holds out its own validation data"
-            )
+            raise InputError("--from needs --kind default, and takes no --validation data")
         if changes:
-            raise InputError("--set is for training from nothing, not for --from")
+            raise InputError("--set is for training a new model, so it cannot be used with --from")
         adapt(base, data, out, seed)
         return
     if any("://" in each or (Path(each).exists() and not is_labelled(Path(each))) for each in data):
         raise InputError(
-            "training from nothing needs labelled logs, and this has no NAME.annotation.txt; for "
+            "training a new model needs labelled logs, and this has no NAME.annotation.txt; for "
             "your own chat, add --from default"
         )
     fit = _trainer(kind, changes or [], out, seed, stop_at)
     logs = [log for path in data for log in read_labelled(Path(path))]
     held_out = read_labelled(validation) if validation else []
-    out.mkdir(parents=True, exist_ok=True)  # if this is to fail, let it be now
+    out.mkdir(parents=True, exist_ok=True)  # If this fails, it fails before the long work.
     if force and not resume:
         checkpoints.discard(out)
     announce_compiling()
@@ -117,7 +112,7 @@ def train(
 def _trainer(
     kind: Kind, changes: list[str], out: Path, seed: int, stop_at: float
 ) -> Callable[[list["LabelledLog"], "Progress"], bool]:
-    """Checks the settings. The function trains, saves, and says whether it got to the end."""
+    """Check the recipe. Return a function that trains, saves, and says whether it finished."""
     from unbraid.config.changes import with_changes
     from unbraid.training.loop import Run
 
@@ -161,16 +156,16 @@ def _train_default(
 
 
 def _step_reporter(bar: "Progress") -> Callable[[int, int, float], None]:
-    task, losses, next_word = bar.add_task("Training", total=None), [], 0.0
+    task, losses, next_report = bar.add_task("Training", total=None), [], 0.0
 
     def on_step(step: int, steps: int, loss: float) -> None:
-        nonlocal next_word
+        nonlocal next_report
         losses.append(loss)
         bar.update(task, completed=step, total=steps)
-        if monotonic() >= next_word or step == steps:
+        if monotonic() >= next_report or step == steps:
             say(f"step {step:,} of {steps:,}: loss {fmean(losses):.3f}")
             losses.clear()
-            next_word = monotonic() + _SAY_EVERY
+            next_report = monotonic() + _REPORT_EVERY
 
     return on_step
 

@@ -1,4 +1,4 @@
-"""What a run with a slow scorer ends by saying."""
+"""The summary of calls and fallbacks that ends a run with a slow scorer."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -13,17 +13,17 @@ if TYPE_CHECKING:
 
 @contextmanager
 def reporting_usage(scorer: "Scorer[Any]", dry_run: bool) -> Iterator[Counter[str]]:
-    """Gives a tally for each link's `decided_by`. What was spent is said even if the run fails."""
+    """Yield a counter for the links' `decided_by`. The usage is printed even if the run fails."""
     from unbraid.core.scorer import FALLBACK, SlowScorer
     from unbraid.scoring.models import llm_of
 
-    deciders = Counter[str]()
+    decided_by = Counter[str]()
     usage = llm.client.usage if (llm := llm_of(scorer)) else None
     try:
-        yield deciders
+        yield decided_by
     finally:
-        if isinstance(scorer, SlowScorer) and (total := deciders.total()) and not dry_run:
-            counts = dict(deciders.most_common()) | {FALLBACK: deciders[FALLBACK]}
+        if isinstance(scorer, SlowScorer) and (total := decided_by.total()) and not dry_run:
+            counts = dict(decided_by.most_common()) | {FALLBACK: decided_by[FALLBACK]}
             shares = (f"{name} {count:,} ({count / total:.0%})" for name, count in counts.items())
             say(f"decided by {', '.join(shares)}")
         if usage and not dry_run:
@@ -35,7 +35,7 @@ def reporting_usage(scorer: "Scorer[Any]", dry_run: bool) -> Iterator[Counter[st
             )
     if usage and dry_run:
         print(
-            f"{deciders.total():,} messages would take about {usage.calls:,} calls, "
+            f"{decided_by.total():,} messages would take about {usage.calls:,} calls, "
             f"{usage.prompt_tokens:,} tokens in and {usage.answer_tokens:,} out; "
             f"{usage.cached:,} more answers are in the cache"
         )

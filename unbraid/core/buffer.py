@@ -1,4 +1,4 @@
-"""A sliding array, which compiled code can index plainly: no ring, no wrap-around."""
+"""A sliding array. Unlike a ring buffer it never wraps, so compiled code can index it directly."""
 
 from typing import Any
 
@@ -11,27 +11,27 @@ _SLACK = 32
 
 
 class RecordBuffer:
-    """The latest `size` records of an endless array, oldest first."""
+    """Holds the latest `size` records that were added, oldest first."""
 
     def __init__(self, dtype: np.dtype[Any], size: int) -> None:
         self._size = size
-        #: The bytes of the records, which stop at the `end`th.
-        self.memory = bytearray(8 * dtype.itemsize)  # most channels are quiet, so start small
+        #: The raw bytes of the array. The newest record is number `end - 1`.
+        self.memory = bytearray(8 * dtype.itemsize)  # It starts small, as most channels do.
         self.end = 0
         self._buffer = np.frombuffer(self.memory, dtype)
-        #: A view, good until the next `extend`.
+        #: A view of the latest records, which is valid until the next call of `extend`.
         self.records: Array = self._buffer[:0]
 
     def extend(self) -> Array:
         """Add one record, all zeros, and return `records`."""
         if self.end == len(self._buffer):
-            self._move()
+            self._compact()
         self.end = end = self.end + 1
         self.records = self._buffer[end - self._size if end > self._size else 0 : end]
         return self.records
 
-    def _move(self) -> None:
-        """It grows only twice, and then slides in place, or many tapes would fragment the heap."""
+    def _compact(self) -> None:
+        """Move the records to the front. Grow only twice, or many buffers would fragment memory."""
         dtype, self.end = self.records.dtype, len(self.records)
         kept = self.memory[-self.end * dtype.itemsize :]
         room = _SLACK if len(self._buffer) < _SLACK else self._size + _SLACK

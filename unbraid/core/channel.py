@@ -3,20 +3,20 @@
 Deadline. A message gets a provisional link at once. It falls due when ω more messages have
 arrived or `max_wait` seconds have passed, and its link is then final.
 
-Easy-first. When a message falls due, settle the most confident waiting message, score again
-those that this affects, and repeat until the due one is settled. DiHRL's Algorithm 1 can put
-off a hard message for ever; the deadline is what makes it a stream. A link that the scorer
-is sure of from the first is the easiest of all, and is settled without waiting for its turn.
+Easy-first. When a message falls due, the decoder settles the most confident waiting message,
+scores again those that this affects, and repeats until the due one is settled. Without the
+deadline, DiHRL's Algorithm 1 could put off a hard message for ever. If the scorer is sure of a
+message's first link, that link is settled on arrival.
 
-Review. A link that is in doubt gets one second opinion, just before it is settled. Where the
-deadline has a `stretch`, that many links are settled together, after one review of them all.
+Review. A low-confidence link is reviewed once, just before it is settled. If the deadline has a
+`stretch`, that many links are reviewed in one request and settled together.
 
-Time. The clock is the messages' own time, and never runs back. What a newcomer's time makes due
-is decided without seeing it, so a replay decides as the live channel did.
+Time. The clock is the messages' own time, and never runs back. Links that fall due because of a
+new message's time are decided without that message, so a replay decides as the live channel did.
 
 Stated replies are settled on arrival, however far back they point.
 
-Rebuilding. All state follows from the latest assignments: see `restore`.
+Rebuilding. The decoder's whole state follows from its latest assignments: see `restore`.
 """
 
 import math
@@ -30,19 +30,16 @@ from unbraid.core.message import PLATFORM, Assignment, Message, Stage
 from unbraid.core.scorer import Prediction, Scorer, ScoreRequest, Steps
 from unbraid.core.window import PROVISIONAL, SETTLED, Node, StateT, Window
 
-_Asking = Generator[ScoreRequest[StateT], Sequence[Prediction], None]
-#: Called with each link as it is settled, and with its number among those since the last arrival.
+_Requests = Generator[ScoreRequest[StateT], Sequence[Prediction], None]
+#: Called as each link is settled, with its rank among those settled since the last arrival.
 OnSettle = Callable[[Node, Prediction, int], None]
 
 
 class Channel(Generic[StateT]):
-    """Run each call's steps to their end before making the next. Each message comes once."""
+    """The caller must finish each call's steps before the next call, and give each message once."""
 
     def __init__(
-        self,
-        scorer: Scorer[StateT],
-        deadline: Deadline,
-        on_settle: OnSettle | None = None,
+        self, scorer: Scorer[StateT], deadline: Deadline, on_settle: OnSettle | None = None
     ) -> None:
         state = scorer.new_state(scorer.reach + deadline.lookahead + 1)
         self._graph = ReplyGraph(Window(scorer.reach, scorer.rereads, deadline.lookahead, state))
@@ -54,7 +51,7 @@ class Channel(Generic[StateT]):
         self._on_settle = on_settle
         self._clock = -math.inf
         self._step = 0
-        self._choices: dict[Node, Choice] = {}  # those that scoring again would only repeat
+        self._choices: dict[Node, Choice] = {}  # Cached until the window changes.
 
     @property
     def due_in(self) -> float | None:
@@ -63,17 +60,17 @@ class Channel(Generic[StateT]):
         return self._deadline.max_wait - (self._clock - waiting[0].clock) if waiting else None
 
     def preprocess(self, messages: Iterable[Message]) -> None:
-        """Say which messages `receive` will be given next. It changes no link, but saves time."""
+        """Prepare in one batch for the next calls of `receive`. This only saves time."""
         self._graph.window.state.preprocess(each for each in messages if not each.in_thread)
 
     def receive(self, message: Message, parent_thread: str | None = None) -> Steps[StateT]:
         """Link a new message, and finalise what it makes due.
 
-        `parent_thread` is the stored thread of `message.reply_to`, if the driver knows of one.
-        It is used when that parent has left the window.
+        `parent_thread` is the stored thread of `message.reply_to`, if the engine knows of one.
+        The decoder uses it when that parent has left the window.
         """
         graph, stated, self._step = self._graph, _stated_parent(message), 0
-        above = None if stated is None else graph.find_waiting(stated)
+        parent = None if stated is None else graph.find_waiting(stated)
         self._clock = clock = max(self._clock, message.time.timestamp())
         if self._finalise_settled(clock):
             yield from self._finalise(clock)
@@ -90,7 +87,7 @@ class Channel(Generic[StateT]):
                 self._link(node, choice, PROVISIONAL)
                 self._choices[node] = choice
         else:
-            graph.add(self._stated(message, above, parent_thread))
+            graph.add(self._stated_node(message, parent, parent_thread))
         if self._finalise_settled(clock):
             yield from self._finalise(clock)
         return graph.take_changes()
@@ -102,14 +99,14 @@ class Channel(Generic[StateT]):
         return self._graph.take_changes()
 
     def finish(self) -> Steps[StateT]:
-        """The input has ended, so everything is due."""
+        """Finalise every link, because the input has ended."""
         return self.expire(math.inf)
 
     def restore(self, stored: Assignment) -> None:
-        """Take back one assignment that this channel gave out before. Give them oldest first.
+        """Load one assignment that this channel made earlier. Load the oldest first.
 
-        With those that are not final, and the scorer's `history` of final ones before them
-        (not counting talk inside native threads), it goes on as if it had never stopped.
+        To continue as if it had never stopped, the channel needs the assignments that are not
+        final, and the scorer's `history` of final ones before them (outside native threads).
         """
         node = Node(
             stored.message,
@@ -125,20 +122,20 @@ class Channel(Generic[StateT]):
         self._graph.add(node)
         if stored.final:
             self._graph.finalise_oldest()
-        self._graph.window.make_room(len(self._graph.waiting))
+        self._graph.window.reserve(len(self._graph.waiting))
         self._graph.take_changes()
 
-    def _stated(self, message: Message, above: Node | None, parent_thread: str | None) -> Node:
+    def _stated_node(self, message: Message, parent: Node | None, thread: str | None) -> Node:
         window, stated = self._graph.window, _stated_parent(message)
-        if above:
-            parent_thread = above.thread
+        if parent:
+            thread = parent.thread
         elif stated is not None and (position := window.find(stated)) is not None:
-            parent_thread = window.thread_at(position)
-        thread = parent_thread or stated or message.id
+            thread = window.thread_at(position)
+        thread = thread or stated or message.id
         return Node(message, self._clock, thread, stated, 1.0, PLATFORM, SETTLED)
 
     def _finalise_settled(self, now: float) -> bool:
-        """Finalise what is due, up to the first that is not settled. Says whether one was met."""
+        """Finalise due links in order. Return True on reaching a due link that is not settled."""
         waiting, deadline = self._graph.waiting, self._deadline
         while waiting and (
             len(waiting) > deadline.lookahead or now - waiting[0].clock >= deadline.max_wait
@@ -148,8 +145,8 @@ class Channel(Generic[StateT]):
             self._graph.finalise_oldest()
         return False
 
-    def _finalise(self, now: float) -> _Asking[StateT]:
-        """Settle the easiest of the waiting messages in turn, until none is due."""
+    def _finalise(self, now: float) -> _Requests[StateT]:
+        """Settle the most confident waiting message, again and again, until none is due."""
         waiting, choices = self._graph.waiting, self._choices
         while self._finalise_settled(now):
             unsettled = [node for node in waiting if node.stage is PROVISIONAL]
@@ -164,22 +161,22 @@ class Channel(Generic[StateT]):
             for node in unsettled:
                 if choices[node].confidence < self._review_below:
                     yield from self._score([node], [choices[node].prediction])
-                guess = node.distance
+                old_distance = node.distance
                 self._link(node, choices.pop(node), SETTLED)
-                if self._sees_settling or node.distance != guess:
+                if self._sees_settling or node.distance != old_distance:
                     choices.clear()
                 if not choices or node is waiting[0]:
                     break
 
-    def _settle_together(self, nodes: list[Node]) -> _Asking[StateT]:
+    def _settle_together(self, nodes: list[Node]) -> _Requests[StateT]:
         choices = self._choices
-        if doubtful := [node for node in nodes if choices[node].confidence < self._review_below]:
-            yield from self._score(doubtful, [choices[node].prediction for node in doubtful])
+        if unsure := [node for node in nodes if choices[node].confidence < self._review_below]:
+            yield from self._score(unsure, [choices[node].prediction for node in unsure])
         for node in nodes:
             self._link(node, choices[node], SETTLED)
         choices.clear()
 
-    def _score(self, nodes: list[Node], to_review: Sequence[Prediction] = ()) -> _Asking[StateT]:
+    def _score(self, nodes: list[Node], to_review: Sequence[Prediction] = ()) -> _Requests[StateT]:
         window = self._graph.window
         positions: list[Any] = [node.position for node in nodes]
         predictions = yield ScoreRequest(window, positions, to_review)

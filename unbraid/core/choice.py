@@ -1,4 +1,4 @@
-"""From a scorer's probabilities to one link."""
+"""Chooses one link from a scorer's probabilities."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ from unbraid.core.window import Window
 
 class Choice(Struct, frozen=True, gc=False):
     confidence: float
-    #: How far back the parent is.
+    #: How many messages back the parent is, or 0 if the message starts a thread.
     distance: int
     prediction: Prediction
 
@@ -21,15 +21,11 @@ def choose(window: Window[Any], position: int, prediction: Prediction) -> Choice
     Three candidates at 0.2 in one thread beat one at 0.4 in another: readers mind a wrong
     thread far more than a wrong parent.
     """
-    distances, probabilities, thread = (
-        prediction.distances,
-        prediction.probabilities,
-        prediction.thread,
-    )
-    if thread is None and (probability := max(probabilities)) > 0.5:  # no thread can beat its own
-        return Choice(
-            _rounded(probability), distances[probabilities.index(probability)], prediction
-        )
+    distances, probabilities = prediction.distances, prediction.probabilities
+    thread = prediction.thread
+    if thread is None and (probability := max(probabilities)) > 0.5:  # Its thread must win too.
+        distance = distances[probabilities.index(probability)]
+        return Choice(_rounded(probability), distance, prediction)
 
     threads, index = window.threads, position - window.end
     totals: dict[str, float] = {}
@@ -46,12 +42,12 @@ def choose(window: Window[Any], position: int, prediction: Prediction) -> Choice
 
 
 def _rounded(probability: float) -> float:
-    """To four places. `round` would do it by way of a string."""
+    """Round to four places. The built-in `round` is slower, since it goes through a string."""
     return int(probability * 10_000 + 0.5) / 10_000
 
 
 def _distance_to(thread: str, window: Window[Any], position: int) -> int:
-    """To the latest message of a named thread that has no candidate in it."""
+    """Find a thread's latest message, for a scorer that named it but gave no candidate in it."""
     if thread == window[position].message.id:
         return 0
     for earlier in range(position - 1, window.start - 1, -1):

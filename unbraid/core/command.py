@@ -1,4 +1,4 @@
-"""What somebody asks of the bot."""
+"""The bot's commands, and how they are parsed from chat."""
 
 import re
 from collections.abc import Mapping
@@ -16,49 +16,48 @@ _NUMBER = re.compile(r"[#\[]?([0-9]{1,15})\]?")
 class Command(NamedTuple):
     verb: str
     channel: str | None = None
-    #: The message to read from, or where a list goes on.
+    #: The message number to start reading from, or the place from which a list continues.
     number: int | None = None
     words: str = ""
 
     def as_plain_search(self) -> "Command | None":
-        """`search #include` is one, if the asker is in no channel of that name."""
+        """Read `search #include` as plain words, for an asker who is in no channel of that name."""
         if self.verb == "search" and self.channel:
             return Command("search", words=f"{self.channel} {self.words}")
         return None
 
 
 class Voice(NamedTuple):
-    """How the bot speaks on a platform."""
+    """The bot's command prefix and size limits on one platform."""
 
-    #: What comes before a verb.
     prefix: str
-    #: The most entries in a list, and messages of a thread, in one answer.
+    #: The most entries of a list that one answer shows.
     rows: int
+    #: The most messages of a thread that one answer shows.
     page: int
 
 
 class Request(NamedTuple):
     command: Command
     origin: str
-    #: Those that it may be about, with their titles. The asker is a member of each.
+    #: The channels that the command may read, with their titles. The asker is a member of each.
     channels: Mapping[str, str]
     speaker: str
-    #: Who the platform vouches that they are, if it does.
     account: str | None
     time: datetime
     voice: Voice
-    #: In place of the command's number.
+    #: The platform's id of the message to read, given instead of `command.number`.
     message_id: str | None = None
 
 
 def parse_command(text: str) -> Command | None:
-    """None for "open the kiln", say, which is chat, or is meant for another bot."""
+    """Return None for text such as "open the kiln", which is chat or is meant for another bot."""
     if not (parts := _COMMAND.fullmatch(text.strip()[:500])):
         return None
     command, rest = Command(parts["verb"].lower(), parts["channel"]), parts["rest"] or ""
     if command.verb == "search":
         return command._replace(words=rest)
-    if command.verb == "forgetme":  # it cannot be undone, so anything more only gets the help
+    if command.verb == "forgetme":  # An erasure cannot be undone, so extra words get the help.
         return Command("help") if rest or command.channel else command
     if command.verb != "help" and (number := _NUMBER.fullmatch(rest)):
         return command._replace(number=int(number[1]))

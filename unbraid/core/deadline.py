@@ -15,9 +15,9 @@ class Deadline:
 
     lookahead: int
     max_wait: float
-    #: If not, only the message that is due is settled: the paper's left-to-right decoding.
+    #: If false, links are settled in order of arrival: the DiHRL paper's left-to-right decoding.
     easy_first: bool = True
-    #: Left to right, so many waiting messages are reviewed and settled together.
+    #: How many waiting messages an LLM reviews and settles together, in left-to-right decoding.
     stretch: int = 1
 
     def __post_init__(self) -> None:
@@ -27,7 +27,7 @@ class Deadline:
             raise InputError(f"max_wait must be 0 seconds or more, not {self.max_wait!r}")
 
     def override(self, lookahead: int | None, max_wait: float | None) -> Self:
-        """This deadline, but for the parts that the user has set."""
+        """Return a copy in which the values that the user has set replace the model's."""
         return replace(
             self,
             lookahead=self.lookahead if lookahead is None else lookahead,

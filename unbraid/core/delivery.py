@@ -1,4 +1,4 @@
-"""What a live source hands over to be stored."""
+"""The types in which a connector hands chat to the daemon to be stored."""
 
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 from unbraid.core.message import ChannelKey, Message
 
-#: The `stamp` of a deletion, which no edit can follow.
+#: The highest `stamp`. A deleted or erased message gets it, so that no edit restores its text.
 DELETED = 1e18
 
 
 @dataclass(frozen=True, slots=True)
 class Gap:
-    """A stretch of a channel that was not heard. With no `start`, from its last stored message."""
+    """A period in which a channel was not heard. `start=None` means its last stored message."""
 
     key: ChannelKey
     start: datetime | None
@@ -30,7 +30,7 @@ class Edit(NamedTuple):
 
 
 class Reject(NamedTuple):
-    """A payload that is no message. `place` tells it from every other of its origin."""
+    """A payload that is not a valid message. `place` identifies it within its origin."""
 
     place: str
     reason: str
@@ -38,7 +38,7 @@ class Reject(NamedTuple):
 
 
 class Listing(NamedTuple):
-    """What a platform says of a channel, and where the connector's own record of it begins."""
+    """A channel's title, and the place in its history from which the connector has recorded it."""
 
     channel: str
     title: str | None
@@ -47,10 +47,10 @@ class Listing(NamedTuple):
 
 @dataclass(slots=True)
 class Delivery:
-    """Stored whole or not at all."""
+    """A batch from one connector. One transaction stores all of it, or none."""
 
     origin: str
-    #: The part of the origin that it came through, if several daemons can share the origin.
+    #: The shard that the batch came from, if several daemons can share the origin.
     shard: str = ""
     messages: list[Message] = field(default_factory=list)
     edits: list[Edit] = field(default_factory=list)
@@ -68,11 +68,11 @@ class Delivery:
 
 
 class Claim(NamedTuple):
-    """The shards of an origin that one daemon is to decide. By default, the whole of it."""
+    """The shards of an origin that one daemon is to link. The default is the whole origin."""
 
     origin: str
     ours: frozenset[str] = frozenset([""])
-    #: All that the origin has now. A channel of any other moves to the next shard that brings it.
+    #: Every current shard. A channel whose shard has gone moves to the next that delivers it.
     existing: frozenset[str] = frozenset([""])
-    #: Whether its final assignments are to be sent out.
+    #: Whether final assignments go into the outbox, to be published.
     publishing: bool = False

@@ -1,4 +1,4 @@
-"""The failures that are not bugs, and so deserve a line rather than a traceback."""
+"""Failures that are not bugs, and so are shown as one line instead of a traceback."""
 
 import traceback
 
@@ -8,7 +8,7 @@ class InputError(ValueError):
 
 
 class NotFoundError(InputError):
-    """It names a message or a channel that is not stored."""
+    """The input names a message or a channel that is not stored."""
 
 
 class StorageError(OSError):
@@ -16,11 +16,11 @@ class StorageError(OSError):
 
 
 class UnreachableError(StorageError):
-    """The database's server does not answer, so that waiting may well help."""
+    """The database server does not answer, so trying again later may help."""
 
 
 class NoAnswerError(Exception):
-    """A slow scorer cannot answer this question, so the default model has to."""
+    """A slow scorer cannot answer this request, so the default model has to."""
 
 
 class OutageError(OSError):
@@ -32,7 +32,7 @@ class BusyError(NoAnswerError):
 
 
 def describe(error: Exception) -> str:
-    """An error that nobody foresaw might quote chat, so it gets only its type and place."""
+    """Describe an error for the log. An unexpected one may quote chat, so its text is left out."""
     if isinstance(error, OSError | InputError):
         return str(error) or type(error).__name__
     frame = traceback.extract_tb(error.__traceback__)[-1]

@@ -1,4 +1,4 @@
-"""The partial-reply graph: who answers whom so far, and the threads that follow from it."""
+"""The partial-reply graph: the links made so far, and the threads that follow from them."""
 
 from collections import deque
 from typing import Generic
@@ -21,29 +21,29 @@ class ReplyGraph(Generic[StateT]):
         return next((node for node in self.waiting if node.message.id == message_id), None)
 
     def add(self, node: Node) -> None:
-        # Talk inside a native thread does not crowd the channel's window.
+        # A message inside a native thread takes no place in the window.
         if not node.message.in_thread:
             self.window.append(node)
         self.waiting.append(node)
-        if node.decided_by:  # if not, `link` is about to be called
-            self._touch(node)
+        if node.decided_by:  # Otherwise the node has no link yet, and `link` is called next.
+            self._mark_changed(node)
 
     def link(self, node: Node, distance: int) -> None:
-        """Give a waiting node the parent so far before it, or none. Its descendants follow it."""
+        """Link a node to the message `distance` back, or to none for 0. Its descendants follow."""
         window, parent, thread = self.window, None, node.message.id
         if distance and node.position is not None:
             index = node.position - window.end - distance
             parent, thread = window.ids[index], window.threads[index]
         has_moved = node.thread != thread and node is not self.waiting[-1]
         node.parent, node.distance, node.thread = parent, distance, thread
-        self._touch(node)
+        self._mark_changed(node)
         if has_moved:
             moved: set[str | None] = set()
             for later in self.waiting:
                 if later is node or later.parent in moved:
                     moved.add(later.message.id)
                     later.thread = thread
-                    self._touch(later)
+                    self._mark_changed(later)
 
     def finalise_oldest(self) -> None:
         node = self.waiting.popleft()
@@ -51,7 +51,7 @@ class ReplyGraph(Generic[StateT]):
         self._finalised.append(node.assignment())
 
     def take_changes(self) -> list[Assignment]:
-        """What has changed since the last call, in order of arrival."""
+        """Return the assignments that changed since the last call, in order of arrival."""
         changes, changed = self._finalised, self._changed
         for node in self.waiting:
             if node in changed:
@@ -60,6 +60,6 @@ class ReplyGraph(Generic[StateT]):
         changed.clear()
         return changes
 
-    def _touch(self, node: Node) -> None:
-        self.window.show_link(node)
+    def _mark_changed(self, node: Node) -> None:
+        self.window.update_link(node)
         self._changed.add(node)

@@ -1,4 +1,4 @@
-"""What goes into the core, and what comes out."""
+"""Messages, which go into the core, and assignments, which come out of it."""
 
 import re
 from datetime import UTC, datetime
@@ -11,10 +11,10 @@ from unbraid.core.errors import InputError
 
 Kind = Literal["message", "action", "system"]
 
-#: What `decided_by` says when no model did.
+#: The values of `decided_by` for a stated reply and for a correction.
 PLATFORM, PERSON = "platform", "person"
 
-#: In characters: a channel, an id, a speaker or an origin; and a text.
+#: The most characters in a name (a channel, an id, a speaker or an origin), and in a text.
 MAX_NAME = 200
 MAX_TEXT = 100_000
 #: Control codes, line separators, and the marks that reorder text.
@@ -26,7 +26,7 @@ def iso(time: datetime) -> str:
 
 
 class ChannelKey(NamedTuple):
-    """Two sources can both have a #help, so a channel is known by its origin too."""
+    """Identifies a channel. The origin is needed because two origins can both have a #help."""
 
     origin: str
     channel: str
@@ -47,9 +47,9 @@ class Message(Struct, frozen=True, array_like=True, gc=False):
     kind: Kind = "message"
     reply_to: str | None = None
     origin: str = ""
-    #: Said inside one of the platform's own threads, out of the channel's sight.
+    #: Whether it was said inside a native thread, where the rest of the channel does not see it.
     in_thread: bool = False
-    #: Who the platform vouches that the speaker is: an IRC services account, or a Slack user's id.
+    #: The identity that the platform vouches for: an IRC services account, or a Slack user id.
     account: str | None = None
 
     def __post_init__(self) -> None:
@@ -60,24 +60,25 @@ class Message(Struct, frozen=True, array_like=True, gc=False):
 
     @property
     def key(self) -> ChannelKey:
-        return tuple.__new__(ChannelKey, (self.origin, self.channel))  # in half the time
+        return tuple.__new__(ChannelKey, (self.origin, self.channel))  # Twice as fast as a call.
 
     @property
     def is_erased(self) -> bool:
+        """An erased message has no speaker and no text. A deleted one keeps its speaker."""
         return not (self.speaker or self.text)
 
 
 class Stage(StrEnum):
     """How far a message's link has come. It never goes back."""
 
-    RECEIVED = "received"  # stored, and not yet shown to the core
-    GUESSED = "guessed"  # the same, but with a link for now: the core awaits a slow scorer
-    PROVISIONAL = "provisional"  # the core's first link
-    SETTLED = "settled"  # the parent is fixed; the thread still follows the parent's
-    FINAL = "final"
+    RECEIVED = "received"  # The message is stored, and the core has not seen it yet.
+    GUESSED = "guessed"  # It has a temporary link, while its channel waits for a slow scorer.
+    PROVISIONAL = "provisional"  # The core has linked it, and may still change the link.
+    SETTLED = "settled"  # Its parent is fixed, but its thread still follows the parent's.
+    FINAL = "final"  # Its thread is fixed too.
 
 
-#: The stages of a message that the core has not been shown.
+#: The stages of a message that the core has not seen yet.
 UNSEEN = (Stage.RECEIVED, Stage.GUESSED)
 
 
@@ -93,12 +94,12 @@ class Assignment(Struct, frozen=True, array_like=True, gc=False):
     #: The channel's clock when the message arrived, in seconds since the epoch.
     clock: float
     revision: int = 0
-    #: Why, if an LLM decided it. It is no more to be trusted than the chat that it may quote.
+    #: An LLM's explanation of the link. It may quote chat, so treat it as untrusted text.
     reason: str | None = None
 
     @classmethod
     def pending(cls, message: Message) -> Self:
-        """What stands for a message until the core has seen it."""
+        """Make the placeholder that a message has until the core has seen it."""
         return cls(message, None, message.id, 0.0, "pending", Stage.RECEIVED, 0.0)
 
     @property
@@ -106,7 +107,7 @@ class Assignment(Struct, frozen=True, array_like=True, gc=False):
         return self.stage is Stage.FINAL
 
     def to_dict(self) -> dict[str, object]:
-        """The assignment as it is written in JSON."""
+        """Return the fields of the assignment's JSON form."""
         message = self.message
         fields: dict[str, object] = {
             "origin": message.origin,

@@ -1,4 +1,4 @@
-"""What may not be stored."""
+"""The rules on what may be stored: opt-outs and the retention horizon."""
 
 import json
 from collections.abc import Iterable
@@ -10,43 +10,43 @@ from msgspec.structs import replace
 
 from unbraid.core.message import Message
 
-#: The origin of an opt-out that holds in all of them.
+#: An opt-out with this origin applies in every origin.
 EVERYWHERE = "*"
 
 
 class Person(NamedTuple):
+    """A case-folded name, which is either an account or a nick that anyone may take."""
+
     origin: str
-    #: Case-folded.
     name: str
-    #: If not, it is a nick, which anyone may take.
     is_account: bool
 
 
 @dataclass
-class Rules:
-    #: What was said before it has been deleted.
+class PrivacyRules:
+    #: Retention has deleted every message from before this time.
     horizon: datetime | None = None
-    #: Until when, or None for good.
+    #: When each person's opt-out ends, or None if it has no end.
     opted_out: dict[Person, datetime | None] = field(default_factory=dict)
 
     def is_too_old(self, message: Message) -> bool:
         return self.horizon is not None and message.time < self.horizon
 
-    def screen(self, message: Message) -> Message:
-        """Of someone who opted out only the place is kept, as a system line that models skip."""
-        for person in people_in(message) if self.opted_out else ():
+    def apply_opt_outs(self, message: Message) -> Message:
+        """Erase an opted-out speaker's message. It becomes a system line, which models skip."""
+        for person in _identities_of(message) if self.opted_out else ():
             if person in self.opted_out:
                 until = self.opted_out[person]
                 if until is None or message.time <= until:
                     return replace(message, speaker="", text="", kind="system", account=None)
         return message
 
-    def bars_payload(self, origin: str, payload: bytes) -> bool:
+    def forbids_payload(self, origin: str, payload: bytes) -> bool:
         lasting = (person for person, until in self.opted_out.items() if until is None)
         return has_name(payload, (p.name for p in lasting if p.origin in (origin, EVERYWHERE)))
 
 
-def people_in(message: Message) -> list[Person]:
+def _identities_of(message: Message) -> list[Person]:
     return [
         Person(origin, name.casefold(), is_account)
         for name, is_account in ((message.speaker, False), (message.account, True))
@@ -56,7 +56,7 @@ def people_in(message: Message) -> list[Person]:
 
 
 def has_name(payload: bytes, names: Iterable[str]) -> bool:
-    """A payload that made no sense has no speaker, so a name counts if it is there as a string."""
+    """Look for any of the names as a JSON string, since a rejected payload has no known speaker."""
     text = payload.decode(errors="replace").casefold()
     spellings = (each for name in names for each in (name, name.title(), name.upper()))
     forms = (json.dumps(each, ensure_ascii=flag) for each in spellings for flag in (True, False))

@@ -17,7 +17,7 @@ from unbraid.core.deadline import Deadline
 from unbraid.core.message import Assignment
 from unbraid.core.window import ScorerState, StateT, Window
 
-#: What `decided_by` says when the default model has decided in a slow scorer's place.
+#: The value of `decided_by` when the default model has decided in a slow scorer's place.
 FALLBACK = "fallback"
 
 _ResultT = TypeVar("_ResultT")
@@ -42,17 +42,17 @@ class ScoreRequest(Struct, Generic[StateT], gc=False):
 
     window: Window[StateT]
     positions: Sequence[int]
-    #: In a request for a review, the prediction by which each position is about to be settled.
+    #: For a review, the prediction that each position would be settled with. Otherwise empty.
     to_review: Sequence[Prediction] = ()
 
     def with_state(self, state: ScorerState) -> "ScoreRequest[Any]":
-        """The same request, for a scorer that works inside another and has its own state."""
+        """Copy the request, for a scorer that works inside another and has its own state."""
         window: Window[Any] = copy(self.window)
         window.state = state
         return ScoreRequest(window, self.positions, self.to_review)
 
 
-#: A piece of the core's work, which returns the assignments that it changed.
+#: One call to the decoder. It yields requests, and returns the assignments that it changed.
 Steps = Generator[ScoreRequest[StateT], Sequence[Prediction], list[Assignment]]
 
 
@@ -67,19 +67,19 @@ class Scorer(Generic[StateT]):
     deadline = Deadline(lookahead=0, max_wait=0)
     #: How many messages back a parent can be.
     reach = 255
-    #: How many messages back it indexes the window. A scorer with its own state may need none.
+    #: How many messages back the scorer reads `window[position]`. With its own state, it may be 0.
     rereads = 255
-    #: How many earlier messages can affect a prediction. A rebuilt channel reads so many.
+    #: How many earlier messages can affect a prediction, and so are read to rebuild a channel.
     history = 255
-    #: Whether a prediction can change when another link is settled without being moved.
+    #: Whether a prediction can change when another link is settled with the parent it already had.
     sees_settling = False
-    #: A link with less confidence is requested again, for review, before it is settled.
+    #: A link with less confidence than this is requested again, for review, before it is settled.
     review_below = 0.0
     #: A first link with this much confidence is settled at once, unless it is to be reviewed.
     sure_from = math.inf
 
     def new_state(self, size: int) -> StateT:
-        """Make what the scorer keeps about one channel, whose window holds `size` messages."""
+        """Make the scorer's state for one channel, whose window holds `size` messages."""
         return cast("StateT", ScorerState())
 
     def score(self, request: ScoreRequest[StateT]) -> list[Prediction]:

@@ -12,13 +12,13 @@ from unbraid.core.buffer import Array, RecordBuffer
 from unbraid.core.message import Assignment, Message, Stage
 
 #: A link as compiled code sees it. `distance` counts back to the parent, and is 0 at the start
-#: of a thread. `thread` means nothing but that it is equal for messages of one thread.
+#: of a thread. `thread` is a hash of the thread's id, which is only good for comparing.
 LINK = np.dtype([("thread", np.int64), ("distance", np.int32), ("settled", np.bool_)], align=True)
 _LINK_SIZE = LINK.itemsize
-_pack_link = struct.Struct("qi?").pack_into  # several times as quick as NumPy
+_pack_link = struct.Struct("qi?").pack_into  # This is several times as fast as NumPy.
 #: The `distance` to a parent that is out of the scorer's reach.
 FAR = 1 << 20
-#: These are used often, and an enum is slow to look its members up.
+#: Looking up an enum's member is slow, and the decoder uses these for every message.
 PROVISIONAL, SETTLED, FINAL = Stage.PROVISIONAL, Stage.SETTLED, Stage.FINAL
 
 
@@ -32,9 +32,9 @@ class Node(Struct, eq=False, gc=False):
     confidence: float = 0.0
     decided_by: str = ""
     stage: Stage = Stage.PROVISIONAL
-    #: Its number among the messages that have entered the window; None if it never did.
+    #: How many messages entered the window before this one. It is None inside a native thread.
     position: int | None = None
-    #: As in a LINK.
+    #: How many messages back the parent is, as in `LINK`.
     distance: int = 0
     reason: str | None = None
 
@@ -56,10 +56,10 @@ class ScorerState:
     """What a scorer keeps about one channel, so that it parses each message only once."""
 
     def read(self, message: Message, clock: float) -> None:
-        """Take in the message that is entering the window."""
+        """Update the state with the message that is entering the window."""
 
     def preprocess(self, messages: Iterable[Message]) -> None:
-        """Prepare for exactly these calls of `read`, if that is quicker in a batch."""
+        """Prepare for `read` to be called with exactly these messages, if a batch is faster."""
 
 
 StateT = TypeVar("StateT", bound=ScorerState)
@@ -68,8 +68,8 @@ StateT = TypeVar("StateT", bound=ScorerState)
 class Window(Generic[StateT]):
     """Holds positions `start` to `end - 1`: their ids, threads and links, and the scorer's state.
 
-    Whole nodes, which indexing gives, are kept only as far back as the scorer rereads them, since a
-    daemon may hold thousands of windows.
+    `window[position]` gives a whole node. Nodes are kept only as far back as the scorer's
+    `rereads`, since a daemon may hold thousands of windows.
     """
 
     def __init__(self, reach: int, rereads: int, lookahead: int, state: StateT) -> None:
@@ -99,13 +99,13 @@ class Window(Generic[StateT]):
         return index >= -len(self.nodes) and self.nodes[index].stage is PROVISIONAL
 
     def find(self, message_id: str) -> int | None:
-        """Its position."""
+        """Return the message's position, or None if it is not in the window."""
         return self.start + self.ids.index(message_id) if message_id in self.ids else None
 
     def append(self, node: Node) -> None:
         if node.parent is not None:
-            above = self.find(node.parent)
-            distance = FAR if above is None else self.end - above
+            parent = self.find(node.parent)
+            distance = FAR if parent is None else self.end - parent
             node.distance = distance if distance <= self._reach else FAR
         node.position = self.end
         self.end += 1
@@ -115,12 +115,12 @@ class Window(Generic[StateT]):
         self.links = self._buffer.extend()
         self.state.read(node.message, node.clock)
 
-    def make_room(self, waiting: int) -> None:
-        """For more nodes than the look-ahead, which are waiting if it was once longer."""
+    def reserve(self, waiting: int) -> None:
+        """Keep room for all waiting nodes. A channel stored with a longer look-ahead has more."""
         if (size := self._rereads + waiting + 1) > (self.nodes.maxlen or 0):
             self.nodes = deque(self.nodes, size)
 
-    def show_link(self, node: Node) -> None:
+    def update_link(self, node: Node) -> None:
         """Bring `threads` and `links` up to date with a node that is not yet final."""
         if node.position is not None:
             index = node.position - self.end

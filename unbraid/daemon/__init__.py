@@ -1,5 +1,5 @@
-"""The live path: connector → inbox → SQL → decider → SQL.
+"""The live service: connector → inbox → database → decider → database.
 
-A message is stored before it is decided, and the decider reads it back. So the table is the one
-queue between them: a slow scorer holds up no connector, and a crash loses no place in line.
+The inbox stores each message, and the decider reads it back to link it. The table is the only
+queue between the two, so a slow scorer holds up no connector, and a crash loses no message.
 """

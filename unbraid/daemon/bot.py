@@ -1,4 +1,4 @@
-"""The bot, whatever the platform. A connector says who asks, and carries the answer to them."""
+"""Answers the bot's commands on any platform. A connector brings each request and its reply."""
 
 import asyncio
 
@@ -23,11 +23,11 @@ class Bot:
         self._database = store.database
         self._threads = Threads(store, settings)
         self._forgetter = forgetter
-        self._turn = asyncio.Lock()  # so that a crowd of askers cannot hold up the storing of chat
+        self._lock = asyncio.Lock()  # One request at a time, so that many cannot delay storing.
 
     async def answer(self, request: Request) -> list[str]:
         try:
-            async with self._turn:
+            async with self._lock:
                 if request.command.verb == "forgetme":
                     return [await asyncio.to_thread(self._forget, request)]
                 return await asyncio.to_thread(answer, self._threads, request)

@@ -1,4 +1,4 @@
-"""From stored messages to stored links."""
+"""The decider reads stored messages, links them with the engine, and stores the links."""
 
 import asyncio
 from collections.abc import Callable, Mapping
@@ -16,23 +16,21 @@ from unbraid.core.message import Assignment, ChannelKey, Stage
 from unbraid.core.scorer import Scorer, SlowScorer
 from unbraid.daemon.inbox import Inbox
 from unbraid.daemon.metrics import QUEUE, FallbackReport
-from unbraid.daemon.retrying import until_stored
+from unbraid.daemon.retrying import retry_storage
 from unbraid.runtime.engine import Engine
 from unbraid.storage.lease import LeaseLostError, ShardLease, StaleChannelsError
 
 _BATCH = 500
-_TICK = 0.25
-#: How often it looks for a slow scorer's answers.
-_POLL = 0.01
-_VERIFY_EVERY = 2.0
-#: A channel leaves memory after between one and two of these, in seconds, with no message.
+#: The seconds between counts of silence, polls of a slow scorer, and checks of an unused lease.
+_TICK, _POLL, _VERIFY_EVERY = 0.25, 0.01, 2.0
+#: A channel leaves memory when it has had no message for one to two times this many seconds.
 IDLE = 600.0
 
 log = structlog.get_logger()
 
 
 class Decider:
-    """Works in rounds, each off the event loop and each one commit."""
+    """Works in rounds. A round links one batch in a worker thread, and commits the links."""
 
     def __init__(
         self,
@@ -52,7 +50,7 @@ class Decider:
         self._on_decided = on_decided
         self._engine: Engine | None = None
         self._silence: dict[ChannelKey, float] = {}
-        self._due: list[ChannelKey] = []  # found by the last tick, for the next round
+        self._due: list[ChannelKey] = []  # The next round calls `expire` for these.
         self._between_rounds = asyncio.Lock()
         self._next_verify = 0.0
         self._stopping = False
@@ -60,26 +58,26 @@ class Decider:
             QUEUE.labels("guessed").set_function(self._backlog)
 
     async def run(self, inbox: Inbox) -> None:
-        """Ends after `stop`, once no stored message is without a link."""
+        """Run rounds until `stop` has been called and every stored message has a link."""
         last_tick = last_sweep = monotonic()
         busy = True
         while True:
-            last_chance = self._stopping
+            was_stopping = self._stopping
             inbox.stored.clear()
             now = monotonic()
-            if now - last_tick >= _TICK and not busy and not last_chance:
+            if now - last_tick >= _TICK and not busy and not was_stopping:
                 self._count_silence(min(now - last_tick, 4 * _TICK), inbox)
                 last_tick = now
             if now - last_sweep >= IDLE and self._engine:
                 self._engine.evict_unused()
                 last_sweep = now
-            while inbox.edited and self._engine:  # to be read again, as after a restart
+            while inbox.edited and self._engine:  # The engine will read the new text.
                 self._engine.evict(inbox.edited.pop())
-            newcomers = await self._round()
-            busy = len(newcomers) == _BATCH
-            inbox.decided([each.message for each in newcomers], busy)
-            self._on_decided(newcomers)
-            if last_chance and not busy:
+            first_links = await self._round()
+            busy = len(first_links) == _BATCH
+            inbox.decided([each.message for each in first_links], busy)
+            self._on_decided(first_links)
+            if was_stopping and not busy:
                 self._drop_engine()
                 self._fallbacks.log(at_once=True)
                 return
@@ -92,11 +90,11 @@ class Decider:
     def stop(self) -> None:
         self._stopping = True
 
-    @until_stored
+    @retry_storage
     async def claim(self, claim: Claim) -> None:
         async with self._between_rounds:
-            self._forget(claim.origin)
-            # If we are cancelled, the thread goes on, and no round may start under it.
+            self._release(claim.origin)
+            # Cancelling this task does not stop the thread, so hold the lock until the thread ends.
             claiming = asyncio.ensure_future(asyncio.to_thread(self._lease.claim, claim))
             try:
                 await asyncio.shield(claiming)
@@ -105,10 +103,10 @@ class Decider:
 
     async def release(self, origin: str) -> None:
         async with self._between_rounds:
-            self._forget(origin)
+            self._release(origin)
 
-    def _forget(self, origin: str) -> None:
-        """Another daemon may write to its channels from now on, so what we know of them is void."""
+    def _release(self, origin: str) -> None:
+        """Drop what is known of an origin, since another daemon may write to it from now on."""
         self._lease.release(origin)
         self._drop_engine()
         self._silence = {key: s for key, s in self._silence.items() if key.origin != origin}
@@ -123,42 +121,42 @@ class Decider:
         self._engine = None
 
     def _count_silence(self, seconds: float, inbox: Inbox) -> None:
-        """The wall clock counts only where we would have heard anything that was said."""
+        """Add to each channel's silence, but only if its connector would have heard a message."""
         due_in = self._engine.due_in() if self._engine else {}
         silence = self._silence = {key: s for key, s in self._silence.items() if key in due_in}
         for key in due_in:
             if self._connectors[key.origin].is_listening(key.channel) and not inbox.holds(key):
-                # From 0, as some of this tick passed before the channel's last message.
+                # The first tick counts as 0, since part of it passed before the last message.
                 silence[key] = silence.get(key, -seconds) + seconds
-        # After a restart all may fall due at once, and each has to be rebuilt.
+        # After a restart every channel may be due and need rebuilding, so take one batch at a time.
         self._due = [key for key, s in silence.items() if s >= due_in[key]][:_BATCH]
 
-    @until_stored
+    @retry_storage
     async def _round(self) -> list[Assignment]:
         async with self._between_rounds:
             try:
                 return await asyncio.to_thread(self._decide)
-            except LeaseLostError as deposed:
-                for origin in deposed.origins:
+            except LeaseLostError as lost:
+                for origin in lost.origins:
                     if not self._connectors[origin].is_shared:
                         raise InputError(f"{origin}: another daemon has taken it over") from None
                     log.warning("deposed", origin=origin)
-                    self._forget(origin)
+                    self._release(origin)
                 return []
 
     def _decide(self) -> list[Assignment]:
         # If this round fails, the next one starts again from what is stored.
         engine, self._engine = self._engine or self._restart(), None
         try:
-            newcomers = self._link(engine)
-        except StaleChannelsError:  # from a save in the middle of a job, which cannot go on
+            first_links = self._link(engine)
+        except StaleChannelsError:  # A save in the middle of a job failed, so start again.
             engine.close()
             return self._decide()
         except BaseException:
             engine.close()
             raise
         self._engine = engine
-        return newcomers
+        return first_links
 
     def _link(self, engine: Engine) -> list[Assignment]:
         messages = self._lease.undecided(_BATCH)
@@ -166,13 +164,13 @@ class Decider:
             self._silence.pop(message.key, None)
         engine.add(messages)
         due, self._due = self._due, []
-        for key in due if len(messages) < _BATCH else ():  # or its next message may be unread
-            if key in self._silence:
+        for key in due:  # After a full batch, a silent channel may still have an unread message.
+            if len(messages) < _BATCH and key in self._silence:
                 engine.expire(key, self._silence[key])
         engine.poll()
-        newcomers = [link for each in messages if (link := engine.find(each.key, each.id))]
+        first_links = [link for each in messages if (link := engine.find(each.key, each.id))]
         try:
-            if not engine.unsaved and monotonic() >= self._next_verify:  # saving verifies too
+            if not engine.unsaved and monotonic() >= self._next_verify:  # `save` also verifies.
                 self._next_verify = monotonic() + _VERIFY_EVERY
                 self._lease.verify()
             engine.save()
@@ -181,16 +179,16 @@ class Decider:
                 engine.discard(key)
                 engine.add(self._lease.undecided(None, Stage.GUESSED, key))
             engine.save()
-            # The next round links theirs again.
-            return [each for each in newcomers if each.message.key not in amended.keys]
-        return newcomers
+            # The next round links the amended channels' messages again.
+            return [each for each in first_links if each.message.key not in amended.keys]
+        return first_links
 
     def _restart(self) -> Engine:
         on_answer = self._fallbacks.count
         engine = Engine(
             self._scorer, self._deadline, self._lease, self._timeout, on_answer=on_answer
         )
-        for key, waited in self._lease.start_afresh().items():
+        for key, waited in self._lease.reset().items():
             engine.set_due(key, self._deadline.max_wait - waited)
         engine.add(self._lease.undecided(None, Stage.GUESSED))
         return engine

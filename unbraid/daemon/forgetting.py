@@ -1,4 +1,4 @@
-"""Erasure from every place that holds chat: the database, and the caches of an LLM's answers."""
+"""Applies erasure and retention wherever chat is kept: in the database and in the LLM's caches."""
 
 import asyncio
 from datetime import UTC, datetime, timedelta
@@ -27,17 +27,17 @@ class Forgetter:
             cache.forget({name, *erased.speakers})
         return erased.messages
 
-    def expire(self, days: float) -> int:
+    def delete_older_than(self, days: float) -> int:
         horizon = datetime.now(UTC) - timedelta(days=days)
         count = erasure.delete_before(self._database, horizon)
         for cache in self._caches():
             cache.forget_before(horizon)
         return count
 
-    async def keep_expiring(self, days: float) -> None:
+    async def enforce_retention(self, days: float) -> None:
         while True:
             try:
-                if count := await asyncio.to_thread(self.expire, days):
+                if count := await asyncio.to_thread(self.delete_older_than, days):
                     log.info("expired", messages=count)
             except StorageError as error:
                 log.warning("cannot expire old messages", reason=str(error))

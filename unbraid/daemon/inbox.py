@@ -1,4 +1,4 @@
-"""From the connectors to a commit."""
+"""The inbox queues what connectors deliver, and stores it in batches."""
 
 import asyncio
 from collections import Counter, deque
@@ -11,13 +11,13 @@ from msgspec import structs
 from unbraid.core.delivery import Delivery, Gap
 from unbraid.core.message import ChannelKey, Message
 from unbraid.daemon import metrics
-from unbraid.daemon.retrying import until_stored
+from unbraid.daemon.retrying import retry_storage
 from unbraid.storage.intake import receive
 from unbraid.storage.store import Store
 
-#: How many messages are held for sources that cannot pause. Past this, they become a gap.
+#: How many messages are queued for connectors that cannot pause. Any more are recorded as a gap.
 CAPACITY = 100_000
-#: The other sources pause while so many stored messages have no link yet.
+#: The other connectors pause while this many stored messages have no link yet.
 MAX_BACKLOG = 5_000
 _BATCH = 1000
 
@@ -25,30 +25,31 @@ log = structlog.get_logger()
 
 
 class Inbox:
-    """Commits, in one transaction, whatever arrived while the commit before was under way."""
+    """Each transaction stores whatever arrived during the previous one."""
 
     def __init__(self, store: Store, capacity: int = CAPACITY) -> None:
-        #: Set after each commit, for the decider.
+        #: The decider waits for this event, which is set after each commit.
         self.stored = asyncio.Event()
-        #: Channels whose stored text has changed, for the decider to take.
+        #: The channels whose stored text has changed. The decider removes each as it evicts it.
         self.edited: set[ChannelKey] = set()
         self._store = store
         self._capacity = capacity
-        # Each stays until it is committed. One with no future is from a source that cannot resend.
+        # A delivery stays here until it is committed. It has no future if it cannot be sent again.
         self._queue: deque[tuple[Delivery, asyncio.Future[None] | None]] = deque()
         self._held: Counter[ChannelKey] = Counter()
         self._gaps: dict[tuple[ChannelKey, str], Gap] = {}
-        self._stopwatch = metrics.Stopwatch()
+        self._latency = metrics.LatencyTimer()
         self._backlog = self._unstored = 0
-        self._arrived, self._empty, self._room = asyncio.Event(), asyncio.Event(), asyncio.Event()
+        self._arrived, self._empty = asyncio.Event(), asyncio.Event()
+        self._has_room = asyncio.Event()
         self._empty.set()
-        self._room.set()
+        self._has_room.set()
         metrics.QUEUE.labels("unstored").set_function(lambda: self._unstored)
         metrics.QUEUE.labels("unlinked").set_function(lambda: self._backlog)
 
     @property
-    def irreplaceable(self) -> int:
-        """How many of the messages that it holds would be lost if the daemon stopped now."""
+    def would_lose(self) -> int:
+        """How many queued messages would be lost if the daemon stopped now."""
         return sum(committed is None for _, committed in self._queue)
 
     def holds(self, key: ChannelKey) -> bool:
@@ -59,7 +60,7 @@ class Inbox:
         for delivery, future in zip(deliveries, futures, strict=True):
             self._enqueue(delivery, future)
         await asyncio.gather(*futures)
-        await self._room.wait()
+        await self._has_room.wait()
 
     def offer(self, message: Message) -> None:
         if len(self._queue) < self._capacity:
@@ -68,7 +69,7 @@ class Inbox:
             self.note_gap(Gap(message.key, message.time, message.time, "the buffer was full"))
 
     def note_gap(self, gap: Gap) -> None:
-        """Gaps that cannot be stored yet are merged, so that they too take bounded room."""
+        """Queue a gap. Queued gaps of one channel and reason are merged, to bound memory."""
         earlier = self._gaps.get((gap.key, gap.reason))
         if earlier is None and gap.start:
             log.warning("messages may be missing", **gap.key._asdict(), reason=gap.reason)
@@ -76,8 +77,8 @@ class Inbox:
         self._wake()
 
     def decided(self, linked: list[Message], more: bool) -> None:
-        """The decider's report of a round, and whether it left any behind."""
-        self._stopwatch.stop(linked)
+        """Record the messages that a round linked. `more` says whether others are still waiting."""
+        self._latency.stop(linked)
         metrics.count_linked(linked)
         self._set_backlog(max(self._backlog - len(linked), 0) if more else 0)
 
@@ -95,17 +96,17 @@ class Inbox:
 
     def _enqueue(self, delivery: Delivery, committed: asyncio.Future[None] | None) -> None:
         now = datetime.now(UTC)
-        # A time in the future counts as now, or one wrong clock would stop the channel's for good.
+        # A future time counts as now, since it would otherwise freeze the channel's clock.
         delivery.messages = [
             m if m.time <= now else structs.replace(m, time=now) for m in delivery.messages
         ]
         self._held.update(message.key for message in delivery.messages)
         self._unstored += len(delivery)
-        self._stopwatch.start(delivery.messages)
+        self._latency.start(delivery.messages)
         self._queue.append((delivery, committed))
         self._wake()
 
-    @until_stored
+    @retry_storage
     async def _commit(self) -> None:
         batch, size, gaps = [], 0, dict(self._gaps)
         for delivery, _ in self._queue:
@@ -122,7 +123,7 @@ class Inbox:
             delivery, committed = self._queue.popleft()
             if committed and not committed.cancelled():
                 committed.set_result(None)
-            if delivery.rejects:  # their reasons can quote chat, so those are only in the table
+            if delivery.rejects:  # Their reasons can quote chat, so they are not logged.
                 count, first = len(delivery.rejects), delivery.rejects[0].place
                 metrics.REJECTS.labels(delivery.origin).inc(count)
                 log.warning("rejected", origin=delivery.origin, payloads=count, first=first)
@@ -130,12 +131,12 @@ class Inbox:
             log.warning("a channel spans partitions", **key._asdict(), partitions=shards)
         for name, gap in gaps.items():
             latest = self._gaps.pop(name)
-            if latest is not gap:  # it grew meanwhile
+            if latest is not gap:  # The gap grew during the commit.
                 self._gaps[name] = replace(latest, start=gap.end)
 
     def _set_backlog(self, backlog: int) -> None:
         self._backlog = backlog
-        (self._room.set if backlog < MAX_BACKLOG else self._room.clear)()
+        (self._has_room.set if backlog < MAX_BACKLOG else self._has_room.clear)()
 
     def _wake(self) -> None:
         self._empty.clear()

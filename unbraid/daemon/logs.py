@@ -1,4 +1,4 @@
-"""The daemon's own log: standard error, and never a word of chat."""
+"""The daemon's log, which goes to standard error and never quotes chat."""
 
 import logging
 import sys
@@ -7,11 +7,11 @@ import structlog
 
 
 def configure_logging(level: int = logging.INFO) -> None:
-    """For people on a terminal; otherwise one JSON object a line."""
+    """Write readable lines on a terminal, and otherwise one JSON object per line."""
     renderer: structlog.typing.Processor = structlog.processors.JSONRenderer()
     if sys.stderr.isatty():
         renderer = structlog.dev.ConsoleRenderer(pad_event_to=14)
-    # Libraries quote payloads and tokens in their logs. Connectors report their failures for them.
+    # Silence libraries, whose logs quote payloads and tokens. Connectors report their failures.
     logging.getLogger().addHandler(logging.NullHandler())
     structlog.configure(
         processors=[

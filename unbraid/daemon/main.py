@@ -1,8 +1,8 @@
-"""The daemon: its parts, and the order in which they stop."""
+"""Starts the daemon's parts, and stops them in order: connectors, the inbox, the decider."""
 
 import asyncio
 import signal
-from collections.abc import Callable, Coroutine, Iterable, Sequence
+from collections.abc import Callable, Coroutine, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import structlog
@@ -17,7 +17,7 @@ from unbraid.daemon.bot import Bot
 from unbraid.daemon.decider import Decider
 from unbraid.daemon.forgetting import Forgetter
 from unbraid.daemon.inbox import Inbox
-from unbraid.daemon.retrying import until_reachable
+from unbraid.daemon.retrying import retry_unreachable
 from unbraid.daemon.services import OriginChat, OriginShards
 from unbraid.daemon.settings import Settings
 from unbraid.daemon.supervisor import supervise
@@ -27,7 +27,7 @@ from unbraid.storage.store import Store
 if TYPE_CHECKING:
     from unbraid.web.server import WebServer
 
-#: At shutdown, how long storing may take; and then deciding, which the next start can finish.
+#: At shutdown, storing gets this many seconds, and then so does linking, which can be resumed.
 _GRACE = 10.0
 
 _T = TypeVar("_T")
@@ -56,14 +56,14 @@ async def serve(
         shards = OriginShards(origin, decider, lease)
         daemon = Daemon(inbox, bot.answer, OriginChat(origin, store), shards, shards)
         sources.append(asyncio.create_task(supervise(connector, daemon)))
-    if web:  # it stops with the sources, as it is one
+    if web:  # The API also takes messages, so it stops with the connectors.
         submit = (each.submit for each in connectors if isinstance(each, HttpConnector))
         sources.append(asyncio.create_task(web.run(store, settings.threads, next(submit, None))))
     storing = asyncio.create_task(inbox.run())
     deciding = asyncio.create_task(decider.run(inbox))
     tasks = [*sources, storing, deciding, asyncio.create_task(stop.wait())]
     if days := settings.privacy.retention_days:
-        tasks.append(asyncio.create_task(forgetter.keep_expiring(days)))
+        tasks.append(asyncio.create_task(forgetter.enforce_retention(days)))
     log.info("started", lookahead=deadline.lookahead, max_wait=deadline.max_wait)
     try:
         await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
@@ -78,12 +78,12 @@ async def serve(
     for task in tasks:
         if not task.cancelled():
             task.result()
-    if lost := inbox.irreplaceable:
-        raise StorageError(f"storage is away, so {lost} message(s) were not stored")
+    if lost := inbox.would_lose:
+        raise StorageError(f"the database is unavailable, so {lost} message(s) were not stored")
     log.info("stopped")
 
 
-@until_reachable
+@retry_unreachable
 async def open_store(location: str) -> Store:
     """Wait for a database server that is down, as it may be while a machine starts."""
     return await asyncio.to_thread(Store, location)
@@ -105,8 +105,7 @@ def stop_on_signals() -> asyncio.Event:
     return stop
 
 
-async def _cancel(tasks: Iterable[asyncio.Task[Any]]) -> None:
-    tasks = list(tasks)
+async def _cancel(tasks: Sequence[asyncio.Task[Any]]) -> None:
     for task in tasks:
         task.cancel()
     await asyncio.gather(*tasks, return_exceptions=True)

@@ -1,4 +1,4 @@
-"""What `/metrics` tells Prometheus. No label holds chat, or a channel's name."""
+"""The Prometheus metrics of `/metrics`. No label holds chat or a channel's name."""
 
 from collections import OrderedDict
 from collections.abc import Iterable
@@ -17,17 +17,17 @@ LATENCY = Histogram("unbraid_latency_seconds", "From receipt to the commit of th
 QUEUE = Gauge(
     "unbraid_queue_depth", "Messages waiting to be stored, linked or reviewed.", ["queue"]
 )
-REJECTS = Counter("unbraid_rejects", "Payloads that were no message.", ["origin"])
+REJECTS = Counter("unbraid_rejects", "Payloads that were not valid messages.", ["origin"])
 FALLBACKS = Counter("unbraid_fallbacks", "Requests that a slow scorer did not answer.")
-CONNECTED = Gauge("unbraid_connector_up", "Whether it is connected.", ["origin"])
+CONNECTED = Gauge("unbraid_connector_up", "Whether the connector is connected.", ["origin"])
 DISCONNECTS = Counter("unbraid_disconnects", "Connections that failed or were lost.", ["origin"])
 
-#: Repeats, and messages that another daemon decides, are never linked here.
-_TIMED = 10_000
+#: The most timers kept. Those of repeats, and of messages that another daemon links, never stop.
+_MAX_TIMERS = 10_000
 _name = attrgetter("origin", "channel", "id")
 
 
-class Stopwatch:
+class LatencyTimer:
     """Times each message from its receipt to its first link."""
 
     def __init__(self) -> None:
@@ -37,7 +37,7 @@ class Stopwatch:
         now = monotonic()
         for message in messages:
             self._started.setdefault(_name(message), now)
-        while len(self._started) > _TIMED:
+        while len(self._started) > _MAX_TIMERS:
             self._started.popitem(last=False)
 
     def stop(self, messages: Iterable[Message]) -> None:

@@ -1,4 +1,4 @@
-"""The one policy for trying again when storage is away."""
+"""Decorators that retry a call, with backoff, while the database is unavailable."""
 
 from functools import partial
 
@@ -16,5 +16,5 @@ def _report(state: RetryCallState) -> None:
 
 
 _backoff = partial(retry, wait=wait_exponential(multiplier=0.25, max=4), before_sleep=_report)
-until_stored = _backoff(retry=retry_if_exception_type(StorageError))
-until_reachable = _backoff(retry=retry_if_exception_type(UnreachableError))
+retry_storage = _backoff(retry=retry_if_exception_type(StorageError))
+retry_unreachable = _backoff(retry=retry_if_exception_type(UnreachableError))

@@ -8,7 +8,7 @@ from datetime import datetime
 from unbraid.core.delivery import Claim, Listing
 from unbraid.core.message import Assignment, ChannelKey, Message
 from unbraid.daemon.decider import Decider
-from unbraid.daemon.retrying import until_stored
+from unbraid.daemon.retrying import retry_storage
 from unbraid.storage.lease import ShardLease
 from unbraid.storage.store import Store
 
@@ -18,15 +18,15 @@ class OriginChat:
     origin: str
     store: Store
 
-    @until_stored
+    @retry_storage
     async def horizon(self) -> datetime | None:
         return (await asyncio.to_thread(self.store.rules)).horizon
 
-    @until_stored
+    @retry_storage
     async def listings(self) -> list[Listing]:
         return await asyncio.to_thread(self.store.listings, self.origin)
 
-    @until_stored
+    @retry_storage
     async def between(self, channel: str, lowest: str, highest: str) -> list[Message]:
         key = ChannelKey(self.origin, channel)
         return await asyncio.to_thread(self.store.between, key, lowest, highest)
@@ -34,7 +34,7 @@ class OriginChat:
 
 @dataclass
 class OriginShards:
-    """These are both its shards and their outbox."""
+    """Gives one connector both its `Shards` and its `Outbox`."""
 
     origin: str
     decider: Decider
@@ -49,10 +49,10 @@ class OriginShards:
     def has_claim(self) -> bool:
         return self.origin in self.lease.claims
 
-    @until_stored
+    @retry_storage
     async def unsent(self, limit: int) -> dict[int, Assignment]:
         return await asyncio.to_thread(self.lease.unsent, self.origin, limit)
 
-    @until_stored
+    @retry_storage
     async def mark_sent(self, numbers: Collection[int]) -> None:
         await asyncio.to_thread(self.lease.mark_sent, numbers)

@@ -1,4 +1,4 @@
-"""The daemon's settings. A flag beats the environment, which beats the file."""
+"""The daemon's settings. A flag overrides the environment, which overrides the file."""
 
 import tomllib
 from pathlib import Path
@@ -31,19 +31,19 @@ class StorageSettings(Table):
 
 
 class DecodingSettings(Table):
-    """What is left unset comes from the model."""
+    """A value that is left unset comes from the model."""
 
     model: str = "default"
     review: str | None = None
     review_below: float | None = Field(None, ge=0, le=1)
-    #: How long a slow model or a reviewer is waited for.
+    #: How many seconds the daemon waits for a slow model or a reviewer.
     timeout: float | None = Field(None, gt=0, le=3600)
     lookahead: int | None = Field(None, ge=0, le=MAX_LOOKAHEAD)
     max_wait: float | None = Field(None, ge=0)
 
 
 class Settings(BaseSettings):
-    """UNBRAID_STORAGE__URL, for one, overrides `url` in [storage]."""
+    """A variable such as UNBRAID_STORAGE__URL overrides a key, here `url` in [storage]."""
 
     model_config = SettingsConfigDict(env_prefix="UNBRAID_", env_nested_delimiter="__")
 
@@ -73,7 +73,7 @@ class Settings(BaseSettings):
 
     @property
     def live_llm(self) -> LlmSettings:
-        """Live, no question comes twice, so there is no cache unless one is named."""
+        """The LLM's settings for the daemon. Live requests never repeat, so caching is opt-in."""
         return self.llm.model_copy(update={"cache": self.llm.cache or ""})
 
     @classmethod
@@ -91,7 +91,7 @@ class Settings(BaseSettings):
     def _origins_differ(self) -> Self:
         origins = [table.origin for table in self.connectors]
         if "http" in origins:
-            raise ValueError("the name http is kept for messages that are posted to the API")
+            raise ValueError("the name http is reserved for messages that are sent to the API")
         for origin in origins:
             if origins.count(origin) > 1:
                 raise ValueError(
@@ -102,7 +102,7 @@ class Settings(BaseSettings):
 
 
 def load_settings(path: Path | None, urls: list[str]) -> Settings:
-    """Each URL adds an [[irc]] table to a named file's connectors, or replaces unbraid.toml's."""
+    """Each URL adds an [[irc]] table. With no `path`, URLs replace unbraid.toml's connectors."""
     unwanted = CONNECTORS.names() if urls and path is None else ()
     if path is None and _DEFAULT_FILE.exists():
         path = _DEFAULT_FILE
@@ -113,7 +113,7 @@ def load_settings(path: Path | None, urls: list[str]) -> Settings:
         tables = {key: table for key, table in tables.items() if key not in unwanted}
         if from_urls and isinstance(tables.setdefault("irc", []), list):
             tables["irc"] += from_urls
-        if private := [key for key in tables if key.startswith("_")]:  # BaseSettings' own options
+        if private := [key for key in tables if key.startswith("_")]:  # Pydantic's own options.
             raise InputError(f"{place}: {private[0]}: unknown key")
         names = [*CONNECTORS.built_in, *(key for key in tables if key not in Settings.model_fields)]
         fields: Any = {

@@ -14,25 +14,25 @@ from unbraid.daemon import metrics
 
 #: The pause is between half and all of 1, 2, 4 and so on up to 60 seconds.
 _BACKOFF = wait_exponential(multiplier=0.5, max=30) + wait_random_exponential(0.5, max=30)
-#: A connection that lasted this long was a good one, so the backoff starts again.
-_STEADY = 60.0
-#: How long a connector that is told to stop may take before it is told again.
-_LEAVING = 15.0
+#: After a connection has lasted this many seconds, the backoff is reset.
+_RESET_AFTER = 60.0
+#: A connector that is still running this many seconds after it was cancelled is cancelled again.
+_CANCEL_EVERY = 15.0
 
 log = structlog.get_logger()
 
 
 async def supervise(connector: Connector, daemon: Daemon) -> None:
-    """Retries for ever, unless the very first answer is a refusal: then the settings are wrong.
+    """Reconnect for ever, unless the server refuses a connector that it has never accepted.
 
-    A later refusal is more likely the other end's own trouble, such as its services being down.
+    That means the settings are wrong. A later refusal is more likely a fault of the server's.
     """
     metrics.CONNECTED.labels(connector.origin).set_function(connector.is_connected)
     for counter in (metrics.MESSAGES, metrics.REJECTS, metrics.DISCONNECTS):
-        counter.labels(connector.origin)  # so that it shows as 0
+        counter.labels(connector.origin)  # This makes the counter appear, as 0.
     if connector.is_shared:
         return await _keep_trying(connector, daemon)
-    # Beside the connection, since IRC need not wait for storage.
+    # The claim runs alongside the connection, so that IRC need not wait for the database.
     claiming = asyncio.create_task(daemon.shards.claim(Claim(connector.origin)))
     trying = asyncio.create_task(_keep_trying(connector, daemon))
     try:
@@ -40,7 +40,7 @@ async def supervise(connector: Connector, daemon: Daemon) -> None:
     finally:
         trying.cancel()
         await asyncio.wait([trying])
-        await asyncio.wait([claiming], timeout=1)  # so that a brief run still links what it heard
+        await asyncio.wait([claiming], timeout=1)  # A brief run needs its claim to link anything.
         claiming.cancel()
     return (claiming if trying.cancelled() else trying).result()
 
@@ -59,19 +59,19 @@ async def _keep_trying(connector: Connector, daemon: Daemon) -> None:
         started = monotonic()
         with attempt:
             await _run_once(connector, daemon)
-        if monotonic() - started > _STEADY:
+        if monotonic() - started > _RESET_AFTER:
             attempt.retry_state.attempt_number = 1
 
 
 async def _run_once(connector: Connector, daemon: Daemon) -> None:
-    """Libraries swallow cancellations, and leak their own. Only ours ends the supervision."""
+    """Run the connector in its own task, since libraries can swallow or leak a cancellation."""
     running = asyncio.create_task(connector.run(daemon))
     try:
         await asyncio.wait([running])
     except asyncio.CancelledError:
         while not running.done():
             running.cancel()
-            await asyncio.wait([running], timeout=_LEAVING)
+            await asyncio.wait([running], timeout=_CANCEL_EVERY)
         await asyncio.gather(running, return_exceptions=True)
         raise
     raise (not running.cancelled() and running.exception()) or ConnectionError("interrupted")

@@ -22,7 +22,7 @@ from unbraid.storage.temporary import TemporaryStore
 
 #: A channel leaves memory once this many messages have gone to other channels.
 IDLE_AFTER = 50_000
-#: A quick scorer takes this many messages of one channel in a row, which keeps the CPU cache warm.
+#: A quick scorer takes this many messages of one channel in a row, to keep the CPU cache warm.
 _RUN = 500
 
 
@@ -30,7 +30,7 @@ class LinkStore(Protocol):
     """Where the engine keeps assignments, so that it can drop a channel and rebuild it later."""
 
     def save(self, assignments: Collection[Assignment]) -> None:
-        """Keep all of these or none. Each replaces its message's earlier assignment."""
+        """Store all the assignments or none. Each replaces its message's earlier assignment."""
 
     def find(self, key: ChannelKey, message_id: str) -> Assignment | None: ...
 
@@ -42,7 +42,7 @@ class Engine:
     """Links messages as they are added. Work that needs a slow scorer is done by `poll` or `wait`.
 
     With a `timeout`, a message whose channel is waiting gets a guessed link in the meantime.
-    If a call raises, make a new engine from the store, since this one may be half way through.
+    If a call raises, this engine may be inconsistent, so make a new one from the store.
     """
 
     def __init__(
@@ -65,11 +65,11 @@ class Engine:
         self._quick = scorer.quick if isinstance(scorer, SlowScorer) and timeout else None
         self._unsaved: dict[tuple[ChannelKey, str], Assignment] = {}
         self._due_in: dict[ChannelKey, float] = {}
-        # Each channel is kept with the count of messages at its last use, the oldest use first.
+        # Each decoder is kept with `_count` as of its last use, the least recently used first.
         self._channels: OrderedDict[ChannelKey, tuple[Channel[Any], int]] = OrderedDict()
         self._count = self._count_at_sweep = 0
         self._guessers: dict[ChannelKey, Channel[Any]] = {}
-        # What `finish` would give for each evicted channel, so that it need not rebuild them all.
+        # The final links of evicted channels, so that `finish` need not rebuild all those channels.
         self._last_links: dict[ChannelKey, list[Assignment]] = {}
 
     @property
@@ -82,23 +82,23 @@ class Engine:
         return len(self._unsaved)
 
     def due_in(self) -> dict[ChannelKey, float]:
-        """For each channel with a link that is not final, the silence after which one is due."""
+        """Return the seconds of silence after which each channel's next link falls due."""
         return self._due_in | dict.fromkeys(self._scheduler.queues, math.inf)
 
     def set_due(self, key: ChannelKey, silence: float) -> None:
-        """Say that the store holds a link that is due after so many seconds of silence."""
+        """Record that a stored channel has a link that falls due after `silence` seconds."""
         self._due_in[key] = silence
 
     def find(self, key: ChannelKey, message_id: str) -> Assignment | None:
         return self._unsaved.get((key, message_id)) or self._store.find(key, message_id)
 
     def add(self, items: Iterable[Message | Assignment]) -> None:
-        """Take messages that have not come before. An assignment keeps the final link it has."""
+        """Link new messages. An item that is already an assignment keeps its final link."""
         runs: defaultdict[ChannelKey, list[Any]] = defaultdict(list)
         for item in items:
             message = item if isinstance(item, Message) else item.message
             runs[key := message.key].append(item)
-            # The store keeps the order of arrival, in whatever order the links are decided.
+            # This placeholder makes the store keep the order of arrival, not the order of linking.
             self._unsaved[key, message.id] = Assignment.pending(message)
         size = 1 if self._is_slow else _RUN
         for key, run in runs.items():
@@ -109,7 +109,7 @@ class Engine:
                     self._record_guess(key, guess)
 
     def expire(self, key: ChannelKey, silence: float) -> None:
-        """Finalise what is due in a channel that has been silent for so many seconds."""
+        """Finalise what is due in a channel that has been silent for `silence` seconds."""
         self._scheduler.submit(key, self._expire(key, silence))
 
     def finish(self) -> None:
@@ -148,7 +148,7 @@ class Engine:
             key, (channel, last_used) = next(iter(self._channels.items()))
             if self._count - last_used < IDLE_AFTER:
                 break
-            self._open(key)  # It may have to stay until its jobs are done.
+            self._open(key)  # Move it to the end, since it stays until its jobs are done.
             self.evict(key)
             if key in self._due_in and not self._is_slow:
                 self._last_links[key] = decide(channel.finish(), self._scorer)
@@ -167,7 +167,7 @@ class Engine:
     def discard(self, key: ChannelKey) -> None:
         """Drop a channel with its jobs and unsaved changes, because its stored rows are newer."""
         if key in self._due_in or key in self._channels:
-            self._due_in[key] = 0.0  # The first silence rebuilds it, and shows what is waiting.
+            self._due_in[key] = 0.0  # The next `expire` rebuilds it and finds what is due.
         self._scheduler.cancel(key)
         self._unsaved = {name: each for name, each in self._unsaved.items() if name[0] != key}
         self._drop(key)
@@ -198,7 +198,7 @@ class Engine:
         yield from ()
 
     def _guess(self, key: ChannelKey, message: Message, quick: Scorer[Any]) -> Assignment:
-        """A second decoder, on the quick model, links each message on arrival."""
+        """Link a message at once, with a second decoder that uses the quick model."""
         if (guesser := self._guessers.get(key)) is None:
             guesser = self._guessers[key] = Channel(quick, Deadline(0, 0))
             for stored in self._store.recent(key, quick.reach):
@@ -206,7 +206,7 @@ class Engine:
         return decide(guesser.receive(message), quick)[-1]
 
     def _record_guess(self, key: ChannelKey, guess: Assignment) -> None:
-        """The guesser's threads can differ from the stored ones, so only its parent is used."""
+        """The second decoder's threads can differ from the stored ones, so use only its parent."""
         parent = None if guess.parent is None else self.find(key, guess.parent)
         thread = parent.thread if parent else guess.thread
         self._record(key, [replace(guess, thread=thread, stage=Stage.GUESSED)])

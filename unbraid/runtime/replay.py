@@ -1,14 +1,15 @@
-"""Logs through the streaming core: each message once, final, in the order it was read."""
+"""Runs logs through the engine, and yields each message's final link in the order of input."""
 
 import warnings
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from unbraid.core.deadline import Deadline
 from unbraid.core.errors import InputError
 from unbraid.core.message import Assignment, ChannelKey, Message
-from unbraid.core.privacy import Rules
+from unbraid.core.privacy import PrivacyRules
 from unbraid.core.scorer import Scorer, SlowScorer
 from unbraid.formats.reading import LOG_ORIGIN
 from unbraid.runtime.engine import Engine
@@ -21,13 +22,14 @@ if TYPE_CHECKING:
 _BATCH = 500
 #: How many messages are read ahead of a slow scorer, so that it has requests from many channels.
 _READ_AHEAD = 50_000
+_warn = partial(warnings.warn, stacklevel=1)
 
 
 class Replay:
-    """With a `store`, what it gives is stored first, and what was stored before keeps its link.
+    """With a `store`, each link is stored before it is yielded, and stored messages keep theirs.
 
-    More than one of `jobs` starts so many worker processes, which `close` ends. With a store
-    or a slow scorer, none is started.
+    If `jobs` is above 1, that many worker processes run until `close`. A replay with a store or
+    a slow scorer starts no workers.
     """
 
     def __init__(
@@ -44,32 +46,32 @@ class Replay:
             from unbraid.runtime import workers
 
             self._engine = workers.WorkerPool(scorer, deadline, self._temporary, jobs)
-        #: How many messages it has taken, leaving out repeats; and of those, found in the store.
+        #: How many messages were read, without repeats; and how many of those were already stored.
         self.taken = self.kept = 0
         self._store = store
-        self._rules = store.rules() if store else Rules()
+        self._rules = store.rules() if store else PrivacyRules()
         self._first_log: dict[ChannelKey, str] = {}
-        self._namesakes: dict[str, str] = {}  # for a channel's name, the first log to have it
+        self._log_by_name: dict[str, str] = {}  # The first log with each channel name.
         self._stored_channels = set(store.channels() if store else ())
 
     def close(self) -> None:
         self._engine.close()
 
     def play(
-        self, name: str, messages: Iterable[Message], promptly: bool = False, last: bool = True
+        self, name: str, messages: Iterable[Message], streaming: bool = False, last: bool = True
     ) -> Iterator[list[Assignment]]:
-        """One log, in batches; or `promptly`, as each link becomes final.
+        """Yield one log's links in batches or, if `streaming`, as soon as each is final.
 
-        Unless it is the `last`, what a slow scorer or a worker owes is given with the next log's.
-        A bad line ends the input: what came before it is given, and then the error is raised.
+        Unless this log is the `last`, links that a slow scorer or a worker has yet to make come
+        with the next log's. At a bad line, the links before it are yielded and the error is raised.
         """
         repeats, first_repeat, too_old = 0, "", 0
-        parted: list[str] = []  # channels with the name of an earlier log's
+        clashes: list[str] = []  # These channels have the same name as an earlier log's.
         try:
             for message in messages:
                 key = message.key
                 if self._store:
-                    message = self._rules.screen(message)  # before any model sees it
+                    message = self._rules.apply_opt_outs(message)  # No model may see the text.
                     too_old += self._rules.is_too_old(message)
                 if earlier := self._find(key, message.id):
                     if self._first_log.get(key) != name:
@@ -80,45 +82,41 @@ class Replay:
                     self._first_log[key] = name
                     if key.origin.startswith(LOG_ORIGIN):
                         self._warn_if_renamed(name, message)
-                        if self._namesakes.setdefault(key.channel, name) != name:
-                            parted.append(key.channel)
+                        if self._log_by_name.setdefault(key.channel, name) != name:
+                            clashes.append(key.channel)
                 self._take(name, key, message)
-                if promptly or len(self._batch) >= _BATCH:
+                if streaming or len(self._batch) >= _BATCH:
                     self._add_batch()
-                    yield from self._catch_up(wholly=promptly)
+                    yield from self._catch_up(drain=streaming)
         except InputError:
-            yield from self._finish(wholly=True)
+            yield from self._finish(drain=True)
             raise
-        yield from self._finish(wholly=last)
-        if parted:
-            warnings.warn(
-                f"{name}: its channel {parted[0]} is threaded apart from that of "
-                f"{self._namesakes[parted[0]]}; if they are one channel, join the files",
-                stacklevel=1,
+        yield from self._finish(drain=last)
+        if clashes:
+            _warn(
+                f"{name}: its channel {clashes[0]} is threaded separately from that of "
+                f"{self._log_by_name[clashes[0]]}; if they are one channel, join the files"
             )
         if too_old:
-            warnings.warn(
-                f"{name}: {too_old} message(s) were not stored, as the database has deleted all "
-                f"before {self._rules.horizon:%Y-%m-%d %H:%M}",
-                stacklevel=1,
+            _warn(
+                f"{name}: {too_old} message(s) were not stored, because retention has deleted "
+                f"everything before {self._rules.horizon:%Y-%m-%d %H:%M}"
             )
         if repeats:
-            warnings.warn(
+            _warn(
                 f"{name}: skipped {repeats} message(s) with an id that their channel already had; "
-                f"the first is {first_repeat!r}",
-                stacklevel=1,
+                f"the first is {first_repeat!r}"
             )
 
     def _warn_if_renamed(self, name: str, first: Message) -> None:
-        """Two channels can start with the same line, such as a quit, so it is only a warning."""
+        """Warn if a stored log starts with this line. Two logs can share one, such as a quit."""
         if not self._store or first.key in self._stored_channels:
             return
         for key in islice((k for k in self._stored_channels if k.origin == first.origin), 1):
-            if (twin := self._store.find(key, first.id)) and twin.message.text == first.text:
-                warnings.warn(
+            if (other := self._store.find(key, first.id)) and other.message.text == first.text:
+                _warn(
                     f"{name}: the database may have this log already, as {key.channel}; it is "
-                    f"now stored as {first.channel} too",
-                    stacklevel=1,
+                    f"now stored as {first.channel} too"
                 )
 
     def _take(self, name: str, key: ChannelKey, message: Message) -> None:
@@ -130,8 +128,8 @@ class Replay:
             self.kept += 1
         elif stored:
             raise InputError(
-                f"{name}: in the database, message {message.id!r} of {message.channel} is still "
-                "a daemon's to decide; use another database"
+                f"{name}: a daemon has not finished linking message {message.id!r} of "
+                f"{message.channel} in this database; use another database"
             )
         self._batch[key, message.id] = stored or message
         self.taken += 1
@@ -144,15 +142,15 @@ class Replay:
         self._engine.add([*self._batch.values()])
         self._batch.clear()
 
-    def _finish(self, wholly: bool) -> Iterator[list[Assignment]]:
+    def _finish(self, drain: bool) -> Iterator[list[Assignment]]:
         self._add_batch()
         self._engine.finish()
-        return self._catch_up(wholly)
+        return self._catch_up(drain)
 
-    def _catch_up(self, wholly: bool) -> Iterator[list[Assignment]]:
-        """Give what is final. Wait for a slow scorer or workers to owe nothing, or not too much."""
+    def _catch_up(self, drain: bool) -> Iterator[list[Assignment]]:
+        """Yield the final links. Wait until the engine's backlog is small, or empty if `drain`."""
         yield from self._flush()
-        while self._engine.backlog > (0 if wholly else _READ_AHEAD):
+        while self._engine.backlog > (0 if drain else _READ_AHEAD):
             self._engine.wait()
             yield from self._flush()
 
@@ -162,22 +160,19 @@ class Replay:
             if self._store:
                 self._store.add(batch)
             yield batch
-            self._engine.save()  # workers would stand idle through a long run of output
+            self._engine.save()  # Keep the workers busy during a long run of output.
 
 
-def _check_same(name: str, message: Message, earlier: Message, holder: str) -> None:
-    """Two logs with one identity must not swallow each other's messages."""
-    was_edited = message.account and (message.account, message.time) == (
-        earlier.account,
-        earlier.time,
-    )
-    if message.is_erased or was_edited:
+def _check_same(name: str, message: Message, earlier: Message, where: str) -> None:
+    """Refuse a different message with a known id, which would otherwise be skipped as a repeat."""
+    was_edited = (message.account, message.time) == (earlier.account, earlier.time)
+    if message.is_erased or (message.account and was_edited):
         return
-    # A log that is still being written can end in half a line, which may have had no speaker yet.
+    # The earlier copy was erased, or was half a line at the end of a log that was being written.
     if not earlier.speaker:
         return
     if message.speaker != earlier.speaker or not message.text.startswith(earlier.text):
         raise InputError(
-            f"{name}: {holder} has another message {message.id!r} for {message.channel}, from a "
-            "log that starts the same way; give this one another name, or replay it apart"
+            f"{name}: {where} has another message {message.id!r} for {message.channel}, from a "
+            "log that starts the same way; rename this log, or replay it separately"
         )

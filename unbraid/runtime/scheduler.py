@@ -33,7 +33,7 @@ class Scheduler:
     """Each channel's jobs run in order. A job pauses at a slow request, until `poll` resumes it.
 
     With no `timeout`, every answer is waited for, and a scorer's failure is raised. With one, the
-    quick model decides when the scorer fails, or when an answer or a queued job is that old.
+    quick model decides if the scorer fails, or if an answer or a queued job has waited that long.
     """
 
     def __init__(self, scorer: Scorer[Any], timeout: float | None, on_answer: OnAnswer) -> None:
@@ -105,7 +105,7 @@ class Scheduler:
         self._calls[key] = _Call(request, self._scorer.ask(request), monotonic())
 
     def _collect(self, key: ChannelKey) -> list[Prediction] | None:
-        """Return the predictions that a channel is waiting for, or None if it must wait on."""
+        """Return the predictions that a channel is waiting for, or None if none have come."""
         call = self._calls[key]
         if not call.answer.done():
             if not self._is_overdue(call.sent_at):

@@ -40,7 +40,7 @@ _changes: list[Assignment] = []
 
 
 class WorkerPool:
-    """It has the methods of `Engine` that replay uses, and writes only final links to the store."""
+    """Offers the methods of `Engine` that replay uses. Only final links reach the store."""
 
     def __init__(
         self, scorer: Scorer[Any], deadline: Deadline, store: LinkStore, jobs: int
@@ -94,11 +94,11 @@ class _Worker:
     def __init__(self, scorer: Scorer[Any], deadline: Deadline) -> None:
         self.load = 0
         self.spool = TemporaryFile()  # noqa: SIM115
-        self._spooled: deque[tuple[int, int]] = deque()  # These are offsets and sizes.
+        self._spooled: deque[tuple[int, int]] = deque()  # The offset and size of each block.
         self._newest: _Block = []
         context = multiprocessing.get_context(START_METHOD)
         self.executor = ProcessPoolExecutor(1, context, _start, (scorer, deadline))
-        # The process starts now and inherits this, so Ctrl-C is left to the main process.
+        # The worker starts now and inherits SIG_IGN, so only the main process handles Ctrl-C.
         handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
         try:
             self.results = deque([self.executor.submit(_link_block, _pack([]))])
@@ -124,9 +124,8 @@ class _Worker:
         return final
 
     def _spool_newest(self) -> None:
-        self._spooled.append(
-            (self.spool.seek(0, os.SEEK_END), self.spool.write(_pack(self._newest)))
-        )
+        offset = self.spool.seek(0, os.SEEK_END)
+        self._spooled.append((offset, self.spool.write(_pack(self._newest))))
         self._newest = []
 
 

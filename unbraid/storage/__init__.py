@@ -1,1 +1,1 @@
-"""Messages and their links in SQL."""
+"""Stores messages and their links in SQLite or PostgreSQL."""

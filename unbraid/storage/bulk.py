@@ -1,7 +1,7 @@
-"""Writing many rows, each a tuple.
+"""Inserts and updates many rows at once, each given as a tuple.
 
-The SQL is spelt out, as SQLAlchemy takes longer over a row's parameters than the database takes
-over the row. Both databases read it alike.
+The SQL is written by hand, because SQLAlchemy takes longer to process a row's parameters than the
+database takes to write the row. The same SQL works on SQLite and PostgreSQL.
 """
 
 from collections.abc import Sequence
@@ -12,16 +12,16 @@ from sqlalchemy import Connection, Table
 
 Values = tuple[Any, ...]
 
-#: Rows a statement. FTS5 writes itself out after each statement, so one row is too few; and each
-#: connection keeps a compiled statement for every length, so a whole batch is too many.
+#: Rows per INSERT. One is too few, since FTS5 flushes after each statement. A whole batch is too
+#: many, since each connection caches a compiled statement for every number of rows.
 _PAGE = 50
 
 
 def insert_new(
     connection: Connection, table: Table, names: Sequence[str], rows: Sequence[Values]
 ) -> None:
-    """In their order. A row that is there already is left alone."""
-    marks = f"({', '.join([_mark(connection)] * len(names))})"
+    """Insert the rows in order, and skip any that already exist."""
+    marks = f"({', '.join([_placeholder(connection)] * len(names))})"
     rows = _converted(connection, table, names, rows)
     for start in range(0, len(rows), _PAGE):
         page = rows[start : start + _PAGE]
@@ -35,21 +35,21 @@ def insert_new(
 def update_each(
     connection: Connection, table: Table, names: Sequence[str], rows: Sequence[Values]
 ) -> None:
-    """The last of the `names` finds a row, and the others are set."""
-    *changed, key = (f"{name} = {_mark(connection)}" for name in names)
+    """Find each row by the last column in `names`, and set the other columns."""
+    *changed, key = (f"{name} = {_placeholder(connection)}" for name in names)
     statement = f"UPDATE {table.name} SET {', '.join(changed)} WHERE {key}"
     if rows:
         connection.exec_driver_sql(statement, _converted(connection, table, names, rows))
 
 
-def _mark(connection: Connection) -> str:
+def _placeholder(connection: Connection) -> str:
     return "?" if connection.dialect.paramstyle == "qmark" else "%s"
 
 
 def _converted(
     connection: Connection, table: Table, names: Sequence[str], rows: Sequence[Values]
 ) -> list[Values]:
-    """As each column's type would have them."""
+    """Convert the values for the database, as SQLAlchemy's column types would."""
     if not rows:
         return []
     dialect = connection.dialect

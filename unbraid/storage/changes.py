@@ -1,7 +1,7 @@
 """Every commit that changes a link or a text has a number, which it writes into those rows.
 
-The counter stays locked until the commit, so numbers become visible in order, and a reader that
-has seen all up to one has missed nothing. Lock it after the rules, and before any message.
+The counter's row stays locked until the commit, so numbers become visible in order, and a reader
+misses nothing. To avoid deadlock, lock the privacy row first, the counter next, and messages last.
 """
 
 from collections.abc import Collection
@@ -21,7 +21,7 @@ _NEXT = update(changes).values(latest=changes.c.latest + 1).returning(changes.c.
 
 
 class Cursor(NamedTuple):
-    """A place in the order of changes. With no `seq`, it is after the whole of that change."""
+    """A position in the order of changes. With no `seq`, it is after every row of that change."""
 
     change: int
     seq: int | None = None
@@ -33,7 +33,7 @@ def next_change(connection: Connection) -> int:
 
 
 def mark_amended(connection: Connection, keys: Collection[ChannelKey], change: int) -> None:
-    """Tell whichever daemon has these channels in its memory that it is out of date."""
+    """Make any daemon that has these channels in memory read them again before it writes."""
     these = tuple_(channels.c.origin, channels.c.channel).in_(keys)
     connection.execute(update(channels).where(these).values(amended=change))
 
@@ -46,11 +46,10 @@ def latest(database: Database) -> int:
 def since(
     database: Database, cursor: Cursor, origin: str | None, channel: str | None, limit: int
 ) -> list[tuple[Cursor, StoredMessage]]:
-    """The messages changed after it, each as it now is."""
+    """Return the current state of the messages that changed after the cursor."""
     later = _c.change > cursor.change if cursor.seq is None else tuple_(_c.change, _c.seq) > cursor
-    # As expressions, lest the planner walk the channel's whole history by its index.
+    # `+ ""` stops the planner from using the channel's index, and so scanning its whole history.
     only = [c + "" == n for c, n in ((_c.origin, origin), (_c.channel, channel)) if n is not None]
     query = LINKED.add_columns(_c.change).where(later, *only).order_by(_c.change, _c.seq)
-    return [
-        (Cursor(row.change, row.seq), to_stored(row)) for row in database.read(query.limit(limit))
-    ]
+    rows = database.read(query.limit(limit))
+    return [(Cursor(row.change, row.seq), to_stored(row)) for row in rows]

@@ -1,4 +1,4 @@
-"""A person's correction: one message gets another earlier parent, or none."""
+"""Applies a person's correction, which gives one message another parent, or none."""
 
 from sqlalchemy import bindparam, insert, select, update
 
@@ -6,7 +6,7 @@ from unbraid.core.errors import InputError, NotFoundError
 from unbraid.core.message import PERSON, UNSEEN, ChannelKey, Stage
 from unbraid.storage.changes import mark_amended, next_change
 from unbraid.storage.database import AnyRow, Database
-from unbraid.storage.privacy import hold_rules
+from unbraid.storage.privacy import lock_rules
 from unbraid.storage.rows import in_channel
 from unbraid.storage.tables import messages, outbox, shards
 
@@ -16,10 +16,10 @@ _REVISE = update(messages).where(_c.seq == bindparam("this")).values(revision=_c
 
 
 def set_parent(database: Database, number: int, parent_number: int | None) -> int:
-    """Its descendants follow it. Returns how many messages changed."""
+    """Relink a message, move its descendants with it, and return how many messages changed."""
     with database.writing() as connection:
-        hold_rules(connection)
-        change = next_change(connection)  # with which no daemon can write a link meanwhile
+        lock_rules(connection)
+        change = next_change(connection)  # Its lock stops daemons from writing links meanwhile.
         both = connection.execute(_LINKS.where(_c.seq.in_([number, parent_number or number])))
         found = {row.seq: row for row in both}
         if missing := {number, parent_number} - {None, *found}:
@@ -31,13 +31,13 @@ def set_parent(database: Database, number: int, parent_number: int | None) -> in
         if parent and ((parent.origin, parent.channel) != key or parent.seq >= number):
             raise InputError("the parent must be an earlier message of the same channel")
 
-        # A reply that came before its stated parent is in a thread of that parent's id.
-        kin = _LINKS.where(in_channel(key), _c.thread.in_([child.thread, child.id]))
-        below = _descendants(child, list(connection.execute(kin)))
-        if parent and parent.seq in {row.seq for row in below}:
+        # A reply that arrived before its stated parent has that parent's id as its thread.
+        related = _LINKS.where(in_channel(key), _c.thread.in_([child.thread, child.id]))
+        descendants = _descendants(child, list(connection.execute(related)))
+        if parent and parent.seq in {row.seq for row in descendants}:
             raise InputError(f"message {parent.seq} is itself a reply to message {number}")
         thread = parent.thread if parent else child.id
-        moved = [child, *(row for row in below if row.thread != thread)]
+        moved = [child, *(row for row in descendants if row.thread != thread)]
         rows = [{"this": row.seq, "thread": thread, "change": change} for row in moved]
         connection.execute(_REVISE, rows)
         connection.execute(
@@ -53,9 +53,9 @@ def set_parent(database: Database, number: int, parent_number: int | None) -> in
         )
 
         shard = select(shards.c.publishing).filter_by(origin=key.origin, shard=child.shard)
-        sent = [{"message": row.seq} for row in moved if row.stage == Stage.FINAL]
-        if sent and connection.scalar(shard):
-            connection.execute(insert(outbox), sent)
+        to_send = [{"message": row.seq} for row in moved if row.stage == Stage.FINAL]
+        if to_send and connection.scalar(shard):
+            connection.execute(insert(outbox), to_send)
         mark_amended(connection, [key], change)
     return len(moved)
 

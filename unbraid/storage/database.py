@@ -1,10 +1,9 @@
-"""A connection pool and its transactions. The differences of SQLite and PostgreSQL end here."""
+"""The connection pool and its transactions, for both SQLite and PostgreSQL."""
 
 import re
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +11,15 @@ from sqlalchemy import URL, Connection, Engine, Executable, Row, create_engine, 
 from sqlalchemy.exc import ArgumentError, DBAPIError, TimeoutError
 
 from unbraid.core.errors import InputError, StorageError, UnreachableError
+from unbraid.extras import require
 
 AnyRow = Row[*tuple[Any, ...]]
 
-# libpq gives no error code when it fails to connect, only the server's words.
+# libpq gives no error code when it fails to connect, so a refusal is recognised by its text.
 _REFUSED = re.compile(
     r"authentication failed|no password supplied|does not exist|pg_hba\.conf|certificate|invalid"
 )
-# Without these, a server that vanishes holds a query for a quarter of an hour.
+# Without these timeouts, a query to a server that has vanished hangs for a quarter of an hour.
 _LIBPQ = {"connect_timeout": 10, "keepalives_idle": 20, "tcp_user_timeout": 30_000}
 
 
@@ -28,7 +28,7 @@ class Database:
 
     def __init__(self, location: str) -> None:
         url = _parse(location)
-        #: For messages: without a password, or options that might hold one.
+        #: The URL to show in errors. It has no password, and no options that might hold one.
         self.name = str(url.set(drivername=url.get_backend_name(), query={}))
         self.file = Path(url.database or "") if url.get_backend_name() == "sqlite" else None
         options = {} if self.file else {k: v for k, v in _LIBPQ.items() if k not in url.query}
@@ -36,7 +36,7 @@ class Database:
         self._engine = create_engine(url, hide_parameters=True, connect_args=options)
         event.listen(self._engine, "connect", _tune_sqlite if self.file else _tune_postgresql)
         self._autocommitting = self._engine.execution_options(isolation_level="AUTOCOMMIT")
-        # SQLite would have a second writer sleep and poll.
+        # Writers queue on this lock, since SQLite's own way of waiting is to sleep and poll.
         self._one_writer = threading.Lock() if self.file else nullcontext()
 
     def close(self) -> None:
@@ -55,7 +55,7 @@ class Database:
             yield connection
 
     def maintain(self, statement: str) -> None:
-        """Run what cannot be in a transaction."""
+        """Run a statement that is not allowed inside a transaction, such as VACUUM."""
         with self._one_writer, self._connected(self._autocommitting) as connection:
             connection.exec_driver_sql(statement)
 
@@ -69,7 +69,7 @@ class Database:
         except TimeoutError:
             raise StorageError(f"{self.name}: every connection is busy") from None
         except DBAPIError as error:
-            reason = str(error.orig).partition("\n")[0]  # later lines can quote a row
+            reason = str(error.orig).partition("\n")[0]  # Later lines can quote a row.
             down = not (connected or self.file or _REFUSED.search(reason))
             raise (UnreachableError if down else StorageError)(f"{self.name}: {reason}") from None
 
@@ -79,14 +79,10 @@ def _parse(location: str) -> URL:
         url = make_url(location) if "://" in location else URL.create("sqlite", database=location)
     except (ArgumentError, ValueError):
         raise InputError("the database URL is malformed; try sqlite:///unbraid.db") from None
-    if "@" in (url.host or ""):  # the rest of a password, which must not be shown
+    if "@" in (url.host or ""):  # The host then holds part of a password, so do not show it.
         raise InputError("in the database URL, write a password's @ as %40; or use PGPASSWORD")
     if url.get_backend_name() in ("postgresql", "postgres"):
-        if find_spec("psycopg") is None:
-            raise InputError(
-                "PostgreSQL needs the 'postgres' extra: in Unbraid's folder, run "
-                "pip install '.[postgres]'"
-            )
+        require("postgres", "PostgreSQL", "psycopg")
         return url.set(drivername="postgresql+psycopg")
     if url.get_backend_name() != "sqlite":
         raise InputError(f"{url.drivername} is not supported; use sqlite:/// or postgresql://")
@@ -96,17 +92,17 @@ def _parse(location: str) -> URL:
 
 
 def _tune_sqlite(connection: Any, _: object) -> None:
-    connection.execute("PRAGMA synchronous = FULL")  # what is acknowledged outlasts a power cut
-    connection.execute("PRAGMA secure_delete = ON")  # and what is erased is overwritten
+    connection.execute("PRAGMA synchronous = FULL")  # A commit survives a power cut.
+    connection.execute("PRAGMA secure_delete = ON")  # Erased or deleted text is overwritten.
     connection.execute("PRAGMA busy_timeout = 30000")
-    connection.execute("PRAGMA temp_store = MEMORY")  # or an INSERT journals its pages to a file
+    connection.execute("PRAGMA temp_store = MEMORY")  # Otherwise an INSERT journals to a file.
 
 
 def _tune_postgresql(connection: Any, _: object) -> None:
-    # A daemon that freezes while it holds a lock must not keep its successor out.
+    # A daemon that freezes while it holds a lock must not block the daemon that replaces it.
     connection.execute("SET idle_in_transaction_session_timeout = '30s'")
     encoding = connection.info.parameter_status("server_encoding")
-    if encoding != "UTF8":  # or one emoji would stall its channel for good
+    if encoding != "UTF8":  # In another encoding, one emoji could block its channel for ever.
         connection.close()
         raise InputError(f"the database's encoding is {encoding}; create it with ENCODING 'UTF8'")
     connection.commit()

@@ -1,4 +1,4 @@
-"""Erasing what a person said, and what is too old; and seeing to it that it stays erased."""
+"""Erases a person's messages and deletes old ones, so that neither can be stored again."""
 
 from datetime import UTC, datetime
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from unbraid.core.message import ChannelKey
 from unbraid.core.privacy import EVERYWHERE, Person, has_name
 from unbraid.storage.changes import mark_amended, next_change
 from unbraid.storage.database import Database
-from unbraid.storage.privacy import hold_rules
+from unbraid.storage.privacy import lock_rules
 from unbraid.storage.tables import gaps, messages, optouts, outbox, privacy, rejects
 
 _c = messages.c
@@ -19,58 +19,58 @@ _BATCH = 5000
 
 class Erased(NamedTuple):
     messages: int
-    #: The names under which they were said.
+    #: The speaker names that the erased messages had.
     speakers: set[str]
 
 
 def opt_out_nick(database: Database, origin: str, nick: str) -> None:
     with database.writing() as connection:
-        hold_rules(connection, alone=True)
+        lock_rules(connection, exclusive=True)
         _opt_out(connection, Person(origin, nick.casefold(), False))
 
 
 def opt_in(database: Database, name: str) -> bool:
-    """What they say from now on is stored again. False if they had not opted out."""
+    """Store a person's messages again from now on. Return False if they had not opted out."""
     lasting = update(optouts).where(optouts.c.name == name.casefold(), optouts.c.until.is_(None))
     with database.writing() as connection:
         return connection.execute(lasting.values(until=datetime.now(UTC))).rowcount > 0
 
 
 def forget(database: Database, name: str, origin: str, only_account: bool = False) -> Erased:
-    """Empty the messages of a speaker or an account, and opt them out. The links stay."""
+    """Erase the messages of a speaker or an account, and opt that person out. The links stay."""
     account = Person(origin, name.casefold(), True)
     lasting = select(optouts).filter_by(**account._asdict(), until=None)
-    if only_account and database.read(lasting):  # so that asking over and over costs nothing
+    if only_account and database.read(lasting):  # This keeps repeated requests cheap.
         return Erased(0, set())
     with database.writing() as connection:
-        hold_rules(connection, alone=True)
+        lock_rules(connection, exclusive=True)
         change = next_change(connection)
         theirs = _said_by(connection, account, only_account)
         speakers = set(connection.scalars(select(_c.speaker).where(theirs).distinct()))
         places = select(_c.origin, _c.channel).where(theirs).distinct()
-        heard = [ChannelKey(*row) for row in connection.execute(places)]
-        blank = update(messages).values(speaker="", text="", account=None, edited=DELETED)
-        count = connection.execute(blank.where(theirs).values(change=change)).rowcount
-        # An LLM's reason for any link in their channels may quote them.
-        quoting = _c.reason.is_not(None) & tuple_(_c.origin, _c.channel).in_(heard)
+        keys = [ChannelKey(*row) for row in connection.execute(places)]
+        erase = update(messages).values(speaker="", text="", account=None, edited=DELETED)
+        count = connection.execute(erase.where(theirs).values(change=change)).rowcount
+        # An LLM's reason for any link in these channels may quote the erased messages.
+        quoting = _c.reason.is_not(None) & tuple_(_c.origin, _c.channel).in_(keys)
         connection.execute(update(messages).where(quoting).values(reason=None, change=change))
-        mark_amended(connection, heard, change)
+        mark_amended(connection, keys, change)
         dropped = _drop_rejects(connection, origin, {name, *speakers})
 
-        for speaker in speakers:  # a log of the same chat has another origin, and no accounts
+        for speaker in speakers:  # A log of the same chat has another origin, and no accounts.
             _opt_out(connection, Person(EVERYWHERE, speaker.casefold(), False), datetime.now(UTC))
         _opt_out(connection, account)
         if not only_account:
             _opt_out(connection, account._replace(is_account=False))
-    if count or dropped or not only_account:  # so the operator can finish one that was cut short
-        _scrub(database)
+    if count or dropped or not only_account:  # Repeating the command finishes a cut-off purge.
+        _purge_files(database)
     return Erased(count, speakers)
 
 
 def delete_before(database: Database, horizon: datetime) -> int:
-    """In batches, so that a daemon can write between them."""
+    """Delete the rows from before the horizon, in batches so that a daemon can write in between."""
     with database.writing() as connection:
-        rules = hold_rules(connection, alone=True)
+        rules = lock_rules(connection, exclusive=True)
         connection.execute(update(privacy).values(horizon=max(horizon, rules.horizon or horizon)))
         connection.execute(delete(gaps).where(gaps.c.ended < horizon))
         dropped = connection.execute(delete(rejects).where(rejects.c.time < horizon)).rowcount
@@ -82,12 +82,12 @@ def delete_before(database: Database, horizon: datetime) -> int:
             count += connection.execute(delete(messages).where(_c.seq.in_(numbers))).rowcount
         after = numbers[-1]
     if count or dropped:
-        _scrub(database)
+        _purge_files(database)
     return count
 
 
 def _said_by(connection: Connection, person: Person, only_account: bool) -> ColumnElement[bool]:
-    """Names are folded here, as the databases disagree on case outside ASCII."""
+    """Match a person's rows. Python folds the case, since the databases disagree outside ASCII."""
     here = true() if person.origin == EVERYWHERE else _c.origin == person.origin
     names = connection.execute(select(_c.speaker, _c.account).where(here).distinct())
     spellings = {each for row in names for each in row if each and each.casefold() == person.name}
@@ -96,7 +96,7 @@ def _said_by(connection: Connection, person: Person, only_account: bool) -> Colu
 
 
 def _opt_out(connection: Connection, person: Person, until: datetime | None = None) -> None:
-    """It never shortens one that is for good."""
+    """Record an opt-out. It replaces one that has an end, but never a permanent one."""
     this = delete(optouts).filter_by(**person._asdict())
     connection.execute(this.where(optouts.c.until.is_not(None)))
     if not connection.execute(select(optouts).filter_by(**person._asdict())).first():
@@ -113,8 +113,8 @@ def _drop_rejects(connection: Connection, origin: str, names: set[str]) -> int:
     return len(numbers)
 
 
-def _scrub(database: Database) -> None:
-    """Both databases keep what is deleted, in the index and elsewhere, until told to tidy up."""
+def _purge_files(database: Database) -> None:
+    """Clear old row versions and index entries, in which both databases keep removed text."""
     if not database.file:
         database.maintain("VACUUM (ANALYZE, INDEX_CLEANUP ON) messages, rejects")
         return

@@ -1,8 +1,8 @@
-"""A daemon's hold on its shards, and all that it reads and writes by right of it.
+"""A daemon's lease on its shards, and the reads and writes that need the lease.
 
-Claiming a shard writes the daemon's token into the shard's row. Every commit of links
-checks those rows, and keeps them locked until it ends. So a commit falls wholly before a rival's
-claim, and the rival rebuilds from it, or it fails. No clock is involved.
+Claiming a shard writes the daemon's token into the shard's row. Every commit of links checks those
+rows, and keeps them locked until it ends. So the commit either comes before another daemon's claim,
+and that daemon reads its links, or it fails. No clock is involved.
 """
 
 from collections.abc import Collection
@@ -28,10 +28,10 @@ from unbraid.storage.tables import NOT_FINAL, channels, messages, outbox, shards
 _c = messages.c
 _WAITING = (Stage.PROVISIONAL.value, Stage.SETTLED.value)
 
-# As one expression, lest the planner walk an origin's whole history by its index.
+# One joined expression stops the planner from scanning an origin's whole history by its index.
 _OURS = (_c.shard + " " + _c.origin).in_(bindparam("ours"))
 
-# These run in every round, or for every channel, and building one costs more than running it.
+# These queries run often, and building one costs more than running it, so they are built once.
 _UNDECIDED = MESSAGES.where(NOT_FINAL, _c.stage == bindparam("stage"), _OURS).order_by(_c.seq)
 _NEWEST_FIRST = ASSIGNMENTS.where(IN_CHANNEL).order_by(_c.seq.desc())
 _LAST_FINAL = _NEWEST_FIRST.where(_c.stage == Stage.FINAL.value).limit(1)
@@ -60,15 +60,17 @@ class StaleChannelsError(Exception):
 
 
 class ShardLease:
-    """The archive for the daemon's driver. Start a new driver after each claim or failure."""
+    """The `LinkStore` of the daemon's engine. Make a new engine after each claim or failure."""
 
     def __init__(self, store: Store) -> None:
-        self.claims: dict[str, Claim] = {}  # replaced, never changed: other threads read it
+        self.claims: dict[str, Claim] = {}  # Other threads read it, so never change it in place.
         self.find = store.find
         self._database = store.database
         self._token = uuid4().hex
-        self._known = 0  # the change up to which the driver knows of every amendment
-        self._seqs: dict[tuple[ChannelKey, str], int] = {}  # of what the driver may yet change
+        self._known = 0  # The engine has seen every amendment up to this change.
+        self._seqs: dict[  # The row of each non-final link.
+            tuple[ChannelKey, str], int
+        ] = {}  # The row of each link that is not final.
 
     def claim(self, claim: Claim) -> None:
         of_origin = shards.c.origin == claim.origin
@@ -85,8 +87,8 @@ class ShardLease:
     def release(self, origin: str) -> None:
         self.claims = {name: claim for name, claim in self.claims.items() if name != origin}
 
-    def start_afresh(self) -> dict[ChannelKey, float]:
-        """For each channel with a message waiting, how long by its clock the oldest has waited."""
+    def reset(self) -> dict[ChannelKey, float]:
+        """Prepare for a new engine. Return the age of each channel's oldest non-final link."""
         self._seqs.clear()
         self._known = changes.latest(self._database)
         query = select(_c.origin, _c.channel, func.max(_c.clock) - func.min(_c.clock))
@@ -97,7 +99,7 @@ class ShardLease:
     def undecided(
         self, limit: int | None, stage: Stage = Stage.RECEIVED, key: ChannelKey | None = None
     ) -> list[Message]:
-        """The oldest messages that have no link yet; or, by their stage, only a guess."""
+        """Return the oldest messages at `stage`: those with no link yet, or with only a guess."""
         query, values = _UNDECIDED.limit(limit), self._ours() | {"stage": stage.value}
         if key:
             query, values = query.where(IN_CHANNEL), values | key._asdict()
@@ -106,7 +108,7 @@ class ShardLease:
         return list(found.values())
 
     def recent(self, key: ChannelKey, history: int) -> list[Assignment]:
-        """The last final assignment, those after it, and `history` before it; oldest first."""
+        """Return the last final assignment, `history` before it and all after it, oldest first."""
         values = key._asdict() | {"seq": 0, "limit": history}
         with self._database.reading() as connection:
             if rows := list(connection.execute(_LAST_FINAL, values)):
@@ -117,12 +119,12 @@ class ShardLease:
         return [to_assignment(row) for row in reversed([*waiting, *rows])]
 
     def save(self, assignments: Collection[Assignment]) -> None:
-        """Links, and the outbox's note of those that are final, in one commit."""
+        """Write the links, and add the final ones to the outbox if needed, in one commit."""
         links = {self._seqs[each.message.key, each.message.id]: each for each in assignments}
         finals = {seq: each.message for seq, each in links.items() if each.final}
         to_send = [(seq,) for seq, final in finals.items() if self.claims[final.origin].publishing]
         with self._database.writing() as connection:
-            change = changes.next_change(connection)  # first, as SQLite locks nothing until then
+            change = changes.next_change(connection)  # SQLite locks nothing before this write.
             self._check_amendments(connection)
             update_links(connection, links, change)
             bulk.insert_new(connection, outbox, ["message"], to_send)
@@ -131,21 +133,21 @@ class ShardLease:
             del self._seqs[final.key, final.id]
 
     def verify(self) -> None:
-        """A daemon that has lost its shards may have nothing to save, and so never find out."""
+        """Make the checks that `save` makes, for a daemon that has nothing to save."""
         with self._database.reading() as connection:
             self._check_claims(connection)
             self._check_amendments(connection)
 
     def unsent(self, origin: str, limit: int) -> dict[int, Assignment]:
-        """The oldest of the outbox, by a ticket for `mark_sent`."""
-        query = ASSIGNMENTS.add_columns(outbox.c.seq.label("ticket"))
+        """Return the oldest assignments in the outbox, by the numbers that `mark_sent` takes."""
+        query = ASSIGNMENTS.add_columns(outbox.c.seq.label("number"))
         query = query.join(outbox, outbox.c.message == _c.seq).where(_OURS)
         rows = self._database.read(query.order_by(outbox.c.seq).limit(limit), self._ours(origin))
-        return {row.ticket: to_assignment(row) for row in rows}
+        return {row.number: to_assignment(row) for row in rows}
 
-    def mark_sent(self, tickets: Collection[int]) -> None:
+    def mark_sent(self, numbers: Collection[int]) -> None:
         with self._database.writing() as connection:
-            connection.execute(delete(outbox).where(outbox.c.seq.in_(tickets)))
+            connection.execute(delete(outbox).where(outbox.c.seq.in_(numbers)))
 
     def _check_claims(self, connection: Connection) -> None:
         owned = set(map(tuple, connection.execute(_OWNED, {"token": self._token})))
@@ -163,6 +165,6 @@ class ShardLease:
         return {(claim.origin, shard) for claim in self.claims.values() for shard in claim.ours}
 
     def _ours(self, origin: str | None = None) -> dict[str, Any]:
-        """The values for `_OURS`."""
+        """Return the bound parameter of `_OURS`."""
         held = [f"{shard} {name}" for name, shard in self._held() if origin in (None, name)]
         return {"ours": held}

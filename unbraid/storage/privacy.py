@@ -1,6 +1,7 @@
-"""The rules on what may be stored. Whatever writes chat holds them until it commits.
+"""Reads and locks the privacy rules.
 
-An erasure holds them alone. So it falls wholly before a write, which then obeys it, or after.
+Writers take a shared lock on the privacy row, and an erasure takes an exclusive one. So a write
+either commits before the erasure, which then erases it, or sees the new opt-out.
 """
 
 from collections.abc import Iterable
@@ -8,25 +9,25 @@ from collections.abc import Iterable
 from sqlalchemy import Connection, bindparam, select
 
 from unbraid.core.message import Message
-from unbraid.core.privacy import Person, Rules
+from unbraid.core.privacy import Person, PrivacyRules
 from unbraid.storage.tables import optouts, privacy
 
 _SHARED = select(privacy.c.horizon).with_for_update(read=True)
-_ALONE = select(privacy.c.horizon).with_for_update()
+_EXCLUSIVE = select(privacy.c.horizon).with_for_update()
 _OF_NAMES = select(optouts).where(optouts.c.name.in_(bindparam("names")))
 
 
-def hold_rules(
-    connection: Connection, about: Iterable[Message] | None = (), alone: bool = False
-) -> Rules:
-    """First in its transaction. With opt-outs only for the speakers `about`, or all for None."""
+def lock_rules(
+    connection: Connection, messages: Iterable[Message] | None = (), exclusive: bool = False
+) -> PrivacyRules:
+    """Call this first in a transaction. It reads the opt-outs for `messages`, or all for None."""
     if connection.dialect.name == "sqlite":
         connection.exec_driver_sql("BEGIN IMMEDIATE")
-    horizon = connection.scalar(_ALONE if alone else _SHARED)
-    if about is None:
+    horizon = connection.scalar(_EXCLUSIVE if exclusive else _SHARED)
+    if messages is None:
         rows = connection.execute(select(optouts))
-    elif names := {name.casefold() for m in about for name in (m.speaker, m.account) if name}:
+    elif names := {name.casefold() for m in messages for name in (m.speaker, m.account) if name}:
         rows = connection.execute(_OF_NAMES, {"names": list(names)})
     else:
-        return Rules(horizon)
-    return Rules(horizon, {Person(r.origin, r.name, r.is_account): r.until for r in rows})
+        return PrivacyRules(horizon)
+    return PrivacyRules(horizon, {Person(r.origin, r.name, r.is_account): r.until for r in rows})

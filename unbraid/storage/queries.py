@@ -1,4 +1,4 @@
-"""Reading a channel for people. Each query walks an index, and stops when it has enough."""
+"""The SQL behind people's queries. Each one walks an index, and stops when it has enough."""
 
 from bisect import bisect
 from collections.abc import Collection, Iterator, Sequence
@@ -13,7 +13,7 @@ from unbraid.storage.tables import messages
 
 _c = messages.c
 LINKED = ASSIGNMENTS.where(_c.stage != "received")
-_PAGE, _THREADS_A_QUERY = 100, 500
+_PAGE, _THREADS_PER_QUERY = 100, 500
 
 
 def numbered(database: Database, number: int) -> StoredMessage | None:
@@ -29,7 +29,7 @@ def numbers_of(database: Database, key: ChannelKey, ids: Collection[str]) -> dic
 def page(
     database: Database, key: ChannelKey, limit: int, before: int | None, after: int | None
 ) -> list[StoredMessage]:
-    """Oldest first: the first that are `after` a number, or without one, the last."""
+    """Return the first messages `after` a number, or else the last ones; oldest first."""
     query = LINKED.where(in_channel(key), _c.seq > (after or 0)).limit(limit)
     query = query.where(_c.seq < before) if before else query
     rows = database.read(query.order_by(_c.seq.desc() if after is None else _c.seq))
@@ -37,10 +37,9 @@ def page(
 
 
 def last_before(database: Database, key: ChannelKey, time: datetime) -> int:
-    """The number after which the channel's clock had reached a time. It never runs back."""
-    first = (
-        select(_c.clock).where(in_channel(key), _c.stage != "received").order_by(_c.seq).limit(1)
-    )
+    """Find the last number before the channel's clock reached `time`, by bisection."""
+    first = select(_c.clock).where(in_channel(key), _c.stage != "received")
+    first = first.order_by(_c.seq).limit(1)
     seconds = (time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp()
 
     def is_reached(number: int) -> bool:
@@ -52,7 +51,7 @@ def last_before(database: Database, key: ChannelKey, time: datetime) -> int:
 def latest(
     database: Database, key: ChannelKey, limit: int, span: timedelta | None = None
 ) -> list[StoredMessage]:
-    """Oldest first. With a `span`, from the first that is within it of the channel's last."""
+    """Return the latest messages, oldest first; with a `span`, those within it of the last."""
     rows = database.read(LINKED.where(in_channel(key)).order_by(_c.seq.desc()).limit(limit))
     if span and rows:
         start = rows[0].clock - span.total_seconds()
@@ -63,7 +62,7 @@ def latest(
 def replies(
     database: Database, key: ChannelKey, before: int | None
 ) -> Iterator[list[StoredMessage]]:
-    """Pages of the messages that have a parent, newest first."""
+    """Yield pages of the messages that have a parent, newest first."""
     query = LINKED.where(in_channel(key), _c.parent.is_not(None))
     query = query.order_by(_c.seq.desc()).limit(_PAGE)
     while rows := database.read(query.where(_c.seq < before) if before else query):
@@ -72,10 +71,10 @@ def replies(
 
 
 def in_threads(database: Database, key: ChannelKey, threads: Sequence[str]) -> list[StoredMessage]:
-    """In order of arrival."""
+    """Return the messages of these threads, in order of arrival."""
     found: list[StoredMessage] = []
-    for start in range(0, len(threads), _THREADS_A_QUERY):
-        some = _c.thread.in_(threads[start : start + _THREADS_A_QUERY])
+    for start in range(0, len(threads), _THREADS_PER_QUERY):
+        some = _c.thread.in_(threads[start : start + _THREADS_PER_QUERY])
         found += map(to_stored, database.read(LINKED.where(in_channel(key), some)))
-    # Sorted here, or a planner may walk the whole channel for the sake of its order.
+    # With ORDER BY, the planner might scan the whole channel to avoid a sort.
     return sorted(found, key=lambda stored: stored.number)

@@ -1,4 +1,4 @@
-"""Which version of the schema a database has, and bringing it up to date."""
+"""Reads the version of a database's schema, and migrates it."""
 
 from alembic import command
 from alembic.config import Config
@@ -19,7 +19,7 @@ _LOCKS = {
 
 
 def version(connection: Connection) -> str | None:
-    """None if Unbraid has never written to it."""
+    """Return the schema's version, or None if Unbraid has never written to the database."""
     context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
     current = context.get_current_revision()
     if current is not None and current not in _revisions():
@@ -46,5 +46,5 @@ def _config(connection: Connection | None = None) -> Config:
 
 
 def _revisions() -> list[str]:
-    """Newest first."""
+    """Return the ids of the migrations, newest first."""
     return [script.revision for script in ScriptDirectory.from_config(_config()).walk_revisions()]

@@ -1,6 +1,6 @@
-"""Full-text search, by each database's own index. Migration 0004 builds both.
+"""Full-text search, with each database's own kind of index. Migration 0004 builds both.
 
-Either way, a query is only words: they are stemmed as English, and a message must have them all.
+A query has no operators. Its words are stemmed as English, and a message must have them all.
 """
 
 import re
@@ -22,14 +22,14 @@ _BETWEEN_WORDS = re.compile(r"[\s\x00-/:-@\[-`{-\x7f\ud800-\udfff]+")
 
 _FTS = table("messages_search", column("rowid"))
 
-#: A GIN index has no order, so a common word would fetch every message that ever had it. Ours
-#: also holds each message's era, a run of this many, so that the latest can be searched alone.
-_ERA = 4096
+#: A GIN index has no order, so a common word would fetch every message that ever had it. Our index
+#: also holds `seq / _BUCKET`, so that the latest buckets of messages can be searched first.
+_BUCKET = 4096
 _GIN = text(
     "WITH found AS MATERIALIZED (SELECT seq FROM messages WHERE kind != 'system' "
     "AND to_tsvector('unbraid', regexp_replace(text, '[[:punct:]]', ' ', 'g')) "
     "@@ plainto_tsquery('unbraid', regexp_replace(:words, '[[:punct:]]', ' ', 'g')) "
-    f"AND ARRAY[seq / {_ERA} || ' ' || channel] && CAST(:eras AS text[])) "
+    f"AND ARRAY[seq / {_BUCKET} || ' ' || channel] && CAST(:buckets AS text[])) "
     "SELECT seq FROM found WHERE seq < :before ORDER BY seq DESC"
 )
 
@@ -46,7 +46,7 @@ def words_of(query: str) -> list[str]:
 def matches(
     database: Database, key: ChannelKey, query: str, before: int | None = None
 ) -> Iterator[list[StoredMessage]]:
-    """In pages, newest first."""
+    """Yield pages of the messages that have all the query's words, newest first."""
     words = words_of(query)
     before = before or (database.read(select(func.max(_c.seq)))[0][0] or 0) + 1
     for numbers in (_in_sqlite if database.file else _in_postgresql)(database, key, words, before):
@@ -70,10 +70,10 @@ def _in_postgresql(
     database: Database, key: ChannelKey, words: list[str], before: int
 ) -> Iterator[list[int]]:
     first, last = database.read(select(func.min(_c.seq), func.max(_c.seq)))[0]
-    end, span = min(before, last or 0) // _ERA + 1, 2
-    while first and end > first // _ERA:
-        eras = [f"{era} {key.channel}" for era in range(max(end - span, first // _ERA), end)]
-        rows = database.read(_GIN, {"words": " ".join(words), "eras": eras, "before": before})
+    end, span = min(before, last or 0) // _BUCKET + 1, 2
+    while first and end > first // _BUCKET:
+        buckets = [f"{n} {key.channel}" for n in range(max(end - span, first // _BUCKET), end)]
+        rows = database.read(_GIN, {"words": " ".join(words), "buckets": buckets, "before": before})
         for start in range(0, len(rows), _PAGE):
             yield [row.seq for row in rows[start : start + _PAGE]]
         end, span = end - span, 4 * span

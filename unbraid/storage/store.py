@@ -1,4 +1,4 @@
-"""An open, migrated database, and what anybody may ask of it. Every method blocks."""
+"""`Store` opens and migrates a database, and has the operations that need no lease. All block."""
 
 from collections.abc import Collection, Iterator, Sequence
 from typing import Self
@@ -8,11 +8,11 @@ from sqlalchemy import bindparam, select, text
 from unbraid.core.delivery import Listing
 from unbraid.core.errors import InputError
 from unbraid.core.message import Assignment, ChannelKey, Message
-from unbraid.core.privacy import Rules
+from unbraid.core.privacy import PrivacyRules
 from unbraid.storage import schema
 from unbraid.storage.changes import next_change
 from unbraid.storage.database import Database
-from unbraid.storage.privacy import hold_rules
+from unbraid.storage.privacy import lock_rules
 from unbraid.storage.rows import (
     ASSIGNMENTS,
     IN_CHANNEL,
@@ -27,7 +27,7 @@ from unbraid.storage.tables import channels, messages
 _c = messages.c
 _FIND = ASSIGNMENTS.where(IN_CHANNEL, _c.id == bindparam("id"))
 _PAGE = 2000
-# From each channel to the next by the index, as DISTINCT would read every message.
+# This skips from each channel to the next through the index. DISTINCT would read every message.
 _CHANNELS = text("""
     WITH RECURSIVE found (origin, channel) AS (
         SELECT origin, channel FROM messages
@@ -53,9 +53,9 @@ class Store:
                 if not create and schema.version(connection) is None:
                     raise InputError(f"{database.name}: not an Unbraid database")
                 schema.migrate(connection)
-            if database.file:  # only now that it is known to be ours
+            if database.file:  # Change the file's mode only once it is known to be ours.
                 with database.writing() as connection:
-                    connection.exec_driver_sql("PRAGMA journal_mode = WAL")  # readers never block
+                    connection.exec_driver_sql("PRAGMA journal_mode = WAL")  # Readers never block.
         except BaseException:
             database.close()
             raise
@@ -67,25 +67,25 @@ class Store:
         self.database.close()
 
     def add(self, assignments: Sequence[Assignment]) -> None:
-        """Store messages with their links, as the `rules` allow. One already here is left alone."""
+        """Store messages with their links, as the privacy rules allow. Repeats are skipped."""
         with self.database.writing() as connection:
-            rules = hold_rules(connection, (each.message for each in assignments))
+            rules = lock_rules(connection, (each.message for each in assignments))
             insert_messages(connection, rules, assignments, {}, next_change(connection))
 
-    def rules(self) -> Rules:
+    def rules(self) -> PrivacyRules:
         with self.database.writing() as connection:
-            return hold_rules(connection, about=None)
+            return lock_rules(connection, messages=None)
 
     def find(self, key: ChannelKey, message_id: str) -> Assignment | None:
         rows = self.database.read(_FIND, key._asdict() | {"id": message_id})
         return to_assignment(rows[0]) if rows else None
 
     def channels(self) -> list[ChannelKey]:
-        """Those that have a message."""
+        """Return the channels that have at least one message."""
         return [ChannelKey(*row) for row in self.database.read(_CHANNELS)]
 
     def titles(self) -> dict[ChannelKey, str]:
-        """For channels that go by an id, what people call them."""
+        """Return the display names of the channels that are known by an id, as Slack's are."""
         query = select(channels.c.origin, channels.c.channel, channels.c.title)
         rows = self.database.read(query.where(channels.c.title.is_not(None)))
         return {ChannelKey(origin, channel): title for origin, channel, title in rows}
@@ -96,12 +96,12 @@ class Store:
         return [Listing(*row) for row in self.database.read(query)]
 
     def between(self, key: ChannelKey, lowest: str, highest: str) -> list[Message]:
-        """A channel's messages by a range of ids, for platforms whose ids sort by time."""
+        """Return a channel's messages in a range of ids, for platforms whose ids sort by time."""
         query = MESSAGES.where(in_channel(key), _c.id.between(lowest, highest))
         return list(map(to_message, self.database.read(query)))
 
     def export(self, names: Collection[str] | None = None) -> Iterator[Assignment]:
-        """In order of arrival, a page a transaction, so that a slow reader holds nothing up."""
+        """Yield in order of arrival. Each page is one transaction, to keep transactions short."""
         query = ASSIGNMENTS.where(_c.seq > bindparam("after")).order_by(_c.seq).limit(_PAGE)
         if names is not None:
             query = query.where(_c.channel.in_(names))
@@ -112,7 +112,7 @@ class Store:
 
 
 def inspect(location: str) -> tuple[str, list[str]]:
-    """A database's state, and any warnings about it, without creating or migrating anything."""
+    """Return a database's state and any warnings about it, without creating or migrating it."""
     database = Database(location)
     if database.file and not database.file.exists():
         if not database.file.parent.is_dir():

@@ -1,4 +1,4 @@
-"""The schema as it is now, but for the full-text index. Every change needs a migration."""
+"""The current schema, except for the full-text index. Every change here needs a migration."""
 
 from datetime import UTC, datetime
 
@@ -35,7 +35,7 @@ class UtcTime(TypeDecorator[datetime]):
 
 
 _SERIAL = BigInteger().with_variant(Integer, "sqlite")
-#: A query must say this in so many words to use the partial index.
+#: A query uses the partial index only if it has exactly this condition.
 NOT_FINAL = text("stage != 'final'")
 
 metadata = MetaData()
@@ -43,7 +43,7 @@ metadata = MetaData()
 messages = Table(
     "messages",
     metadata,
-    Column("seq", _SERIAL, primary_key=True),  # order of arrival
+    Column("seq", _SERIAL, primary_key=True),  # It gives the order of arrival.
     Column("origin", Text, nullable=False),
     Column("channel", Text, nullable=False),
     Column("id", Text, nullable=False),
@@ -60,11 +60,11 @@ messages = Table(
     Column("stage", Text, nullable=False),
     Column("clock", Double, nullable=False),
     Column("revision", Integer, nullable=False),
-    Column("shard", Text, nullable=False, server_default=""),  # always its channel's
-    Column("edited", Double),  # the stamp of the edit that `text` comes from
+    Column("shard", Text, nullable=False, server_default=""),  # Always the channel's shard.
+    Column("edited", Double),  # The stamp of the edit that `text` comes from.
     Column("reason", Text),
     Column("account", Text),
-    Column("change", BigInteger),  # the last to touch its link or its text: see changes.py
+    Column("change", BigInteger),  # The last change to its link or text: see changes.py.
     UniqueConstraint("origin", "channel", "id", name="messages_identity"),
     Index("messages_by_channel", "origin", "channel", "seq"),
     Index("messages_by_thread", "origin", "channel", "thread"),
@@ -84,17 +84,17 @@ gaps = Table(
     Column("reason", Text, nullable=False),
 )
 
-# Live channels. Each belongs to the shard that first brought it.
+# The channels of connectors. Each belongs to the shard that first delivered it.
 channels = Table(
     "channels",
     metadata,
     Column("origin", Text, primary_key=True),
     Column("channel", Text, primary_key=True),
     Column("shard", Text, nullable=False),
-    Column("stray_shard", Text),  # another that has brought it, which a well-keyed topic never has
+    Column("stray_shard", Text),  # A second shard that delivered it, if a topic is badly keyed.
     Column("title", Text),
     Column("bookmark", Text),
-    Column("amended", BigInteger),  # the last change that was a correction or an erasure
+    Column("amended", BigInteger),  # The last change that was a correction or an erasure.
     Index("channels_by_amendment", "amended"),
 )
 
@@ -105,7 +105,7 @@ shards = Table(
     Column("origin", Text, primary_key=True),
     Column("shard", Text, primary_key=True),
     Column("owner", Text, nullable=False),
-    Column("publishing", Boolean),  # whether it has an output topic
+    Column("publishing", Boolean),  # Whether its final links go to an output topic.
 )
 
 # Final assignments that have yet to reach an output topic.
@@ -113,7 +113,7 @@ outbox = Table(
     "outbox",
     metadata,
     Column("seq", _SERIAL, primary_key=True),
-    Column("message", BigInteger, nullable=False),  # its `seq`
+    Column("message", BigInteger, nullable=False),  # The message's `seq`.
     sqlite_autoincrement=True,
 )
 
@@ -133,12 +133,12 @@ optouts = Table(
     "optouts",
     metadata,
     Column("origin", Text, primary_key=True),
-    Column("name", Text, primary_key=True),  # case-folded
+    Column("name", Text, primary_key=True),  # Case-folded.
     Column("is_account", Boolean, primary_key=True),
-    Column("until", UtcTime),  # when they opted in again
+    Column("until", UtcTime),  # When the opt-out ends, or NULL if it has no end.
 )
 
-# It has one row, which is also a lock: see privacy.py.
+# This table has one row, which also serves as a lock: see privacy.py.
 privacy = Table(
     "privacy",
     metadata,
@@ -146,7 +146,7 @@ privacy = Table(
     Column("horizon", UtcTime),
 )
 
-# One row too: see changes.py.
+# This table has one row, which counts the changes: see changes.py.
 changes = Table(
     "changes",
     metadata,

@@ -22,7 +22,7 @@ _pack, _unpack = msgpack.Encoder().encode, msgpack.Decoder(Assignment).decode
 @dataclass(slots=True)
 class _Channel:
     number: int
-    #: Its greatest id, after that id's length. Most ids count up, so a new one needs no query.
+    #: The length and text of its greatest id. Most ids count up, so a new one needs no query.
     greatest: tuple[int, str] = (0, "")
 
 
@@ -69,7 +69,7 @@ class TemporaryStore:
         return found[::-1]
 
     def take_final(self) -> Iterator[Assignment]:
-        """Give final assignments in order of arrival, from where the last call stopped."""
+        """Yield final assignments in order of arrival, from where the last call stopped."""
         query = "SELECT seq, packed FROM links WHERE seq > ? ORDER BY seq"
         for seq, packed in self._database.execute(query, (self._taken,)):
             if not (assignment := _unpack(packed)).final:

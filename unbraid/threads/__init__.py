@@ -1,1 +1,1 @@
-"""Threads as people see them. The bot and the terminal both get their answers from here."""
+"""Answers people's queries about threads, for the bot, the terminal and the HTTP API."""

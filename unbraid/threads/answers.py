@@ -1,4 +1,6 @@
-"""What the bot says to each command that only reads."""
+"""The bot's answer to each command, except `forgetme`, which daemon/bot.py handles."""
+
+from msgspec.structs import replace
 
 from unbraid.core.command import Request
 from unbraid.core.errors import InputError
@@ -12,7 +14,7 @@ def answer(threads: Threads, request: Request) -> list[str]:
     command, channels = request.command, request.channels
     if command.verb == "help":
         return _help(request.voice.prefix)
-    if not channels:  # the same for a channel that is private and one that is unknown
+    if not channels:  # A private channel and an unknown one get the same answer.
         return ["I can only show you channels that you and I are both in."]
     if command.verb == "thread":
         return _thread(threads, request)
@@ -38,13 +40,12 @@ def _active(threads: Threads, request: Request, key: ChannelKey, title: str) -> 
     voice = request.voice
     found = threads.active(key, voice.rows + 1, request.command.number)
     if not (shown := found[: voice.rows]):
-        return [
-            f"I have seen no {'earlier ' * bool(request.command.number)}conversation in {title}."
-        ]
+        earlier = "earlier " if request.command.number else ""
+        return [f"I have seen no {earlier}conversation in {title}."]
     heading = f"Conversations in {title}. To read one, {voice.prefix}thread NUMBER"
     if found != shown:
-        onward = _command(request, "threads", title, shown[-1].messages[-1].number)
-        heading += f"; for older ones, {onward}"
+        next_page = _command(request, "threads", title, shown[-1].messages[-1].number)
+        heading += f"; for older ones, {next_page}"
     return [heading, *(wording.summary(thread, ago) for thread in shown)]
 
 
@@ -57,11 +58,10 @@ def _thread(threads: Threads, request: Request) -> list[str]:
     if number is None:
         return [f"Say which, as in: {voice.prefix}thread 12. {voice.prefix}threads lists them."]
     thread = threads.find(number)
-    if not (thread and thread.shown) or thread.key not in {
-        (request.origin, c) for c in request.channels
-    }:
+    allowed = {(request.origin, channel) for channel in request.channels}
+    if not (thread and thread.shown) or thread.key not in allowed:
         return [f"There is no conversation {number} that I can show you here."]
-    rest = [stored for stored in thread.shown if stored.number >= number or request.message_id]
+    rest = [each for each in thread.shown if each.number >= number or request.message_id]
     rest = rest or thread.shown
     lines = [wording.summary(thread, ago), *map(wording.said, rest[: voice.page])]
     if skipped := len(thread.shown) - len(rest):
@@ -86,16 +86,8 @@ def _open(threads: Threads, request: Request, key: ChannelKey, title: str) -> li
 
 
 def _catch_up(threads: Threads, request: Request, key: ChannelKey, title: str) -> list[str]:
-    asker = Message(
-        key.channel,
-        "",
-        request.speaker,
-        "",
-        request.time,
-        origin=key.origin,
-        account=request.account,
-    )
-    last, missed = threads.catch_up(asker)
+    blank = Message(key.channel, "", request.speaker, "", request.time, origin=key.origin)
+    last, missed = threads.catch_up(replace(blank, account=request.account))
     start, rows = max(request.command.number or 1, 1) - 1, request.voice.rows
     if not (shown := missed[start : start + rows]):
         return [f"Nothing {'more ' * bool(missed)}to catch up on in {title}."]

@@ -1,15 +1,15 @@
-"""What a line of chat is doing, by its words. These are heuristics, and mostly for English."""
+"""Classifies and shortens lines of chat by their words. The heuristics are mostly for English."""
 
 import re
 import unicodedata
 from collections.abc import Iterable
 
 TITLE_LENGTH = 80
-_READ = 1000
+_MAX_SCANNED = 1000
 
 _URL = re.compile(r"https?://([^\s/)>]+)[^\s)>]*")
 _WORD = re.compile(r"[^\W_]+(?:'[^\W_]+)?")
-#: Thai, Lao, Myanmar, Khmer, kana and Han have no spaces, so two letters are taken for a word.
+#: Thai, Lao, Myanmar, Khmer, kana and Han have no spaces, so every two letters count as a word.
 _UNSPACED = re.compile(
     "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\U00020000-\U0010ffff]{1,2}"
 )
@@ -24,7 +24,7 @@ _LEAD_IN = re.compile(
     r"|(?:a )?(?:quick )?(?:question|q)(?=:))\b)*",
     re.IGNORECASE,
 )
-#: Words that say nothing of what a conversation is about.
+#: These words say nothing about a conversation's topic. All others are content words.
 _FILLER = re.compile(
     rf"{_HELLO}|good|night|bye|ciao|cya|thanks?|thx|ty|ok(?:ay)?|yes|yeah|no|lol|(?:ha)+|hm+|sorry"
     r"|all|guys|folks|people|(?:any|some|every)(?:one|body)?|body|one|here|there|around|alive|awake"
@@ -52,8 +52,8 @@ _BOT = re.compile(r"(?:[a-z]Bot|[\W_][Bb]ot\]?|^[Bb]ot|^ubot+u)\d*$|^(?:Chan|Nic
 
 
 def is_small_talk(text: str) -> bool:
-    """Whether it has under two words of substance. One may be a nick, as in "hi ana"."""
-    return _substance(text) < 2
+    """Small talk has under two content words. One is allowed for a nick, as in "hi ana"."""
+    return _content_words(text) < 2
 
 
 def is_greeting(text: str) -> bool:
@@ -61,17 +61,16 @@ def is_greeting(text: str) -> bool:
 
 
 def asks_for_help(text: str) -> bool:
-    words = _URL.sub("", text[:_READ])
-    if words.startswith("!") or not _ASKING.search(words):  # "!" starts a command to a bot
+    words = _URL.sub("", text[:_MAX_SCANNED])
+    if words.startswith("!") or not _ASKING.search(words):  # "!" starts a command to a bot.
         return False
-    # "how do I print?" has one word of substance, and so has "ana, are you there?"
-    return _substance(words) >= (
-        1 if re.search(r"(?i)\b(?:how (?:do|can|to)|with)\b", words) else 2
-    )
+    # One content word is enough in "how do I print?", but not in "ana, are you there?".
+    needed = 1 if re.search(r"(?i)\b(?:how (?:do|can|to)|with)\b", words) else 2
+    return _content_words(words) >= needed
 
 
-def is_telling(text: str) -> bool:
-    return _substance(text) >= 5 or asks_for_help(text)
+def states_topic(text: str) -> bool:
+    return _content_words(text) >= 5 or asks_for_help(text)
 
 
 def says_solved(text: str) -> bool:
@@ -91,20 +90,20 @@ def looks_like_a_bot(nick: str) -> bool:
     return bool(_BOT.search(nick))
 
 
-def unaddressed(text: str, nicks: Iterable[str]) -> str:
+def without_addressee(text: str, nicks: Iterable[str]) -> str:
     first, _, rest = text.partition(" ")
     is_address = first.strip("@:,").casefold() in map(str.casefold, nicks)
     return rest if is_address and rest.strip() else text
 
 
 def as_title(text: str, length: int = TITLE_LENGTH) -> str:
-    words = " ".join(_URL.sub(r"\1/…", text[:_READ]).split())
+    words = " ".join(_URL.sub(r"\1/…", text[:_MAX_SCANNED]).split())
     lead_in = _LEAD_IN.match(words)
     return shorten(words[lead_in.end() if lead_in else 0 :] or words, length)
 
 
 def shorten(text: str, length: int) -> str:
-    """On one line, and cut between words if that loses little."""
+    """Put the text on one line of at most `length`, cut between words if that loses little."""
     text = " ".join(text.split())
     if len(text) <= length:
         return text
@@ -112,10 +111,10 @@ def shorten(text: str, length: int) -> str:
     return text[: space if space > 0 else length - 1].rstrip(" ,.;:") + "…"
 
 
-def _substance(text: str) -> int:
-    text = text[:_READ].lower()
+def _content_words(text: str) -> int:
+    text = text[:_MAX_SCANNED].lower()
     if not text.isascii():
-        # To `re`, an accent or a vowel sign would cut a word in two.
+        # Drop accents and vowel signs, which `re` would treat as the end of a word.
         letters = "".join(each for each in text if unicodedata.category(each)[0] != "M")
         text = _UNSPACED.sub(r" \g<0> ", letters.replace("\u2019", "'"))
     return sum(not _FILLER.fullmatch(word) for word in _WORD.findall(text))

@@ -1,4 +1,4 @@
-"""The questions that people ask of a channel. None takes longer as its history grows."""
+"""The queries that people make about a channel. None gets slower as its history grows."""
 
 from collections.abc import Collection, Iterable, Iterator
 from datetime import timedelta
@@ -12,10 +12,10 @@ from unbraid.storage.store import Store
 from unbraid.threads import phrases
 from unbraid.threads.thread import Thread, group, same_person
 
-#: How many messages back a catch-up, or the look for open questions, goes at most.
+#: The most messages that a catch-up, or a search for open questions, reads.
 MAX_BACK = 5000
-#: A hello so soon before a catch-up is the asker coming back, and not when they last spoke.
-_ARRIVING = timedelta(minutes=10)
+#: A greeting this soon before a catch-up is ignored, since the asker has only just come back.
+_JUST_RETURNED = timedelta(minutes=10)
 
 
 class Question(NamedTuple):
@@ -24,15 +24,13 @@ class Question(NamedTuple):
     has_left: bool
 
     def to_dict(self) -> dict[str, object]:
-        return self.thread.to_dict() | {
-            "question": self.stored.to_dict(),
-            "has_left": self.has_left,
-        }
+        fields = {"question": self.stored.to_dict(), "has_left": self.has_left}
+        return self.thread.to_dict() | fields
 
 
 class Hit(NamedTuple):
     thread: Thread
-    #: Its latest message that has the words.
+    #: The thread's latest message that has all the words.
     stored: StoredMessage
 
     def to_dict(self) -> dict[str, object]:
@@ -52,53 +50,44 @@ class Threads:
         self._open_for = timedelta(hours=settings.open_hours)
 
     def active(self, key: ChannelKey, limit: int, before: int | None = None) -> list[Thread]:
-        """Conversations, the latest first; with `before`, those whose last number is under it."""
-        replies = queries.replies(self._database, key, before)
+        """Return conversations whose last message's number is under `before`, latest first."""
+        replies, end = queries.replies(self._database, key, before), before or 2**63
         threads = (thread for thread, _ in self._threads_of(key, replies))
-        wanted = (
-            t for t in threads if t.is_conversation and t.messages[-1].number < (before or 2**63)
-        )
+        wanted = (t for t in threads if t.is_conversation and t.messages[-1].number < end)
         return list(islice(wanted, limit))
 
     def find(self, number: int) -> Thread | None:
-        """The thread of any message. Whether the asker may see it is for the caller to say."""
-        stored = queries.numbered(self._database, number)
-        return (
-            self._load(stored.message.key, [stored.link.thread]).get(stored.link.thread)
-            if stored
-            else None
-        )
+        """Return a message's thread. The caller must check that the asker may see its channel."""
+        if (found := queries.numbered(self._database, number)) is None:
+            return None
+        return self._load(found.message.key, [found.link.thread]).get(found.link.thread)
 
     def number_of(self, key: ChannelKey, message_id: str) -> int | None:
         return queries.numbers_of(self._database, key, [message_id]).get(message_id)
 
     def open_questions(self, key: ChannelKey) -> list[Question]:
-        """Oldest first, from the hours before the channel's last message. A repeat is left out."""
+        """Return unanswered questions from the channel's last `open_hours`, oldest first."""
         recent = queries.latest(self._database, key, MAX_BACK, self._open_for)
         return questions_in(recent, self._ignored)
 
     def search(
         self, key: ChannelKey, words: str, limit: int, before: int | None = None
     ) -> list[Hit]:
-        """Threads with a message that has all the words, by the latest such message."""
+        """Return the threads in which a message has all the words, latest match first."""
         found = self._threads_of(key, search.matches(self._database, key, words, before))
         return [Hit(*each) for each in islice(found, limit)]
 
     def catch_up(self, asker: Message) -> tuple[StoredMessage | None, list[Missed]]:
-        """When they last spoke, and the conversations since: theirs first, and then the busiest."""
+        """Return the asker's last message and the conversations since: theirs, then the busiest."""
         recent = queries.latest(self._database, asker.key, MAX_BACK)
-        theirs = (stored for stored in reversed(recent) if same_person(stored.message, asker))
-        last = next(
-            (stored for stored in theirs if _counts_as_speaking(stored.message, asker)), None
-        )
+        theirs = (each for each in reversed(recent) if same_person(each.message, asker))
+        last = next((each for each in theirs if _counts_as_speaking(each.message, asker)), None)
         since = last.number if last else 0
-        names = {
-            stored.link.thread for stored in recent if stored.number > since and stored.link.parent
-        }
+        ids = {each.link.thread for each in recent if each.number > since and each.link.parent}
         missed = [
-            Missed(thread, new, any(same_person(stored.message, asker) for stored in thread.spoken))
-            for thread in self._load(asker.key, names).values()
-            if thread.is_conversation and (new := [p for p in thread.shown if p.number > since])
+            Missed(thread, new, any(same_person(each.message, asker) for each in thread.spoken))
+            for thread in self._load(asker.key, ids).values()
+            if thread.is_conversation and (new := [m for m in thread.shown if m.number > since])
         ]
         if last:
             return last, sorted(missed, key=lambda each: (not each.is_theirs, -len(each.messages)))
@@ -107,7 +96,7 @@ class Threads:
     def _threads_of(
         self, key: ChannelKey, pages: Iterable[list[StoredMessage]]
     ) -> Iterator[tuple[Thread, StoredMessage]]:
-        """Each thread once, with the first of its messages to come."""
+        """Yield each thread once, with whichever of its messages comes first in the pages."""
         seen: set[str] = set()
         for page in pages:
             firsts: dict[str, StoredMessage] = {}
@@ -116,38 +105,35 @@ class Threads:
                     firsts.setdefault(stored.link.thread, stored)
             seen.update(firsts)
             threads = self._load(key, firsts)
-            # A link that was provisional may have moved between the two reads.
-            yield from (
-                (threads[name], stored) for name, stored in firsts.items() if name in threads
-            )
+            # A provisional link may have moved between the two reads, leaving its thread empty.
+            yield from ((threads[name], first) for name, first in firsts.items() if name in threads)
 
     def _load(self, key: ChannelKey, names: Iterable[str]) -> dict[str, Thread]:
         return group(queries.in_threads(self._database, key, list(names)), self._ignored)
 
 
 def questions_in(recent: list[StoredMessage], ignored: Collection[str] = ()) -> list[Question]:
-    """Of a channel's latest messages, in which every thread that starts is whole."""
+    """Find the open questions among a channel's latest messages, leaving out repeats."""
     gone = _departures(recent)
     questions: dict[tuple[str, str], Question] = {}
     for thread in group(recent, ignored).values():
-        if stored := thread.open_question:
-            asker = stored.message.speaker
-            questions.setdefault((asker, thread.title), Question(thread, stored, gone[asker]))
+        if question := thread.open_question:
+            asker = question.message.speaker
+            questions.setdefault((asker, thread.title), Question(thread, question, gone[asker]))
     return list(questions.values())
 
 
 def _departures(recent: list[StoredMessage]) -> dict[str, bool]:
-    """For each nick, whether its last holder has left, by that name or a later one."""
+    """Return whether each nick's last user has left, under that nick or a later one."""
     gone: dict[str, bool] = {}
     for message in (stored.message for stored in reversed(recent)):
         event = message.text if message.kind == "system" else ""
         renamed = phrases.new_nick(event)
-        gone.setdefault(
-            message.speaker, gone.get(renamed or "", False) if renamed else phrases.says_left(event)
-        )
+        has_left = gone.get(renamed, False) if renamed else phrases.says_left(event)
+        gone.setdefault(message.speaker, has_left)
     return gone
 
 
 def _counts_as_speaking(message: Message, asker: Message) -> bool:
-    arriving = asker.time - message.time < _ARRIVING and phrases.is_greeting(message.text)
+    arriving = asker.time - message.time < _JUST_RETURNED and phrases.is_greeting(message.text)
     return message.kind != "system" and not arriving

@@ -1,4 +1,4 @@
-"""One thread, and what can be said of it."""
+"""One thread, and what is derived from its messages: its title, participants and open question."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
@@ -10,15 +10,15 @@ from itertools import chain
 from unbraid.core.message import ChannelKey, Message, StoredMessage, iso
 from unbraid.threads import phrases
 
-#: People often say hello, and get to the point a line or two later.
+#: How many messages count as a thread's opening. People often say hello before they ask.
 _OPENING = 3
 
 
 @dataclass(frozen=True)
 class Thread:
-    #: In order of arrival.
+    #: The messages are in order of arrival.
     messages: list[StoredMessage]
-    #: Nicks, case-folded.
+    #: The case-folded nicks that are treated as bots.
     ignored: Collection[str] = ()
 
     @property
@@ -31,58 +31,57 @@ class Thread:
 
     @cached_property
     def shown(self) -> list[StoredMessage]:
-        """Without system lines, and what has been deleted or erased."""
-        return [p for p in self.messages if p.message.text and p.message.kind != "system"]
+        """The messages to show: all but system lines and those that were deleted or erased."""
+        return [m for m in self.messages if m.message.text and m.message.kind != "system"]
 
     @cached_property
     def spoken(self) -> list[StoredMessage]:
-        """Without bots too."""
-        return [stored for stored in self.shown if not self._is_ignored(stored.message.speaker)]
+        """The shown messages that come from people, and not from bots."""
+        return [each for each in self.shown if not self._is_ignored(each.message.speaker)]
 
     @property
     def participants(self) -> list[str]:
-        return list(dict.fromkeys(stored.message.speaker for stored in self.spoken))
+        return list(dict.fromkeys(each.message.speaker for each in self.spoken))
 
     @property
     def last_time(self) -> datetime:
-        return max(stored.message.time for stored in self.shown or self.messages)
+        return max(each.message.time for each in self.shown or self.messages)
 
     @property
     def is_conversation(self) -> bool:
-        """More than an exchange of hellos, or one person's remarks."""
-        texts = [stored.message.text for stored in self.spoken]
+        """Whether people exchanged more than greetings, or one person asked and then said more."""
+        texts = [each.message.text for each in self.spoken]
         if len(self.participants) > 1:
             return not all(map(phrases.is_greeting, texts))
         return len(texts) > 1 and any(map(phrases.asks_for_help, texts[:_OPENING]))
 
     @cached_property
-    def point(self) -> StoredMessage:
-        """The message that best says what it is about."""
-        messages = (self.spoken or self.shown or self.messages)[: 2 * _OPENING]
-        opening = [p for p in messages[:_OPENING] if same_person(p.message, messages[0].message)]
-        telling = (stored for stored in opening if phrases.is_telling(stored.message.text))
-        substantial = (
-            stored for stored in messages if not phrases.is_small_talk(stored.message.text)
-        )
-        return next(chain(telling, substantial, messages))
+    def key_message(self) -> StoredMessage:
+        """The message that best says what the thread is about."""
+        early = (self.spoken or self.shown or self.messages)[: 2 * _OPENING]
+        opening = [each for each in early[:_OPENING] if same_person(each.message, early[0].message)]
+        on_topic = (each for each in opening if phrases.states_topic(each.message.text))
+        substantial = (each for each in early if not phrases.is_small_talk(each.message.text))
+        return next(chain(on_topic, substantial, early))
 
     @property
     def title(self) -> str:
-        return phrases.as_title(phrases.unaddressed(self.point.message.text, self.participants))
+        text = self.key_message.message.text
+        return phrases.as_title(phrases.without_addressee(text, self.participants))
 
     @cached_property
     def open_question(self) -> StoredMessage | None:
-        """The request for help with which it starts, if nobody else has replied."""
+        """The request for help that starts the thread, if nobody else has replied."""
         if not self.spoken or (first := self.spoken[0]) != self.messages[0] or first.link.parent:
             return None
-        # An erased message has no speaker, but it was a reply all the same.
-        others = [*self.spoken, *(stored for stored in self.messages if stored.message.is_erased)]
-        if not all(same_person(first.message, stored.message) for stored in others):
+        # An erased message is not shown, but it still counts as someone else's reply.
+        others = [*self.spoken, *(each for each in self.messages if each.message.is_erased)]
+        if not all(same_person(first.message, each.message) for each in others):
             return None
         if phrases.says_solved(self.spoken[-1].message.text):
             return None
-        asks = any(phrases.asks_for_help(stored.message.text) for stored in self.spoken[:_OPENING])
-        return self.point if asks else None
+        asks = any(phrases.asks_for_help(each.message.text) for each in self.spoken[:_OPENING])
+        return self.key_message if asks else None
 
     def to_dict(self) -> dict[str, object]:
         return self.key._asdict() | {
@@ -99,10 +98,10 @@ class Thread:
 
 
 def group(messages: Iterable[StoredMessage], ignored: Collection[str] = ()) -> dict[str, Thread]:
-    """One channel's messages, by their thread's id."""
+    """Group one channel's messages into threads, by thread id."""
     grouped = defaultdict(list)
-    for stored in messages:
-        grouped[stored.link.thread].append(stored)
+    for each in messages:
+        grouped[each.link.thread].append(each)
     return {name: Thread(members, ignored) for name, members in grouped.items()}
 
 

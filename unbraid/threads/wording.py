@@ -1,4 +1,4 @@
-"""Threads as lines of plain text. Each platform makes those safe in its own way."""
+"""Formats threads as lines of plain text. The caller escapes each line for its platform."""
 
 from collections.abc import Callable
 from datetime import UTC, datetime
@@ -9,13 +9,13 @@ from unbraid.threads.phrases import as_title, shorten
 from unbraid.threads.queries import Hit, Missed, Question
 from unbraid.threads.thread import Thread
 
-Clock = Callable[[datetime], str]
+TimeFormat = Callable[[datetime], str]
 
-_NAMED, _QUOTED = 3, 160
+_MAX_NAMES, _MAX_QUOTE = 3, 160
 
 
 def ago(time: datetime) -> str:
-    """For the bot, which does not know the asker's time zone."""
+    """Format a time relative to now, since the bot does not know the asker's time zone."""
     minutes = int((datetime.now(UTC) - time).total_seconds() // 60)
     if minutes < 1:
         return "just now"
@@ -33,42 +33,36 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
-def summary(thread: Thread, clock: Clock) -> str:
-    size = count(len(thread.shown), "message")
-    return (
-        f"[{thread.number}] {thread.title} — {_people(thread)} · {size} · {clock(thread.last_time)}"
-    )
+def summary(thread: Thread, when: TimeFormat) -> str:
+    facts = f"{_people(thread)} · {count(len(thread.shown), 'message')} · {when(thread.last_time)}"
+    return f"[{thread.number}] {thread.title} — {facts}"
 
 
-def question(asked: Question, clock: Clock) -> str:
+def question(asked: Question, when: TimeFormat) -> str:
     message = asked.stored.message
     who = message.speaker + " (has left)" * asked.has_left
-    return (
-        f"[{asked.thread.number}] {who}, {clock(message.time)}: {as_title(message.text, _QUOTED)}"
-    )
+    text = as_title(message.text, _MAX_QUOTE)
+    return f"[{asked.thread.number}] {who}, {when(message.time)}: {text}"
 
 
-def hit(found: Hit, words: str, clock: Clock) -> str:
-    """With the place where the words are, unless the title shows it."""
-    text, line = " ".join(found.stored.message.text.split()), summary(found.thread, clock)
+def hit(found: Hit, words: str, when: TimeFormat) -> str:
+    """Summarise the thread, and quote the matching text unless the title has all the words."""
+    text, line = " ".join(found.stored.message.text.split()), summary(found.thread, when)
     wanted = [word.lower() for word in words_of(words)]
     if all(word in found.thread.title.lower() for word in wanted):
         return line
     at = min((place for word in wanted if (place := text.lower().find(word)) >= 0), default=0)
     start = text.rfind(" ", 0, max(at - 25, 0)) + 1
-    return (
-        f"{line} · <{found.stored.message.speaker}> {'…' * bool(start)}{shorten(text[start:], 80)}"
-    )
+    quote = "…" * bool(start) + shorten(text[start:], 80)
+    return f"{line} · <{found.stored.message.speaker}> {quote}"
 
 
-def missed(each: Missed, clock: Clock) -> str:
-    """Its number is that of the first message missed, so that reading starts there."""
+def missed(each: Missed, when: TimeFormat) -> str:
+    """Summarise a thread under the number of the first missed message, to read on from there."""
     thread = each.thread
-    size = f"{len(each.messages)} new" + f" of {len(thread.shown)}" * (
-        each.messages != thread.shown
-    )
+    total = f" of {len(thread.shown)}" if each.messages != thread.shown else ""
     whose = "yours: " * each.is_theirs
-    facts = f"{_people(thread)} · {size} · {clock(thread.last_time)}"
+    facts = f"{_people(thread)} · {len(each.messages)} new{total} · {when(thread.last_time)}"
     return f"[{each.messages[0].number}] {whose}{thread.title} — {facts}"
 
 
@@ -80,4 +74,5 @@ def said(stored: StoredMessage) -> str:
 
 def _people(thread: Thread) -> str:
     names = thread.participants or [stored.message.speaker for stored in thread.shown[:1]]
-    return ", ".join(names[:_NAMED]) + f" +{len(names) - _NAMED}" * (len(names) > _NAMED)
+    others = len(names) - _MAX_NAMES
+    return ", ".join(names[:_MAX_NAMES]) + (f" +{others}" if others > 0 else "")

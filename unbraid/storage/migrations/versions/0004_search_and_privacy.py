@@ -6,7 +6,7 @@ from alembic import op
 revision = "0004"
 down_revision = "0003"
 
-# The index keeps no copy of the text. A channel is in hex, so that its name is one word.
+# The index keeps no copy of the text. A channel's name is in hex, so that it is a single token.
 _ADD = """INSERT INTO messages_search (rowid, text, channel)
     SELECT new.seq, new.text, hex(new.channel) WHERE new.kind != 'system';"""
 _DROP = """INSERT INTO messages_search (messages_search, rowid, text, channel)
@@ -25,7 +25,7 @@ _SEARCH = {
             BEGIN {_DROP} {_ADD} END""",
     ],
     "postgresql": [
-        # As 'english', but with no stop words: "can" and "who" are commands too.
+        # This is 'english' without stop words, since "can" and "who" are also names of commands.
         "CREATE TEXT SEARCH DICTIONARY unbraid (TEMPLATE = snowball, LANGUAGE = english)",
         "CREATE TEXT SEARCH CONFIGURATION unbraid (COPY = english)",
         """ALTER TEXT SEARCH CONFIGURATION unbraid
@@ -34,7 +34,7 @@ _SEARCH = {
             to_tsvector('unbraid', regexp_replace(text, '[[:punct:]]', ' ', 'g')),
             (ARRAY[seq / 4096 || ' ' || channel])
         ) WITH (gin_pending_list_limit = 256) WHERE kind != 'system'""",
-        # Or the planner's statistics would keep samples of chat that has been erased.
+        # Otherwise the planner's statistics would keep samples of erased and deleted text.
         "ALTER INDEX messages_search ALTER 1 SET STATISTICS 0",
         "ALTER TABLE messages ALTER text SET STATISTICS 0, ALTER reason SET STATISTICS 0",
         "ALTER TABLE rejects ALTER payload SET STATISTICS 0, ALTER reason SET STATISTICS 0",

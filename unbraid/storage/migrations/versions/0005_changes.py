@@ -1,4 +1,4 @@
-"""Numbers for changes, by which readers resume and daemons learn of corrections."""
+"""Change numbers, from which readers resume and by which daemons notice corrections."""
 
 import sqlalchemy as sa
 from alembic import op
