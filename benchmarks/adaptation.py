@@ -13,7 +13,7 @@ from random import Random
 from statistics import fmean, stdev
 
 from unbraid.evaluation.decoding import evaluate
-from unbraid.evaluation.marks import PartialLabel, PartlyLabelledLog, from_labelled
+from unbraid.evaluation.partial_labels import PartialLabel, PartlyLabelledLog, from_labelled
 from unbraid.formats.labels.annotations import read_labelled
 from unbraid.scoring.default.model import DefaultModel
 from unbraid.scoring.models import load_model

@@ -22,7 +22,7 @@ def said(number, speaker="ana", text="hello", seconds=None, channel="#help", **f
     return Message(channel, str(number), speaker, text, time, **fields)
 
 
-def babble(count, seed=0, channel="#help", replies=True):
+def random_chat(count, seed=0, channel="#help", replies=True):
     """Yield chat with mentions, typos, joins, renames, pauses, late times and stated replies."""
     random = Random(seed)
     nicks = [f"{name}{tail}" for name in ("quillo", "tarvik", "osmund") for tail in "abcdefghij"]

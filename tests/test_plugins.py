@@ -134,7 +134,7 @@ def test_a_connector_from_another_package_is_configured_and_run(env, run, rows):
     daemon.logged("started")
     eventually(lambda: [row.stage for row in rows()] == ["final"] * 2)
     assert [(row.origin, row.parent) for row in rows()] == [("echo", None), ("echo", "0")]
-    assert "echo[1].lnes: unknown key" in run(env=env, echo=[{"lnes": []}]).complaint()
+    assert "echo[1].lnes: unknown key" in run(env=env, echo=[{"lnes": []}]).last_error()
 
 
 def test_a_built_in_connector_is_one_new_module(tmp_path):

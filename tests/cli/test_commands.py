@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import pytest
 
-from tests.chat import EXAMPLE, as_jsonl, babble, said, write_labelled
+from tests.chat import EXAMPLE, as_jsonl, random_chat, said, write_labelled
 from tests.cli.command import COMMAND, unbraid
 
 
@@ -27,14 +27,14 @@ def on_terminal(*arguments, stream):
 
 
 def test_the_docs_show_what_replay_really_prints():
-    readme = (EXAMPLE.parents[1] / "docs/replay.md").read_text("utf-8")
-    shown = [line for line in readme.splitlines() if re.match(r"\d\d:\d\d ", line)]
+    tutorial = (EXAMPLE.parents[1] / "docs/tutorial.md").read_text("utf-8")
+    shown = [line for line in tutorial.splitlines() if re.match(r"\d\d:\d\d ", line)]
     assert shown
     assert set(shown) <= set(unbraid("replay", EXAMPLE).stdout.splitlines())
 
 
 def test_the_docs_python_example_tells_its_two_threads_apart(capsys):
-    page = (EXAMPLE.parents[1] / "docs/replay.md").read_text("utf-8")
+    page = (EXAMPLE.parents[1] / "docs/how-to/python.md").read_text("utf-8")
     exec(page.partition("```python")[2].partition("```")[0], {})
     assert [line[0] for line in capsys.readouterr().out.splitlines()[:3]] == ["0", "1", "0"]
 
@@ -48,7 +48,7 @@ def test_on_a_terminal_each_thread_has_its_colour_and_long_lines_wrap():
 
 
 def test_long_input_gets_a_progress_bar(tmp_path):
-    (tmp_path / "long.jsonl").write_text(as_jsonl(babble(2000)))
+    (tmp_path / "long.jsonl").write_text(as_jsonl(random_chat(2000)))
     assert "Threading" in on_terminal("replay", tmp_path / "long.jsonl", stream="stderr")
     assert unbraid("replay", tmp_path / "long.jsonl").stderr == ""
 

@@ -8,10 +8,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.chat import EXAMPLE, as_jsonl, babble
+from tests.chat import EXAMPLE, as_jsonl, random_chat
 from tests.cli.command import COMMAND, unbraid
 from unbraid.cli.replay import _jobs
 from unbraid.scoring.models import load_model
+
+pytestmark = pytest.mark.slow
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="it needs /proc or affinity")
 
@@ -19,7 +21,7 @@ linux_only = pytest.mark.skipif(sys.platform != "linux", reason="it needs /proc 
 def write_logs(folder, count):
     folder.mkdir()
     for seed, name in enumerate("ab"):
-        (folder / f"{name}.jsonl").write_text(as_jsonl(babble(count, seed, f"#{name}")))
+        (folder / f"{name}.jsonl").write_text(as_jsonl(random_chat(count, seed, f"#{name}")))
     return folder
 
 

@@ -13,7 +13,7 @@ class HashScorer(Scorer):
 
     deadline = Deadline(3, 60)
     reach, history = 6, 12  # The oldest link in view can point one reach further back.
-    rereads = reach
+    nodes_back = reach
 
     def __init__(self, sees_settling=True, sure_from=math.inf):
         self.sees_settling, self.sure_from = sees_settling, sure_from

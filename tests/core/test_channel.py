@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from tests.chat import babble, said
+from tests.chat import random_chat, said
 from tests.core.scorers import Scripted
 from tests.engine import Stepper
 from unbraid import InputError
@@ -146,7 +146,7 @@ def test_due_in_is_the_silence_that_makes_the_oldest_message_due():
 
 
 def test_an_idle_channel_leaves_memory_and_comes_back_the_same(model, monkeypatch):
-    first, second = list(babble(300, 1, "#one")), list(babble(50, 2, "#two"))
+    first, second = list(random_chat(300, 1, "#one")), list(random_chat(50, 2, "#two"))
     expected = play(model, first)
     monkeypatch.setattr("unbraid.runtime.engine.IDLE_AFTER", 10)
     engine, latest = Stepper(model, Deadline(2, math.inf)), {}
@@ -160,7 +160,7 @@ def test_an_idle_channel_leaves_memory_and_comes_back_the_same(model, monkeypatc
 
 
 def test_a_channel_can_be_rebuilt_with_a_shorter_look_ahead(model):
-    messages, kept = list(babble(51, replies=False)), TemporaryStore()
+    messages, kept = list(random_chat(51, replies=False)), TemporaryStore()
     engine = Stepper(model, Deadline(20, math.inf), kept)
     for message in messages[:50]:
         engine.receive(message)

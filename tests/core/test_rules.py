@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from tests.chat import babble
+from tests.chat import random_chat
 from tests.core.scorers import HashScorer
 from tests.engine import Stepper
 from unbraid.core.deadline import Deadline
@@ -22,7 +22,9 @@ from unbraid.storage.store import Store
 from unbraid.storage.temporary import TemporaryStore
 
 KEY = ("", "#help")
-streams = st.builds(lambda *args: list(babble(*args)), st.integers(1, 60), st.integers(0, 10**6))
+streams = st.builds(
+    lambda *args: list(random_chat(*args)), st.integers(1, 60), st.integers(0, 10**6)
+)
 deadlines = st.builds(Deadline, st.integers(0, 8), st.sampled_from([0, 5, 60, 600, math.inf]))
 
 
@@ -144,8 +146,9 @@ def test_a_channel_rebuilt_from_its_rows_decides_the_same(scorer, messages, dead
 
 @settings(max_examples=3)
 @given(st.integers(0, 10**6), deadlines)
+@pytest.mark.slow
 def test_a_long_channel_rebuilt_from_sql_decides_the_same(tmp_path_factory, scorer, seed, deadline):
-    messages, changes = list(babble(1500, seed)), []
+    messages, changes = list(random_chat(1500, seed)), []
     with Store(str(tmp_path_factory.mktemp("rules") / "chat.db")) as store:
         receive(store.database, [Delivery("", messages=messages)])
         for _ in range(0, len(messages), 97):

@@ -98,7 +98,6 @@ async def three_lines(request):
 
 async def recipients(interval, before=lambda *_: None, forgetmes=0):
     rooms, sent = Channels({"#help": None}), []
-async def recipients(interval, before=lambda *_: None, forgetmes=0):
     room = rooms.get("#help")
     room.joined, room.members = True, {"ana", "bo"}
     settings = IrcSettings(host="irc.test", channels=["#help"], line_interval=interval)
@@ -119,13 +118,13 @@ async def recipients(interval, before=lambda *_: None, forgetmes=0):
 
 async def test_on_irc_askers_take_turns_within_the_flood_limit():
     assert await recipients(60) == ["ana", "bo", "ana", "bo"]
-    assert (await recipients(1e-9)).count("ana") == 3 * commands.MAX_EACH
-    assert (await recipients(1e-9, forgetmes=9)).count("ana") == 3 * (commands.MAX_EACH + 1)
+    assert (await recipients(1e-9)).count("ana") == 3 * commands.MAX_PER_NICK
+    assert (await recipients(1e-9, forgetmes=9)).count("ana") == 3 * (commands.MAX_PER_NICK + 1)
 
 
 @pytest.mark.parametrize(
     "leave",
-    [lambda handler, _: handler.dismiss("ANA"), lambda _, room: room.members.discard("ana")],
+    [lambda handler, _: handler.drop_answers("ANA"), lambda _, room: room.members.discard("ana")],
 )
 async def test_on_irc_the_rest_of_an_answer_goes_to_nobody_once_its_asker_has_gone(leave):
     assert await recipients(1e-9, leave) == ["ana", "bo", "bo", "bo"]

@@ -93,9 +93,9 @@ def test_a_reply_tag_is_a_fixed_link(ircd, people, run, rows):
 
 def test_an_untrusted_or_misnamed_certificate_stops_the_daemon(ircd, run):
     secure = {"tls": True, "port": ircd.tls_port}
-    assert "is not trusted" in run(irc=table(ircd, **secure)).complaint()
+    assert "is not trusted" in run(irc=table(ircd, **secure)).last_error()
     misnamed = table(ircd, **secure, host="localhost", ca_file=ircd.ca_file)
-    assert "mismatch" in run(irc=misnamed).complaint()
+    assert "mismatch" in run(irc=misnamed).last_error()
 
 
 def test_sasl_logs_in_and_a_wrong_password_stops_the_daemon(tmp_path, cleanup, people, run):
@@ -103,7 +103,7 @@ def test_sasl_logs_in_and_a_wrong_password_stops_the_daemon(tmp_path, cleanup, p
     (owner,) = people(ircd, "keeper")
     irc = table(ircd, tls=True, port=ircd.tls_port, ca_file=ircd.ca_file, sasl_user="keeper")
     right, wrong = {"IRC_SASL_PASSWORD": "opensesame"}, {"IRC_SASL_PASSWORD": "hunter2"}
-    assert "does not offer SASL" in run(irc=irc, env=right).complaint()
+    assert "does not offer SASL" in run(irc=irc, env=right).last_error()
 
     cleanup.enter_context(Atheme(tmp_path, ircd))
     eventually(lambda: owner.send("ISON NickServ") or "NickServ" in owner.expect(" 303 "))
@@ -111,7 +111,7 @@ def test_sasl_logs_in_and_a_wrong_password_stops_the_daemon(tmp_path, cleanup, p
     owner.expect("is now registered")
     owner.do("MODE #help +R")  # accounts only
     refused = run(irc=irc, env=wrong)
-    assert "SASL authentication failed" in refused.complaint()
+    assert "SASL authentication failed" in refused.last_error()
     accepted = run(irc=irc, env=right)
     accepted.logged("joined")
     assert "hunter2" not in refused.log.read_text()

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from tests.chat import babble
+from tests.chat import random_chat
 from tests.runtime.test_replay import replay
 from tests.servers.process import eventually
 from unbraid.formats.finding import read_file
@@ -11,7 +11,7 @@ from unbraid.formats.finding import read_file
 @pytest.fixture(params=["corpus", "invented"])
 def chat(request):
     """Return 300 pairs of (nick, text)."""
-    messages = babble(500)
+    messages = random_chat(500)
     if request.param == "corpus":
         log = request.getfixturevalue("corpus") / "dev" / "2016-12-19_20.raw.txt"
         messages = read_file(log)[800:]

@@ -1,13 +1,13 @@
-from tests.chat import babble, payload, said
+from tests.chat import payload, random_chat, said
 from tests.daemon.payloads import PAYLOADS, check_results
 from tests.databases import on_both, on_postgresql
 from tests.servers.kafka import Noida, Topics
-from tests.servers.kafka_gate import SaslProxy
+from tests.servers.kafka_proxy import SaslProxy
 from tests.servers.process import eventually
 
 
 def test_a_topic_is_threaded_from_its_start_and_final_links_are_published(kafka, run, rows, store):
-    kafka.send(map(payload, babble(60)), compression_type="gzip")
+    kafka.send(map(payload, random_chat(60)), compression_type="gzip")
     daemon = run("--max-wait", 1, kafka=kafka.table(output_topic=kafka.out))
     eventually(lambda: len(kafka.assignments()) >= 60, "silence to end the last waits")
     daemon.stop()
@@ -39,7 +39,7 @@ def test_while_the_database_is_down_nothing_is_acknowledged(kafka, run, rows, po
     daemon.logged("assigned")
     postgres.kill()
     try:
-        kafka.send(map(payload, babble(20)))
+        kafka.send(map(payload, random_chat(20)))
         daemon.logged("storage is away", 8)
         assert kafka.committed() == 0
     finally:
@@ -77,8 +77,8 @@ def test_tls_and_sasl_let_in_only_the_right_password(tmp_path, cleanup, run, row
     kafka.send([payload(said(0))])
     secure = {"servers": [f"127.0.0.1:{proxy.port}"], "tls": True, "sasl_user": "unbraid"}
     right, wrong = ({"KAFKA_SASL_PASSWORD": word} for word in ("opensesame", "hunter2"))
-    assert "is not trusted" in run(kafka=kafka.table(**secure), env=right).complaint()
+    assert "is not trusted" in run(kafka=kafka.table(**secure), env=right).last_error()
     table = kafka.table(**secure, ca_file=proxy.ca_file)
-    assert "SASL authentication failed" in run(kafka=table, env=wrong).complaint()
+    assert "SASL authentication failed" in run(kafka=table, env=wrong).last_error()
     run(kafka=table, env=right)
     eventually(rows)

@@ -1,4 +1,4 @@
-from tests.chat import babble, payload, said
+from tests.chat import payload, random_chat, said
 from tests.daemon.payloads import PAYLOADS, check_results
 from tests.databases import on_postgresql
 from tests.servers.process import eventually
@@ -21,7 +21,7 @@ def test_a_topic_can_have_its_own_shape(mosquitto, run, rows):
 
 
 def test_the_session_outlasts_the_daemon_and_the_broker(mosquitto, run, rows):
-    messages = list(map(payload, babble(90)))
+    messages = list(map(payload, random_chat(90)))
     daemon = run(mqtt=mosquitto.table())
     daemon.logged("connected")
     mosquitto.send(messages[:30])
@@ -43,7 +43,7 @@ def test_what_arrives_while_the_database_is_down_is_not_acknowledged(
     daemon.logged("connected")
     postgres.kill()
     try:
-        mosquitto.send(map(payload, babble(50)))
+        mosquitto.send(map(payload, random_chat(50)))
         daemon.logged("storage is away", 6)
         daemon.kill()
         run(mqtt=mosquitto.table()).logged("storage is away")  # a new daemon waits too
@@ -56,9 +56,9 @@ def test_what_arrives_while_the_database_is_down_is_not_acknowledged(
 def test_tls_lets_in_only_the_right_password(mosquitto, run, rows):
     secure = {"port": mosquitto.tls_port, "tls": True, "user": "unbraid"}
     right, wrong = ({"MQTT_PASSWORD": word} for word in ("opensesame", "hunter2"))
-    assert "is not trusted" in run(mqtt=mosquitto.table(**secure), env=right).complaint()
+    assert "is not trusted" in run(mqtt=mosquitto.table(**secure), env=right).last_error()
     table = mosquitto.table(**secure, ca_file=mosquitto.ca_file)
-    assert "not authorised" in run(mqtt=table, env=wrong).complaint()
+    assert "not authorised" in run(mqtt=table, env=wrong).last_error()
     run(mqtt=table, env=right).logged("connected")
     mosquitto.send([payload(said(0))])
     eventually(rows)

@@ -8,7 +8,7 @@ import pytest
 from msgspec.structs import replace
 from structlog.testing import capture_logs
 
-from tests.chat import babble, said
+from tests.chat import random_chat, said
 from tests.runtime.test_replay import replay
 from unbraid import InputError
 from unbraid.connectors.contract import Connector, RefusedError
@@ -76,7 +76,7 @@ def fail(monkeypatch, holder, method, times):
 
 
 async def test_a_database_that_fails_now_and_then_changes_no_link(model, store, monkeypatch):
-    messages = list(babble(1300))
+    messages = list(random_chat(1300))
     fail(monkeypatch, inbox_module, "receive", 2)
     fail(monkeypatch, ShardLease, "save", 2)
     async with serving(Source(), model, store) as daemon:

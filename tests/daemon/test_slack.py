@@ -181,5 +181,5 @@ def test_while_the_database_is_down_nothing_is_acknowledged(slack, start, rows, 
 )
 def test_a_wrong_token_stops_the_daemon(slack, run, variable, token, complaint):
     daemon = run(slack=slack.table(), env=TOKENS | {variable: token})
-    assert complaint in daemon.complaint()
+    assert complaint in daemon.last_error()
     assert token not in daemon.log.read_text()

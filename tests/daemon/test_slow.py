@@ -7,9 +7,9 @@ import pytest
 from msgspec.structs import replace
 from structlog.testing import capture_logs
 
-from tests.chat import babble
+from tests.chat import random_chat
 from tests.daemon.test_service import Source, serving, until
-from tests.scoring.reviewers import Contrary
+from tests.scoring.reviewers import SecondChoiceReviewer
 from unbraid.core.deadline import Deadline
 from unbraid.core.delivery import Claim, Delivery, Edit
 from unbraid.core.errors import BusyError
@@ -20,7 +20,7 @@ from unbraid.storage.intake import receive
 from unbraid.storage.lease import ShardLease
 
 DEADLINE = Deadline(3, math.inf)
-MESSAGES = list(babble(60, replies=False))
+MESSAGES = list(random_chat(60, replies=False))
 
 
 def replayed(scorer, messages):
@@ -44,10 +44,11 @@ def feed(engine, lease, store, messages):
 
 
 @pytest.mark.parametrize("seed", range(4))
+@pytest.mark.slow
 def test_however_late_the_answers_come_the_links_equal_those_of_a_replay(model, store, seed):
-    random, reviewer = Random(seed), Contrary(at_once=False)
+    random, reviewer = Random(seed), SecondChoiceReviewer(at_once=False)
     lease, engine = start(model, reviewer, store)
-    chats = {name: list(babble(80, seed, name)) for name in ("#a", "#b", "#c")}
+    chats = {name: list(random_chat(80, seed, name)) for name in ("#a", "#b", "#c")}
     for message in (each for row in zip(*chats.values(), strict=True) for each in row):
         feed(engine, lease, store, [message])
         if random.random() < 0.1:
@@ -61,11 +62,11 @@ def test_however_late_the_answers_come_the_links_equal_those_of_a_replay(model, 
         engine.poll()
     engine.save()
     for name, chat in chats.items():
-        assert finals(store, name) == replayed(Cascade(model, model, Contrary()), chat)
+        assert finals(store, name) == replayed(Cascade(model, model, SecondChoiceReviewer()), chat)
 
 
 def test_channels_wait_side_by_side_and_every_message_has_a_link_meanwhile(model, store):
-    lease, engine = start(model, reviewer := Contrary(at_once=False), store)
+    lease, engine = start(model, reviewer := SecondChoiceReviewer(at_once=False), store)
     other = [replace(message, channel="#other") for message in MESSAGES]
     feed(engine, lease, store, MESSAGES + other)
     assert len(reviewer.pending) == 2
@@ -86,7 +87,7 @@ def test_after_the_timeout_the_model_decides_and_the_late_answer_is_dropped(
     monkeypatch.setattr("unbraid.runtime.scheduler.monotonic", lambda: now)
     report = FallbackReport()
     lease, engine = start(
-        model, reviewer := Contrary(at_once=False), store, 10, on_answer=report.count
+        model, reviewer := SecondChoiceReviewer(at_once=False), store, 10, on_answer=report.count
     )
     feed(engine, lease, store, MESSAGES)
     now = 9
@@ -107,14 +108,14 @@ def test_after_the_timeout_the_model_decides_and_the_late_answer_is_dropped(
 
 def test_the_queues_are_bounded(model, store, monkeypatch):
     monkeypatch.setattr("unbraid.runtime.scheduler.MAX_BACKLOG", 10)
-    lease, engine = start(model, Contrary(at_once=False), store)
+    lease, engine = start(model, SecondChoiceReviewer(at_once=False), store)
     feed(engine, lease, store, MESSAGES)
     assert sum(each.stage == "guessed" for each in store.export()) <= 10
     assert {each.decided_by for each in finals(store)} == {"default", "fallback"}
 
 
 def test_a_message_edited_while_it_is_queued_is_read_again(model, store):
-    lease, engine = start(model, reviewer := Contrary(at_once=False), store)
+    lease, engine = start(model, reviewer := SecondChoiceReviewer(at_once=False), store)
     feed(engine, lease, store, MESSAGES[:30])
     receive(store.database, [Delivery("", edits=[Edit("#help", "29", "edited", 1.0)])], [])
     engine.evict(MESSAGES[0].key)
@@ -132,7 +133,9 @@ def test_a_scorer_that_refuses_or_fails_is_replaced_by_the_quick_model(
     model, store, failure, reason
 ):
     report = FallbackReport()
-    lease, engine = start(model, Contrary(failures=[failure]), store, on_answer=report.count)
+    lease, engine = start(
+        model, SecondChoiceReviewer(failures=[failure]), store, on_answer=report.count
+    )
     feed(engine, lease, store, MESSAGES)
     with capture_logs() as logs:
         report.log()
@@ -143,12 +146,12 @@ def test_a_scorer_that_refuses_or_fails_is_replaced_by_the_quick_model(
 
 
 async def test_a_daemon_stopped_while_it_waits_goes_on_as_if_it_had_not(model, store, rows):
-    silent = Cascade(model, model, Contrary(at_once=False))
+    silent = Cascade(model, model, SecondChoiceReviewer(at_once=False))
     async with serving(Source(), silent, store, DEADLINE, timeout=600) as daemon:
         for message in MESSAGES[:40]:
             daemon.inbox.offer(message)
         await until(lambda: len(rows()) == 40 and rows()[-1].stage == "guessed")
-    prompt = Cascade(model, model, Contrary())
+    prompt = Cascade(model, model, SecondChoiceReviewer())
     async with serving(Source(), prompt, store, DEADLINE) as daemon:
         for message in MESSAGES[40:]:
             daemon.inbox.offer(message)
@@ -156,7 +159,7 @@ async def test_a_daemon_stopped_while_it_waits_goes_on_as_if_it_had_not(model, s
 
 
 async def test_silence_makes_links_due_through_the_reviewer(model, store):
-    reviewer = Contrary(at_once=False)
+    reviewer = SecondChoiceReviewer(at_once=False)
     cascade = Cascade(model, model, reviewer, review_below=1)
     chat = [replace(message, time=MESSAGES[0].time, kind="message") for message in MESSAGES[:5]]
     async with serving(Source(), cascade, store, Deadline(9, 0.3), timeout=600) as daemon:

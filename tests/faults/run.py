@@ -15,7 +15,7 @@ from tempfile import TemporaryDirectory
 from msgspec.structs import replace
 from sqlalchemy import text
 
-from tests.chat import babble
+from tests.chat import random_chat
 from tests.faults.feeds import FEEDS, KafkaFeed
 from tests.servers.daemon import Daemon
 from tests.servers.postgres import Postgres
@@ -41,7 +41,7 @@ def make_chat(count, channels, corpus=None, seed=0):
             lines = islice(chain.from_iterable(log.read() for log in logs[number::channels]), share)
             chat = [replace(line, id=str(place)) for place, line in enumerate(lines)]
         else:
-            lines = babble(share, seed + number)
+            lines = random_chat(share, seed + number)
             chat = [replace(line, time=line.time.replace(second=0)) for line in lines]
         chats.append([replace(message, channel=f"C{number}") for message in chat])
     return [message for turn in zip_longest(*chats) for message in turn if message]

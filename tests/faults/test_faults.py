@@ -3,6 +3,8 @@ import pytest
 from tests.faults.feeds import FEEDS
 from tests.faults.run import fault_run, make_chat
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("platform", FEEDS)
 def test_nothing_is_lost_duplicated_or_changed_when_processes_are_killed(platform, tmp_path):

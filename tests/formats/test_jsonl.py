@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.chat import START, as_jsonl, babble, said
+from tests.chat import START, as_jsonl, random_chat, said
 from tests.formats.reading import read
 from unbraid import InputError
 from unbraid.formats.payload import parse_message
@@ -80,8 +80,8 @@ def test_a_bad_line_is_named_with_its_fault(line, complaint):
 @pytest.mark.filterwarnings("ignore:.*newest first")
 @given(st.integers(0, 10**6))
 def test_messages_survive_the_round_trip(seed):
-    messages = read(as_jsonl(babble(20, seed)))
-    assert [each.text for each in messages] == [each.text for each in babble(20, seed)]
+    messages = read(as_jsonl(random_chat(20, seed)))
+    assert [each.text for each in messages] == [each.text for each in random_chat(20, seed)]
     assert read(as_jsonl(messages)) == messages
 
 

@@ -1,8 +1,12 @@
 import json
 
+import pytest
+
 from tests.chat import as_jsonl, write_labelled
 from tests.cli.command import unbraid
 from tests.llm.asking import PAIR
+
+pytestmark = pytest.mark.slow
 
 
 def test_replay_estimates_then_pays_once_for_logs_side_by_side(llm, tmp_path):

@@ -6,7 +6,7 @@ import pytest
 from aiohttp import web
 from msgspec.structs import replace
 
-from tests.chat import babble
+from tests.chat import random_chat
 from tests.daemon.test_service import Source, serving, until
 from tests.llm.asking import PAIR, scorer, thread
 from tests.servers.llm import completion, failure
@@ -17,7 +17,7 @@ from unbraid.core.errors import OutageError
 from unbraid.scoring.llm import limits, server
 from unbraid.scoring.models import llm_of
 
-CHAT = [replace(message, kind="message") for message in babble(30, replies=False)]
+CHAT = [replace(message, kind="message") for message in random_chat(30, replies=False)]
 INVALID = {
     "not JSON": lambda _: completion("the first one"),
     "not on offer": lambda request: request.choose("2"),

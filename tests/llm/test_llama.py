@@ -7,6 +7,8 @@ from tests.llm.asking import PAIR, scorer, thread
 from tests.servers.llama import Llama
 from unbraid.scoring.models import llm_of
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def llama(tmp_path):

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from tests.chat import babble, said
+from tests.chat import random_chat, said
 from tests.llm.asking import PAIR, scorer, thread
 from unbraid import Disentangler, InputError
 from unbraid.config.llm import LlmSettings
@@ -85,7 +85,7 @@ def test_the_windows_are_the_papers_and_smaller_for_a_local_model(url, window):
 
 
 def test_a_review_asks_only_about_uncertain_links_and_shows_only_likely_dialogues(llm):
-    chat, llm.script = list(babble(150, replies=False)), lambda request: request.choose(None)
+    chat, llm.script = list(random_chat(150, replies=False)), lambda request: request.choose(None)
     decided = thread(chat, scorer("default", "llm:test"))
     reviewed = [each for each in decided if each.decided_by == "review:llm:test"]
     assert 10 < len(reviewed) == len(llm.requests) < 130

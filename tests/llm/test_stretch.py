@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.chat import babble, said
+from tests.chat import random_chat, said
 from tests.engine import Stepper
 from tests.llm.asking import scorer, thread
 from tests.llm.test_method import _chat, numbered
@@ -39,7 +39,7 @@ def test_one_call_decides_a_stretch_with_later_messages_in_view(llm):
 
 
 def test_a_review_asks_only_about_the_uncertain_links_of_a_stretch(llm):
-    chat, llm.script = list(babble(100, replies=False)), two_back
+    chat, llm.script = list(random_chat(100, replies=False)), two_back
     decided = thread(chat, scorer("default", "llm:test", by="stretch"))
     reviewed = [each.message.text for each in decided if each.decided_by == "review:llm:test"]
     assert reviewed == [text for request in llm.requests for text in asked_about(request)]
@@ -49,7 +49,7 @@ def test_a_review_asks_only_about_the_uncertain_links_of_a_stretch(llm):
 def test_a_channel_rebuilt_in_the_middle_of_a_stretch_asks_and_decides_the_same(llm):
     def run(restarts):
         cascade, kept, changes = scorer(by="stretch", stretch=7), TemporaryStore(), []
-        for number, message in enumerate(babble(60)):
+        for number, message in enumerate(random_chat(60)):
             if number == 0 or restarts:
                 engine = Stepper(cascade, cascade.deadline, kept)
             changes.append(engine.receive(message))

@@ -8,11 +8,11 @@ from dataclasses import replace
 import pytest
 from msgspec import structs
 
-from tests.chat import EXAMPLE, babble, said, write_labelled
+from tests.chat import EXAMPLE, random_chat, said, write_labelled
 from tests.cli.command import unbraid
 from tests.daemon.test_service import Source, serving, until
 from tests.engine import Stepper
-from tests.scoring.reviewers import Contrary
+from tests.scoring.reviewers import SecondChoiceReviewer
 from unbraid import InputError
 from unbraid.core.deadline import Deadline
 from unbraid.evaluation.decoding import evaluate
@@ -110,7 +110,7 @@ def test_a_pair_is_encoded_once_and_scores_as_it_does_in_training(
 
 def test_a_rebuilt_channel_decides_the_same(logs, encoder, tmp_path):
     train(logs, tmp_path / "m", encoder=encoder, learning_rate=1e-2)
-    scorer, messages = load_model(tmp_path / "m"), list(babble(70))
+    scorer, messages = load_model(tmp_path / "m"), list(random_chat(70))
     kept = TemporaryStore()
     first, second = Stepper(scorer, scorer.deadline), Stepper(scorer, scorer.deadline, kept)
     for message in messages[:50]:
@@ -123,7 +123,7 @@ def test_a_rebuilt_channel_decides_the_same(logs, encoder, tmp_path):
 async def test_the_daemon_decides_as_replay_does(logs, encoder, tmp_path, store):
     train(logs, tmp_path / "m", encoder=encoder, learning_rate=1e-2)
     scorer, deadline = load_model(tmp_path / "m"), Deadline(2, math.inf)
-    messages = list(babble(30, replies=False))
+    messages = list(random_chat(30, replies=False))
     async with serving(Source(), scorer, store, deadline, timeout=600) as daemon:
         for message in messages:
             daemon.inbox.offer(message)
@@ -170,7 +170,9 @@ def test_scores_that_are_not_finite_fall_back_unreviewed(logs, tiny, tmp_path, m
     train(logs, tmp_path / "m", encoder=tiny)
     broken = load(tmp_path / "m", "m")
     broken.network.scorer[-1].bias.data.fill_(math.inf)
-    decided = finals(logs[0].messages, Cascade(broken, model, Contrary(), review_below=1))
+    decided = finals(
+        logs[0].messages, Cascade(broken, model, SecondChoiceReviewer(), review_below=1)
+    )
     assert {each.decided_by for each in decided} == {"fallback"}
     unaided = [a for a in link_all(logs[0].messages, model, broken.deadline) if a.final]
     assert [each.parent for each in decided] == [each.parent for each in unaided]

@@ -32,18 +32,18 @@ from tests.servers.llm import ScriptedLlm
 from tests.servers.mqtt import Mosquitto
 
 
-def make_interfaces(release, scratch):
-    write_json(release / "commands.json", json.loads(_python(scratch, HERE / "commands.py")))
-    check = observe.check_settings((release / "settings.toml").read_text(), scratch)
-    assert observe.verdicts(check), check.stderr
-    write_json(release / "check.json", dict(sorted(observe.verdicts(check).items())))
+def make_interfaces(release, work):
+    write_json(release / "commands.json", json.loads(_python(work, HERE / "commands.py")))
+    check = observe.check_settings((release / "settings.toml").read_text(), work)
+    assert observe.outcomes(check), check.stderr
+    write_json(release / "check.json", dict(sorted(observe.outcomes(check).items())))
     with ExitStack() as stack:
         llm = stack.enter_context(ScriptedLlm())
-        write_json(release / "program.json", observe.program_output(release, scratch, llm))
-        run = starter(stack, scratch, scratch / "chat.db")
+        write_json(release / "program.json", observe.program_output(release, work, llm))
+        run = starter(stack, work, work / "chat.db")
         with observe.serving(run) as client:
             write_json(release / "openapi.json", observe.http_answer(client, "/openapi.json"))
-        mosquitto = stack.enter_context(Mosquitto(scratch))
+        mosquitto = stack.enter_context(Mosquitto(work))
         write_json(release / "metrics.json", observe.metrics(run, mosquitto))
 
 
@@ -57,11 +57,11 @@ def main(checkout, name, default_model, *parts):
     os.environ["PYTHONPATH"] = str(checkout)
     write_json(release / "release.json", {"default_model": Path(default_model).as_posix()})
     for part in parts or makers:
-        with TemporaryDirectory() as scratch:
-            os.chdir(scratch)  # in the repository's root, `python -m unbraid` is today's code
-            imported = _python(scratch, "-c", "import unbraid; print(unbraid.__file__)")
+        with TemporaryDirectory() as work:
+            os.chdir(work)  # in the repository's root, `python -m unbraid` is today's code
+            imported = _python(work, "-c", "import unbraid; print(unbraid.__file__)")
             assert Path(imported.strip()).is_relative_to(checkout), imported
-            makers[part](release, Path(scratch).resolve())
+            makers[part](release, Path(work).resolve())
             os.chdir(HERE)
 
 

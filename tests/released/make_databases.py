@@ -62,32 +62,32 @@ def starter(stack, folder, database):
     return run
 
 
-def make_databases(release, scratch):
+def make_databases(release, work):
     folder = release / "databases"
     (folder / _LOG).parent.mkdir(parents=True, exist_ok=True)
     shutil.copy(REPOSITORY / "examples" / "pottery.log", folder / _LOG)
 
-    database = f"sqlite:///{scratch / 'chat.db'}"
-    write_json(folder / "sqlite.json", _fill(database, folder / _LOG, scratch / "sqlite"))
+    database = f"sqlite:///{work / 'chat.db'}"
+    write_json(folder / "sqlite.json", _fill(database, folder / _LOG, work / "sqlite"))
     query(database, "PRAGMA wal_checkpoint(TRUNCATE)")
-    shutil.copy(scratch / "chat.db", folder / "chat.sqlite3")
+    shutil.copy(work / "chat.db", folder / "chat.sqlite3")
 
     with Postgres() as server:
         database = server.new_database()
-        write_json(folder / "postgresql.json", _fill(database, folder / _LOG, scratch / "pg"))
+        write_json(folder / "postgresql.json", _fill(database, folder / _LOG, work / "pg"))
         pg_dump = program("pg_dump", "postgresql")
         dump = subprocess.check_output([pg_dump, "--no-owner", database], encoding="utf-8")
     # A psql from before August 2025 does not know the commands \restrict and \unrestrict.
     (folder / "chat.sql").write_text(re.sub(r"(?m)^\\(un)?restrict .*\n", "", dump), "utf-8")
 
 
-def _fill(database, log, scratch):
+def _fill(database, log, work):
     """Returns what the release reads from the database afterwards."""
-    scratch.mkdir()
+    work.mkdir()
     with ExitStack() as stack:
-        run, llm = starter(stack, scratch, database), stack.enter_context(ScriptedLlm())
+        run, llm = starter(stack, work, database), stack.enter_context(ScriptedLlm())
         _replay_logs(database, log, llm)
-        _listen_to_connectors(database, run, scratch)
+        _listen_to_connectors(database, run, work)
         _erase(database)
         _post_and_correct(database, run, llm)
         for table, rows in read_tables(database).items():
@@ -121,11 +121,11 @@ def _replay_logs(database, log, llm):
     replay(_chat("reasons", 3), "--model", "llm:scripted", *settings)
 
 
-def _listen_to_connectors(database, run, scratch):
+def _listen_to_connectors(database, run, work):
     def count(rows):
         return query(database, f"SELECT count(*) AS n FROM {rows}")[0]["n"]
 
-    with Slack() as slack, Noida(scratch) as broker, InspIRCd(scratch) as ircd:
+    with Slack() as slack, Noida(work) as broker, InspIRCd(work) as ircd:
         kafka = Topics(broker.address)
         irc = [{"name": "irc", "host": "127.0.0.1", "port": ircd.port, "tls": False}]
         irc[0]["channels"] = ["#help"]

@@ -36,10 +36,10 @@ _TRAINING = {
 }
 
 
-def make_models(release, scratch):
+def make_models(release, work):
     example = (REPOSITORY / "examples" / "pottery.log").read_text("utf-8")
-    _write_labelled_logs(scratch / "labelled", example.splitlines())
-    _write_encoder(scratch / "tiny-bert", example)
+    _write_labelled_logs(work / "labelled", example.splitlines())
+    _write_encoder(work / "tiny-bert", example)
 
     models = release / "models"
     shutil.rmtree(models, ignore_errors=True)
@@ -47,17 +47,17 @@ def make_models(release, scratch):
     for kind, settings in _TRAINING.items():
         changes = [f"--set={each}" for each in settings.split()]
         unbraid("train", "labelled", "--kind", kind, *changes, "--out", models / kind)
-    shutil.copytree(scratch / "tiny-bert", models / "reviewer-encoder")
+    shutil.copytree(work / "tiny-bert", models / "reviewer-encoder")
     description = models / "reviewer" / "model.json"
     text = description.read_text()
-    description.write_text(text.replace(str(scratch / "tiny-bert"), ENCODER_PLACEHOLDER))
+    description.write_text(text.replace(str(work / "tiny-bert"), ENCODER_PLACEHOLDER))
 
-    (scratch / "pottery.log").write_text(example + _MORE_CHAT, "utf-8")
+    (work / "pottery.log").write_text(example + _MORE_CHAT, "utf-8")
     fields = "channel", "id", "speaker", "text", "time", "kind"
     chat = _replay(["pottery.log"], fields)
     write_json(models / "chat.json", chat)
-    (scratch / "chat.jsonl").write_text("".join(json.dumps(each) + "\n" for each in chat))
-    copy_models(release, scratch / "models")
+    (work / "chat.jsonl").write_text("".join(json.dumps(each) + "\n" for each in chat))
+    copy_models(release, work / "models")
     for name in ("default", "adapted", *_TRAINING):
         flags = ["--model", f"models/{name}"]
         if name == "reviewer":

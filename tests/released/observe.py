@@ -12,7 +12,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from tests.cli.command import unbraid
 from tests.released.releases import default_model, json_lines
-from tests.servers.process import certify, eventually, free_port
+from tests.servers.process import eventually, free_port, write_certificates
 
 #: A reviewer's model.json has its encoder's absolute path. The stored copy has this in its place.
 ENCODER_PLACEHOLDER = "<ENCODER>"
@@ -110,7 +110,7 @@ def program_output(release, folder, llm):
 
 def check_settings(settings, folder, env=None):
     """Runs `unbraid check` on the text of a settings file, with every server's port closed."""
-    certify(folder)
+    write_certificates(folder)
     secrets = {"MY_SECRET": "opensesame", "MY_BOT_TOKEN": "xoxb-1", "MY_APP_TOKEN": "xapp-1"}
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))  # it never listens, and no other process can take the port
@@ -120,7 +120,7 @@ def check_settings(settings, folder, env=None):
         return unbraid(*arguments, fails=True, env=secrets | (env or {}), cwd=folder)
 
 
-def verdicts(check):
+def outcomes(check):
     """From the output of `unbraid check`, "ok" or "FAIL" for each thing that it tried."""
     words = (line.split() for line in check.stdout.splitlines())
-    return {name.removesuffix(":"): verdict for verdict, name, *_ in words}
+    return {name.removesuffix(":"): outcome for outcome, name, *_ in words}

@@ -10,7 +10,7 @@ from tests.released.releases import for_each_release, read_json, without_new_key
 from tests.released.sql import query, read_tables, unfinished
 from tests.servers.process import eventually, program
 
-pytestmark = for_each_release
+pytestmark = [for_each_release, pytest.mark.slow]
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])

@@ -4,7 +4,7 @@ from tests.released.observe import copy_models
 from tests.released.releases import for_each_release, read_json, with_tolerance
 from unbraid import Disentangler
 
-pytestmark = for_each_release
+pytestmark = [for_each_release, pytest.mark.slow]
 
 
 @pytest.fixture

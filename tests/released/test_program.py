@@ -1,5 +1,9 @@
+import pytest
+
 from tests.released.observe import program_output
 from tests.released.releases import for_each_release, read_json, with_tolerance, without_new_keys
+
+pytestmark = pytest.mark.slow
 
 
 @for_each_release

@@ -1,4 +1,4 @@
-from tests.released.observe import check_settings, verdicts
+from tests.released.observe import check_settings, outcomes
 from tests.released.releases import for_each_release, read_json
 
 pytestmark = for_each_release
@@ -7,7 +7,7 @@ pytestmark = for_each_release
 def test_every_released_setting_is_accepted(release, tmp_path):
     check = check_settings((release / "settings.toml").read_text(), tmp_path)
     released = read_json(release / "check.json")
-    assert verdicts(check).items() >= released.items(), check.stderr
+    assert outcomes(check).items() >= released.items(), check.stderr
     assert "from-the-file.db" in check.stdout
     # Any other reason to fail would hide a setting that is no longer understood.
     for line in check.stdout.splitlines():
@@ -24,5 +24,5 @@ def test_the_environment_overrides_the_file(release, tmp_path):
 def test_an_unknown_key_is_refused(release, tmp_path):
     settings = (release / "settings.toml").read_text()
     check = check_settings(settings.replace("[threads]\n", "[threads]\ncolour = 1\n"), tmp_path)
-    assert verdicts(check) == {}
+    assert outcomes(check) == {}
     assert "colour" in check.stderr

@@ -1,7 +1,7 @@
 import pytest
 from msgspec.structs import replace
 
-from tests.chat import babble, payload, said
+from tests.chat import payload, random_chat, said
 from tests.core.scorers import HashScorer
 from unbraid import Disentangler, InputError, Message
 from unbraid.runtime.replay import Replay
@@ -14,14 +14,14 @@ def replay(model, messages, store=None):
 
 
 def test_each_message_comes_once_final_and_in_order_though_a_channel_falls_silent(model):
-    messages = [said(0, channel="#quiet"), *babble(1200), said(1, channel="#quiet")]
+    messages = [said(0, channel="#quiet"), *random_chat(1200), said(1, channel="#quiet")]
     assignments = replay(model, messages)
     assert [each.message for each in assignments] == messages
     assert all(each.final for each in assignments)
 
 
 def test_channels_do_not_affect_each_other(model):
-    one, two = list(babble(200, 1, "#one")), list(babble(200, 2, "#two"))
+    one, two = list(random_chat(200, 1, "#one")), list(random_chat(200, 2, "#two"))
     mixed = replay(model, [message for pair in zip(one, two, strict=True) for message in pair])
     assert (mixed[::2], mixed[1::2]) == (replay(model, one), replay(model, two))
 
@@ -31,7 +31,7 @@ def test_an_evicted_channel_gets_the_same_links_and_is_rebuilt_only_if_it_return
     monkeypatch, returns
 ):
     quiet = [said(number, channel="#quiet") for number in range(20)]
-    messages = [*quiet[:10], *babble(700), *quiet[10:] * returns]
+    messages = [*quiet[:10], *random_chat(700), *quiet[10:] * returns]
     expected, opened, recent = replay(HashScorer(), messages), [], TemporaryStore.recent
 
     def recording(self, key, history):
@@ -45,14 +45,14 @@ def test_an_evicted_channel_gets_the_same_links_and_is_rebuilt_only_if_it_return
 
 
 def test_a_repeated_id_is_skipped_with_a_warning(model):
-    messages = list(babble(700))
+    messages = list(random_chat(700))
     with pytest.warns(UserWarning, match="skipped 2 .* the first is '3'"):
         assert replay(model, [*messages, messages[3], messages[-1]]) == replay(model, messages)
 
 
 def test_what_came_before_a_bad_line_is_not_lost(model, store):
     def messages():
-        yield from babble(30)
+        yield from random_chat(30)
         raise InputError("line 31")
 
     with pytest.raises(InputError, match="line 31"):
@@ -61,7 +61,7 @@ def test_what_came_before_a_bad_line_is_not_lost(model, store):
 
 
 def test_a_log_that_has_grown_adds_only_its_new_messages(model, store):
-    messages = list(babble(120))
+    messages = list(random_chat(120))
     before = replay(model, messages[:80], store)
     after = replay(model, messages, store)
     assert after[:80] == before
@@ -99,7 +99,7 @@ def test_a_message_that_a_daemon_is_deciding_is_left_to_it(model, store):
 
 
 def test_the_library_gives_the_links_that_replay_gives(model):
-    messages, disentangler = list(babble(600)), Disentangler()
+    messages, disentangler = list(random_chat(600)), Disentangler()
     changes = [each for message in messages for each in disentangler.add(payload(message))]
     assert disentangler.add(messages[0]) == []
     changes += disentangler.finish()

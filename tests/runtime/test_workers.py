@@ -5,7 +5,7 @@ from itertools import chain
 
 import pytest
 
-from tests.chat import babble, said
+from tests.chat import random_chat, said
 from tests.core.scorers import HashScorer
 from unbraid import InputError
 from unbraid.runtime import workers
@@ -31,7 +31,7 @@ def replay(scorer, logs, jobs):
 
 
 def mixed(count, channels):
-    chats = (babble(count, seed, f"#{seed}") for seed in range(channels))
+    chats = (random_chat(count, seed, f"#{seed}") for seed in range(channels))
     return list(chain.from_iterable(zip(*chats, strict=True)))
 
 
@@ -44,7 +44,7 @@ def _short_blocks(monkeypatch):
 @pytest.mark.parametrize("method", sorted({workers.START_METHOD, "spawn"}))
 def test_workers_give_the_links_of_one_process_in_the_same_order(model, monkeypatch, method):
     monkeypatch.setattr(workers, "START_METHOD", method)
-    logs = [list(babble(700, 7, "#long")), [], mixed(150, 4), [said(0, channel="#short")]]
+    logs = [list(random_chat(700, 7, "#long")), [], mixed(150, 4), [said(0, channel="#short")]]
     assignments, *complaints = replay(model, logs, 2)
     assert [each.message for each in assignments] == list(chain(*logs))
     assert (assignments, *complaints) == replay(model, logs, 1)
@@ -52,7 +52,7 @@ def test_workers_give_the_links_of_one_process_in_the_same_order(model, monkeypa
 
 def test_a_channel_goes_on_from_one_log_into_a_later_one():
     chat = mixed(400, 3)
-    logs = [chat[:500], list(babble(100, 9, "#between")), chat[500:]]
+    logs = [chat[:500], list(random_chat(100, 9, "#between")), chat[500:]]
     assert replay(HashScorer(), logs, 3) == replay(HashScorer(), logs, 1)
 
 
@@ -74,7 +74,9 @@ def test_repeats_and_a_clash_of_logs_are_handled_as_in_one_process():
     assert (assignments, warned, error) == replay(HashScorer(), logs, 1)
 
 
-@pytest.mark.parametrize("logs", [[mixed(50, 4)], [list(babble(50, 0, name)) for name in "abcd"]])
+@pytest.mark.parametrize(
+    "logs", [[mixed(50, 4)], [list(random_chat(50, 0, name)) for name in "abcd"]]
+)
 def test_channels_are_shared_evenly(logs):
     class Signing(HashScorer):
         def prediction(self, window, position):

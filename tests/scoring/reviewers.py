@@ -5,7 +5,7 @@ from concurrent.futures import Future
 from unbraid.core.scorer import Prediction
 
 
-class Contrary:
+class SecondChoiceReviewer:
     """Picks the second likeliest candidate, either at once or when `answer` is called."""
 
     review_below, reach, timeout = 0.7, 0, 10

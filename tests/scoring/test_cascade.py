@@ -1,14 +1,14 @@
 import pytest
 
-from tests.chat import babble, said
-from tests.scoring.reviewers import Contrary
+from tests.chat import random_chat, said
+from tests.scoring.reviewers import SecondChoiceReviewer
 from unbraid import InputError
 from unbraid.core.errors import BusyError, NoAnswerError
 from unbraid.runtime.engine import link_all
 from unbraid.scoring.cascade import Cascade
 from unbraid.scoring.models import load_model
 
-MESSAGES = list(babble(200))
+MESSAGES = list(random_chat(200))
 
 
 def finals(scorer, messages=MESSAGES):
@@ -16,24 +16,26 @@ def finals(scorer, messages=MESSAGES):
 
 
 def test_each_low_confidence_link_is_reviewed_once_and_no_other(model):
-    decided = finals(Cascade(model, model, reviewer := Contrary()))
+    decided = finals(Cascade(model, model, reviewer := SecondChoiceReviewer()))
     reviewed = [each.message.id for each in decided if each.decided_by == "contrary"]
     assert sorted(reviewer.asked) == sorted(reviewed)
     assert 20 < len(reviewed) < 180
     assert all(each.confidence >= 0.7 for each in decided if each.decided_by == "default")
-    assert finals(Cascade(model, model, Contrary(), review_below=0)) == finals(model)
+    assert finals(Cascade(model, model, SecondChoiceReviewer(), review_below=0)) == finals(model)
 
 
 def test_when_the_reviewer_has_no_answer_the_models_link_stands_and_says_so(model):
-    decided = finals(Cascade(model, model, Contrary(failures=[NoAnswerError()] * 200)))
+    decided = finals(Cascade(model, model, SecondChoiceReviewer(failures=[NoAnswerError()] * 200)))
     for each, unreviewed in zip(decided, finals(model), strict=True):
         assert each.parent == unreviewed.parent
         assert (each.decided_by == "fallback") == (unreviewed.confidence < 0.7)
 
 
 def test_replay_waits_for_a_queue_that_is_full(model):
-    busy = Contrary(failures=[BusyError(), None] * 200)
-    assert finals(Cascade(model, model, busy)) == finals(Cascade(model, model, Contrary()))
+    busy = SecondChoiceReviewer(failures=[BusyError(), None] * 200)
+    assert finals(Cascade(model, model, busy)) == finals(
+        Cascade(model, model, SecondChoiceReviewer())
+    )
 
 
 @pytest.mark.parametrize(

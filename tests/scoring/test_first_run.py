@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from tests.chat import EXAMPLE, babble, said
+from tests.chat import EXAMPLE, random_chat, said
 from tests.cli.command import unbraid
 from unbraid.formats.finding import read_file
 from unbraid.runtime.engine import link_all
@@ -39,7 +39,7 @@ for number in range(10_000):
 def test_plain_python_gives_the_links_of_machine_code(name, monkeypatch):
     texts = ["Привет, как дела?", "这个怎么用", "`x = 1` a_b", "", "é" * 1200]
     odd = [said(n, f"p{n % 2}", text, channel="#odd") for n, text in enumerate(texts)]
-    chat, scorer = [*read_file(EXAMPLE), *babble(40), *odd], load_model(name)
+    chat, scorer = [*read_file(EXAMPLE), *random_chat(40), *odd], load_model(name)
     monkeypatch.setattr(compiled.first_run, "may_interpret", False)
     expected = link_all(chat, scorer, scorer.deadline)
     for module, function in (

@@ -30,6 +30,7 @@ def test_the_shipped_model_untangles_the_example(model):
 
 
 @pytest.mark.parametrize("folder", sorted(FORMATS.iterdir()))
+@pytest.mark.slow
 def test_a_model_in_a_released_format_gives_the_links_that_it_gave_then(folder):
     parents, confidences = zip(*json.loads((folder / "links.json").read_text()), strict=True)
     links = links_in_the_example(folder)
@@ -65,6 +66,7 @@ def test_a_models_folder_decides_its_odds_of_a_new_thread(tmp_path):
     assert starts[0] < starts[1] < starts[2]
 
 
+@pytest.mark.slow
 def test_a_model_of_format_1_that_is_saved_again_gives_the_same_links(tmp_path):
     Weights.load(FORMATS / "1").save(tmp_path)
     assert json.loads((tmp_path / "model.json").read_text())["format"] == 2

@@ -63,7 +63,7 @@ class Daemon:
         self.process.kill()
         self.process.wait()
 
-    def complaint(self):
+    def last_error(self):
         """Wait for the daemon to exit with an error, and return its last line of output."""
         assert self.process.wait(90) == 1
         assert "Traceback" not in self.log.read_text()

@@ -3,7 +3,7 @@
 import os
 import socket
 
-from tests.servers.process import Server, certify, free_port, program
+from tests.servers.process import Server, free_port, program, write_certificates
 
 _MODULES = "cap ircv3 ircv3_accounttag ircv3_ctctags ircv3_msgid ircv3_servertime ssl_gnutls"
 _MODULES += " services_account chanhistory"
@@ -14,7 +14,7 @@ class InspIRCd(Server):
 
     def __init__(self, folder, services=False, password=""):
         self.tls_port, self.link_port, port = free_port(), free_port(), free_port()
-        self.ca_file = certify(folder)
+        self.ca_file = write_certificates(folder)
         modules = _MODULES.split() + ["spanningtree", "sasl"] * services
         (folder / "inspircd.conf").write_text(f"""
             <server name="irc.test" description="Tests" network="Test" id="001">

@@ -4,14 +4,14 @@ import subprocess
 
 from paho.mqtt import publish
 
-from tests.servers.process import Server, certify, free_port, program
+from tests.servers.process import Server, free_port, program, write_certificates
 
 
 class Mosquitto(Server):
     """`port` needs no login. `tls_port` needs the user "unbraid" and the password "opensesame"."""
 
     def __init__(self, folder):
-        port, self.tls_port, self.ca_file = free_port(), free_port(), certify(folder)
+        port, self.tls_port, self.ca_file = free_port(), free_port(), write_certificates(folder)
         passwd = program("mosquitto_passwd", "mosquitto")
         subprocess.run([passwd, "-c", "-b", folder / "users", "unbraid", "opensesame"], check=True)
         (folder / "mosquitto.conf").write_text(

@@ -42,7 +42,7 @@ def is_open(port):
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
-def certify(folder):
+def write_certificates(folder):
     """Writes a new authority's ca.pem, and its cert.pem and key.pem for 127.0.0.1."""
     authority = trustme.CA()
     authority.cert_pem.write_to_path(folder / "ca.pem")

@@ -3,10 +3,10 @@ from random import Random
 
 import pytest
 
-from tests.chat import babble, said
+from tests.chat import random_chat, said
 from tests.daemon.test_service import Source, serving, until
 from tests.databases import on_both
-from tests.scoring.reviewers import Contrary
+from tests.scoring.reviewers import SecondChoiceReviewer
 from tests.threads.shed import SHED, linked
 from unbraid import InputError
 from unbraid.core.deadline import Deadline
@@ -72,10 +72,10 @@ def test_an_invalid_correction_changes_nothing(store, number, parent, complaint)
 @on_both
 @pytest.mark.parametrize("is_slow", [False, True])
 async def test_a_live_channel_keeps_corrections_and_builds_on_them(model, store, rows, is_slow):
-    reviewer, random, corrected = Contrary(at_once=False), Random(1), {}
+    reviewer, random, corrected = SecondChoiceReviewer(at_once=False), Random(1), {}
     scorer = Cascade(model, model, reviewer) if is_slow else model
     async with serving(Source(), scorer, store, Deadline(4, math.inf), timeout=600) as daemon:
-        for count, message in enumerate(babble(60, replies=False), 1):
+        for count, message in enumerate(random_chat(60, replies=False), 1):
             daemon.inbox.offer(message)
             if count % 6 == 0:
                 await until(lambda n=count: reviewer.answer() or len(seen(rows)) >= n - 2)

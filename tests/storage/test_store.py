@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from tests.chat import START, said
 from tests.databases import on_both
 from unbraid import Assignment
-from unbraid.core.delivery import DELETED, Delivery, Edit, Gap, Listing, Reject
+from unbraid.core.delivery import LAST_STAMP, ChannelInfo, Delivery, Edit, Gap, Reject
 from unbraid.core.message import ChannelKey, Stage
 from unbraid.storage.intake import receive
 
@@ -71,7 +71,7 @@ def test_a_gap_with_no_start_runs_from_the_last_message(store, rows):
 
 def test_the_latest_edit_wins_and_none_follows_a_deletion(store, rows):
     store.add([linked(said(1), thread="kept")])
-    for text, stamp, result in (("b", 2, "b"), ("a", 1, "b"), ("", DELETED, ""), ("c", 3, "")):
+    for text, stamp, result in (("b", 2, "b"), ("a", 1, "b"), ("", LAST_STAMP, ""), ("c", 3, "")):
         receipt = deliver(store, edits=[Edit("#help", "1", text, stamp)])
         assert (rows()[0].text, rows()[0].thread) == (result, "kept")
         assert receipt.edited == ({KEY} if text == result else set())
@@ -84,6 +84,6 @@ def test_a_reject_is_kept_whole_and_once(store, rows):
 
 
 def test_a_listing_gives_a_channel_its_title_and_bookmark(store):
-    deliver(store, said(10), said(11), said(20), listings=[Listing("#help", "Help", "5")])
-    assert (store.titles(), store.listings("")) == ({KEY: "Help"}, [("#help", "Help", "5")])
+    deliver(store, said(10), said(11), said(20), channel_infos=[ChannelInfo("#help", "Help", "5")])
+    assert (store.titles(), store.channel_infos("")) == ({KEY: "Help"}, [("#help", "Help", "5")])
     assert {each.id for each in store.between(KEY, "10", "19")} == {"10", "11"}

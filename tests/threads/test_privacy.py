@@ -17,6 +17,7 @@ from unbraid.core.deadline import Deadline
 from unbraid.core.delivery import Delivery, Edit, Reject
 from unbraid.core.privacy import EVERYWHERE
 from unbraid.daemon.forgetting import Forgetter
+from unbraid.scoring.models import load_model
 from unbraid.storage import erasure
 from unbraid.storage.intake import receive
 from unbraid.storage.tables import rejects
@@ -89,6 +90,14 @@ def test_a_question_whose_answer_was_erased_is_not_open_again(store):
     erasure.forget(store.database, "cy", EVERYWHERE)
     (still_open,) = Threads(store, ThreadSettings()).open_questions(KEY)
     assert still_open.stored.message.speaker == "bo"
+
+
+async def test_an_erased_message_is_no_parent_for_a_later_one(store, rows):
+    replay(previous := load_model("previous"), [said(0, "ana"), said(1, "bo")], store)
+    erasure.forget(store.database, "bo", EVERYWHERE)
+    async with serving(Source(), previous, store) as daemon:
+        daemon.inbox.offer(said(2, "cy"))
+    assert [row.parent for row in rows()] == [None, "0", "0"]
 
 
 async def test_a_running_daemon_stops_using_text_that_another_process_erased(store, llm):

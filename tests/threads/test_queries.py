@@ -9,7 +9,7 @@ from tests.databases import on_both
 from tests.threads.shed import KEY, SHED, linked
 from unbraid import InputError
 from unbraid.config.threads import ThreadSettings
-from unbraid.core.command import Command, Request, Voice, parse_command
+from unbraid.core.command import Command, ReplyStyle, Request, parse_command
 from unbraid.storage.tables import messages
 from unbraid.threads import phrases
 from unbraid.threads.answers import answer
@@ -24,7 +24,7 @@ def threads(store):
 
 
 def ask(threads, text, speaker="ana", rows=5, page=8):
-    channels, voice = {"#help": "#help"}, Voice("!", rows, page)
+    channels, voice = {"#help": "#help"}, ReplyStyle("!", rows, page)
     request = Request(parse_command(text), "", channels, speaker, None, said(99).time, voice)
     return answer(threads, request)
 

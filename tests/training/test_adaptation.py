@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from tests.chat import as_jsonl, babble, said
+from tests.chat import as_jsonl, random_chat, said
 from tests.cli.command import unbraid
 from tests.threads.shed import linked
 from unbraid import InputError
-from unbraid.evaluation.marks import PartialLabel, read_marked
+from unbraid.evaluation.partial_labels import PartialLabel, read_partial_labels
 from unbraid.formats.labels.annotations import read_labelled
 from unbraid.runtime.engine import link_all
 from unbraid.scoring.models import load_model
@@ -31,7 +31,7 @@ def test_replies_threads_and_corrections_are_labels_and_are_hidden(store, databa
     store.add([replace(each, message=replace(each.message, **fields)) for each, fields in chat])
     set_parent(store.database, 7, None)
     set_parent(store.database, 8, 2)
-    (log,) = read_marked(database)
+    (log,) = read_partial_labels(database)
     assert log.labels == {
         2: PartialLabel({0}, False),
         3: PartialLabel({0, 2}, False),
@@ -86,7 +86,7 @@ def test_adapting_learns_a_channels_habit_and_still_starts_threads(torch, model,
 def test_a_log_recorded_in_chunks_gives_the_same_inputs_as_whole(torch, model, monkeypatch):
     from unbraid.training import adaptation
 
-    chat = list(babble(1200, replies=False))
+    chat = list(random_chat(1200, replies=False))
     whole = record(chat, model.weights, model.deadline)
     monkeypatch.setattr(adaptation, "_CHUNK", 900)
     in_chunks = list(adaptation._recorded(chat, model.weights))

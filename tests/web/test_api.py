@@ -6,7 +6,7 @@ from itertools import islice
 
 import httpx
 
-from tests.chat import babble, payload
+from tests.chat import payload, random_chat
 from tests.cli.command import unbraid
 from tests.databases import on_both, on_postgresql
 from tests.servers.process import eventually, free_port
@@ -161,7 +161,9 @@ def test_serve_shows_and_corrects_a_database_but_takes_no_messages(store, run):
 
 @on_postgresql
 def test_schemathesis_finds_no_server_error(site, tmp_path):
-    site.api.post("/messages", json=[payload(each) | {"id": f"b{each.id}"} for each in babble(99)])
+    site.api.post(
+        "/messages", json=[payload(each) | {"id": f"b{each.id}"} for each in random_chat(99)]
+    )
     (tmp_path / "schemathesis.toml").write_text(
         '[[operations]]\ninclude-path = "/api/v1/events"\nparameters = { follow = "false" }\n'
     )

@@ -10,6 +10,8 @@ from tests.chat import EXAMPLE, as_jsonl, said
 from tests.cli.command import COMMAND, unbraid
 from tests.servers.process import program
 
+pytestmark = pytest.mark.slow
+
 MARKUP = '</script><img src=x onerror="window.hit=1"><b>bold</b> $& ${x} anyone know how?'
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 

@@ -8,14 +8,14 @@ from unbraid.core.errors import InputError
 
 
 def adapt(name: str, data: list[str], out: Path, seed: int) -> None:
-    from unbraid.evaluation.marks import read_marked, score_marks
+    from unbraid.evaluation.partial_labels import read_partial_labels, score_partial_labels
     from unbraid.scoring.default.model import DefaultModel
     from unbraid.scoring.models import is_llm, load_model
     from unbraid.training import adaptation
 
     if is_llm(name) or not isinstance(base := load_model(name), DefaultModel):
         raise InputError("--from takes 'default', or a folder with a model of --kind default")
-    logs = list({log.name: log for each in data for log in read_marked(each)}.values())
+    logs = list({log.name: log for each in data for log in read_partial_labels(each)}.values())
     earlier, later = adaptation.split(logs)
     out.mkdir(parents=True, exist_ok=True)  # If this fails, it fails before the long work.
     announce_compiling()
@@ -24,7 +24,7 @@ def adapt(name: str, data: list[str], out: Path, seed: int) -> None:
         task = bar.add_task("Adapting", total=recipe.epochs + 1)
         weights = adaptation.adapt(base.weights, earlier, recipe, lambda: bar.advance(task))
         models = base, DefaultModel(weights, "adapted")
-        before, after = (score_marks(later, model, base.deadline) for model in models)
+        before, after = (score_partial_labels(later, model, base.deadline) for model in models)
     replace(weights, about=weights.about | {"before": before, "after": after}).save(out)
 
     learnt, held = weights.about["labels"], after["marked"]

@@ -52,7 +52,7 @@ def evaluate(
     ] = False,
 ) -> None:
     """Score a model's links against labelled logs. Several models can be compared side by side."""
-    from unbraid.evaluation import marks, metrics
+    from unbraid.evaluation import metrics, partial_labels
     from unbraid.evaluation.decoding import links_of
     from unbraid.formats.labels import annotations
     from unbraid.scoring.models import DEFAULT, is_llm
@@ -65,7 +65,7 @@ def evaluate(
     is_marked = "://" in data or not (predictions or annotations.is_labelled(path))
     if is_marked and (report or predictions):
         raise InputError("--report and --predictions need logs that are labelled in full")
-    marked = marks.read_marked(data) if is_marked else []
+    marked = partial_labels.read_partial_labels(data) if is_marked else []
     if report:
         if len(names) > 1:
             raise InputError("--report describes one model, so give --model only once")
@@ -74,7 +74,7 @@ def evaluate(
 
     read = annotations.read_labels if predictions and not report else annotations.read_labelled
     links = {str(predictions): annotations.read_predictions(predictions)} if predictions else {}
-    logs, decodings, scorers = marks.as_labelled(marked) if marked else read(path), {}, {}
+    logs, decodings, scorers = partial_labels.as_labelled(marked) if marked else read(path), {}, {}
     for name in names:  # All are loaded first, so that a wrong name is found before the long work.
         ignores_llm = any(map(is_llm, names)) and not (is_llm(name) or is_llm(review))
         for_llm = (None, False) if ignores_llm else (llm, dry_run)
@@ -87,14 +87,14 @@ def evaluate(
         return
 
     columns = {
-        name: marks.figures_of(marked, each) if marked else metrics.score(logs, each)
+        name: partial_labels.figures_of(marked, each) if marked else metrics.score(logs, each)
         for name, each in links.items()
     }
     first = next(iter(columns))
     if as_json:
         print(json.dumps(columns if len(columns) > 1 else columns[first]))
     else:
-        print(_table(columns, metrics.TITLES | marks.TITLES))
+        print(_table(columns, metrics.TITLES | partial_labels.TITLES))
     if report:
         from unbraid.evaluation.report.findings import find
         from unbraid.evaluation.report.pages import write_report

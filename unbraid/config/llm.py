@@ -93,10 +93,13 @@ class LlmSettings(Table):
     def window(self) -> tuple[int, int]:
         """Messages shown (before, after). The paper's open models did worse with (70, 50)."""
         back, ahead = (40, 5) if self.is_local else (70, 50)
-        return self.back or back, self.per_call + _AFTER_STRETCH if self.by == "stretch" else ahead
+        return (
+            self.back or back,
+            self.messages_per_call + _AFTER_STRETCH if self.by == "stretch" else ahead,
+        )
 
     @property
-    def per_call(self) -> int:
+    def messages_per_call(self) -> int:
         """How many messages one call may decide."""
         return (self.stretch or (20 if self.is_local else 60)) if self.by == "stretch" else 1
 
@@ -113,7 +116,7 @@ class LlmSettings(Table):
         return room
 
     @property
-    def at_once(self) -> int:
+    def max_concurrency(self) -> int:
         return self.concurrency or (2 if self.is_local else 8)
 
     @property

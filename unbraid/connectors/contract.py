@@ -8,7 +8,7 @@ from pydantic import Field
 
 from unbraid.config.table import Table
 from unbraid.core.command import Request
-from unbraid.core.delivery import Claim, Delivery, Gap, Listing
+from unbraid.core.delivery import ChannelInfo, Claim, Delivery, Gap
 from unbraid.core.message import Assignment, Message
 
 #: The answer to a command that failed, whether in the daemon or in a connector.
@@ -39,7 +39,7 @@ class StoredChat(Protocol):
     async def horizon(self) -> datetime | None:
         """Retention has deleted all messages before this time, and they cannot be stored again."""
 
-    async def listings(self) -> list[Listing]: ...
+    async def channel_infos(self) -> list[ChannelInfo]: ...
 
     async def between(self, channel: str, lowest: str, highest: str) -> list[Message]:
         """Return the stored messages whose ids sort from `lowest` to `highest`, inclusive."""

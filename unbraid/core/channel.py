@@ -42,7 +42,7 @@ class Channel(Generic[StateT]):
         self, scorer: Scorer[StateT], deadline: Deadline, on_settle: OnSettle | None = None
     ) -> None:
         state = scorer.new_state(scorer.reach + deadline.lookahead + 1)
-        self._graph = ReplyGraph(Window(scorer.reach, scorer.rereads, deadline.lookahead, state))
+        self._graph = ReplyGraph(Window(scorer.reach, scorer.nodes_back, deadline.lookahead, state))
         self._deadline = deadline
         self._sees_settling = scorer.sees_settling
         self._review_below = scorer.review_below

@@ -27,7 +27,7 @@ class Command(NamedTuple):
         return None
 
 
-class Voice(NamedTuple):
+class ReplyStyle(NamedTuple):
     """The bot's command prefix and size limits on one platform."""
 
     prefix: str
@@ -45,7 +45,7 @@ class Request(NamedTuple):
     speaker: str
     account: str | None
     time: datetime
-    voice: Voice
+    style: ReplyStyle
     #: The platform's id of the message to read, given instead of `command.number`.
     message_id: str | None = None
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from unbraid.core.message import ChannelKey, Message
 
 #: The highest `stamp`. A deleted or erased message gets it, so that no edit restores its text.
-DELETED = 1e18
+LAST_STAMP = 1e18
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +37,7 @@ class Reject(NamedTuple):
     payload: bytes
 
 
-class Listing(NamedTuple):
+class ChannelInfo(NamedTuple):
     """A channel's title, and the place in its history from which the connector has recorded it."""
 
     channel: str
@@ -55,10 +55,10 @@ class Delivery:
     messages: list[Message] = field(default_factory=list)
     edits: list[Edit] = field(default_factory=list)
     rejects: list[Reject] = field(default_factory=list)
-    listings: list[Listing] = field(default_factory=list)
+    channel_infos: list[ChannelInfo] = field(default_factory=list)
 
     def __len__(self) -> int:
-        return len(self.messages) + len(self.edits) + len(self.rejects) + len(self.listings)
+        return len(self.messages) + len(self.edits) + len(self.rejects) + len(self.channel_infos)
 
     def add(self, item: Message | Reject) -> None:
         if isinstance(item, Message):

@@ -33,17 +33,22 @@ class PrivacyRules:
         return self.horizon is not None and message.time < self.horizon
 
     def apply_opt_outs(self, message: Message) -> Message:
-        """Erase an opted-out speaker's message. It becomes a system line, which models skip."""
+        """Erase the message if its speaker has opted out."""
         for person in _identities_of(message) if self.opted_out else ():
             if person in self.opted_out:
                 until = self.opted_out[person]
                 if until is None or message.time <= until:
-                    return replace(message, speaker="", text="", kind="system", account=None)
+                    return erased(message)
         return message
 
     def forbids_payload(self, origin: str, payload: bytes) -> bool:
         lasting = (person for person, until in self.opted_out.items() if until is None)
         return has_name(payload, (p.name for p in lasting if p.origin in (origin, EVERYWHERE)))
+
+
+def erased(message: Message) -> Message:
+    """Return what is kept of an erased message: an empty system line, which models skip."""
+    return replace(message, speaker="", text="", kind="system", account=None)
 
 
 def _identities_of(message: Message) -> list[Person]:

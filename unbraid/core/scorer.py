@@ -68,7 +68,7 @@ class Scorer(Generic[StateT]):
     #: How many messages back a parent can be.
     reach = 255
     #: How many messages back the scorer reads `window[position]`. With its own state, it may be 0.
-    rereads = 255
+    nodes_back = 255
     #: How many earlier messages can affect a prediction, and so are read to rebuild a channel.
     history = 255
     #: Whether a prediction can change when another link is settled with the parent it already had.

@@ -69,17 +69,17 @@ class Window(Generic[StateT]):
     """Holds positions `start` to `end - 1`: their ids, threads and links, and the scorer's state.
 
     `window[position]` gives a whole node. Nodes are kept only as far back as the scorer's
-    `rereads`, since a daemon may hold thousands of windows.
+    `nodes_back`, since a daemon may hold thousands of windows.
     """
 
-    def __init__(self, reach: int, rereads: int, lookahead: int, state: StateT) -> None:
+    def __init__(self, reach: int, nodes_back: int, lookahead: int, state: StateT) -> None:
         size = reach + lookahead + 1
-        self.nodes: deque[Node] = deque(maxlen=rereads + lookahead + 1)
+        self.nodes: deque[Node] = deque(maxlen=nodes_back + lookahead + 1)
         self.ids: deque[str] = deque(maxlen=size)
         self.threads: deque[str] = deque(maxlen=size)
         self.state = state
         self.end = 0
-        self._reach, self._rereads = reach, rereads
+        self._reach, self._nodes_back = reach, nodes_back
         self._buffer = RecordBuffer(LINK, size)
         #: One LINK for each of `ids`.
         self.links: Array = self._buffer.records
@@ -117,7 +117,7 @@ class Window(Generic[StateT]):
 
     def reserve(self, waiting: int) -> None:
         """Keep room for all waiting nodes. A channel stored with a longer look-ahead has more."""
-        if (size := self._rereads + waiting + 1) > (self.nodes.maxlen or 0):
+        if (size := self._nodes_back + waiting + 1) > (self.nodes.maxlen or 0):
             self.nodes = deque(self.nodes, size)
 
     def update_link(self, node: Node) -> None:

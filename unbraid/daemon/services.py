@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 
-from unbraid.core.delivery import Claim, Listing
+from unbraid.core.delivery import ChannelInfo, Claim
 from unbraid.core.message import Assignment, ChannelKey, Message
 from unbraid.daemon.decider import Decider
 from unbraid.daemon.retrying import retry_storage
@@ -23,8 +23,8 @@ class OriginChat:
         return (await asyncio.to_thread(self.store.rules)).horizon
 
     @retry_storage
-    async def listings(self) -> list[Listing]:
-        return await asyncio.to_thread(self.store.listings, self.origin)
+    async def channel_infos(self) -> list[ChannelInfo]:
+        return await asyncio.to_thread(self.store.channel_infos, self.origin)
 
     @retry_storage
     async def between(self, channel: str, lowest: str, highest: str) -> list[Message]:

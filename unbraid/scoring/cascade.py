@@ -69,7 +69,7 @@ class Cascade(SlowScorer[CascadeState]):
         self.deadline = deadline or model.deadline
         self.timeout = reviewer.timeout if reviewer else TIMEOUT
         self.reach = max(model.reach, quick.reach, reviewer.reach if reviewer else 0)
-        self.rereads = self.reach if reviewer else max(model.rereads, quick.rereads)
+        self.nodes_back = self.reach if reviewer else max(model.nodes_back, quick.nodes_back)
         self.history = max(model.history, quick.history, self.reach)
         self.sees_settling = model.sees_settling or quick.sees_settling
         self.sure_from = model.sure_from

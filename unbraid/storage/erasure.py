@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, delete, false, select, true, tuple_, update
 
-from unbraid.core.delivery import DELETED
+from unbraid.core.delivery import LAST_STAMP
 from unbraid.core.message import ChannelKey
 from unbraid.core.privacy import EVERYWHERE, Person, has_name
 from unbraid.storage.changes import mark_amended, next_change
@@ -49,7 +49,7 @@ def forget(database: Database, name: str, origin: str, only_account: bool = Fals
         speakers = set(connection.scalars(select(_c.speaker).where(theirs).distinct()))
         places = select(_c.origin, _c.channel).where(theirs).distinct()
         keys = [ChannelKey(*row) for row in connection.execute(places)]
-        erase = update(messages).values(speaker="", text="", account=None, edited=DELETED)
+        erase = update(messages).values(speaker="", text="", account=None, edited=LAST_STAMP)
         count = connection.execute(erase.where(theirs).values(change=change)).rowcount
         # An LLM's reason for any link in these channels may quote the erased messages.
         quoting = _c.reason.is_not(None) & tuple_(_c.origin, _c.channel).in_(keys)

@@ -51,7 +51,7 @@ def receive(
                 key = ChannelKey(delivery.origin, edit.channel)
                 if _apply_edit(connection, key, edit, change):
                     receipt.edited.add(key)
-            for channel, title, bookmark in delivery.listings:
+            for channel, title, bookmark in delivery.channel_infos:
                 this = in_channel(ChannelKey(delivery.origin, channel), channels)
                 connection.execute(
                     update(channels).where(this).values(title=title, bookmark=bookmark)
@@ -71,7 +71,7 @@ def _assign_shards(
     came_from: dict[ChannelKey, dict[str, None]] = {}
     for delivery in deliveries:
         names = {each.channel for each in delivery.messages}
-        for name in names.union(each.channel for each in delivery.listings):
+        for name in names.union(each.channel for each in delivery.channel_infos):
             came_from.setdefault(ChannelKey(delivery.origin, name), {})[delivery.shard] = None
     keys = sorted(came_from)
     rows = [(*key, next(iter(came_from[key]))) for key in keys]

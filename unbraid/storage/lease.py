@@ -9,10 +9,12 @@ from collections.abc import Collection
 from typing import Any
 from uuid import uuid4
 
+from msgspec.structs import replace
 from sqlalchemy import Connection, bindparam, delete, func, select, update
 
 from unbraid.core.delivery import Claim
 from unbraid.core.message import UNSEEN, Assignment, ChannelKey, Message, Stage
+from unbraid.core.privacy import erased
 from unbraid.storage import bulk, changes
 from unbraid.storage.rows import (
     ASSIGNMENTS,
@@ -116,7 +118,13 @@ class ShardLease:
                 rows += connection.execute(_BEFORE, values).all()
             waiting = connection.execute(_SINCE, values).all()
         self._seqs |= {(key, row.id): row.seq for row in waiting}
-        return [to_assignment(row) for row in reversed([*waiting, *rows])]
+        # An erased row keeps its kind, but a model must not take it for something that was said.
+        return [
+            replace(each, message=erased(each.message))
+            if each.final and each.message.is_erased
+            else each
+            for each in map(to_assignment, reversed([*waiting, *rows]))
+        ]
 
     def save(self, assignments: Collection[Assignment]) -> None:
         """Write the links, and add the final ones to the outbox if needed, in one commit."""

@@ -16,7 +16,7 @@ LINKED = ASSIGNMENTS.where(_c.stage != "received")
 _PAGE, _THREADS_PER_QUERY = 100, 500
 
 
-def numbered(database: Database, number: int) -> StoredMessage | None:
+def by_number(database: Database, number: int) -> StoredMessage | None:
     rows = database.read(LINKED.where(_c.seq == number))
     return to_stored(rows[0]) if rows else None
 

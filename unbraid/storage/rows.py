@@ -5,7 +5,7 @@ from operator import attrgetter
 
 from sqlalchemy import ColumnElement, Connection, Table, bindparam, select
 
-from unbraid.core.delivery import DELETED
+from unbraid.core.delivery import LAST_STAMP
 from unbraid.core.message import Assignment, ChannelKey, Message, Stage, StoredMessage
 from unbraid.core.privacy import PrivacyRules
 from unbraid.storage import bulk
@@ -43,7 +43,7 @@ def insert_messages(
     for each in assignments:
         if not rules.is_too_old(each.message):
             message = rules.apply_opt_outs(each.message)
-            edited = DELETED if message.is_erased else None
+            edited = LAST_STAMP if message.is_erased else None
             rest = each.revision, edited, shards.get(message.key, ""), change
             rows.append(_message_values(message) + _decided_values(each) + rest)
     names = (*_MESSAGE, *_DECIDED, "revision", "edited", "shard", "change")

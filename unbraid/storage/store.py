@@ -5,7 +5,7 @@ from typing import Self
 
 from sqlalchemy import bindparam, select, text
 
-from unbraid.core.delivery import Listing
+from unbraid.core.delivery import ChannelInfo
 from unbraid.core.errors import InputError
 from unbraid.core.message import Assignment, ChannelKey, Message
 from unbraid.core.privacy import PrivacyRules
@@ -90,10 +90,10 @@ class Store:
         rows = self.database.read(query.where(channels.c.title.is_not(None)))
         return {ChannelKey(origin, channel): title for origin, channel, title in rows}
 
-    def listings(self, origin: str) -> list[Listing]:
+    def channel_infos(self, origin: str) -> list[ChannelInfo]:
         query = select(channels.c.channel, channels.c.title, channels.c.bookmark)
         query = query.where(channels.c.origin == origin, channels.c.bookmark.is_not(None))
-        return [Listing(*row) for row in self.database.read(query)]
+        return [ChannelInfo(*row) for row in self.database.read(query)]
 
     def between(self, key: ChannelKey, lowest: str, highest: str) -> list[Message]:
         """Return a channel's messages in a range of ids, for platforms whose ids sort by time."""

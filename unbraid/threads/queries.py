@@ -58,7 +58,7 @@ class Threads:
 
     def find(self, number: int) -> Thread | None:
         """Return a message's thread. The caller must check that the asker may see its channel."""
-        if (found := queries.numbered(self._database, number)) is None:
+        if (found := queries.by_number(self._database, number)) is None:
             return None
         return self._load(found.message.key, [found.link.thread]).get(found.link.thread)
 

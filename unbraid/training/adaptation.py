@@ -18,7 +18,7 @@ from torch.nn import functional
 
 from unbraid.core.errors import InputError
 from unbraid.core.message import Message
-from unbraid.evaluation.marks import PartlyLabelledLog
+from unbraid.evaluation.partial_labels import PartlyLabelledLog
 from unbraid.scoring.default.model import DefaultModel
 from unbraid.scoring.default.weights import Weights
 from unbraid.training.examples import Example, RankerInputs, record

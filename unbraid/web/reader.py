@@ -50,7 +50,7 @@ class Reader:
         return {"messages": self._described(found), "cursor": cursor}
 
     def message(self, number: int) -> Json:
-        if (stored := queries.numbered(self.database, number)) is None:
+        if (stored := queries.by_number(self.database, number)) is None:
             raise NotFoundError(f"no message {number}")
         return self._described([stored])[0]
 

@@ -14,11 +14,11 @@ from aiolimiter import AsyncLimiter
 from unbraid.connectors.contract import Answer
 from unbraid.connectors.irc import IrcSettings
 from unbraid.connectors.irc.channels import Channel, Channels
-from unbraid.core.command import Command, Request, Voice, parse_command
+from unbraid.core.command import Command, ReplyStyle, Request, parse_command
 from unbraid.core.message import UNPRINTABLE
 
 #: How many commands may wait for an answer, per nick and in total. Any more are dropped.
-MAX_EACH, MAX_TOTAL = 3, 40
+MAX_PER_NICK, MAX_TOTAL = 3, 40
 #: A `forgetme` must not be lost when the bot is busy, so it has this higher total limit.
 _MAX_URGENT = 1000
 _BURST = 4  # servers allow a burst of 5 lines, and one is kept free for a PONG
@@ -58,16 +58,16 @@ class CommandHandler:
         channels = self._allowed_channels(member, command.channel, here)
         if not channels and (search := command.as_plain_search()):
             command, channels = search, self._allowed_channels(member, None, here)
-        voice = Voice(self._prefix, rows=5, page=8)
-        request = Request(command, self._origin, channels, nick, account, time, voice)
+        style = ReplyStyle(self._prefix, rows=5, page=8)
+        request = Request(command, self._origin, channels, nick, account, time, style)
 
         queue, total = self._askers.get(member, ()), sum(map(len, self._askers.values()))
         is_urgent = command.verb == "forgetme" and all(e.request.command != command for e in queue)
-        if (len(queue) < MAX_EACH and total < MAX_TOTAL) or (is_urgent and total < _MAX_URGENT):
+        if (len(queue) < MAX_PER_NICK and total < MAX_TOTAL) or (is_urgent and total < _MAX_URGENT):
             self._askers.setdefault(member, deque()).append(_PendingCommand(request))
             self._has_commands.set()
 
-    def dismiss(self, nick: str) -> None:
+    def drop_answers(self, nick: str) -> None:
         """Send no more answers to a nick that was given up, since somebody else may take it."""
         for pending in self._askers.get(self._channels.fold(nick), ()):
             pending.is_orphaned = True

@@ -115,7 +115,7 @@ class Listener:
         member, detail = self._channels.fold(line.nick), line.argument(0)
         renamed, ours = line.command == "NICK", self._is_us(line.nick)
         text = f"is now known as {detail}" if renamed else _with_reason("has quit", detail)
-        self._commands.dismiss(line.nick)
+        self._commands.drop_answers(line.nick)
         if renamed and ours:
             self.nick = detail
         for channel in self._channels.joined():

@@ -11,7 +11,7 @@ from slack_sdk.webhook.async_client import AsyncWebhookClient
 
 from unbraid.connectors.contract import APOLOGY, Answer
 from unbraid.connectors.slack.api import Api, DeniedError, Json
-from unbraid.core.command import Command, Request, Voice, parse_command
+from unbraid.core.command import Command, ReplyStyle, Request, parse_command
 
 MAX_WAITING = 40
 _MAX_LINE = 400
@@ -69,9 +69,9 @@ class CommandHandler:
             channels = await self._allowed_channels(user, command.channel or f"#{here}")
         if not channels and (search := command.as_plain_search()):
             command, channels = search, await self._allowed_channels(user, f"#{here}")
-        voice = Voice(f"{body.get('command', '/unbraid')} ", rows=10, page=30)
+        style = ReplyStyle(f"{body.get('command', '/unbraid')} ", rows=10, page=30)
         now = datetime.now(UTC)
-        return Request(command, self._origin, channels, user, user, now, voice, message_id)
+        return Request(command, self._origin, channels, user, user, now, style, message_id)
 
     async def _allowed_channels(self, user: str, wanted: str) -> dict[str, str]:
         """Check membership each time: people leave, and outsiders can preview a public channel."""

@@ -117,7 +117,7 @@ class _Session:
 
     async def _catch_up_all(self) -> None:
         await self._list_channels()
-        known = [listing.channel for listing in await self._stored.listings()]
+        known = [info.channel for info in await self._stored.channel_infos()]
         for channel in dict.fromkeys([*self._titles, *known]):
             async with self._locked(channel):
                 await self._catch_up(channel)
@@ -129,7 +129,7 @@ class _Session:
             return True
         if channel not in self._titles:
             await self._list_channels()
-        known = {listing.channel: listing for listing in await self._stored.listings()}.get(channel)
+        known = {info.channel: info for info in await self._stored.channel_infos()}.get(channel)
         title = self._titles.get(channel) or (known.title if known else None)
         try:
             await self._history.catch_up(channel, title, known.bookmark if known else None)

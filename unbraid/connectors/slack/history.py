@@ -14,7 +14,7 @@ from unbraid.connectors.contract import Daemon
 from unbraid.connectors.slack import SlackSettings
 from unbraid.connectors.slack.api import Api, DeniedError, Json
 from unbraid.connectors.slack.translation import Translator
-from unbraid.core.delivery import DELETED, Delivery, Edit, Gap, Listing
+from unbraid.core.delivery import LAST_STAMP, ChannelInfo, Delivery, Edit, Gap
 from unbraid.core.message import ChannelKey, Message
 
 #: If a channel has more unstored messages than this, the older ones are recorded as a gap.
@@ -44,7 +44,9 @@ class History:
             bookmark = await self._first_bookmark(channel)
         if horizon := await self._stored.horizon():  # or retention's deletions would look missed
             bookmark = max(bookmark, f"{horizon.timestamp():017.6f}")
-        await self._inbox.put(Delivery(origin, listings=[Listing(channel, title, bookmark)]))
+        await self._inbox.put(
+            Delivery(origin, channel_infos=[ChannelInfo(channel, title, bookmark)])
+        )
 
         records, is_whole = await self._read_history(channel, bookmark)
         if not records:
@@ -61,7 +63,7 @@ class History:
                 records |= replies
                 covered += by_thread[thread]
 
-        deletions = [Edit(channel, ts, "", DELETED) for ts in covered if ts not in records]
+        deletions = [Edit(channel, ts, "", LAST_STAMP) for ts in covered if ts not in records]
         delivery = Delivery(origin, edits=[each for each in deletions if stored[each.id].text])
         for ts, record in sorted(records.items()):
             changed = "edited" in record or record.get("subtype") == "tombstone"

@@ -4,7 +4,7 @@ import hashlib
 import json
 
 from unbraid.connectors.slack.api import Api, DeniedError, Json
-from unbraid.core.delivery import DELETED, Delivery, Edit, Reject
+from unbraid.core.delivery import LAST_STAMP, Delivery, Edit, Reject
 from unbraid.core.errors import InputError
 from unbraid.formats.slack_message import name_of, to_message, users_in
 
@@ -44,7 +44,7 @@ class Translator:
             names = {user: await self._name(user) for user in users_in(record)}
             message = to_message(record, channel, self._origin, names)
             if record.get("subtype") == "tombstone":  # a tombstone replaces a deleted message
-                delivery.edits.append(Edit(channel, message.id, "", DELETED))
+                delivery.edits.append(Edit(channel, message.id, "", LAST_STAMP))
             elif edited := record.get("edited"):
                 delivery.edits.append(Edit(channel, message.id, message.text, float(edited["ts"])))
             if not only_edit:

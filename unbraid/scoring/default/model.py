@@ -21,7 +21,7 @@ class DefaultModel(Scorer[DefaultState]):
     """Shortlists a message's candidates once, and ranks them against the graph at each request."""
 
     reach = MAX_DISTANCE
-    rereads = 0
+    nodes_back = 0
     # A candidate can be MAX_DISTANCE back. Its traits count the messages over that distance again,
     # and the mentions in those were resolved against a roster of the same depth.
     history = 3 * MAX_DISTANCE

@@ -45,7 +45,7 @@ class Dihrl(Scorer[ClipState]):
     """DiHRL that answers at once. It is quick enough for that on the default model's features."""
 
     sees_settling = True  # the partial-reply graph has only the links that are settled
-    rereads = 0
+    nodes_back = 0
 
     def __init__(self, network: Network, name: str) -> None:
         self.network = network.eval()

@@ -27,7 +27,7 @@ class Usage:
 class RateLimiter:
     def __init__(self, settings: LlmSettings, usage: Usage) -> None:
         self._usage = usage
-        self._at_once = asyncio.Semaphore(settings.at_once)
+        self._at_once = asyncio.Semaphore(settings.max_concurrency)
         rate = settings.requests_per_minute
         # Requests are spaced evenly, because providers count them over less than a minute.
         self._requests = AsyncLimiter(1, 60 / rate) if rate else None

@@ -45,7 +45,9 @@ class LlmReviewer:
         self.client = LlmClient(model, settings, dry_run)
         self._back, ahead = settings.window
         #: The paper's decoding order and look-ahead.
-        self.deadline = Deadline(ahead, _MAX_WAIT, easy_first=False, stretch=settings.per_call)
+        self.deadline = Deadline(
+            ahead, _MAX_WAIT, easy_first=False, stretch=settings.messages_per_call
+        )
         self._by = settings.by
         self._name = f"llm:{model}" if math.isinf(review_below) else f"review:llm:{model}"
 

@@ -6,14 +6,14 @@ import struct
 from contextlib import suppress
 
 from tests.servers.background import Background
-from tests.servers.process import certify, free_port
+from tests.servers.process import free_port, write_certificates
 
 _HANDSHAKE, _VERSIONS, _AUTHENTICATE = 17, 18, 36
 
 
 class SaslProxy(Background):
     def __init__(self, folder, broker, user, password):
-        self.port, self.ca_file, self._broker = free_port(), certify(folder), broker
+        self.port, self.ca_file, self._broker = free_port(), write_certificates(folder), broker
         self._credentials = f"\0{user}\0{password}".encode()
         self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         self._tls.load_cert_chain(folder / "cert.pem", folder / "key.pem")

@@ -52,7 +52,7 @@ class _Entry(NamedTuple):
     parent: str | None = None
 
 
-def read_marked(data: str) -> list[PartlyLabelledLog]:
+def read_partial_labels(data: str) -> list[PartlyLabelledLog]:
     """Read labels from a database, an export, or logs that are labelled in full."""
     path = Path(data)
     if "://" in data or _is_sqlite(path):
@@ -83,7 +83,7 @@ def from_labelled(log: LabelledLog) -> PartlyLabelledLog:
     return PartlyLabelledLog(log.name, _without_replies(log.messages), labels)
 
 
-def score_marks(
+def score_partial_labels(
     logs: Sequence[PartlyLabelledLog], scorer: Scorer[Any], deadline: Deadline
 ) -> dict[str, float]:
     return figures_of(logs, links_of(decode(as_labelled(logs), scorer, deadline)))
