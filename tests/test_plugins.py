@@ -116,6 +116,7 @@ def test_a_scorer_that_cannot_be_loaded_is_explained(env, model, complaint):
     assert complaint in unbraid("replay", EXAMPLE, "--model", model, env=env, fails=True).stderr
 
 
+@pytest.mark.slow
 def test_models_are_compared_side_by_side_with_the_figures_that_each_has_alone(env):
     def evaluate(*arguments):
         return unbraid("evaluate", EXAMPLE.with_name("labelled"), *arguments, env=env).stdout

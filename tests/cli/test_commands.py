@@ -47,6 +47,7 @@ def test_on_a_terminal_each_thread_has_its_colour_and_long_lines_wrap():
     assert max(map(len, re.sub(r"\x1b\[[\d;]*m", "", drawn).splitlines())) <= 70
 
 
+@pytest.mark.slow
 def test_long_input_gets_a_progress_bar(tmp_path):
     (tmp_path / "long.jsonl").write_text(as_jsonl(random_chat(2000)))
     assert "Threading" in on_terminal("replay", tmp_path / "long.jsonl", stream="stderr")
@@ -91,6 +92,7 @@ def test_with_a_pipe_each_link_is_printed_as_it_becomes_final():
         assert process.stdout.readline() == b"stdin:0 0 -\n"
 
 
+@pytest.mark.slow
 def test_export_gives_back_what_replay_printed(database):
     printed = unbraid("replay", EXAMPLE, "--output", "jsonl", "--db", database).stdout
     unbraid("replay", EXAMPLE, "-", "--db", database, stdin=as_jsonl([said(0)]))
@@ -100,6 +102,7 @@ def test_export_gives_back_what_replay_printed(database):
     assert "it has #help, pottery" in refusal
 
 
+@pytest.mark.slow
 def test_evaluate_scores_replays_links_as_it_scores_the_model(tmp_path):
     write_labelled(tmp_path / "dev", "day")
     (tmp_path / "links").write_text(unbraid("replay", tmp_path / "dev", "--output", "links").stdout)
@@ -124,6 +127,7 @@ def test_evaluate_scores_replays_links_as_it_scores_the_model(tmp_path):
         (["run"], "nothing to listen to"),
     ],
 )
+@pytest.mark.slow
 def test_a_mistake_gets_one_line_that_names_it(tmp_path, arguments, complaint):
     result = unbraid(*arguments, fails=True, cwd=tmp_path)
     assert complaint in result.stderr
@@ -143,6 +147,7 @@ def test_a_folder_with_no_log_in_it_is_an_error(tmp_path):
     assert "none of those files is a log" in unbraid("replay", tmp_path, fails=True).stderr
 
 
+@pytest.mark.slow
 def test_two_logs_channels_of_one_name_are_told_apart(tmp_path):
     for name, text in (("a.log", EXAMPLE.read_text()), ("a.log.1", EXAMPLE.read_text()[200:])):
         (tmp_path / name).write_text(text[text.index("\n") + 1 :])
@@ -152,6 +157,7 @@ def test_two_logs_channels_of_one_name_are_told_apart(tmp_path):
     assert len(set(headings)) == 2
 
 
+@pytest.mark.slow
 def test_one_labelled_log_scores_as_a_folder_of_it_does(tmp_path):
     write_labelled(tmp_path / "one", "day")
     write_labelled(tmp_path / "two", "day")

@@ -17,6 +17,8 @@ from unbraid.core.errors import OutageError
 from unbraid.scoring.llm import limits, server
 from unbraid.scoring.models import llm_of
 
+pytestmark = pytest.mark.slow
+
 CHAT = [replace(message, kind="message") for message in random_chat(30, replies=False)]
 INVALID = {
     "not JSON": lambda _: completion("the first one"),

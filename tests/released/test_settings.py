@@ -1,7 +1,9 @@
+import pytest
+
 from tests.released.observe import check_settings, outcomes
 from tests.released.releases import for_each_release, read_json
 
-pytestmark = for_each_release
+pytestmark = [for_each_release, pytest.mark.slow]
 
 
 def test_every_released_setting_is_accepted(release, tmp_path):

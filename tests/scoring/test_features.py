@@ -26,6 +26,8 @@ from unbraid.scoring.default.traits import ACTS, STEP, TRAITS
 from unbraid.scoring.default.words import IDF_SIZE, encoded, id_of, word_ids
 from unbraid.threads.phrases import _UNSPACED
 
+pytestmark = pytest.mark.slow
+
 CUE_WORDS = " ".join((_ANYWHERE | _FIRST).values()).split()
 ODD_WORDS = "a_b x/y /etc -v --all $HOME `ls` n=1 - / installing installed печь 窑的温度 窑 भट्ठी"
 #: The number of people, the share of system lines, and the usual seconds between lines.

@@ -56,6 +56,7 @@ def test_plain_python_gives_the_links_of_machine_code(name, monkeypatch):
 
 
 @pytest.mark.parametrize("is_writable", [True, False])
+@pytest.mark.slow
 def test_a_short_log_needs_no_machine_code(tmp_path, is_writable):
     def parents(env):
         lines = unbraid("replay", EXAMPLE, "--output", "jsonl", env=env).stdout.splitlines()

@@ -57,6 +57,7 @@ def links_in_the_example(folder):
     return [(each.parent, each.confidence) for each in assignments if each.final]
 
 
+@pytest.mark.slow
 def test_a_models_folder_decides_its_odds_of_a_new_thread(tmp_path):
     folder = shutil.copytree(SHIPPED["fast"], tmp_path / "model")
     starts = []
@@ -80,6 +81,7 @@ def test_a_users_own_folder_named_fast_is_not_hidden_by_the_shipped_model(tmp_pa
     assert load_model("fast").name == "model:fast"
 
 
+@pytest.mark.slow
 def test_weights_are_matched_to_features_by_name(tmp_path):
     folder = shutil.copytree(SHIPPED["fast"], tmp_path / "model")
     features = json.loads((folder / "model.json").read_text())["features"]
@@ -88,6 +90,7 @@ def test_weights_are_matched_to_features_by_name(tmp_path):
     assert links_in_the_example(folder) == links_in_the_example(SHIPPED["fast"])
 
 
+@pytest.mark.slow
 def test_serving_loads_no_torch():
     script = (
         "import sys, unbraid;"

@@ -124,6 +124,7 @@ async def test_retention_deletes_old_messages_and_refuses_them_afterwards(model,
     assert texts(store) == ["hello"]
 
 
+@pytest.mark.slow
 def test_the_terminal_lists_reads_searches_and_forgets(store, database):
     store.add(linked([*SHED, ("gus", "why is \x1b[2Jthe\nwheel so loud?", None)]))
 
