@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from unbraid.core.channel import Channel
 from unbraid.core.deadline import Deadline
+from unbraid.core.decoder import Decoder
 from unbraid.core.scorer import Scorer, decide
 from unbraid.evaluation.decoding import link_of
 from unbraid.evaluation.metrics import TITLES, score
@@ -27,16 +27,16 @@ def measure(logs: list[LabelledLog], scorer: Scorer, deadline: Deadline) -> list
     for log in logs:
         labelled = {child for _, child in log.links}
         provisional[log.name], final[log.name] = set(), set()
-        channel = Channel(scorer, deadline)
+        decoder = Decoder(scorer, deadline)
         for message in log.messages:
-            changes = decide(channel.receive(message), scorer)
+            changes = decide(decoder.receive(message), scorer)
             provisional[log.name].add(link_of(changes[-1]))
             for each in changes:
                 if each.final:
                     final[log.name].add(link_of(each))
                     if int(each.message.id) in labelled:
                         delays.append(min(changes[-1].clock - each.clock, deadline.max_wait))
-        final[log.name].update(map(link_of, decide(channel.finish(), scorer)))
+        final[log.name].update(map(link_of, decide(decoder.finish(), scorer)))
 
     first, last = score(logs, provisional), score(logs, final)
     median, slow = np.percentile(delays, [50, 95], method="nearest")

@@ -40,7 +40,7 @@ class Echo(Connector):
     async def run(self, daemon):
         now = datetime.now(UTC)
         messages = [
-            Message("#echo", str(number), "ana", text, now, origin=self.origin)
+            Message("#echo", str(number), "ana", text, now)
             for number, text in enumerate(self.lines)
         ]
         await daemon.inbox.put(Delivery(self.origin, messages=messages))
@@ -60,7 +60,8 @@ def read(source, reading):
     for number, line in source.lines():
         seconds, speaker, text = line.split("~")
         time = datetime.fromtimestamp(int(seconds), UTC)
-        yield Message(reading.channel, str(number), speaker, text, time)
+        origin = reading.identify(line)
+        yield Message(reading.channel, str(number), speaker, text, time, origin=origin)
 
 
 TILDES = LogFormat(read, lambda source: next(source.peek(1)).count("~") == 2)
@@ -74,7 +75,8 @@ ENTRY_POINTS = """
 [unbraid.connectors]
 echo = extra:EchoSettings
 [unbraid.formats]
-tildes = extra:TILDES
+Tildes = extra:TILDES
+broken = absent:FORMAT
 [unbraid.outputs]
 shout = extra:shout
 jsonl = extra:shout
@@ -97,6 +99,19 @@ def test_a_format_a_scorer_and_an_output_from_another_package_work_together(env)
     chat = "0~ana~is the kiln free?\n5~cy~hello\n9~bo~ana: until noon\n"
     done = unbraid("replay", "-", "--model", "mentions", "--output", "shout", stdin=chat, env=env)
     assert done.stdout == "IS THE KILN FREE? None\nHELLO None\nANA: UNTIL NOON 0\n"
+
+
+def test_a_broken_format_only_warns_and_a_format_is_named_in_its_own_case(env):
+    done = unbraid("replay", EXAMPLE, "--model", "previous", env=env)
+    assert "warning: cannot load the plug-in broken" in done.stderr
+    assert "kiln" in done.stdout
+    named = ["--model", "previous", "--format", "Tildes"]
+    assert "hello" in unbraid("replay", "-", *named, stdin="0~ana~hello", env=env).stdout
+
+
+def test_a_connector_can_be_configured_by_the_environment_alone(env, tmp_path):
+    env |= {"UNBRAID_ECHO": '[{"lines": ["a"]}]', "UNBRAID_DECODING__MODEL": "gap"}
+    assert "ok   echo: 1 lines" in unbraid("check", env=env, cwd=tmp_path).stdout
 
 
 def test_a_plugin_cannot_replace_a_built_in_output(env):

@@ -1,7 +1,8 @@
 """Finds connectors, log formats, scorers and outputs by name, here and in other packages."""
 
 import pkgutil
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from importlib import import_module
 from importlib.metadata import EntryPoints, entry_points
@@ -32,11 +33,17 @@ class Registry(Generic[T]):
             import_module(f"{self._package}.{module.name}")
         return self._registered
 
-    def plugin_names(self) -> list[str]:
-        return sorted(self._entry_points.names - self.built_in.keys())
-
     def names(self) -> list[str]:
-        return [*self.built_in, *self.plugin_names()]
+        return [*self.built_in, *self._plugin_names()]
+
+    def all(self) -> Iterator[T]:
+        """Give the plug-ins, skipping with a warning any that is broken, and then the built-ins."""
+        for name in self._plugin_names():
+            try:
+                yield from filter(None, [self.get(name)])
+            except InputError as error:
+                warnings.warn(str(error), stacklevel=1)
+        yield from self.built_in.values()
 
     def get(self, name: str) -> T | None:
         if name in self.built_in or name not in self._entry_points.names:
@@ -47,6 +54,9 @@ class Registry(Generic[T]):
             place = self._entry_points[name].value
             raise InputError(f"cannot load the plug-in {name} from {place}: {error!r}") from None
         return plugin
+
+    def _plugin_names(self) -> list[str]:
+        return sorted(self._entry_points.names - self.built_in.keys())
 
     @cached_property
     def _entry_points(self) -> EntryPoints:

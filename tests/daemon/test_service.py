@@ -177,7 +177,7 @@ async def test_a_bug_in_a_connector_is_retried_and_its_text_is_not_logged(model,
 
 
 async def test_a_source_pauses_while_the_decider_is_far_behind(store, monkeypatch):
-    monkeypatch.setattr(inbox_module, "MAX_BACKLOG", 3)
+    monkeypatch.setattr(inbox_module, "MAX_UNLINKED", 3)
     inbox = Inbox(store)
     storing = asyncio.create_task(inbox.run())
     putting = asyncio.create_task(inbox.put(Delivery("", messages=list(map(said, range(5))))))

@@ -20,7 +20,8 @@ NOWHERE_TO_CACHE = {
     "NUMBA_CACHE_DIR": "",
 }
 PROGRAM = """
-import sys, time
+import os, sys, time
+from numba.core import compiler_lock
 from unbraid import Disentangler
 from unbraid.scoring.default import compiled, passes
 
@@ -28,8 +29,14 @@ compiled.START_AFTER, chat = 0, Disentangler()
 is_compiled = lambda: bool(compiled._build(passes.rank, True).signatures)
 for number in range(10_000):
     message = {"channel": "#a", "id": number, "speaker": "ana", "text": "hello", "time": number}
-    print(chat.add(message)[-1].decided_by, is_compiled())
-    if sys.argv[1] == "leave" or is_compiled():
+    print(chat.add(message)[-1].decided_by, is_compiled(), flush=True)
+    if sys.argv[1] == "fork":
+        time.sleep(1)
+        if os.fork() == 0:
+            print(compiler_lock.global_compiler_lock._lock.acquire(blocking=False), flush=True)
+            os._exit(0)
+        os.wait()
+    if sys.argv[1] != "stay" or is_compiled():
         break
     time.sleep(1)
 """
@@ -78,6 +85,11 @@ def run_program(tmp_path, ending):
 def test_a_program_that_ends_does_not_wait_for_the_compiler(tmp_path):
     assert run_program(tmp_path, "leave") == ["default False"]
     assert not list(tmp_path.rglob("*.nbc"))
+
+
+@pytest.mark.slow
+def test_a_process_that_is_forked_while_the_model_compiles_can_use_the_compiler(tmp_path):
+    assert run_program(tmp_path, "fork") == ["default False", "True"]
 
 
 @pytest.mark.slow

@@ -8,8 +8,8 @@ import pytest
 
 from tests.chat import write_labelled
 from tests.cli.command import unbraid
-from unbraid.core.channel import Channel
 from unbraid.core.deadline import Deadline
+from unbraid.core.decoder import Decoder
 from unbraid.core.scorer import decide
 from unbraid.formats.labels.annotations import read_labelled
 from unbraid.scoring.default.features import FEATURES
@@ -99,11 +99,11 @@ def test_the_served_network_computes_what_the_trained_one_does(torch, model, dat
 
     messages, at_once, served = [item.message for item in chat], Deadline(0, math.inf), []
     scorer = DefaultModel(weights, "new")
-    channel = Channel(
+    decoder = Decoder(
         scorer, at_once, lambda _, prediction, __: served.append(prediction.probabilities)
     )
     for message in messages:
-        decide(channel.receive(message), scorer)
+        decide(decoder.receive(message), scorer)
     for seen, odds in zip(record(messages, weights, at_once).values(), served, strict=True):
         unlabelled = np.zeros(len(odds), bool)
         batch = collate([Example(seen.traits, seen.features(-1), unlabelled, unlabelled)])

@@ -53,7 +53,8 @@ DryRun = Annotated[
     bool, typer.Option("--dry-run", help="Estimate the LLM's calls and tokens without calling it.")
 ]
 Output = Annotated[
-    str, typer.Option(metavar="NAME", help="What to print: text, jsonl, links, html or a plug-in.")
+    str,
+    typer.Option(metavar="NAME", help="The form to print in, such as text, jsonl, links or html."),
 ]
 Lookahead = Annotated[
     int | None,

@@ -161,7 +161,7 @@ def _reading(
     from unbraid.formats import FORMATS
     from unbraid.formats.table import HEADINGS
 
-    if name and not FORMATS.get(name.lower()):
+    if name and not (FORMATS.get(name) or FORMATS.get(name := name.lower())):
         raise InputError(f"--format must be one of {', '.join(FORMATS.names())}")
     if pattern and (name or columns):
         raise InputError("--pattern is a format of its own, so leave out --format and --column")
@@ -170,4 +170,4 @@ def _reading(
     if not (set(headings) <= set(HEADINGS) and all(headings.values())):
         raise InputError(f"--column takes FIELD=HEADING, for one of {', '.join(HEADINGS)}")
     folded = frozenset(relay.casefold() for relay in relays or ())
-    return Options(name and name.lower(), pattern, time_format, headings, folded)
+    return Options(name, pattern, time_format, headings, folded)

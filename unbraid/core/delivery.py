@@ -26,6 +26,7 @@ class Edit(NamedTuple):
     channel: str
     id: str
     text: str
+    #: When the platform says that the edit was made, in seconds since the epoch.
     stamp: float
 
 

@@ -125,7 +125,7 @@ class Decider:
         due_in = self._engine.due_in() if self._engine else {}
         silence = self._silence = {key: s for key, s in self._silence.items() if key in due_in}
         for key in due_in:
-            if self._connectors[key.origin].is_listening(key.channel) and not inbox.holds(key):
+            if self._connectors[key.origin].is_listening(key.channel) and not inbox.has_queued(key):
                 # The first tick counts as 0, since part of it passed before the last message.
                 silence[key] = silence.get(key, -seconds) + seconds
         # After a restart every channel may be due and need rebuilding, so take one batch at a time.
@@ -145,8 +145,8 @@ class Decider:
                 return []
 
     def _decide(self) -> list[Assignment]:
-        # If this round fails, the next one starts again from what is stored.
-        engine, self._engine = self._engine or self._restart(), None
+        engine = self._engine or self._restart()
+        self._engine = None  # If this round fails, the next one starts again from what is stored.
         try:
             first_links = self._link(engine)
         except StaleChannelsError:  # A save in the middle of a job failed, so start again.

@@ -18,7 +18,7 @@ from unbraid.storage.store import Store
 #: How many messages are queued for connectors that cannot pause. Any more are recorded as a gap.
 CAPACITY = 100_000
 #: The other connectors pause while this many stored messages have no link yet.
-MAX_BACKLOG = 5_000
+MAX_UNLINKED = 5_000
 _BATCH = 1000
 
 log = structlog.get_logger()
@@ -34,26 +34,26 @@ class Inbox:
         self.edited: set[ChannelKey] = set()
         self._store = store
         self._capacity = capacity
-        # A delivery stays here until it is committed. It has no future if it cannot be sent again.
+        # Each delivery waits here for its commit, with the Future that `put` awaits, if any.
         self._queue: deque[tuple[Delivery, asyncio.Future[None] | None]] = deque()
-        self._held: Counter[ChannelKey] = Counter()
+        self._queued: Counter[ChannelKey] = Counter()
         self._gaps: dict[tuple[ChannelKey, str], Gap] = {}
         self._latency = metrics.LatencyTimer()
-        self._backlog = self._unstored = 0
+        self._unlinked = self._unstored = 0
         self._arrived, self._empty = asyncio.Event(), asyncio.Event()
         self._has_room = asyncio.Event()
         self._empty.set()
         self._has_room.set()
         metrics.QUEUE.labels("unstored").set_function(lambda: self._unstored)
-        metrics.QUEUE.labels("unlinked").set_function(lambda: self._backlog)
+        metrics.QUEUE.labels("unlinked").set_function(lambda: self._unlinked)
 
     @property
     def would_lose(self) -> int:
         """How many queued messages would be lost if the daemon stopped now."""
         return sum(committed is None for _, committed in self._queue)
 
-    def holds(self, key: ChannelKey) -> bool:
-        return key in self._held
+    def has_queued(self, key: ChannelKey) -> bool:
+        return key in self._queued
 
     async def put(self, *deliveries: Delivery) -> None:
         futures = [asyncio.get_running_loop().create_future() for _ in deliveries]
@@ -80,7 +80,7 @@ class Inbox:
         """Record the messages that a round linked. `more` says whether others are still waiting."""
         self._latency.stop(linked)
         metrics.count_linked(linked)
-        self._set_backlog(max(self._backlog - len(linked), 0) if more else 0)
+        self._set_unlinked(max(self._unlinked - len(linked), 0) if more else 0)
 
     async def run(self) -> None:
         while True:
@@ -98,9 +98,10 @@ class Inbox:
         now = datetime.now(UTC)
         # A future time counts as now, since it would otherwise freeze the channel's clock.
         delivery.messages = [
-            m if m.time <= now else structs.replace(m, time=now) for m in delivery.messages
+            structs.replace(message, time=min(message.time, now), origin=delivery.origin)
+            for message in delivery.messages
         ]
-        self._held.update(message.key for message in delivery.messages)
+        self._queued.update(message.key for message in delivery.messages)
         self._unstored += len(delivery)
         self._latency.start(delivery.messages)
         self._queue.append((delivery, committed))
@@ -116,9 +117,9 @@ class Inbox:
         receipt = await asyncio.to_thread(receive, self._store.database, batch, list(gaps.values()))
 
         self.edited |= receipt.edited
-        self._held -= Counter(message.key for delivery in batch for message in delivery.messages)
+        self._queued -= Counter(message.key for delivery in batch for message in delivery.messages)
         self._unstored -= size
-        self._set_backlog(self._backlog + size)
+        self._set_unlinked(self._unlinked + size)
         for _ in batch:
             delivery, committed = self._queue.popleft()
             if committed and not committed.cancelled():
@@ -134,9 +135,9 @@ class Inbox:
             if latest is not gap:  # The gap grew during the commit.
                 self._gaps[name] = replace(latest, start=gap.end)
 
-    def _set_backlog(self, backlog: int) -> None:
-        self._backlog = backlog
-        (self._has_room.set if backlog < MAX_BACKLOG else self._has_room.clear)()
+    def _set_unlinked(self, count: int) -> None:
+        self._unlinked = count
+        (self._has_room.set if count < MAX_UNLINKED else self._has_room.clear)()
 
     def _wake(self) -> None:
         self._empty.clear()

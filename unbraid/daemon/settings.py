@@ -1,5 +1,6 @@
 """The daemon's settings. A flag overrides the environment, which overrides the file."""
 
+import os
 import tomllib
 from pathlib import Path
 from types import GenericAlias
@@ -115,7 +116,7 @@ def load_settings(path: Path | None, urls: list[str]) -> Settings:
             tables["irc"] += from_urls
         if private := [key for key in tables if key.startswith("_")]:  # Pydantic's own options.
             raise InputError(f"{place}: {private[0]}: unknown key")
-        names = [*CONNECTORS.built_in, *(key for key in tables if key not in Settings.model_fields)]
+        names = filter(lambda name: _is_wanted(name, tables), CONNECTORS.names())
         fields: Any = {
             n: (GenericAlias(list, kind), []) for n in names if (kind := CONNECTORS.get(n))
         }
@@ -127,3 +128,9 @@ def load_settings(path: Path | None, urls: list[str]) -> Settings:
         raise InputError(f"{place}: {error}") from None
     except ValidationError as error:
         raise InputError(f"{place}: {explain(error)}") from None
+
+
+def _is_wanted(connector: str, tables: dict[str, Any]) -> bool:
+    """A plug-in is imported only if the file or the environment has a table for it."""
+    is_set = connector in tables or f"UNBRAID_{connector}".upper() in map(str.upper, os.environ)
+    return connector in CONNECTORS.built_in or (is_set and connector not in Settings.model_fields)

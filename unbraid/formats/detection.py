@@ -26,8 +26,10 @@ def _read(source: Source, reading: Reading) -> Iterable[Message]:
     if options.pattern:
         return read_best_fit([from_pattern(options.pattern)], source, reading)
     named = options.format or ("csv" if options.columns else None)
-    for name in [named] if named else [*FORMATS.plugin_names(), *FORMATS.built_in]:
-        if (form := FORMATS.get(name)) and (named or form.recognise(source)):
+    if form := named and FORMATS.get(named):
+        return form.read(source, reading)
+    for form in FORMATS.all():
+        if form.recognise(source):
             return form.read(source, reading)
     # The line formats are too alike to recognise one at a time, so the best fit is chosen.
     return read_best_fit(list(dict.fromkeys(LINE_FORMATS.values())), source, reading)

@@ -13,8 +13,8 @@ from typing import Any, Protocol
 
 from msgspec.structs import replace
 
-from unbraid.core.channel import Channel, OnSettle
 from unbraid.core.deadline import Deadline
+from unbraid.core.decoder import Decoder, OnSettle
 from unbraid.core.message import UNSEEN, Assignment, ChannelKey, Message, Stage
 from unbraid.core.scorer import Scorer, SlowScorer, decide
 from unbraid.runtime.scheduler import Job, OnAnswer, Scheduler
@@ -35,7 +35,7 @@ class LinkStore(Protocol):
     def find(self, key: ChannelKey, message_id: str) -> Assignment | None: ...
 
     def recent(self, key: ChannelKey, history: int) -> Iterable[Assignment]:
-        """Return the assignments that `Channel.restore` needs, oldest first."""
+        """Return the assignments that `Decoder.restore` needs, oldest first."""
 
 
 class Engine:
@@ -66,9 +66,9 @@ class Engine:
         self._unsaved: dict[tuple[ChannelKey, str], Assignment] = {}
         self._due_in: dict[ChannelKey, float] = {}
         # Each decoder is kept with `_count` as of its last use, the least recently used first.
-        self._channels: OrderedDict[ChannelKey, tuple[Channel[Any], int]] = OrderedDict()
+        self._decoders: OrderedDict[ChannelKey, tuple[Decoder[Any], int]] = OrderedDict()
         self._count = self._count_at_sweep = 0
-        self._guessers: dict[ChannelKey, Channel[Any]] = {}
+        self._guessers: dict[ChannelKey, Decoder[Any]] = {}
         # The final links of evicted channels, so that `finish` need not rebuild all those channels.
         self._last_links: dict[ChannelKey, list[Assignment]] = {}
 
@@ -103,7 +103,7 @@ class Engine:
         size = 1 if self._is_slow else _RUN
         for key, run in runs.items():
             for start in range(0, len(run), size):
-                guess = self._quick and self._guess(key, run[start], self._quick)
+                guess = self._guess(key, run[start], self._quick) if self._quick else None
                 self._scheduler.submit(key, self._receive(key, run[start : start + size]))
                 if guess and key in self._scheduler.queues:
                     self._record_guess(key, guess)
@@ -144,14 +144,14 @@ class Engine:
     def save(self) -> None:
         """Write the changes to the store, and then drop the channels that have long been idle."""
         self._write()
-        while self._channels:
-            key, (channel, last_used) = next(iter(self._channels.items()))
+        while self._decoders:
+            key, (decoder, last_used) = next(iter(self._decoders.items()))
             if self._count - last_used < IDLE_AFTER:
                 break
             self._open(key)  # Move it to the end, since it stays until its jobs are done.
             self.evict(key)
             if key in self._due_in and not self._is_slow:
-                self._last_links[key] = decide(channel.finish(), self._scorer)
+                self._last_links[key] = decide(decoder.finish(), self._scorer)
 
     def evict(self, key: ChannelKey) -> None:
         """Drop a channel from memory after its jobs, so that it is next read from the store."""
@@ -159,14 +159,14 @@ class Engine:
 
     def evict_unused(self) -> None:
         """Evict the channels that have had no message since the last call."""
-        for key, (_, last_used) in list(self._channels.items()):
+        for key, (_, last_used) in list(self._decoders.items()):
             if last_used <= self._count_at_sweep:
                 self.evict(key)
         self._count_at_sweep = self._count
 
     def discard(self, key: ChannelKey) -> None:
         """Drop a channel with its jobs and unsaved changes, because its stored rows are newer."""
-        if key in self._due_in or key in self._channels:
+        if key in self._due_in or key in self._decoders:
             self._due_in[key] = 0.0  # The next `expire` rebuilds it and finds what is due.
         self._scheduler.cancel(key)
         self._unsaved = {name: each for name, each in self._unsaved.items() if name[0] != key}
@@ -174,23 +174,23 @@ class Engine:
 
     def _receive(self, key: ChannelKey, items: Sequence[Message | Assignment]) -> Job:
         self._count += len(items)
-        channel = self._open(key)
-        channel.preprocess(item if isinstance(item, Message) else item.message for item in items)
+        decoder = self._open(key)
+        decoder.preprocess(item if isinstance(item, Message) else item.message for item in items)
         for item in items:
             if isinstance(item, Message):
                 parent = None if item.reply_to is None else self.find(key, item.reply_to)
                 thread = parent.thread if parent and parent.stage not in UNSEEN else None
-                self._record(key, (yield from channel.receive(item, thread)))
+                self._record(key, (yield from decoder.receive(item, thread)))
             else:
-                self._record(key, [*(yield from channel.finish()), item])
-                channel.restore(item)
-        self._update_due(key, channel)
+                self._record(key, [*(yield from decoder.finish()), item])
+                decoder.restore(item)
+        self._update_due(key, decoder)
 
     def _expire(self, key: ChannelKey, silence: float) -> Job:
         if key in self._due_in:
-            channel = self._open(key)
-            self._record(key, (yield from channel.expire(silence)))
-            self._update_due(key, channel)
+            decoder = self._open(key)
+            self._record(key, (yield from decoder.expire(silence)))
+            self._update_due(key, decoder)
 
     def _evict(self, key: ChannelKey) -> Job:
         self._write()
@@ -200,7 +200,7 @@ class Engine:
     def _guess(self, key: ChannelKey, message: Message, quick: Scorer[Any]) -> Assignment:
         """Link a message at once, with a second decoder that uses the quick model."""
         if (guesser := self._guessers.get(key)) is None:
-            guesser = self._guessers[key] = Channel(quick, Deadline(0, 0))
+            guesser = self._guessers[key] = Decoder(quick, Deadline(0, 0))
             for stored in self._store.recent(key, quick.reach):
                 guesser.restore(replace(stored, stage=Stage.FINAL))
         return decide(guesser.receive(message), quick)[-1]
@@ -211,18 +211,18 @@ class Engine:
         thread = parent.thread if parent else guess.thread
         self._record(key, [replace(guess, thread=thread, stage=Stage.GUESSED)])
 
-    def _open(self, key: ChannelKey) -> Channel[Any]:
-        channel, _ = self._channels.pop(key, (None, 0))
-        if channel is None:
+    def _open(self, key: ChannelKey) -> Decoder[Any]:
+        decoder, _ = self._decoders.pop(key, (None, 0))
+        if decoder is None:
             self._last_links.pop(key, None)
-            channel = Channel(self._scorer, self._deadline, self._on_settle)
+            decoder = Decoder(self._scorer, self._deadline, self._on_settle)
             for stored in self._store.recent(key, self._scorer.history):
-                channel.restore(stored)
-        self._channels[key] = channel, self._count
-        return channel
+                decoder.restore(stored)
+        self._decoders[key] = decoder, self._count
+        return decoder
 
     def _drop(self, key: ChannelKey) -> None:
-        for held in (self._channels, self._guessers, self._last_links):
+        for held in (self._decoders, self._guessers, self._last_links):
             held.pop(key, None)
 
     def _record(self, key: ChannelKey, changes: list[Assignment]) -> None:
@@ -231,8 +231,8 @@ class Engine:
         if self._on_change:
             self._on_change(changes)
 
-    def _update_due(self, key: ChannelKey, channel: Channel[Any]) -> None:
-        if (silence := channel.due_in) is None:
+    def _update_due(self, key: ChannelKey, decoder: Decoder[Any]) -> None:
+        if (silence := decoder.due_in) is None:
             self._due_in.pop(key, None)
         else:
             self._due_in[key] = silence

@@ -30,7 +30,7 @@ from unbraid.storage.tables import NOT_FINAL, channels, messages, outbox, shards
 _c = messages.c
 _WAITING = (Stage.PROVISIONAL.value, Stage.SETTLED.value)
 
-# One joined expression stops the planner from scanning an origin's whole history by its index.
+# Concatenating the columns stops the planner from scanning an origin's whole history by index.
 _OURS = (_c.shard + " " + _c.origin).in_(bindparam("ours"))
 
 # These queries run often, and building one costs more than running it, so they are built once.
@@ -70,9 +70,8 @@ class ShardLease:
         self._database = store.database
         self._token = uuid4().hex
         self._known = 0  # The engine has seen every amendment up to this change.
-        self._seqs: dict[  # The row of each non-final link.
-            tuple[ChannelKey, str], int
-        ] = {}  # The row of each link that is not final.
+        # The row of each message that was read and is not final. `save` updates by these.
+        self._seqs: dict[tuple[ChannelKey, str], int] = {}
 
     def claim(self, claim: Claim) -> None:
         of_origin = shards.c.origin == claim.origin

@@ -102,7 +102,9 @@ class _Recorder(DefaultModel):
             rows, at = window.state.rows.records, position - window.start
             if position not in self.seen:
                 shortlister = self.weights.shortlister
-                distances, _, fixed = describe_shortlist(rows, at, shortlister, self._least)
+                distances, _, fixed = describe_shortlist(
+                    rows, at, shortlister, self._shortlist_from
+                )
                 self.seen[position] = RankerInputs(distances, fixed, [])
             seen, likeness = self.seen[position], listed["likeness"][0]
             seen.graphs.append(describe_graph(rows, window.links, at, seen.distances, likeness))

@@ -5,6 +5,7 @@ that a first run need not wait for it, the same functions can run as plain Pytho
 """
 
 import gc
+import os
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
@@ -40,6 +41,7 @@ class FirstRun:
         self.on_compile: Callable[[], None] = lambda: None
         self._threads: dict[Any, Thread] = {}
         self._started, self._spent = monotonic(), 0.0
+        self._is_forking = False
 
     def is_ready(self, machine_code: Any, arguments: tuple[Any, ...]) -> bool:
         has_begun = any(each.ident for each in self._threads.values())
@@ -47,7 +49,7 @@ class FirstRun:
             signature = tuple(map(numba.typeof, arguments))
             if not has_begun:  # Only read the cache, which needs the compiler's lock to be free.
                 _compile(machine_code, signature, give_up=lambda: True)
-            job = machine_code, signature, lambda: not main_thread().is_alive()
+            job = machine_code, signature, lambda: self._is_forking or not main_thread().is_alive()
             self._threads[machine_code] = Thread(target=_compile, args=job)
         # Plain Python is hundreds of times slower, so a busy caller is better off waiting.
         must_wait = not self.may_interpret or self._spent > 3 + (monotonic() - self._started) / 2
@@ -67,8 +69,17 @@ class FirstRun:
         self._spent += monotonic() - start
         return result
 
+    def stop_compiling(self) -> None:
+        """A forked process would inherit the compiler's lock with no thread to release it."""
+        self._is_forking = True
+        for thread in filter(Thread.is_alive, self._threads.values()):
+            thread.join()
+        self._threads, self._is_forking = {}, False
+
 
 first_run = FirstRun()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=first_run.stop_compiling)
 
 
 def compiled(function: _Function) -> _Function:

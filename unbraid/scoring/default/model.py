@@ -31,7 +31,7 @@ class DefaultModel(Scorer[DefaultState]):
         self.name = name
         self.deadline = weights.deadline
         self.sure_from = (decoding := weights.decoding).sure_from
-        self._least = decoding.shortlist_from
+        self._shortlist_from = decoding.shortlist_from
         self._bias = decoding.new_thread_odds, decoding.size_power
         self._shortlist_type = shortlist_type(weights.ranker)
         self._alone = Prediction([0], [1.0], name)
@@ -46,17 +46,17 @@ class DefaultModel(Scorer[DefaultState]):
         return predictions
 
     def _predict(self, window: Window[DefaultState], position: int) -> Prediction:
-        state, weights, back = window.state, self.weights, position - window.end
+        state, weights, from_end = window.state, self.weights, position - window.end
         rows, kept = state.rows.records, state.shortlists
-        at = len(rows) + back
+        at = len(rows) + from_end  # This is the message's index in `rows`.
         if (record := kept.get(position)) is None:
-            if window.nodes[back].message.kind == "system":  # 99.8% in the corpus have no parent
+            if window.nodes[from_end].message.kind == "system":  # These almost never have a parent.
                 return self._alone
             spare = None  # Reuse a settled message's record, which is still in the CPU's cache.
             for other in [*kept]:
                 if not window.is_provisional(other):
                     spare = kept.pop(other)
             kept[position] = record = np.empty(1, self._shortlist_type) if spare is None else spare
-            shortlist(rows, at, weights.shortlister, self._least, weights.ranker, record)
+            shortlist(rows, at, weights.shortlister, self._shortlist_from, weights.ranker, record)
         distances, probabilities = rank(rows, window.links, at, weights.ranker, record, self._bias)
         return Prediction(distances, probabilities, self.name)

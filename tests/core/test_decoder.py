@@ -6,8 +6,8 @@ from tests.chat import random_chat, said
 from tests.core.scorers import Scripted
 from tests.engine import Stepper
 from unbraid import InputError
-from unbraid.core.channel import Channel
 from unbraid.core.deadline import Deadline
+from unbraid.core.decoder import Decoder
 from unbraid.core.message import Stage
 from unbraid.core.scorer import decide
 from unbraid.runtime.engine import Engine
@@ -135,14 +135,14 @@ def test_messages_inside_a_native_thread_take_no_place_in_the_window():
 
 def test_due_in_is_the_silence_that_makes_the_oldest_message_due():
     scorer = Scripted({})
-    channel = Channel(scorer, Deadline(9, 60))
+    decoder = Decoder(scorer, Deadline(9, 60))
     for message in (said(0), said(1, seconds=20)):
-        decide(channel.receive(message), scorer)
-    assert channel.due_in == 40
-    assert decide(channel.expire(39.9), scorer) == []
-    assert [each.final for each in decide(channel.expire(40), scorer)] == [True]
-    decide(channel.finish(), scorer)
-    assert channel.due_in is None
+        decide(decoder.receive(message), scorer)
+    assert decoder.due_in == 40
+    assert decide(decoder.expire(39.9), scorer) == []
+    assert [each.final for each in decide(decoder.expire(40), scorer)] == [True]
+    decide(decoder.finish(), scorer)
+    assert decoder.due_in is None
 
 
 def test_an_idle_channel_leaves_memory_and_comes_back_the_same(model, monkeypatch):
@@ -156,7 +156,7 @@ def test_an_idle_channel_leaves_memory_and_comes_back_the_same(model, monkeypatc
         if message.channel == "#one":
             latest |= {each.message.id: each for each in changes}
     assert latest == expected
-    assert [key.channel for key in engine._channels] == ["#one"]
+    assert [key.channel for key in engine._decoders] == ["#one"]
 
 
 def test_a_channel_can_be_rebuilt_with_a_shorter_look_ahead(model):
@@ -172,12 +172,12 @@ def test_a_channel_can_be_rebuilt_with_a_shorter_look_ahead(model):
 def test_the_end_of_input_does_not_gather_every_channel_in_memory():
     held = []
     engine = Engine(
-        Scripted({}), Deadline(2, math.inf), on_change=lambda _: held.append(len(engine._channels))
+        Scripted({}), Deadline(2, math.inf), on_change=lambda _: held.append(len(engine._decoders))
     )
     engine.add(said(0, channel=f"#{number}") for number in range(5))
     engine.finish()
     assert held[5:] == [5, 4, 3, 2, 1]
-    assert not engine._channels
+    assert not engine._decoders
 
 
 @pytest.mark.parametrize("deadline", [(-1, 1), (101, 1), (1, -1), (1, math.nan)])

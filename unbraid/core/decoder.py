@@ -35,7 +35,7 @@ _Requests = Generator[ScoreRequest[StateT], Sequence[Prediction], None]
 OnSettle = Callable[[Node, Prediction, int], None]
 
 
-class Channel(Generic[StateT]):
+class Decoder(Generic[StateT]):
     """The caller must finish each call's steps before the next call, and give each message once."""
 
     def __init__(
@@ -72,7 +72,7 @@ class Channel(Generic[StateT]):
         graph, stated, self._step = self._graph, _stated_parent(message), 0
         parent = None if stated is None else graph.find_waiting(stated)
         self._clock = clock = max(self._clock, message.time.timestamp())
-        if self._finalise_settled(clock):
+        if self._needs_settling(clock):
             yield from self._finalise(clock)
 
         self._choices.clear()
@@ -88,7 +88,7 @@ class Channel(Generic[StateT]):
                 self._choices[node] = choice
         else:
             graph.add(self._stated_node(message, parent, parent_thread))
-        if self._finalise_settled(clock):
+        if self._needs_settling(clock):
             yield from self._finalise(clock)
         return graph.take_changes()
 
@@ -134,8 +134,8 @@ class Channel(Generic[StateT]):
         thread = thread or stated or message.id
         return Node(message, self._clock, thread, stated, 1.0, PLATFORM, SETTLED)
 
-    def _finalise_settled(self, now: float) -> bool:
-        """Finalise due links in order. Return True on reaching a due link that is not settled."""
+    def _needs_settling(self, now: float) -> bool:
+        """Finalise the due links that are settled, and say whether an unsettled one is due next."""
         waiting, deadline = self._graph.waiting, self._deadline
         while waiting and (
             len(waiting) > deadline.lookahead or now - waiting[0].clock >= deadline.max_wait
@@ -148,7 +148,7 @@ class Channel(Generic[StateT]):
     def _finalise(self, now: float) -> _Requests[StateT]:
         """Settle the most confident waiting message, again and again, until none is due."""
         waiting, choices = self._graph.waiting, self._choices
-        while self._finalise_settled(now):
+        while self._needs_settling(now):
             unsettled = [node for node in waiting if node.stage is PROVISIONAL]
             if not self._deadline.easy_first:
                 del unsettled[self._deadline.stretch :]
