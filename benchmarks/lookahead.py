@@ -11,11 +11,12 @@ import numpy as np
 
 from unbraid.core.deadline import Deadline
 from unbraid.core.decoder import Decoder
-from unbraid.core.scorer import Scorer, decide
+from unbraid.core.scorer import Scorer
 from unbraid.evaluation.decoding import link_of
 from unbraid.evaluation.metrics import TITLES, score
 from unbraid.formats.labels.annotations import read_labelled
 from unbraid.formats.labels.labelled import LabelledLog
+from unbraid.runtime.engine import decide
 from unbraid.scoring.models import load_model
 
 METRICS = ("vi", "ari", "one_to_one", "f1", "link_f1")

@@ -9,8 +9,7 @@ from unbraid import InputError
 from unbraid.core.deadline import Deadline
 from unbraid.core.decoder import Decoder
 from unbraid.core.message import Stage
-from unbraid.core.scorer import decide
-from unbraid.runtime.engine import Engine
+from unbraid.runtime.engine import Engine, decide
 from unbraid.storage.temporary import TemporaryStore
 
 

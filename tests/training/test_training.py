@@ -10,8 +10,8 @@ from tests.chat import write_labelled
 from tests.cli.command import unbraid
 from unbraid.core.deadline import Deadline
 from unbraid.core.decoder import Decoder
-from unbraid.core.scorer import decide
 from unbraid.formats.labels.annotations import read_labelled
+from unbraid.runtime.engine import decide
 from unbraid.scoring.default.features import FEATURES
 from unbraid.scoring.default.model import DefaultModel
 from unbraid.scoring.default.pairs import describe_pairs

@@ -9,7 +9,7 @@ import math
 from collections.abc import Generator, Sequence
 from concurrent.futures import Future
 from copy import copy
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, Generic, cast
 
 from msgspec import Struct
 
@@ -19,8 +19,6 @@ from unbraid.core.window import ScorerState, StateT, Window
 
 #: The value of `decided_by` when the default model has decided in a slow scorer's place.
 FALLBACK = "fallback"
-
-_ResultT = TypeVar("_ResultT")
 
 
 class Prediction(Struct, frozen=True, gc=False):
@@ -105,16 +103,3 @@ class SlowScorer(Scorer[StateT]):
     def fall_back(self, request: ScoreRequest[StateT]) -> list[Prediction]:
         """Return the quick model's predictions, marked as decided by FALLBACK."""
         raise NotImplementedError
-
-
-def decide(
-    steps: Generator[ScoreRequest[StateT], Sequence[Prediction], _ResultT], scorer: Scorer[StateT]
-) -> _ResultT:
-    """Run steps to their end, with a scorer that answers at once."""
-    try:
-        request = next(steps)
-        while True:
-            request = steps.send(scorer.score(request))
-    except StopIteration as end:
-        result: _ResultT = end.value
-        return result

@@ -8,15 +8,15 @@ the silence that it measures, by calling `expire`.
 
 import math
 from collections import OrderedDict, defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
-from typing import Any, Protocol
+from collections.abc import Callable, Collection, Generator, Iterable, Sequence
+from typing import Any, Protocol, TypeVar, cast
 
 from msgspec.structs import replace
 
 from unbraid.core.deadline import Deadline
 from unbraid.core.decoder import Decoder, OnSettle
 from unbraid.core.message import UNSEEN, Assignment, ChannelKey, Message, Stage
-from unbraid.core.scorer import Scorer, SlowScorer, decide
+from unbraid.core.scorer import Prediction, Scorer, ScoreRequest, SlowScorer
 from unbraid.runtime.scheduler import Job, OnAnswer, Scheduler
 from unbraid.storage.temporary import TemporaryStore
 
@@ -24,6 +24,7 @@ from unbraid.storage.temporary import TemporaryStore
 IDLE_AFTER = 50_000
 #: A quick scorer takes this many messages of one channel in a row, to keep the CPU cache warm.
 _RUN = 500
+_ResultT = TypeVar("_ResultT")
 
 
 class LinkStore(Protocol):
@@ -60,7 +61,7 @@ class Engine:
         self._deadline = deadline
         self._store = store or TemporaryStore()
         self._on_change, self._on_settle = on_change, on_settle
-        self._scheduler = Scheduler(scorer, timeout, on_answer)
+        self._scheduler = Scheduler(cast("SlowScorer[Any]", scorer), timeout, on_answer)
         self._is_slow = isinstance(scorer, SlowScorer)
         self._quick = scorer.quick if isinstance(scorer, SlowScorer) and timeout else None
         self._unsaved: dict[tuple[ChannelKey, str], Assignment] = {}
@@ -104,13 +105,13 @@ class Engine:
         for key, run in runs.items():
             for start in range(0, len(run), size):
                 guess = self._guess(key, run[start], self._quick) if self._quick else None
-                self._scheduler.submit(key, self._receive(key, run[start : start + size]))
+                self._run(key, self._receive(key, run[start : start + size]))
                 if guess and key in self._scheduler.queues:
                     self._record_guess(key, guess)
 
     def expire(self, key: ChannelKey, silence: float) -> None:
         """Finalise what is due in a channel that has been silent for `silence` seconds."""
-        self._scheduler.submit(key, self._expire(key, silence))
+        self._run(key, self._expire(key, silence))
 
     def finish(self) -> None:
         """Make every link final, because the input has ended."""
@@ -155,7 +156,7 @@ class Engine:
 
     def evict(self, key: ChannelKey) -> None:
         """Drop a channel from memory after its jobs, so that it is next read from the store."""
-        self._scheduler.submit(key, self._evict(key))
+        self._run(key, self._evict(key))
 
     def evict_unused(self) -> None:
         """Evict the channels that have had no message since the last call."""
@@ -171,6 +172,12 @@ class Engine:
         self._scheduler.cancel(key)
         self._unsaved = {name: each for name, each in self._unsaved.items() if name[0] != key}
         self._drop(key)
+
+    def _run(self, key: ChannelKey, job: Job) -> None:
+        if self._is_slow:
+            self._scheduler.submit(key, job)
+        else:
+            decide(job, self._scorer)
 
     def _receive(self, key: ChannelKey, items: Sequence[Message | Assignment]) -> Job:
         self._count += len(items)
@@ -241,6 +248,19 @@ class Engine:
         if self._unsaved:
             self._store.save(self._unsaved.values())
             self._unsaved.clear()
+
+
+def decide(
+    steps: Generator[ScoreRequest[Any], Sequence[Prediction], _ResultT], scorer: Scorer[Any]
+) -> _ResultT:
+    """Run steps to their end, with a scorer that answers at once."""
+    try:
+        request = next(steps)
+        while True:
+            request = steps.send(scorer.score(request))
+    except StopIteration as end:
+        result: _ResultT = end.value
+        return result
 
 
 def link_all(

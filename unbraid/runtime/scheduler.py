@@ -5,11 +5,11 @@ from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass
 from time import monotonic
-from typing import Any, cast
+from typing import Any
 
 from unbraid.core.errors import BusyError, NoAnswerError, describe
 from unbraid.core.message import ChannelKey
-from unbraid.core.scorer import Prediction, Scorer, ScoreRequest, SlowScorer, decide
+from unbraid.core.scorer import Prediction, ScoreRequest, SlowScorer
 
 #: How many channels may wait for a slow scorer at once, if there is no timeout.
 MAX_WAITING_CHANNELS = 64
@@ -36,22 +36,18 @@ class Scheduler:
     quick model decides if the scorer fails, or if an answer or a queued job has waited that long.
     """
 
-    def __init__(self, scorer: Scorer[Any], timeout: float | None, on_answer: OnAnswer) -> None:
+    def __init__(self, scorer: SlowScorer[Any], timeout: float | None, on_answer: OnAnswer) -> None:
         #: The jobs of each channel that has any, with the times at which they were submitted.
         self.queues: dict[ChannelKey, deque[tuple[Job, float]]] = {}
         #: The number of jobs in all the queues.
         self.backlog = 0
-        self._scorer = cast("SlowScorer[Any]", scorer)  # `submit` runs any other kind directly.
-        self._is_slow = isinstance(scorer, SlowScorer)
+        self._scorer = scorer
         self._timeout = timeout
         self._on_answer = on_answer
         self._calls: dict[ChannelKey, _Call] = {}
 
     def submit(self, key: ChannelKey, job: Job) -> None:
         """If the channel has no other job, this one runs at once, up to its first slow request."""
-        if not self._is_slow:
-            decide(job, self._scorer)
-            return
         if self._timeout is None and key not in self.queues:
             while len(self.queues) >= MAX_WAITING_CHANNELS:
                 self.wait()
