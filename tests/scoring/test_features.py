@@ -14,6 +14,7 @@ from tests.scoring.plain.meaning import acts
 from tests.scoring.plain.pairs import candidates, pairs
 from tests.scoring.plain.traits import traits
 from unbraid.core.window import FAR, LINK
+from unbraid.questions.phrases import _UNSPACED
 from unbraid.scoring.default.cues import _ANYWHERE, _FIRST, BIT
 from unbraid.scoring.default.graph import GRAPH, describe_graph
 from unbraid.scoring.default.lexicon import act_shapes, as_lexicon
@@ -24,7 +25,6 @@ from unbraid.scoring.default.rows import RowReader
 from unbraid.scoring.default.scales import as_matrix, names
 from unbraid.scoring.default.traits import ACTS, STEP, TRAITS
 from unbraid.scoring.default.words import IDF_SIZE, encoded, id_of, word_ids
-from unbraid.threads.phrases import _UNSPACED
 
 pytestmark = pytest.mark.slow
 

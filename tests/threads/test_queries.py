@@ -10,8 +10,8 @@ from tests.threads.shed import KEY, SHED, linked
 from unbraid import InputError
 from unbraid.config.threads import ThreadSettings
 from unbraid.core.command import Command, ReplyStyle, Request, parse_command
+from unbraid.questions import phrases
 from unbraid.storage.tables import messages
-from unbraid.threads import phrases
 from unbraid.threads.answers import answer
 from unbraid.threads.queries import Threads
 

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from unbraid.config.threads import ThreadSettings
 from unbraid.core.message import ChannelKey, Message, StoredMessage
+from unbraid.questions import phrases
 from unbraid.storage import queries, search
 from unbraid.storage.store import Store
-from unbraid.threads import phrases
 from unbraid.threads.thread import Thread, group, same_person
 
 #: The most messages that a catch-up, or a search for open questions, reads.

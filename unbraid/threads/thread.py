@@ -8,7 +8,8 @@ from functools import cached_property
 from itertools import chain
 
 from unbraid.core.message import ChannelKey, Message, StoredMessage, iso
-from unbraid.threads import phrases
+from unbraid.questions import phrases
+from unbraid.questions.speech import looks_like_a_bot
 
 #: How many messages count as a thread's opening. People often say hello before they ask.
 _OPENING = 3
@@ -94,7 +95,7 @@ class Thread:
         }
 
     def _is_ignored(self, nick: str) -> bool:
-        return nick.casefold() in self.ignored or phrases.looks_like_a_bot(nick)
+        return nick.casefold() in self.ignored or looks_like_a_bot(nick)
 
 
 def group(messages: Iterable[StoredMessage], ignored: Collection[str] = ()) -> dict[str, Thread]:

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 
 from unbraid.core.message import StoredMessage
+from unbraid.questions.phrases import as_title, shorten
 from unbraid.storage.search import words_of
-from unbraid.threads.phrases import as_title, shorten
 from unbraid.threads.queries import Hit, Missed, Question
 from unbraid.threads.thread import Thread
 

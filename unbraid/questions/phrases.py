@@ -48,7 +48,6 @@ _SOLVED = re.compile(
     re.IGNORECASE,
 )
 _LEAVING = re.compile(r"(?:[\[(]\S*[\])]\s+)?(?:has (?:left|quit)|was kicked|left the)\b")
-_BOT = re.compile(r"(?:[a-z]Bot|[\W_][Bb]ot\]?|^[Bb]ot|^ubot+u)\d*$|^(?:Chan|Nick)Serv$")
 
 
 def is_small_talk(text: str) -> bool:
@@ -84,10 +83,6 @@ def says_left(system_text: str) -> bool:
 def new_nick(system_text: str) -> str | None:
     before, _, nick = system_text.partition("is now known as ")
     return None if before else nick.strip() or None
-
-
-def looks_like_a_bot(nick: str) -> bool:
-    return bool(_BOT.search(nick))
 
 
 def without_addressee(text: str, nicks: Iterable[str]) -> str:
