@@ -8,7 +8,7 @@ features:
   slash_commands:
     - command: /unbraid
       description: Follow one conversation, catch up, or see who needs an answer
-      usage_hint: threads | thread NUMBER | open | catchup | search WORDS | forgetme | help
+      usage_hint: threads | thread NUMBER | open | catchup | search WORDS | similar QUESTION | solved NUMBER | forgetme | help
       should_escape: true
   shortcuts:
     - name: Show this conversation
@@ -23,6 +23,7 @@ oauth_config:
       - channels:read     # which channels it is in, their names and their members
       - groups:read
       - users:read        # names for user ids
+      - chat:write        # only for threads.offer_answers
       - commands          # the slash command and the shortcut
 settings:
   interactivity:

@@ -6,6 +6,7 @@ from unbraid.core.errors import InputError, describe
 from unbraid.outputs.escaping import printable
 
 if TYPE_CHECKING:
+    from unbraid.config.webhook import WebhookSettings
     from unbraid.connectors.contract import ConnectorSettings
     from unbraid.daemon.settings import Settings
 
@@ -28,6 +29,7 @@ def check(urls: Urls = None, config: Config = None, db: Db = None) -> None:
             _report("model", _try_model(settings)),
             _report("storage", _try_storage(db or settings.storage.url)),
             *([_report("http", _try_http(settings))] if settings.asks_for_http else []),
+            *([_report("webhook", _try_webhook(settings.webhook))] if settings.webhook else []),
             *(_report(table.origin, _try_connector(table)) for table in settings.connectors),
         )
 
@@ -68,6 +70,12 @@ async def _try_http(settings: "Settings") -> str:
     if not (http := settings.http).enabled:
         return "off"
     return f"{http.host}:{http.port}, {'with' if http.token() else 'without'} a token"
+
+
+async def _try_webhook(webhook: "WebhookSettings") -> str:
+    """This posts nothing, since the receiver would take it for an event."""
+    webhook.key()
+    return f"events will be signed, and posted to {webhook.url.host}"
 
 
 async def _try_storage(location: str) -> str:

@@ -1,6 +1,6 @@
 import sys
 
-from unbraid.cli.options import Channel, Config, Db, Output, find_channels, open_output
+from unbraid.cli.options import Channel, Config, Db, Output, find_channels, open_output, open_store
 
 
 def export(
@@ -8,10 +8,9 @@ def export(
 ) -> None:
     """Print the stored messages with their links, in order of arrival."""
     from unbraid.daemon.settings import load_settings
-    from unbraid.storage.store import Store
 
     write = open_output(output)
-    with Store(db or load_settings(config, []).storage.url, create=False) as store:
+    with open_store(db or load_settings(config, []).storage.url) as store:
         names = {key.channel for key in find_channels(channel, store)} if channel else None
         write(store.export(names), sys.stdout)
         sys.stdout.flush()

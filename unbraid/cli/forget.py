@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from unbraid.cli.options import Config, Db
+from unbraid.cli.options import Config, Db, open_store
 from unbraid.cli.terminal import say
 from unbraid.core.errors import InputError
 from unbraid.outputs.escaping import printable
@@ -30,8 +30,7 @@ def forget(
     from unbraid.daemon.forgetting import Forgetter
     from unbraid.daemon.settings import load_settings
     from unbraid.formats.payload import storable
-    from unbraid.storage import erasure
-    from unbraid.storage.store import Store
+    from unbraid.storage import privacy
     from unbraid.threads.wording import count
 
     if bool(speaker and speaker.strip()) == (older_than is not None):
@@ -41,17 +40,20 @@ def forget(
     if opt_in and origin:
         raise InputError("--opt-in is for every origin, so leave out --origin")
     name, settings = storable(speaker or ""), load_settings(config, [])
-    with Store(db or settings.storage.url, create=False) as store:
+    with open_store(db or settings.storage.url) as store:
         if origin and origin not in (known := sorted({key.origin for key in store.channels()})):
             raise InputError(f"no origin {origin} in the database; it has {', '.join(known[:10])}")
         forgetter = Forgetter(store, settings.llm)
         if older_than:
             outcome = f"Deleted {count(forgetter.delete_older_than(older_than), 'message')}."
         elif not opt_in:
-            if not (erased := forgetter.forget(name, origin or EVERYWHERE)):
+            erased, speakers = forgetter.forget(name, origin or EVERYWHERE)
+            if others := sorted(each for each in speakers if each.casefold() != name.casefold()):
+                say(f"that includes what they said as {', '.join(others)}")
+            if not erased:
                 say(f"warning: {name} has no messages; if you misspelt it, undo with --opt-in")
             outcome = f"Erased {count(erased, 'message')} of {name}, who will not be logged again."
-        elif erasure.opt_in(store.database, name):
+        elif privacy.opt_in(store.database, name):
             outcome = f"{name} will be logged from now on."
         else:
             raise InputError(f"{name} has not opted out")

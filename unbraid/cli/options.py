@@ -1,14 +1,17 @@
 """The options that several commands share, and the functions that open what they name."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TextIO
 
 import typer
+from dateutil.parser import isoparse
 
-from unbraid.cli.terminal import announce_compiling
+from unbraid.cli.terminal import announce_compiling, report_progress
 from unbraid.core.errors import InputError
-from unbraid.core.message import Assignment, ChannelKey
+from unbraid.core.message import Assignment, ChannelKey, as_utc
 from unbraid.outputs import OUTPUTS
 
 if TYPE_CHECKING:
@@ -103,6 +106,36 @@ def open_web(settings: "HttpSettings", host: str | None, port: int | None) -> "W
     flags = {key: value for key, value in (("host", host), ("port", port)) if value is not None}
     given = settings.model_dump(exclude_unset=True) | flags
     return WebServer(with_changes(type(settings), given, [], "http:"))
+
+
+def open_store(location: str, create: bool = False) -> "Store":
+    from unbraid.storage.store import Store
+
+    return Store(location, create, report_filling())
+
+
+def report_filling() -> Callable[[int, int], None]:
+    return report_progress("finding the threads and questions of the stored messages")
+
+
+def parse_time(text: str) -> datetime:
+    """Read a date or time, which is UTC unless it has a zone, or a period before now."""
+    units = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+    try:
+        if period := re.fullmatch(r"([0-9]{1,5}) ?([mhdw])", text.strip()):
+            return as_utc(datetime.now(UTC) - timedelta(**{units[period[2]]: int(period[1])}))
+        return as_utc(isoparse(text.strip().upper()))
+    except (ValueError, OverflowError):
+        raise typer.BadParameter("give a time such as 2026-03-01, 2026-03-01T09:30 or 7d") from None
+
+
+Since = Annotated[
+    datetime | None,
+    typer.Option(metavar="T", parser=parse_time, help="Start at a date or time (UTC), or 7d ago."),
+]
+Until = Annotated[
+    datetime | None, typer.Option(metavar="T", parser=parse_time, help="End before this time.")
+]
 
 
 def find_channels(wanted: str | None, store: "Store") -> dict[ChannelKey, str]:

@@ -92,9 +92,7 @@ def replay(
     with ExitStack() as stack:
         decided_by, store = stack.enter_context(reporting_usage(scorer, dry_run)), None
         if db is not None:
-            from unbraid.storage.store import Store
-
-            store = stack.enter_context(Store(db))
+            store = stack.enter_context(options.open_store(db, create=True))
         replayer = stack.enter_context(closing(Replay(scorer, deadline, store, jobs)))
         is_long = size > _LONG or isinstance(scorer, SlowScorer)
         # On a terminal, the output itself shows the progress, and a bar would cut through it.

@@ -61,7 +61,8 @@ def run(
 
     async def serve_until_signalled() -> None:
         stop = stop_on_signals()
-        if store := await run_until(stop, open_store(db or settings.storage.url)):
+        opening = open_store(db or settings.storage.url, options.report_filling())
+        if store := await run_until(stop, opening):
             with store:
                 await serve(connectors, scorer, deadline, store, stop, write, settings, web)
 

@@ -1,4 +1,4 @@
-from unbraid.cli.options import Config, Db, HttpHost, HttpPort, open_web
+from unbraid.cli.options import Config, Db, HttpHost, HttpPort, open_store, open_web
 
 
 def serve(
@@ -19,5 +19,5 @@ def serve(
         web = open_web(settings.http, host, port)
         await run_until(stop_on_signals(), web.run(store, settings.threads))
 
-    with Store(db or settings.storage.url, create=False) as store:
+    with open_store(db or settings.storage.url) as store:
         asyncio.run(serve_until_signalled(store))

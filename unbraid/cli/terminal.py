@@ -1,12 +1,16 @@
 """Messages and progress bars, which go to standard error."""
 
 import sys
+from collections.abc import Callable
+from time import monotonic
 from typing import TYPE_CHECKING
 
 from unbraid.outputs.escaping import printable
 
 if TYPE_CHECKING:
     from rich.progress import Progress
+
+_REPORT_EVERY = 5.0  # Seconds.
 
 
 def say(line: str) -> None:
@@ -29,6 +33,19 @@ def progress_bar(wanted: bool = True) -> "Progress":
         refresh_per_second=4,
         disable=not (wanted and sys.stderr.isatty()),
     )
+
+
+def report_progress(task: str) -> Callable[[int, int], None]:
+    """Make a function that says how much is done, every few seconds, on a terminal or in a log."""
+    next_report, has_reported = monotonic() + 1, False
+
+    def report(done: int, total: int) -> None:
+        nonlocal next_report, has_reported
+        if monotonic() >= next_report or (has_reported and done >= total):
+            next_report, has_reported = monotonic() + _REPORT_EVERY, True
+            say(f"{task}: {done:,} of {total:,}")
+
+    return report
 
 
 def announce_compiling(may_interpret: bool = False) -> None:

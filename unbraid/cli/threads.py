@@ -1,4 +1,4 @@
-"""`unbraid threads`, `open` and `search` print the bot's answers in the terminal."""
+"""`unbraid threads`, `open`, `search`, `stats` and `digest` query a database."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -8,19 +8,20 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from unbraid.cli.options import Channel, Config, Db, find_channels
+from unbraid.cli.options import Channel, Config, Db, Since, Until, find_channels, open_store
 from unbraid.cli.terminal import say
 from unbraid.core.errors import InputError
 from unbraid.core.message import ChannelKey
 from unbraid.outputs.escaping import printable, printable_json
+from unbraid.threads.period import Period
 
 if TYPE_CHECKING:
     from unbraid.threads.queries import Threads
 
 Limit = Annotated[int, typer.Option(metavar="N", min=1, max=10_000, help="List N per channel.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON Lines.")]
-#: One result, as a line of text and as the fields of its JSON form.
-_Row = tuple[str, dict[str, object]]
+#: One result, as lines of text and as the fields of its JSON form.
+_Row = tuple[list[str], dict[str, object]]
 
 
 def threads(
@@ -37,32 +38,47 @@ def threads(
     from unbraid.threads.wording import dated, said, summary
 
     def rows(queries: "Threads", key: ChannelKey) -> Iterator[_Row]:
-        return ((summary(each, dated), each.to_dict()) for each in queries.active(key, limit))
+        return (([summary(each, dated)], each.to_dict()) for each in queries.active(key, limit))
 
     if number is None:
         _list(rows, "no conversations", db, channel, as_json, config)
         return
     with _opened(db, channel, config) as (queries, titles):
         thread = queries.find(number)
-    if thread is None or thread.key not in titles:
-        raise InputError(f"no message {number} in {channel or 'the database'}")
-    if not as_json:
-        print(printable(f"{titles[thread.key]} {summary(thread, dated)}"))
-    for stored in thread.shown:
-        line = f"{dated(stored.message.time)} {said(stored)}"
-        print(printable_json(stored.to_dict()) if as_json else printable(line))
+        if thread is None or thread.key not in titles:
+            raise InputError(f"no message {number} in {channel or 'the database'}")
+        if not as_json:
+            print(printable(f"{titles[thread.key]} {summary(thread, dated)}"))
+        answer = thread.outcome and thread.outcome.answer
+        for stored in queries.messages(thread):
+            line = f"{dated(stored.message.time)} {said(stored)}"
+            line += " ← the answer" * (stored.message.id == answer)
+            print(printable_json(stored.to_dict()) if as_json else printable(line))
 
 
 def open_questions(
-    db: Db = None, channel: Channel = None, as_json: AsJson = False, config: Config = None
+    db: Db = None,
+    channel: Channel = None,
+    since: Since = None,
+    every: Annotated[bool, typer.Option("--all", help="List them however old they are.")] = False,
+    as_json: AsJson = False,
+    config: Config = None,
 ) -> None:
-    """List the questions that nobody has answered, oldest first."""
+    """List the unanswered questions of each channel's last day, oldest first."""
+    from unbraid.threads.queries import EVER
     from unbraid.threads.wording import dated, question
 
     def rows(queries: "Threads", key: ChannelKey) -> Iterator[_Row]:
-        return ((question(each, dated), each.to_dict()) for each in queries.open_questions(key))
+        start = EVER if every else since or queries.open_since(key)
+        for each in queries.open_questions(key, start):
+            yield [question(each, dated)], each.to_dict()
+        if not since and queries.has_open_before(key, start):
+            have_older.append(key)
 
+    have_older: list[ChannelKey] = []
     _list(rows, "no open questions", db, channel, as_json, config)
+    if have_older:
+        say("older questions are open too; to list them, add --since or --all")
 
 
 def search(
@@ -78,9 +94,47 @@ def search(
 
     def rows(queries: "Threads", key: ChannelKey) -> Iterator[_Row]:
         hits = queries.search(key, wanted := " ".join(words), limit)
-        return ((hit(each, wanted, dated), each.to_dict()) for each in hits)
+        return (([hit(each, wanted, dated)], each.to_dict()) for each in hits)
 
     _list(rows, "no matches", db, channel, as_json, config)
+
+
+def stats(
+    db: Db = None,
+    channel: Channel = None,
+    by: Annotated[Period, typer.Option(help="The length of each period.")] = Period.ALL,
+    since: Since = None,
+    until: Until = None,
+    as_json: AsJson = False,
+    config: Config = None,
+) -> None:
+    """Count each channel's questions and answers, and show its busy hours and helpers."""
+    from unbraid.threads.stats import stats_of
+    from unbraid.threads.wording import statistics
+
+    def rows(queries: "Threads", key: ChannelKey) -> Iterator[_Row]:
+        periods = stats_of(queries, key, by, since, until)
+        return ((statistics(each), each.to_dict()) for each in periods)
+
+    _list(rows, "no messages in that period", db, channel, as_json, config)
+
+
+def digest(
+    db: Db = None,
+    channel: Channel = None,
+    since: Since = None,
+    until: Until = None,
+    config: Config = None,
+) -> None:
+    """Print conversations and open questions as Markdown: by default, each channel's last day."""
+    from unbraid.threads.digest import digest
+
+    with _opened(db, channel, config) as (queries, titles):
+        lines = [line for each in titles.items() for line in digest(queries, *each, since, until)]
+    if lines:
+        print("\n".join(lines).rstrip())
+    else:
+        say("no conversations or open questions in that period")
 
 
 def _list(
@@ -99,8 +153,8 @@ def _list(
             if found and not as_json:
                 heading = f"{title} ({key.origin})" if title_counts[title] > 1 else title
                 print("\n" * bool(listed) + printable(heading))
-            for line, fields in found:
-                print(printable_json(fields) if as_json else printable(line))
+            for lines, fields in found:
+                print(printable_json(fields) if as_json else "\n".join(map(printable, lines)))
             listed += len(found)
     if not listed:
         say(if_none)
@@ -111,9 +165,8 @@ def _opened(
     db: str | None, channel: str | None, config: Path | None
 ) -> Iterator[tuple["Threads", dict[ChannelKey, str]]]:
     from unbraid.daemon.settings import load_settings
-    from unbraid.storage.store import Store
     from unbraid.threads.queries import Threads
 
     settings = load_settings(config, [])
-    with Store(db or settings.storage.url, create=False) as store:
+    with open_store(db or settings.storage.url) as store:
         yield Threads(store, settings.threads), find_channels(channel, store)

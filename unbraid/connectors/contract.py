@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Collection
 from datetime import datetime
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from pydantic import Field
 
@@ -57,10 +57,13 @@ class Shards(Protocol):
 
 
 class Outbox(Protocol):
-    """A connector that publishes final links takes them from this."""
+    """A connector that publishes final links or events takes them from this."""
 
     async def unsent(self, limit: int) -> dict[int, Assignment]:
         """Return the oldest assignments that are not marked as sent, by their outbox numbers."""
+
+    async def unsent_events(self, limit: int) -> dict[int, dict[str, Any]]:
+        """Like `unsent`, for the JSON of events. There are none unless `publishes_events`."""
 
     async def mark_sent(self, numbers: Collection[int]) -> None: ...
 
@@ -80,6 +83,8 @@ class Connector:
     origin: str
     #: Whether the connector claims its own shards. If not, the daemon claims the whole origin.
     is_shared = False
+    #: Whether the events of its threads and questions go into the outbox, for it to publish.
+    publishes_events = False
     #: Whether the server has ever accepted the connector. A refusal before that stops the daemon.
     was_accepted = False
 
@@ -101,6 +106,9 @@ class Connector:
     def is_listening(self, channel: str) -> bool:
         """Whether a new message would have arrived by now. Only then can silence finalise links."""
         return self.is_connected()
+
+    async def tell(self, asked: Message, lines: list[str]) -> None:
+        """Send these lines to the speaker of a message, in private, if the platform can."""
 
 
 class ConnectorSettings(Table):

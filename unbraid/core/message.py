@@ -25,6 +25,13 @@ def iso(time: datetime) -> str:
     return time.astimezone(UTC).isoformat().replace("+00:00", "Z")
 
 
+def as_utc(time: datetime) -> datetime:
+    """Take a time with no zone as UTC, and refuse one that is too extreme to calculate with."""
+    if not 1000 <= time.year <= 9000:
+        raise InputError("the year must be from 1000 to 9000")
+    return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
+
+
 class ChannelKey(NamedTuple):
     """Identifies a channel. The origin is needed because two origins can both have a #help."""
 

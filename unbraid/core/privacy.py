@@ -9,6 +9,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from unbraid.core.message import Message
+from unbraid.core.presence import new_nick
 
 #: An opt-out with this origin applies in every origin.
 EVERYWHERE = "*"
@@ -28,15 +29,19 @@ class PrivacyRules:
     horizon: datetime | None = None
     #: When each person's opt-out ends, or None if it has no end.
     opted_out: dict[Person, datetime | None] = field(default_factory=dict)
+    #: Opt-outs that are yet to be stored: nicks that someone has changed to, and from which nick.
+    followed: dict[Person, str] = field(default_factory=dict)
 
     def is_too_old(self, message: Message) -> bool:
         return self.horizon is not None and message.time < self.horizon
 
     def apply_opt_outs(self, message: Message) -> Message:
-        """Erase the message if its speaker has opted out."""
+        """Erase the message if its speaker has opted out. An opt-out follows a change of nick."""
         for person in _identities_of(message) if self.opted_out else ():
             if person in self.opted_out:
                 until = self.opted_out[person]
+                if until is None and not person.is_account and (nick := new_nick(message)):
+                    self._follow(Person(message.origin, nick.casefold(), False), person.name)
                 if until is None or message.time <= until:
                     return erased(message)
         return message
@@ -44,6 +49,10 @@ class PrivacyRules:
     def forbids_payload(self, origin: str, payload: bytes) -> bool:
         lasting = (person for person, until in self.opted_out.items() if until is None)
         return has_name(payload, (p.name for p in lasting if p.origin in (origin, EVERYWHERE)))
+
+    def _follow(self, renamed: Person, old_nick: str) -> None:
+        self.opted_out[renamed] = None
+        self.followed.setdefault(renamed, old_nick)
 
 
 def erased(message: Message) -> Message:

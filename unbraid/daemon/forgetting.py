@@ -21,11 +21,11 @@ class Forgetter:
         self._database = store.database
         self._cache_files = {cache_file(None), cache_file(llm.cache)}
 
-    def forget(self, name: str, origin: str, only_account: bool = False) -> int:
+    def forget(self, name: str, origin: str, only_account: bool = False) -> erasure.Erased:
         erased = erasure.forget(self._database, name, origin, only_account)
         for cache in self._caches():
             cache.forget({name, *erased.speakers})
-        return erased.messages
+        return erased
 
     def delete_older_than(self, days: float) -> int:
         horizon = datetime.now(UTC) - timedelta(days=days)

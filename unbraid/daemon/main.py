@@ -13,16 +13,20 @@ from unbraid.core.deadline import Deadline
 from unbraid.core.errors import StorageError
 from unbraid.core.message import Assignment
 from unbraid.core.scorer import Scorer
+from unbraid.daemon.announcer import Announcer
 from unbraid.daemon.bot import Bot
 from unbraid.daemon.decider import Decider
 from unbraid.daemon.forgetting import Forgetter
 from unbraid.daemon.inbox import Inbox
 from unbraid.daemon.retrying import retry_unreachable
-from unbraid.daemon.services import OriginChat, OriginShards
+from unbraid.daemon.services import EventOutbox, OriginChat, OriginShards
 from unbraid.daemon.settings import Settings
 from unbraid.daemon.supervisor import supervise
+from unbraid.daemon.webhook import Webhook
+from unbraid.storage.derived.filling import OnProgress
 from unbraid.storage.lease import ShardLease
 from unbraid.storage.store import Store
+from unbraid.threads.queries import Threads
 
 if TYPE_CHECKING:
     from unbraid.web.server import WebServer
@@ -48,12 +52,13 @@ async def serve(
     """Run until `stop` is set or a part fails. `on_decided` gets each message's first link."""
     settings = settings or Settings.model_construct()
     inbox, lease, forgetter = Inbox(store), ShardLease(store), Forgetter(store, settings.llm)
-    bot = Bot(store, settings.threads, forgetter)
-    by_origin = {each.origin: each for each in connectors}
+    threads, by_origin = Threads(store, settings.threads), {c.origin: c for c in connectors}
+    bot, webhook = Bot(store, threads, forgetter), settings.webhook and Webhook(settings.webhook)
     decider = Decider(scorer, deadline, lease, by_origin, on_decided, settings.decoding.timeout)
-    sources = []
+    sources, outboxes = [], [EventOutbox(threads, lease)] if webhook else []
     for origin, connector in by_origin.items():
-        shards = OriginShards(origin, decider, lease)
+        shards = OriginShards(origin, decider, lease, EventOutbox(threads, lease, origin))
+        outboxes += [shards.event_outbox] if connector.publishes_events else []
         daemon = Daemon(inbox, bot.answer, OriginChat(origin, store), shards, shards)
         sources.append(asyncio.create_task(supervise(connector, daemon)))
     if web:  # The API also takes messages, so it stops with the connectors.
@@ -62,6 +67,11 @@ async def serve(
     storing = asyncio.create_task(inbox.run())
     deciding = asyncio.create_task(decider.run(inbox))
     tasks = [*sources, storing, deciding, asyncio.create_task(stop.wait())]
+    destinations = {outbox.origin: outbox.destination for outbox in outboxes}
+    announcer = Announcer(store.database, lease, settings.threads, destinations)
+    tasks.append(asyncio.create_task(announcer.run(lambda _: asyncio.sleep(0))))
+    if webhook:
+        tasks.append(asyncio.create_task(webhook.run(outboxes[0])))
     if days := settings.privacy.retention_days:
         tasks.append(asyncio.create_task(forgetter.enforce_retention(days)))
     log.info("started", lookahead=deadline.lookahead, max_wait=deadline.max_wait)
@@ -84,9 +94,9 @@ async def serve(
 
 
 @retry_unreachable
-async def open_store(location: str) -> Store:
+async def open_store(location: str, on_progress: OnProgress = lambda *_: None) -> Store:
     """Wait for a database server that is down, as it may be while a machine starts."""
-    return await asyncio.to_thread(Store, location)
+    return await asyncio.to_thread(Store, location, True, on_progress)
 
 
 async def run_until(stop: asyncio.Event, job: Coroutine[Any, Any, _T]) -> _T | None:

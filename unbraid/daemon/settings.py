@@ -18,6 +18,7 @@ from unbraid.config.http import HttpSettings
 from unbraid.config.llm import LlmSettings
 from unbraid.config.table import Table, explain
 from unbraid.config.threads import PrivacySettings, ThreadSettings
+from unbraid.config.webhook import WebhookSettings
 from unbraid.connectors import CONNECTORS
 from unbraid.connectors.contract import ConnectorSettings
 from unbraid.connectors.irc import IrcSettings
@@ -54,6 +55,7 @@ class Settings(BaseSettings):
     threads: ThreadSettings = ThreadSettings()
     privacy: PrivacySettings = PrivacySettings()
     http: HttpSettings = HttpSettings()
+    webhook: WebhookSettings | None = None
 
     @property
     def connectors(self) -> list[ConnectorSettings]:

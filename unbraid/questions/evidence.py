@@ -35,7 +35,7 @@ def gather(
         and is_spoken(each.message)
     )
     with_asker = list(islice(involving, NEXT_WITH_ASKER))
-    replies = (each for each in islice(in_thread, NEXT_IN_THREAD) if is_spoken(each.message))
+    replies = islice((each for each in in_thread if is_spoken(each.message)), NEXT_IN_THREAD)
     by_number = {each.number: each for each in (*next_spoken, *with_asker, *replies)}
     last = with_asker[-1].number if len(with_asker) == NEXT_WITH_ASKER else None
     return Case(question, [by_number[number] for number in sorted(by_number)], last)

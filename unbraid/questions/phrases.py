@@ -47,7 +47,6 @@ _SOLVED = re.compile(
     r"|(?:i )?figured it out|solved)\W*(?:(?:now|thanks|thx|sorry)\W*)*",
     re.IGNORECASE,
 )
-_LEAVING = re.compile(r"(?:[\[(]\S*[\])]\s+)?(?:has (?:left|quit)|was kicked|left the)\b")
 
 
 def is_small_talk(text: str) -> bool:
@@ -74,15 +73,6 @@ def states_topic(text: str) -> bool:
 
 def says_solved(text: str) -> bool:
     return bool(_SOLVED.fullmatch(text[:100]))
-
-
-def says_left(system_text: str) -> bool:
-    return bool(_LEAVING.match(system_text))
-
-
-def new_nick(system_text: str) -> str | None:
-    before, _, nick = system_text.partition("is now known as ")
-    return None if before else nick.strip() or None
 
 
 def without_addressee(text: str, nicks: Iterable[str]) -> str:

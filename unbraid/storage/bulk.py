@@ -17,19 +17,30 @@ Values = tuple[Any, ...]
 _PAGE = 50
 
 
-def insert_new(
-    connection: Connection, table: Table, names: Sequence[str], rows: Sequence[Values]
+def insert(
+    connection: Connection,
+    table: Table,
+    names: Sequence[str],
+    rows: Sequence[Values],
+    on_conflict: str = "DO NOTHING",
 ) -> None:
-    """Insert the rows in order, and skip any that already exist."""
+    """Insert the rows in order. By default, skip any that already exist."""
     marks = f"({', '.join([_placeholder(connection)] * len(names))})"
     rows = _converted(connection, table, names, rows)
     for start in range(0, len(rows), _PAGE):
         page = rows[start : start + _PAGE]
         connection.exec_driver_sql(
             f"INSERT INTO {table.name} ({', '.join(names)}) "
-            f"VALUES {', '.join([marks] * len(page))} ON CONFLICT DO NOTHING",
+            f"VALUES {', '.join([marks] * len(page))} ON CONFLICT {on_conflict}",
             tuple(chain.from_iterable(page)),
         )
+
+
+def replace(connection: Connection, table: Table, rows: Sequence[Values]) -> None:
+    """Write whole rows, in place of any that have the same primary key."""
+    names, key = table.c.keys(), table.primary_key.columns.keys()
+    changes = ", ".join(f"{name} = excluded.{name}" for name in names if name not in key)
+    insert(connection, table, names, rows, f"({', '.join(key)}) DO UPDATE SET {changes}")
 
 
 def update_each(

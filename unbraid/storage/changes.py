@@ -7,12 +7,11 @@ misses nothing. To avoid deadlock, lock the privacy row first, the counter next,
 from collections.abc import Collection
 from typing import NamedTuple
 
-from sqlalchemy import Connection, select, tuple_, update
+from sqlalchemy import ColumnElement, Connection, select, tuple_, update
 
 from unbraid.core.message import ChannelKey, StoredMessage
 from unbraid.storage.database import Database
-from unbraid.storage.queries import LINKED
-from unbraid.storage.rows import to_stored
+from unbraid.storage.rows import LINKED, to_stored
 from unbraid.storage.tables import changes, channels, messages
 
 _c = messages.c
@@ -26,10 +25,18 @@ class Cursor(NamedTuple):
     change: int
     seq: int | None = None
 
+    def is_before(self, change: ColumnElement[int], seq: ColumnElement[int]) -> ColumnElement[bool]:
+        return change > self.change if self.seq is None else tuple_(change, seq) > self
+
 
 def next_change(connection: Connection) -> int:
     number: int = connection.execute(_NEXT).scalar_one()
     return number
+
+
+def lock_counter(connection: Connection) -> None:
+    """Keep other writers out as `next_change` does, in a commit that changes no link or text."""
+    connection.execute(update(changes).values(latest=changes.c.latest))
 
 
 def mark_amended(connection: Connection, keys: Collection[ChannelKey], change: int) -> None:
@@ -47,9 +54,12 @@ def since(
     database: Database, cursor: Cursor, origin: str | None, channel: str | None, limit: int
 ) -> list[tuple[Cursor, StoredMessage]]:
     """Return the current state of the messages that changed after the cursor."""
-    later = _c.change > cursor.change if cursor.seq is None else tuple_(_c.change, _c.seq) > cursor
-    # `+ ""` stops the planner from using the channel's index, and so scanning its whole history.
-    only = [c + "" == n for c, n in ((_c.origin, origin), (_c.channel, channel)) if n is not None]
-    query = LINKED.add_columns(_c.change).where(later, *only).order_by(_c.change, _c.seq)
+    later = cursor.is_before(_c.change, _c.seq), *in_only(origin, channel)
+    query = LINKED.add_columns(_c.change).where(*later).order_by(_c.change, _c.seq)
     rows = database.read(query.limit(limit))
     return [(Cursor(row.change, row.seq), to_stored(row)) for row in rows]
+
+
+def in_only(origin: str | None, channel: str | None) -> list[ColumnElement[bool]]:
+    # `+ ""` stops the planner from using the channel's index, and so scanning its whole history.
+    return [c + "" == n for c, n in ((_c.origin, origin), (_c.channel, channel)) if n is not None]

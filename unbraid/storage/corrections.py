@@ -4,6 +4,7 @@ from sqlalchemy import bindparam, insert, select, update
 
 from unbraid.core.errors import InputError, NotFoundError
 from unbraid.core.message import PERSON, UNSEEN, ChannelKey, Stage
+from unbraid.storage import derived
 from unbraid.storage.changes import mark_amended, next_change
 from unbraid.storage.database import AnyRow, Database
 from unbraid.storage.privacy import lock_rules
@@ -39,18 +40,16 @@ def set_parent(database: Database, number: int, parent_number: int | None) -> in
         thread = parent.thread if parent else child.id
         moved = [child, *(row for row in descendants if row.thread != thread)]
         rows = [{"this": row.seq, "thread": thread, "change": change} for row in moved]
-        connection.execute(_REVISE, rows)
-        connection.execute(
-            update(messages)
-            .where(_c.seq == number)
-            .values(
-                parent=parent.id if parent else None,
-                confidence=1.0,
-                decided_by=PERSON,
-                reason=None,
-                stage=Stage.FINAL.value if child.stage == Stage.FINAL else Stage.SETTLED.value,
-            )
+        relink = update(messages).values(
+            parent=parent.id if parent else None,
+            confidence=1.0,
+            decided_by=PERSON,
+            reason=None,
+            stage=Stage.FINAL.value if child.stage == Stage.FINAL else Stage.SETTLED.value,
         )
+        with derived.updating(connection, [row.seq for row in moved], with_events=True):
+            connection.execute(_REVISE, rows)
+            connection.execute(relink.where(_c.seq == number))
 
         shard = select(shards.c.publishing).filter_by(origin=key.origin, shard=child.shard)
         to_send = [{"message": row.seq} for row in moved if row.stage == Stage.FINAL]

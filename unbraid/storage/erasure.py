@@ -3,15 +3,18 @@
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, delete, false, select, true, tuple_, update
+from sqlalchemy import ColumnElement, Connection, delete, false, func, select, true, tuple_, update
 
 from unbraid.core.delivery import LAST_STAMP
 from unbraid.core.message import ChannelKey
 from unbraid.core.privacy import EVERYWHERE, Person, has_name
-from unbraid.storage.changes import mark_amended, next_change
+from unbraid.storage import derived
+from unbraid.storage.changes import lock_counter, mark_amended, next_change
 from unbraid.storage.database import Database
-from unbraid.storage.privacy import lock_rules
-from unbraid.storage.tables import gaps, messages, optouts, outbox, privacy, rejects
+from unbraid.storage.nicks import Visit, other_visits
+from unbraid.storage.privacy import lock_rules, opt_out
+from unbraid.storage.rows import in_pages
+from unbraid.storage.tables import events, gaps, marks, messages, optouts, outbox, privacy, rejects
 
 _c = messages.c
 _BATCH = 5000
@@ -23,17 +26,14 @@ class Erased(NamedTuple):
     speakers: set[str]
 
 
-def opt_out_nick(database: Database, origin: str, nick: str) -> None:
+def opt_out_nick(database: Database, origin: str, nick: str, time: datetime) -> None:
+    """Opt out a nick, and any that its user has changed to since they asked at `time`."""
     with database.writing() as connection:
         lock_rules(connection, exclusive=True)
-        _opt_out(connection, Person(origin, nick.casefold(), False))
-
-
-def opt_in(database: Database, name: str) -> bool:
-    """Store a person's messages again from now on. Return False if they had not opted out."""
-    lasting = update(optouts).where(optouts.c.name == name.casefold(), optouts.c.until.is_(None))
-    with database.writing() as connection:
-        return connection.execute(lasting.values(until=datetime.now(UTC))).rowcount > 0
+        opt_out(connection, Person(origin, name := nick.casefold(), False))
+        lately = select(func.max(_c.seq) - _BATCH).scalar_subquery()
+        since = (_c.origin == origin) & (_c.seq > lately) & (_c.time >= time)
+        _follow(connection, name, list(other_visits(connection, name, since)))
 
 
 def forget(database: Database, name: str, origin: str, only_account: bool = False) -> Erased:
@@ -45,12 +45,12 @@ def forget(database: Database, name: str, origin: str, only_account: bool = Fals
     with database.writing() as connection:
         lock_rules(connection, exclusive=True)
         change = next_change(connection)
-        theirs = _said_by(connection, account, only_account)
-        speakers = set(connection.scalars(select(_c.speaker).where(theirs).distinct()))
-        places = select(_c.origin, _c.channel).where(theirs).distinct()
-        keys = [ChannelKey(*row) for row in connection.execute(places)]
-        erase = update(messages).values(speaker="", text="", account=None, edited=LAST_STAMP)
-        count = connection.execute(erase.where(theirs).values(change=change)).rowcount
+        here = true() if origin == EVERYWHERE else _c.origin == origin
+        theirs = here & _said_by(connection, account.name, here, only_account)
+        visits = [] if only_account else list(other_visits(connection, account.name, here))
+        numbers = set(connection.scalars(select(_c.seq).where(theirs)))
+        numbers.update(number for visit in visits for number in visit.numbers)
+        speakers, keys = _erase(connection, numbers, change)
         # An LLM's reason for any link in these channels may quote the erased messages.
         quoting = _c.reason.is_not(None) & tuple_(_c.origin, _c.channel).in_(keys)
         connection.execute(update(messages).where(quoting).values(reason=None, change=change))
@@ -58,13 +58,14 @@ def forget(database: Database, name: str, origin: str, only_account: bool = Fals
         dropped = _drop_rejects(connection, origin, {name, *speakers})
 
         for speaker in speakers:  # A log of the same chat has another origin, and no accounts.
-            _opt_out(connection, Person(EVERYWHERE, speaker.casefold(), False), datetime.now(UTC))
-        _opt_out(connection, account)
+            opt_out(connection, Person(EVERYWHERE, speaker.casefold(), False), datetime.now(UTC))
+        opt_out(connection, account)
         if not only_account:
-            _opt_out(connection, account._replace(is_account=False))
-    if count or dropped or not only_account:  # Repeating the command finishes a cut-off purge.
+            opt_out(connection, account._replace(is_account=False))
+        _follow(connection, account.name, visits)
+    if numbers or dropped or not only_account:  # Repeating the command finishes a cut-off purge.
         _purge_files(database)
-    return Erased(count, speakers)
+    return Erased(len(numbers), speakers)
 
 
 def delete_before(database: Database, horizon: datetime) -> int:
@@ -78,29 +79,47 @@ def delete_before(database: Database, horizon: datetime) -> int:
     old = select(_c.seq).where(_c.time < horizon).order_by(_c.seq).limit(_BATCH)
     while numbers := [row.seq for row in database.read(old.where(_c.seq > after))]:
         with database.writing() as connection:
-            connection.execute(delete(outbox).where(outbox.c.message.in_(numbers)))
-            count += connection.execute(delete(messages).where(_c.seq.in_(numbers))).rowcount
+            lock_counter(connection)
+            for column in (outbox.c.message, events.c.number, marks.c.number):
+                connection.execute(delete(column.table).where(column.in_(numbers)))
+            with derived.updating(connection, numbers, with_events=False):
+                count += connection.execute(delete(messages).where(_c.seq.in_(numbers))).rowcount
         after = numbers[-1]
     if count or dropped:
         _purge_files(database)
     return count
 
 
-def _said_by(connection: Connection, person: Person, only_account: bool) -> ColumnElement[bool]:
+def _said_by(
+    connection: Connection, name: str, here: ColumnElement[bool], only_account: bool
+) -> ColumnElement[bool]:
     """Match a person's rows. Python folds the case, since the databases disagree outside ASCII."""
-    here = true() if person.origin == EVERYWHERE else _c.origin == person.origin
     names = connection.execute(select(_c.speaker, _c.account).where(here).distinct())
-    spellings = {each for row in names for each in row if each and each.casefold() == person.name}
+    spellings = {each for row in names for each in row if each and each.casefold() == name}
     by_nick = false() if only_account else _c.speaker.in_(spellings)
-    return here & (_c.account.in_(spellings) | by_nick)
+    return _c.account.in_(spellings) | by_nick
 
 
-def _opt_out(connection: Connection, person: Person, until: datetime | None = None) -> None:
-    """Record an opt-out. It replaces one that has an end, but never a permanent one."""
-    this = delete(optouts).filter_by(**person._asdict())
-    connection.execute(this.where(optouts.c.until.is_not(None)))
-    if not connection.execute(select(optouts).filter_by(**person._asdict())).first():
-        connection.execute(optouts.insert(), person._asdict() | {"until": until})
+def _erase(
+    connection: Connection, numbers: set[int], change: int
+) -> tuple[set[str], set[ChannelKey]]:
+    """Return the speakers and the channels that the messages had."""
+    speakers, keys = set(), set()
+    erase = update(messages).values(speaker="", text="", account=None, edited=LAST_STAMP)
+    with derived.updating(connection, numbers, with_events=False):
+        for some in in_pages(numbers):
+            whose = select(_c.speaker, _c.origin, _c.channel).where(_c.seq.in_(some)).distinct()
+            for speaker, *key in connection.execute(whose).all():
+                speakers.add(speaker)
+                keys.add(ChannelKey(*key))
+            connection.execute(erase.values(change=change).where(_c.seq.in_(some)))
+    return speakers, keys
+
+
+def _follow(connection: Connection, name: str, visits: list[Visit]) -> None:
+    for visit in visits:
+        if visit.is_still_theirs:
+            opt_out(connection, Person(visit.origin, visit.nick.casefold(), False), follows=name)
 
 
 def _drop_rejects(connection: Connection, origin: str, names: set[str]) -> int:
@@ -116,7 +135,9 @@ def _drop_rejects(connection: Connection, origin: str, names: set[str]) -> int:
 def _purge_files(database: Database) -> None:
     """Clear old row versions and index entries, in which both databases keep removed text."""
     if not database.file:
-        database.maintain("VACUUM (ANALYZE, INDEX_CLEANUP ON) messages, rejects")
+        database.maintain(
+            "VACUUM (ANALYZE, INDEX_CLEANUP ON) messages, rejects, threads, questions"
+        )
         return
     database.maintain("INSERT INTO messages_search (messages_search) VALUES ('optimize')")
     database.maintain("PRAGMA wal_checkpoint(TRUNCATE)")

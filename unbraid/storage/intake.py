@@ -10,7 +10,7 @@ from sqlalchemy import Connection, bindparam, insert, or_, select, update
 from unbraid.core.delivery import Delivery, Edit, Gap, Reject
 from unbraid.core.message import Assignment, ChannelKey
 from unbraid.core.privacy import PrivacyRules
-from unbraid.storage import bulk
+from unbraid.storage import bulk, derived
 from unbraid.storage.changes import next_change
 from unbraid.storage.database import Database
 from unbraid.storage.privacy import lock_rules
@@ -75,7 +75,7 @@ def _assign_shards(
             came_from.setdefault(ChannelKey(delivery.origin, name), {})[delivery.shard] = None
     keys = sorted(came_from)
     rows = [(*key, next(iter(came_from[key]))) for key in keys]
-    bulk.insert_new(connection, channels, ("origin", "channel", "shard"), rows)
+    bulk.insert(connection, channels, ("origin", "channel", "shard"), rows)
 
     shard_of = {}
     for origin, its_keys in groupby(keys, lambda key: key.origin):
@@ -99,16 +99,20 @@ def _assign_shards(
 
 def _apply_edit(connection: Connection, key: ChannelKey, edit: Edit, change: int) -> bool:
     newer = or_(messages.c.edited.is_(None), messages.c.edited < edit.stamp)
-    this = update(messages).where(in_channel(key), messages.c.id == edit.id, newer)
-    edited = this.values(text=edit.text, edited=edit.stamp, change=change)
-    return connection.execute(edited).rowcount > 0
+    this = select(messages.c.seq).where(in_channel(key), messages.c.id == edit.id, newer)
+    if (number := connection.scalar(this)) is None:
+        return False
+    edited = update(messages).values(text=edit.text, edited=edit.stamp, change=change)
+    with derived.updating(connection, [number], with_events=True):
+        connection.execute(edited.where(messages.c.seq == number))
+    return True
 
 
 def _insert_rejects(connection: Connection, rules: PrivacyRules, delivery: Delivery) -> None:
     origin, now = delivery.origin, datetime.now(UTC)
     kept = (each for each in delivery.rejects if not rules.forbids_payload(origin, each.payload))
     rows = [(origin, now, *each) for each in kept]
-    bulk.insert_new(connection, rejects, ("origin", "time", *Reject._fields), rows)
+    bulk.insert(connection, rejects, ("origin", "time", *Reject._fields), rows)
 
 
 def _insert_gap(connection: Connection, gap: Gap) -> None:

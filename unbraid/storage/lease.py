@@ -10,12 +10,12 @@ from typing import Any
 from uuid import uuid4
 
 from msgspec.structs import replace
-from sqlalchemy import Connection, bindparam, delete, func, select, update
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, select, update
 
 from unbraid.core.delivery import Claim
 from unbraid.core.message import UNSEEN, Assignment, ChannelKey, Message, Stage
 from unbraid.core.privacy import erased
-from unbraid.storage import bulk, changes
+from unbraid.storage import bulk, changes, derived
 from unbraid.storage.rows import (
     ASSIGNMENTS,
     IN_CHANNEL,
@@ -80,7 +80,7 @@ class ShardLease:
             connection.execute(
                 delete(shards).where(of_origin, shards.c.shard.not_in(claim.existing))
             )
-            bulk.insert_new(connection, shards, ("origin", "shard", "owner"), rows)
+            bulk.insert(connection, shards, ("origin", "shard", "owner"), rows)
             ours = update(shards).where(of_origin, shards.c.shard.in_(claim.ours))
             connection.execute(ours.values(owner=self._token, publishing=claim.publishing))
         self.claims = self.claims | {claim.origin: claim}
@@ -133,8 +133,9 @@ class ShardLease:
         with self._database.writing() as connection:
             change = changes.next_change(connection)  # SQLite locks nothing before this write.
             self._check_amendments(connection)
-            update_links(connection, links, change)
-            bulk.insert_new(connection, outbox, ["message"], to_send)
+            with derived.updating(connection, links, with_events=True):
+                update_links(connection, links, change)
+            bulk.insert(connection, outbox, ["message"], to_send)
             self._check_claims(connection)
         for final in finals.values():
             del self._seqs[final.key, final.id]
@@ -148,9 +149,18 @@ class ShardLease:
     def unsent(self, origin: str, limit: int) -> dict[int, Assignment]:
         """Return the oldest assignments in the outbox, by the numbers that `mark_sent` takes."""
         query = ASSIGNMENTS.add_columns(outbox.c.seq.label("number"))
-        query = query.join(outbox, outbox.c.message == _c.seq).where(_OURS)
+        query = query.join(outbox, outbox.c.message == _c.seq)
+        query = query.where(_OURS, outbox.c.destination.is_(None))
         rows = self._database.read(query.order_by(outbox.c.seq).limit(limit), self._ours(origin))
         return {row.number: to_assignment(row) for row in rows}
+
+    def owned(self, origin: str | None = None) -> ColumnElement[bool]:
+        """Match the messages whose events this daemon announces and sends.
+
+        Those are the messages of its shards and, with no `origin`, those of replayed logs.
+        """
+        ours = (_c.shard + " " + _c.origin).in_(self._ours(origin)["ours"])
+        return ours if origin else ours | _c.origin.not_in(select(shards.c.origin))
 
     def mark_sent(self, numbers: Collection[int]) -> None:
         with self._database.writing() as connection:

@@ -1,29 +1,36 @@
-"""The SQL behind people's queries. Each one walks an index, and stops when it has enough."""
+"""The SQL for reading messages. Each query walks an index, and stops when it has enough."""
 
 from bisect import bisect
-from collections.abc import Collection, Iterator, Sequence
-from datetime import UTC, datetime, timedelta
+from collections.abc import Collection, Iterable
+from datetime import UTC, datetime
+from typing import Any
 
-from sqlalchemy import func, select
+from sqlalchemy import ColumnElement, Select, func, select
 
-from unbraid.core.message import ChannelKey, StoredMessage
+from unbraid.core.delivery import Gap
+from unbraid.core.message import ChannelKey, Message, StoredMessage
+from unbraid.questions.speech import same_person
+from unbraid.storage import rows as message_rows
 from unbraid.storage.database import Database
-from unbraid.storage.rows import ASSIGNMENTS, in_channel, to_stored
-from unbraid.storage.tables import messages
+from unbraid.storage.rows import LINKED, SHOWN, in_channel, in_pages, to_stored
+from unbraid.storage.tables import gaps, messages
 
 _c = messages.c
-LINKED = ASSIGNMENTS.where(_c.stage != "received")
-_PAGE, _THREADS_PER_QUERY = 100, 500
+
+
+def by_numbers(database: Database, numbers: Iterable[int]) -> dict[int, StoredMessage]:
+    with database.reading() as connection:
+        return message_rows.by_numbers(connection, numbers)
 
 
 def by_number(database: Database, number: int) -> StoredMessage | None:
-    rows = database.read(LINKED.where(_c.seq == number))
-    return to_stored(rows[0]) if rows else None
+    return by_numbers(database, [number]).get(number)
 
 
 def numbers_of(database: Database, key: ChannelKey, ids: Collection[str]) -> dict[str, int]:
-    rows = database.read(select(_c.id, _c.seq).where(in_channel(key), _c.id.in_(ids)))
-    return {row.id: row.seq for row in rows}
+    query = select(_c.id, _c.seq).where(in_channel(key))
+    pages = (database.read(query.where(_c.id.in_(some))) for some in in_pages(ids))
+    return {row.id: row.seq for page in pages for row in page}
 
 
 def page(
@@ -48,33 +55,44 @@ def last_before(database: Database, key: ChannelKey, time: datetime) -> int:
     return bisect(range(database.read(select(func.max(_c.seq)))[0][0] or 0), False, key=is_reached)
 
 
-def latest(
-    database: Database, key: ChannelKey, limit: int, span: timedelta | None = None
+def last_clock(database: Database, key: ChannelKey) -> float:
+    rows = database.read(LINKED.where(in_channel(key)).order_by(_c.seq.desc()).limit(1))
+    return rows[0].clock if rows else 0.0
+
+
+def in_thread(
+    database: Database, key: ChannelKey, thread: str, after: int, limit: int, shown: bool = False
 ) -> list[StoredMessage]:
-    """Return the latest messages, oldest first; with a `span`, those within it of the last."""
-    rows = database.read(LINKED.where(in_channel(key)).order_by(_c.seq.desc()).limit(limit))
-    if span and rows:
-        start = rows[0].clock - span.total_seconds()
-        rows = [row for row in rows if row.clock >= start]
-    return list(map(to_stored, reversed(rows)))
+    query = LINKED.where(in_channel(key), _c.thread == thread, _c.seq > after)
+    query = query.where(SHOWN) if shown else query
+    return list(map(to_stored, database.read(query.order_by(_c.seq).limit(limit))))
 
 
-def replies(
-    database: Database, key: ChannelKey, before: int | None
-) -> Iterator[list[StoredMessage]]:
-    """Yield pages of the messages that have a parent, newest first."""
-    query = LINKED.where(in_channel(key), _c.parent.is_not(None))
-    query = query.order_by(_c.seq.desc()).limit(_PAGE)
-    while rows := database.read(query.where(_c.seq < before) if before else query):
-        yield list(map(to_stored, rows))
-        before = rows[-1].seq
+def count_in_thread(database: Database, key: ChannelKey, thread: str, after: int) -> int:
+    these = in_channel(key), _c.thread == thread, _c.seq > after, SHOWN, _c.stage != "received"
+    count: int = database.read(select(func.count()).where(*these))[0][0]
+    return count
 
 
-def in_threads(database: Database, key: ChannelKey, threads: Sequence[str]) -> list[StoredMessage]:
-    """Return the messages of these threads, in order of arrival."""
-    found: list[StoredMessage] = []
-    for start in range(0, len(threads), _THREADS_PER_QUERY):
-        some = _c.thread.in_(threads[start : start + _THREADS_PER_QUERY])
-        found += map(to_stored, database.read(LINKED.where(in_channel(key), some)))
-    # With ORDER BY, the planner might scan the whole channel to avoid a sort.
-    return sorted(found, key=lambda stored: stored.number)
+def latest_by(database: Database, person: Message, limit: int) -> list[StoredMessage]:
+    """Return the last things that a person said in a channel, the latest first."""
+    theirs = [func.lower(_c.speaker) == func.lower(person.speaker)]
+    theirs += [_c.account == person.account] if person.account else []
+    query = LINKED.where(in_channel(person.key), SHOWN).order_by(_c.seq.desc()).limit(limit)
+    found = {row.seq: to_stored(row) for each in theirs for row in database.read(query.where(each))}
+    newest_first = (found[number] for number in sorted(found, reverse=True))
+    return [each for each in newest_first if same_person(each.message, person)][:limit]
+
+
+def last_line_of(nick: ColumnElement[str] | str, key: ChannelKey, after: int = 0) -> Select[Any]:
+    """Select the number of a nick's last message or system line."""
+    theirs = messages.alias()
+    same = func.lower(theirs.c.speaker) == func.lower(nick)
+    here = (theirs.c.origin == key.origin) & (theirs.c.channel == key.channel)
+    query = select(theirs.c.seq).where(here, same, theirs.c.seq > after)
+    return query.order_by(theirs.c.seq.desc()).limit(1)
+
+
+def gaps_since(database: Database, key: ChannelKey, time: datetime) -> list[Gap]:
+    query = select(gaps).where(in_channel(key, gaps), gaps.c.ended > time).order_by(gaps.c.started)
+    return [Gap(key, row.started, row.ended, row.reason) for row in database.read(query)]

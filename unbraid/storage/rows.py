@@ -1,7 +1,9 @@
 """Converts between the core's types and rows of the `messages` table."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
 from operator import attrgetter
+from typing import TypeVar
 
 from sqlalchemy import ColumnElement, Connection, Table, bindparam, select
 
@@ -10,6 +12,7 @@ from unbraid.core.message import Assignment, ChannelKey, Message, Stage, StoredM
 from unbraid.core.privacy import PrivacyRules
 from unbraid.storage import bulk
 from unbraid.storage.database import AnyRow
+from unbraid.storage.privacy import opt_out
 from unbraid.storage.tables import messages
 
 _c = messages.c
@@ -23,12 +26,34 @@ _STAGES = {stage.value: stage for stage in Stage}
 #: `to_message` takes the rows of MESSAGES; `to_assignment` and `to_stored`, those of ASSIGNMENTS.
 MESSAGES = select(*(_c[name] for name in _MESSAGE), _c.seq)
 ASSIGNMENTS = select(*(_c[name] for name in (*_MESSAGE, *_LINK)), _c.seq)
-#: Like `in_channel`, for a query that is built once and then run with a key's `_asdict()`.
-IN_CHANNEL = (_c.origin == bindparam("origin")) & (_c.channel == bindparam("channel"))
+LINKED = ASSIGNMENTS.where(_c.stage != Stage.RECEIVED.value)
+SHOWN = (_c.kind != "system") & (_c.text != "")
+_BY_NUMBERS = LINKED.where(_c.seq.in_(bindparam("numbers")))
+#: The most values that go into one IN list.
+_PAGE = 1000
+_T = TypeVar("_T")
 
 
-def in_channel(key: ChannelKey, table: Table = messages) -> ColumnElement[bool]:
-    return (table.c.origin == key.origin) & (table.c.channel == key.channel)
+def in_channel(key: ChannelKey | None, table: Table = messages) -> ColumnElement[bool]:
+    """With no `key`, the query can be built once, and then run with any key's `_asdict()`."""
+    origin, channel = key or (bindparam("origin"), bindparam("channel"))
+    return (table.c.origin == origin) & (table.c.channel == channel)
+
+
+IN_CHANNEL = in_channel(None)
+
+
+def in_pages(values: Iterable[_T]) -> Iterator[list[_T]]:
+    """Split values into lists that are short enough for IN."""
+    rest = iter(values)
+    while page := list(islice(rest, _PAGE)):
+        yield page
+
+
+def by_numbers(connection: Connection, numbers: Iterable[int]) -> dict[int, StoredMessage]:
+    """Return those of the messages that are stored and linked."""
+    pages = (connection.execute(_BY_NUMBERS, {"numbers": some}) for some in in_pages(numbers))
+    return {row.seq: to_stored(row) for page in pages for row in page}
 
 
 def insert_messages(
@@ -47,7 +72,9 @@ def insert_messages(
             rest = each.revision, edited, shards.get(message.key, ""), change
             rows.append(_message_values(message) + _decided_values(each) + rest)
     names = (*_MESSAGE, *_DECIDED, "revision", "edited", "shard", "change")
-    bulk.insert_new(connection, messages, names, rows)
+    bulk.insert(connection, messages, names, rows)
+    for person, old_nick in rules.followed.items():
+        opt_out(connection, person, follows=old_nick)
 
 
 def update_links(connection: Connection, links: Mapping[int, Assignment], change: int) -> None:

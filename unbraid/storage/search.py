@@ -11,8 +11,7 @@ from sqlalchemy import column, func, literal_column, select, table, text
 from unbraid.core.errors import InputError
 from unbraid.core.message import ChannelKey, StoredMessage
 from unbraid.storage.database import Database
-from unbraid.storage.queries import LINKED
-from unbraid.storage.rows import to_stored
+from unbraid.storage.rows import LINKED, to_stored
 from unbraid.storage.tables import messages
 
 MAX_WORDS, MAX_CHARACTERS = 12, 500

@@ -1,6 +1,6 @@
 """`Store` opens and migrates a database, and has the operations that need no lease. All block."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Self
 
 from sqlalchemy import bindparam, select, text
@@ -8,19 +8,23 @@ from sqlalchemy import bindparam, select, text
 from unbraid.core.delivery import ChannelInfo
 from unbraid.core.errors import InputError
 from unbraid.core.message import Assignment, ChannelKey, Message
-from unbraid.core.privacy import PrivacyRules
-from unbraid.storage import schema
+from unbraid.core.privacy import Person, PrivacyRules
+from unbraid.storage import derived, schema
 from unbraid.storage.changes import next_change
 from unbraid.storage.database import Database
+from unbraid.storage.derived.channel import Change
+from unbraid.storage.derived.filling import OnProgress, fill
 from unbraid.storage.privacy import lock_rules
 from unbraid.storage.rows import (
     ASSIGNMENTS,
     IN_CHANNEL,
+    LINKED,
     MESSAGES,
     in_channel,
     insert_messages,
     to_assignment,
     to_message,
+    to_stored,
 )
 from unbraid.storage.tables import channels, messages
 
@@ -44,7 +48,10 @@ _CHANNELS = text("""
 
 
 class Store:
-    def __init__(self, location: str, create: bool = True) -> None:
+    def __init__(
+        self, location: str, create: bool = True, on_progress: OnProgress = lambda *_: None
+    ) -> None:
+        """`on_progress` follows the filling of the derived tables, which an upgrade can need."""
         self.database = database = Database(location)
         if not create and database.file and not database.file.is_file():
             raise InputError(f"{database.file}: no such database")
@@ -56,6 +63,7 @@ class Store:
             if database.file:  # Change the file's mode only once it is known to be ours.
                 with database.writing() as connection:
                     connection.exec_driver_sql("PRAGMA journal_mode = WAL")  # Readers never block.
+            fill(database, on_progress)
         except BaseException:
             database.close()
             raise
@@ -66,11 +74,20 @@ class Store:
     def __exit__(self, *_: object) -> None:
         self.database.close()
 
-    def add(self, assignments: Sequence[Assignment]) -> None:
-        """Store messages with their links, as the privacy rules allow. Repeats are skipped."""
+    def add(
+        self, assignments: Sequence[Assignment], followed: Mapping[Person, str] | None = None
+    ) -> None:
+        """Store messages with their links, as the privacy rules allow. Repeats are skipped.
+
+        A caller that has already applied the rules gives the opt-outs that they `followed`.
+        """
         with self.database.writing() as connection:
             rules = lock_rules(connection, (each.message for each in assignments))
-            insert_messages(connection, rules, assignments, {}, next_change(connection))
+            rules.followed |= followed or {}
+            insert_messages(connection, rules, assignments, {}, change := next_change(connection))
+            rows = connection.execute(LINKED.where(_c.change == change).order_by(_c.seq)).all()
+            added = (Change(None, to_stored(row)) for row in rows)
+            derived.update(connection, added, with_events=False)
 
     def rules(self) -> PrivacyRules:
         with self.database.writing() as connection:

@@ -1,13 +1,24 @@
-"""The bot's answer to each command, except `forgetme`, which daemon/bot.py handles."""
+"""The bot's answer to each command, except those on privacy, which daemon/bot.py handles."""
 
-from msgspec.structs import replace
+from itertools import islice
 
 from unbraid.core.command import Request
 from unbraid.core.errors import InputError
-from unbraid.core.message import ChannelKey, Message
+from unbraid.core.message import ChannelKey
+from unbraid.storage.marks import Mark, set_mark
 from unbraid.threads import wording
+from unbraid.threads.catch_up import catch_up
 from unbraid.threads.queries import Threads
+from unbraid.threads.thread import Thread
 from unbraid.threads.wording import ago, count
+
+_MARKS = {
+    "solved": Mark("solved"),
+    "answered": Mark("answered"),
+    "reopen": Mark("open"),
+    "noquestion": Mark(None),
+    "unmark": None,
+}
 
 
 def answer(threads: Threads, request: Request) -> list[str]:
@@ -16,14 +27,19 @@ def answer(threads: Threads, request: Request) -> list[str]:
         return _help(request.style.prefix)
     if not channels:  # A private channel and an unknown one get the same answer.
         return ["I can only show you channels that you and I are both in."]
-    if command.verb == "thread":
-        return _thread(threads, request)
-    if len(channels) > 1:
-        example = f"{request.style.prefix}{command.verb} {next(iter(channels.values()))}"
-        return [f"Say which channel, as in: {example}"]
-    ((channel, title),) = channels.items()
-    lists = {"threads": _active, "open": _open, "catchup": _catch_up, "search": _search}
-    return lists[command.verb](threads, request, ChannelKey(request.origin, channel), title)
+    try:
+        if command.verb == "thread":
+            return _thread(threads, request)
+        if command.verb in _MARKS:
+            return _mark(threads, request)
+        if len(channels) > 1:
+            example = f"{request.style.prefix}{command.verb} {next(iter(channels.values()))}"
+            return [f"Say which channel, as in: {example}"]
+        ((channel, title),) = channels.items()
+        lists = {"threads": _active, "open": _open, "catchup": _catch_up, "search": _search}
+        return lists[command.verb](threads, request, ChannelKey(request.origin, channel), title)
+    except InputError as error:
+        return [f"{str(error)[0].upper()}{str(error)[1:]}."]
 
 
 def _help(prefix: str) -> list[str]:
@@ -31,8 +47,11 @@ def _help(prefix: str) -> list[str]:
         "I log this chat, sort it into conversations, and answer you in private.",
         f"{prefix}threads: the latest conversations · {prefix}thread NUMBER: read one · "
         f"{prefix}open: questions with no answer yet · {prefix}catchup: what went on since you "
-        f"last spoke · {prefix}search WORDS",
-        f"{prefix}forgetme: erase what you have said, for good, and stop logging you",
+        f"last spoke · {prefix}search WORDS · {prefix}similar QUESTION: was it asked before?",
+        f"To put me right: {prefix}solved NUMBER [ANSWER] · {prefix}answered NUMBER [ANSWER] · "
+        f"{prefix}reopen NUMBER · {prefix}noquestion NUMBER · {prefix}unmark NUMBER",
+        f"{prefix}forgetme: erase what you have said, for good, and stop logging you · "
+        f"{prefix}optin: log you again",
     ]
 
 
@@ -44,7 +63,7 @@ def _active(threads: Threads, request: Request, key: ChannelKey, title: str) -> 
         return [f"I have seen no {earlier}conversation in {title}."]
     heading = f"Conversations in {title}. To read one, {style.prefix}thread NUMBER"
     if found != shown:
-        next_page = _command(request, "threads", title, shown[-1].messages[-1].number)
+        next_page = _command(request, "threads", title, shown[-1].last_number)
         heading += f"; for older ones, {next_page}"
     return [heading, *(wording.summary(thread, ago) for thread in shown)]
 
@@ -57,58 +76,78 @@ def _thread(threads: Threads, request: Request) -> list[str]:
             return ["I have no record of that message."]
     if number is None:
         return [f"Say which, as in: {style.prefix}thread 12. {style.prefix}threads lists them."]
+    thread = _visible(threads, request, number)
+    start = 0 if request.message_id else number - 1
+    page = list(islice(threads.messages(thread, start), style.page + 1))
+    page = page or list(islice(threads.messages(thread), style.page + 1))
+    heading, shown = wording.summary(thread, ago), page[: style.page]
+    if shown and shown[0] != next(threads.messages(thread), None):
+        heading += " · continued"
+    more = [f"More: {style.prefix}thread {each.number}" for each in page[style.page :]]
+    return [heading, *map(wording.said, shown), *more]
+
+
+def _mark(threads: Threads, request: Request) -> list[str]:
+    command, prefix = request.command, request.style.prefix
+    if command.number is None:
+        return [f"Say which, as in: {prefix}{command.verb} 12. {prefix}open lists the questions."]
+    for number in filter(None, (command.number, command.answer)):
+        _visible(threads, request, number)
+    mark = _MARKS[command.verb]
+    mark = mark and mark._replace(answer=command.answer)
+    question = set_mark(threads.database, command.number, mark)
+    if mark is None:
+        return [f"I will judge message {question} by myself again."]
+    outcome: str = mark.status or "not a question"
+    outcome += f", by message {mark.answer}" if mark.answer else ""
+    return [f"Message {question} is now marked as {outcome}. To undo, {prefix}unmark {question}"]
+
+
+def _visible(threads: Threads, request: Request, number: int) -> Thread:
+    """A thread in a channel that the asker may not see gets the same answer as an unknown one."""
     thread = threads.find(number)
     allowed = {(request.origin, channel) for channel in request.channels}
-    if not (thread and thread.shown) or thread.key not in allowed:
-        return [f"There is no conversation {number} that I can show you here."]
-    rest = [each for each in thread.shown if each.number >= number or request.message_id]
-    rest = rest or thread.shown
-    lines = [wording.summary(thread, ago), *map(wording.said, rest[: style.page])]
-    if skipped := len(thread.shown) - len(rest):
-        lines[0] += f" · from message {skipped + 1}"
-    if more := rest[style.page :]:
-        lines.append(f"{len(more)} more: {style.prefix}thread {more[0].number}")
-    return lines
+    if not (thread and thread.size) or thread.key not in allowed:
+        raise InputError(f"there is no conversation {number} that I can show you here")
+    return thread
 
 
 def _open(threads: Threads, request: Request, key: ChannelKey, title: str) -> list[str]:
-    questions, rows = threads.open_questions(key), request.style.rows
+    since, rows = threads.open_since(key), request.style.rows
+    questions = list(threads.open_questions(key, since))
     waiting = [each for each in questions if not each.has_left]
     gone = len(questions) - len(waiting)
-    aside = f" (and {gone} from people who have left)" * bool(gone)
-    rest = [each for each in waiting if each.thread.number >= (request.command.number or 0)]
+    where = title + f" since {ago(since)}" * threads.has_open_before(key, since)
+    where += f" (and {gone} from people who have left)" * bool(gone)
+    rest = [each for each in waiting if each.stored.number >= (request.command.number or 0)]
     if not rest:
-        return [f"No {'more ' * bool(waiting)}open questions in {title}{aside}."]
-    heading = f"{count(len(waiting), 'open question')} in {title}{aside}, oldest first"
+        return [f"No {'more ' * bool(waiting)}open questions in {where}."]
+    heading = f"{count(len(waiting), 'open question')} in {where}, oldest first"
     if later := rest[rows:]:
-        heading += f". For newer ones, {_command(request, 'open', title, later[0].thread.number)}"
+        heading += f". For newer ones, {_command(request, 'open', title, later[0].stored.number)}"
     return [heading, *(wording.question(each, ago) for each in rest[:rows])]
 
 
 def _catch_up(threads: Threads, request: Request, key: ChannelKey, title: str) -> list[str]:
-    blank = Message(key.channel, "", request.speaker, "", request.time, origin=key.origin)
-    last, missed = threads.catch_up(replace(blank, account=request.account))
     start, rows = max(request.command.number or 1, 1) - 1, request.style.rows
-    if not (shown := missed[start : start + rows]):
-        return [f"Nothing {'more ' * bool(missed)}to catch up on in {title}."]
+    last, missed, total, gaps = catch_up(threads, request.asker(key.channel), start, rows + 1)
+    warning = [wording.not_heard(gaps, title)] if gaps and not start else []
+    if not missed:
+        return [f"Nothing {'more ' * bool(total)}to catch up on in {title}.", *warning]
     if last:
         since = f"since you last spoke, {ago(last.message.time)}"
-        heading = f"{count(len(missed), 'conversation')} in {title} {since}"
+        heading = f"{count(total, 'conversation')} in {title} {since}"
     else:
-        heading = f"I have not seen you speak in {title} lately, so here is the latest"
+        heading = f"I have not seen you speak in {title}, so here is the latest"
     heading += f". To read on, {request.style.prefix}thread NUMBER"
-    if missed[start + rows :]:
+    if missed[rows:]:
         heading += f"; for more of them, {_command(request, 'catchup', title, start + rows + 1)}"
-    return [heading, *(wording.missed(each, ago) for each in shown)]
+    return [heading, *warning, *(wording.missed(each, ago) for each in missed[:rows])]
 
 
 def _search(threads: Threads, request: Request, key: ChannelKey, title: str) -> list[str]:
     words = request.command.words
-    try:
-        hits = threads.search(key, words, request.style.rows + 1)
-    except InputError as error:
-        return [f"{str(error).capitalize()}."]
-    if not hits:
+    if not (hits := threads.search(key, words, request.style.rows + 1)):
         return [f"No message in {title} has all of those words."]
     heading = f"The latest matches in {title}. To read one, {request.style.prefix}thread NUMBER"
     shown = hits[: request.style.rows]

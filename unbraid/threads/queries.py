@@ -1,139 +1,185 @@
-"""The queries that people make about a channel. None gets slower as its history grows."""
+"""The queries that people make about threads. None slows as a thread or a channel grows."""
 
-from collections.abc import Collection, Iterable, Iterator
-from datetime import timedelta
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime, timedelta
 from itertools import islice
-from typing import NamedTuple
 
 from unbraid.config.threads import ThreadSettings
-from unbraid.core.message import ChannelKey, Message, StoredMessage
-from unbraid.questions import phrases
-from unbraid.storage import queries, search
+from unbraid.core.message import ChannelKey, StoredMessage
+from unbraid.core.presence import new_nick, says_left
+from unbraid.questions import model
+from unbraid.questions.summary import Summary
+from unbraid.storage import queries, search, thread_queries
+from unbraid.storage.database import AnyRow
+from unbraid.storage.derived.channel import END, ChannelView
+from unbraid.storage.derived.questions import read_case
 from unbraid.storage.store import Store
-from unbraid.threads.thread import Thread, group, same_person
+from unbraid.threads.thread import Hit, OpenQuestion, Outcome, Thread
 
-#: The most messages that a catch-up, or a search for open questions, reads.
-MAX_BACK = 5000
-#: A greeting this soon before a catch-up is ignored, since the asker has only just come back.
-_JUST_RETURNED = timedelta(minutes=10)
-
-
-class Question(NamedTuple):
-    thread: Thread
-    stored: StoredMessage
-    has_left: bool
-
-    def to_dict(self) -> dict[str, object]:
-        fields = {"question": self.stored.to_dict(), "has_left": self.has_left}
-        return self.thread.to_dict() | fields
-
-
-class Hit(NamedTuple):
-    thread: Thread
-    #: The thread's latest message that has all the words.
-    stored: StoredMessage
-
-    def to_dict(self) -> dict[str, object]:
-        return self.thread.to_dict() | {"match": self.stored.to_dict()}
-
-
-class Missed(NamedTuple):
-    thread: Thread
-    messages: list[StoredMessage]
-    is_theirs: bool
+#: This is before every message.
+EVER = datetime(1, 1, 2, tzinfo=UTC)
+_PAGE = 1000
 
 
 class Threads:
     def __init__(self, store: Store, settings: ThreadSettings) -> None:
-        self._database = store.database
-        self._ignored = frozenset(nick.casefold() for nick in settings.ignore)
+        self.database = store.database
+        #: The case-folded nicks that are treated as bots.
+        self.ignored = frozenset(nick.casefold() for nick in settings.ignore)
         self._open_for = timedelta(hours=settings.open_hours)
+        self._finished_after = timedelta(minutes=settings.finish_minutes)
 
-    def active(self, key: ChannelKey, limit: int, before: int | None = None) -> list[Thread]:
-        """Return conversations whose last message's number is under `before`, latest first."""
-        replies, end = queries.replies(self._database, key, before), before or 2**63
-        threads = (thread for thread, _ in self._threads_of(key, replies))
-        wanted = (t for t in threads if t.is_conversation and t.messages[-1].number < end)
-        return list(islice(wanted, limit))
+    def active(
+        self, key: ChannelKey, limit: int | None, before: int | None = None, after: int = 0
+    ) -> list[Thread]:
+        """Return conversations whose last messages are between two numbers, the latest first."""
+
+        def each_thread(before: int | None) -> Iterator[Thread]:
+            size = min(limit or _PAGE, _PAGE)
+            while rows := thread_queries.latest(self.database, key, size, before, after):
+                yield from self.conversations(rows)
+                before = rows[-1].last_number
+
+        return list(islice(each_thread(before), limit))
 
     def find(self, number: int) -> Thread | None:
         """Return a message's thread. The caller must check that the asker may see its channel."""
-        if (found := queries.by_number(self._database, number)) is None:
-            return None
-        return self._load(found.message.key, [found.link.thread]).get(found.link.thread)
+        found = queries.by_number(self.database, number)
+        return found and self.threads_of([found])[number]
+
+    def threads_of(self, found: Iterable[StoredMessage]) -> dict[int, Thread]:
+        """Return each message's thread, by the message's number."""
+        by_channel: dict[ChannelKey, list[StoredMessage]] = {}
+        for stored in found:
+            by_channel.setdefault(stored.message.key, []).append(stored)
+        threads: dict[int, Thread] = {}
+        for key, its in by_channel.items():
+            rows = thread_queries.named(self.database, key, {each.link.thread for each in its})
+            named = {row.thread: self._thread(row) for row in rows}
+            threads |= {each.number: named.get(each.link.thread) or _alone(each) for each in its}
+        return threads
+
+    def messages(self, thread: Thread, after: int = 0) -> Iterator[StoredMessage]:
+        """Yield a thread's shown messages, in order of arrival."""
+        size = 50
+        while page := queries.in_thread(self.database, thread.key, thread.id, after, size, True):
+            yield from page
+            after, size = page[-1].number, _PAGE
 
     def number_of(self, key: ChannelKey, message_id: str) -> int | None:
-        return queries.numbers_of(self._database, key, [message_id]).get(message_id)
+        return queries.numbers_of(self.database, key, [message_id]).get(message_id)
 
-    def open_questions(self, key: ChannelKey) -> list[Question]:
-        """Return unanswered questions from the channel's last `open_hours`, oldest first."""
-        recent = queries.latest(self._database, key, MAX_BACK, self._open_for)
-        return questions_in(recent, self._ignored)
+    def answer_of(self, thread: Thread) -> StoredMessage | None:
+        answer = thread.outcome and thread.outcome.answer
+        number = self.number_of(thread.key, answer) if answer else None
+        return queries.by_number(self.database, number) if number else None
+
+    def about(self, found: list[StoredMessage]) -> list[Thread]:
+        """Return each message's thread, which is described by the message if that is a question."""
+        rows = thread_queries.question_rows(self.database, (each.number for each in found))
+        outcomes, threads = {r.question: self._outcome(r) for r in rows}, self.threads_of(found)
+        return [
+            threads[each.number].about(each, outcome)
+            if (outcome := outcomes.get(each.number))
+            else threads[each.number]
+            for each in found
+        ]
+
+    def open_since(self, key: ChannelKey) -> datetime:
+        """Return the time that is `open_hours` before the channel's last message."""
+        return datetime.fromtimestamp(queries.last_clock(self.database, key), UTC) - self._open_for
+
+    def open_questions(
+        self, key: ChannelKey, since: datetime | None = None, after: int = 0
+    ) -> Iterator[OpenQuestion]:
+        """Yield the open questions that come after a number, oldest first, without repeats."""
+        start, seen = (since or self.open_since(key)).timestamp(), set()
+        while rows := thread_queries.open_questions(
+            self.database, key, start, after, _PAGE, answered_too=bool(self.ignored)
+        ):
+            after, outcomes = rows[-1].question, {row.question: self._outcome(row) for row in rows}
+            rows = [row for row in rows if (o := outcomes[row.question]) and o.status == "open"]
+            numbers = (number for row in rows for number in (row.question, row.last_line))
+            found = queries.by_numbers(self.database, numbers)
+            threads = self.threads_of(found[r.question] for r in rows if r.question in found)
+            for row in (row for row in rows if row.question in found):
+                stored = found[row.question]
+                thread = threads[row.question].about(stored, outcomes[row.question])
+                if (row.asker, thread.title) not in seen:
+                    seen.add((row.asker, thread.title))
+                    yield OpenQuestion(thread, stored, self._has_left(found.get(row.last_line)))
+
+    def has_open_before(self, key: ChannelKey, time: datetime) -> bool:
+        return thread_queries.has_open_before(self.database, key, time.timestamp())
 
     def search(
         self, key: ChannelKey, words: str, limit: int, before: int | None = None
     ) -> list[Hit]:
         """Return the threads in which a message has all the words, latest match first."""
-        found = self._threads_of(key, search.matches(self._database, key, words, before))
-        return [Hit(*each) for each in islice(found, limit)]
-
-    def catch_up(self, asker: Message) -> tuple[StoredMessage | None, list[Missed]]:
-        """Return the asker's last message and the conversations since: theirs, then the busiest."""
-        recent = queries.latest(self._database, asker.key, MAX_BACK)
-        theirs = (each for each in reversed(recent) if same_person(each.message, asker))
-        last = next((each for each in theirs if _counts_as_speaking(each.message, asker)), None)
-        since = last.number if last else 0
-        ids = {each.link.thread for each in recent if each.number > since and each.link.parent}
-        missed = [
-            Missed(thread, new, any(same_person(each.message, asker) for each in thread.spoken))
-            for thread in self._load(asker.key, ids).values()
-            if thread.is_conversation and (new := [m for m in thread.shown if m.number > since])
-        ]
-        if last:
-            return last, sorted(missed, key=lambda each: (not each.is_theirs, -len(each.messages)))
-        return None, sorted(missed, key=lambda each: -each.messages[-1].number)
-
-    def _threads_of(
-        self, key: ChannelKey, pages: Iterable[list[StoredMessage]]
-    ) -> Iterator[tuple[Thread, StoredMessage]]:
-        """Yield each thread once, with whichever of its messages comes first in the pages."""
-        seen: set[str] = set()
-        for page in pages:
-            firsts: dict[str, StoredMessage] = {}
+        firsts: dict[str, StoredMessage] = {}
+        for page in search.matches(self.database, key, words, before):
             for stored in page:
-                if stored.link.thread not in seen:
-                    firsts.setdefault(stored.link.thread, stored)
-            seen.update(firsts)
-            threads = self._load(key, firsts)
-            # A provisional link may have moved between the two reads, leaving its thread empty.
-            yield from ((threads[name], first) for name, first in firsts.items() if name in threads)
+                firsts.setdefault(stored.link.thread, stored)
+            if len(firsts) >= limit:
+                break
+        threads = self.threads_of(found := list(firsts.values())[:limit])
+        return [Hit(threads[each.number], each) for each in found]
 
-    def _load(self, key: ChannelKey, names: Iterable[str]) -> dict[str, Thread]:
-        return group(queries.in_threads(self._database, key, list(names)), self._ignored)
+    def conversations(self, rows: Iterable[AnyRow]) -> Iterator[Thread]:
+        """Convert rows of conversations, leaving out those that need an ignored nick to be one."""
+        for row in rows:
+            thread = self._thread(row)
+            others = len(row.participants) - len(thread.participants)
+            if (
+                not others
+                or thread.participants[1:]
+                or (thread.outcome and row.spoken - others > 1)
+            ):
+                yield thread
+
+    def _thread(self, row: AnyRow) -> Thread:
+        people = row.participants
+        return Thread(
+            *(ChannelKey(row.origin, row.channel), row.thread, row.number, row.last_number),
+            row.title,
+            [n for n in people if n.casefold() not in self.ignored] if self.ignored else people,
+            *(row.size, row.first_time, row.last_time),
+            datetime.now(UTC) - row.last_time >= self._finished_after,
+            self._outcome(row),
+        )
+
+    def _outcome(self, row: AnyRow) -> Outcome | None:
+        """The tables know no settings, so a question that an ignored nick answered is rejudged."""
+        if row.question is None or row.asker.casefold() in self.ignored:
+            return None
+        status, answer = row.status, row.answer
+        if thread_queries.is_answered_by(row, self.ignored) and (
+            question := queries.by_number(self.database, row.question)
+        ):
+            with self.database.reading() as connection:
+                case = read_case(ChannelView(connection, question.message.key, END), question)
+            kept = [m for m in case.evidence if m.message.speaker.casefold() not in self.ignored]
+            (verdict,) = model.judge([case._replace(evidence=kept)])
+            status, answer = verdict.status, verdict.answer and verdict.answer.message.id
+        return Outcome(row.question, row.id, status, answer, row.marked)
+
+    def _has_left(self, last_line: StoredMessage | None) -> bool:
+        """Whether the person with this last line has left, under that nick or a later one."""
+        while last_line and last_line.message.kind == "system":
+            if not (nick := new_nick(last_line.message)):
+                return says_left(last_line.message)
+            rows = self.database.read(
+                queries.last_line_of(nick, last_line.message.key, last_line.number)
+            )
+            last_line = queries.by_number(self.database, rows[0].seq) if rows else None
+        return False
 
 
-def questions_in(recent: list[StoredMessage], ignored: Collection[str] = ()) -> list[Question]:
-    """Find the open questions among a channel's latest messages, leaving out repeats."""
-    gone = _departures(recent)
-    questions: dict[tuple[str, str], Question] = {}
-    for thread in group(recent, ignored).values():
-        if question := thread.open_question:
-            asker = question.message.speaker
-            questions.setdefault((asker, thread.title), Question(thread, question, gone[asker]))
-    return list(questions.values())
-
-
-def _departures(recent: list[StoredMessage]) -> dict[str, bool]:
-    """Return whether each nick's last user has left, under that nick or a later one."""
-    gone: dict[str, bool] = {}
-    for message in (stored.message for stored in reversed(recent)):
-        event = message.text if message.kind == "system" else ""
-        renamed = phrases.new_nick(event)
-        has_left = gone.get(renamed, False) if renamed else phrases.says_left(event)
-        gone.setdefault(message.speaker, has_left)
-    return gone
-
-
-def _counts_as_speaking(message: Message, asker: Message) -> bool:
-    arriving = asker.time - message.time < _JUST_RETURNED and phrases.is_greeting(message.text)
-    return message.kind != "system" and not arriving
+def _alone(stored: StoredMessage) -> Thread:
+    """Describe a message whose thread has no row, such as a join."""
+    (summary := Summary.starting_at(stored)).add(stored)
+    message, people = stored.message, list(summary.participants)
+    return Thread(
+        *(message.key, stored.link.thread, stored.number, stored.number, summary.title, people),
+        *(summary.size, message.time, message.time, True, None),
+    )

@@ -1,112 +1,80 @@
-"""One thread, and what is derived from its messages: its title, participants and open question."""
+"""A thread and a question, as queries return them."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass
 from datetime import datetime
-from functools import cached_property
-from itertools import chain
+from typing import NamedTuple
 
-from unbraid.core.message import ChannelKey, Message, StoredMessage, iso
+from unbraid.core.message import ChannelKey, StoredMessage, iso
 from unbraid.questions import phrases
-from unbraid.questions.speech import looks_like_a_bot
-
-#: How many messages count as a thread's opening. People often say hello before they ask.
-_OPENING = 3
+from unbraid.questions.model import Status
 
 
-@dataclass(frozen=True)
-class Thread:
-    #: The messages are in order of arrival.
-    messages: list[StoredMessage]
-    #: The case-folded nicks that are treated as bots.
-    ignored: Collection[str] = ()
+class Outcome(NamedTuple):
+    """What has become of a question."""
 
-    @property
-    def key(self) -> ChannelKey:
-        return self.messages[0].message.key
+    #: The number and the id of the message that asks.
+    number: int
+    id: str
+    status: Status
+    #: The id of the message that answers.
+    answer: str | None
+    #: Whether a person set the status, and not the model.
+    marked: bool
 
-    @property
-    def number(self) -> int:
-        return self.messages[0].number
 
-    @cached_property
-    def shown(self) -> list[StoredMessage]:
-        """The messages to show: all but system lines and those that were deleted or erased."""
-        return [m for m in self.messages if m.message.text and m.message.kind != "system"]
-
-    @cached_property
-    def spoken(self) -> list[StoredMessage]:
-        """The shown messages that come from people, and not from bots."""
-        return [each for each in self.shown if not self._is_ignored(each.message.speaker)]
-
-    @property
-    def participants(self) -> list[str]:
-        return list(dict.fromkeys(each.message.speaker for each in self.spoken))
-
-    @property
-    def last_time(self) -> datetime:
-        return max(each.message.time for each in self.shown or self.messages)
-
-    @property
-    def is_conversation(self) -> bool:
-        """Whether people exchanged more than greetings, or one person asked and then said more."""
-        texts = [each.message.text for each in self.spoken]
-        if len(self.participants) > 1:
-            return not all(map(phrases.is_greeting, texts))
-        return len(texts) > 1 and any(map(phrases.asks_for_help, texts[:_OPENING]))
-
-    @cached_property
-    def key_message(self) -> StoredMessage:
-        """The message that best says what the thread is about."""
-        early = (self.spoken or self.shown or self.messages)[: 2 * _OPENING]
-        opening = [each for each in early[:_OPENING] if same_person(each.message, early[0].message)]
-        on_topic = (each for each in opening if phrases.states_topic(each.message.text))
-        substantial = (each for each in early if not phrases.is_small_talk(each.message.text))
-        return next(chain(on_topic, substantial, early))
-
-    @property
-    def title(self) -> str:
-        text = self.key_message.message.text
-        return phrases.as_title(phrases.without_addressee(text, self.participants))
-
-    @cached_property
-    def open_question(self) -> StoredMessage | None:
-        """The request for help that starts the thread, if nobody else has replied."""
-        if not self.spoken or (first := self.spoken[0]) != self.messages[0] or first.link.parent:
-            return None
-        # An erased message is not shown, but it still counts as someone else's reply.
-        others = [*self.spoken, *(each for each in self.messages if each.message.is_erased)]
-        if not all(same_person(first.message, each.message) for each in others):
-            return None
-        if phrases.says_solved(self.spoken[-1].message.text):
-            return None
-        asks = any(phrases.asks_for_help(each.message.text) for each in self.spoken[:_OPENING])
-        return self.key_message if asks else None
+class Thread(NamedTuple):
+    key: ChannelKey
+    #: Its id, which is its first message's id.
+    id: str
+    #: The numbers of its first and last messages.
+    number: int
+    last_number: int
+    title: str
+    participants: list[str]
+    size: int
+    first_time: datetime
+    last_time: datetime
+    finished: bool
+    #: That of its first question, if it has one.
+    outcome: Outcome | None
 
     def to_dict(self) -> dict[str, object]:
+        outcome = self.outcome
         return self.key._asdict() | {
             "number": self.number,
-            "thread": self.messages[0].link.thread,
+            "thread": self.id,
             "title": self.title,
             "participants": self.participants,
-            "size": len(self.shown),
+            "size": self.size,
+            "first_time": iso(self.first_time),
             "last_time": iso(self.last_time),
+            "finished": self.finished,
+            "question": outcome and outcome.id,
+            "status": outcome and outcome.status,
+            "answer": outcome and outcome.answer,
+            "marked": bool(outcome and outcome.marked),
         }
 
-    def _is_ignored(self, nick: str) -> bool:
-        return nick.casefold() in self.ignored or looks_like_a_bot(nick)
+    def about(self, question: StoredMessage, outcome: Outcome | None) -> "Thread":
+        """Describe the thread by one of its questions, which may be buried in other talk."""
+        text = phrases.without_addressee(question.message.text, self.participants)
+        return self._replace(title=phrases.as_title(text), outcome=outcome)
 
 
-def group(messages: Iterable[StoredMessage], ignored: Collection[str] = ()) -> dict[str, Thread]:
-    """Group one channel's messages into threads, by thread id."""
-    grouped = defaultdict(list)
-    for each in messages:
-        grouped[each.link.thread].append(each)
-    return {name: Thread(members, ignored) for name, members in grouped.items()}
+class OpenQuestion(NamedTuple):
+    thread: Thread
+    stored: StoredMessage
+    has_left: bool
+
+    def to_dict(self) -> dict[str, object]:
+        """Here `question` is the whole message, where a thread has only its id."""
+        fields = {"question": self.stored.to_dict(), "has_left": self.has_left}
+        return self.thread.to_dict() | fields
 
 
-def same_person(one: Message, other: Message) -> bool:
-    if one.account and other.account:
-        return one.account == other.account
-    return one.speaker.casefold() == other.speaker.casefold()
+class Hit(NamedTuple):
+    thread: Thread
+    #: The thread's latest message that has all the words.
+    stored: StoredMessage
+
+    def to_dict(self) -> dict[str, object]:
+        return self.thread.to_dict() | {"match": self.stored.to_dict()}

@@ -3,11 +3,13 @@
 from collections.abc import Callable
 from datetime import UTC, datetime
 
+from unbraid.core.delivery import Gap
 from unbraid.core.message import StoredMessage
 from unbraid.questions.phrases import as_title, shorten
 from unbraid.storage.search import words_of
-from unbraid.threads.queries import Hit, Missed, Question
-from unbraid.threads.thread import Thread
+from unbraid.threads.catch_up import Missed
+from unbraid.threads.stats import Stats
+from unbraid.threads.thread import Hit, OpenQuestion, Thread
 
 TimeFormat = Callable[[datetime], str]
 
@@ -34,15 +36,16 @@ def count(number: int, noun: str) -> str:
 
 
 def summary(thread: Thread, when: TimeFormat) -> str:
-    facts = f"{_people(thread)} · {count(len(thread.shown), 'message')} · {when(thread.last_time)}"
-    return f"[{thread.number}] {thread.title} — {facts}"
+    facts = f"{people(thread)} · {count(thread.size, 'message')} · {when(thread.last_time)}"
+    status = f" · {thread.outcome.status}" if thread.outcome else ""
+    return f"[{thread.number}] {thread.title} — {facts}{status}"
 
 
-def question(asked: Question, when: TimeFormat) -> str:
+def question(asked: OpenQuestion, when: TimeFormat) -> str:
     message = asked.stored.message
     who = message.speaker + " (has left)" * asked.has_left
     text = as_title(message.text, _MAX_QUOTE)
-    return f"[{asked.thread.number}] {who}, {when(message.time)}: {text}"
+    return f"[{asked.stored.number}] {who}, {when(message.time)}: {text}"
 
 
 def hit(found: Hit, words: str, when: TimeFormat) -> str:
@@ -60,10 +63,40 @@ def hit(found: Hit, words: str, when: TimeFormat) -> str:
 def missed(each: Missed, when: TimeFormat) -> str:
     """Summarise a thread under the number of the first missed message, to read on from there."""
     thread = each.thread
-    total = f" of {len(thread.shown)}" if each.messages != thread.shown else ""
-    whose = "yours: " * each.is_theirs
-    facts = f"{_people(thread)} · {len(each.messages)} new{total} · {when(thread.last_time)}"
-    return f"[{each.messages[0].number}] {whose}{thread.title} — {facts}"
+    if each.reason == "mention":
+        quote = shorten(said(each.first), _MAX_QUOTE)
+        return f"[{each.first.number}] mentions you, {when(each.first.message.time)}: {quote}"
+    total = f" of {thread.size}" if each.new != thread.size else ""
+    whose = "yours: " * (each.reason == "theirs")
+    facts = f"{people(thread)} · {each.new} new{total} · {when(thread.last_time)}"
+    return f"[{each.first.number}] {whose}{thread.title} — {facts}"
+
+
+def not_heard(gaps: list[Gap], title: str) -> str:
+    lengths = ((gap.end - (gap.start or gap.end)).total_seconds() for gap in gaps)
+    missing = f"{duration(sum(lengths))} in {count(len(gaps), 'gap')}"
+    latest = f"the latest ended {ago(gaps[-1].end)}: {gaps[-1].reason}"
+    return f"I missed part of that time in {title}, {missing}; {latest}."
+
+
+def statistics(stats: Stats) -> list[str]:
+    totals = f"{count(sum(stats.hours), 'message')}, {count(stats.questions, 'question')}"
+    lines = [f"{dated(stats.start)} to {dated(stats.end)}: {totals}"]
+    if stats.questions:
+        shares = f"{stats.answered_share:.0%} answered, {stats.solved_share:.0%} solved"
+        lines.append(f"  {shares}, {stats.statuses['open']:,} still open")
+    if stats.median_wait is not None:
+        lines.append(f"  Median time to a first answer: {duration(stats.median_wait)}")
+    lines.append(f"  Busiest hours (UTC): {', '.join(f'{h:02}:00' for h in stats.busy_hours)}")
+    if stats.helpers:
+        lines.append(f"  Most answers: {', '.join(f'{n} ({c:,})' for n, c in stats.helpers[:5])}")
+    return lines
+
+
+def duration(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.0f} h"
 
 
 def said(stored: StoredMessage) -> str:
@@ -72,7 +105,7 @@ def said(stored: StoredMessage) -> str:
     return f"{who} {' '.join(message.text.split())}"
 
 
-def _people(thread: Thread) -> str:
-    names = thread.participants or [stored.message.speaker for stored in thread.shown[:1]]
+def people(thread: Thread) -> str:
+    names = thread.participants or ["a bot"]
     others = len(names) - _MAX_NAMES
     return ", ".join(names[:_MAX_NAMES]) + (f" +{others}" if others > 0 else "")

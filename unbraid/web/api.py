@@ -8,18 +8,21 @@ from typing import Annotated, Any, TypeAlias
 
 from fastapi import APIRouter, Depends, Header, HTTPException, Path, Query, Request, Response
 from msgspec.structs import replace
+from pydantic import AfterValidator
 from sse_starlette import EventSourceResponse
 from starlette.concurrency import run_in_threadpool
 
 from unbraid.connectors.http import ORIGIN
 from unbraid.core.errors import InputError
-from unbraid.core.message import MAX_NAME, ChannelKey, Message
+from unbraid.core.message import MAX_NAME, ChannelKey, Message, as_utc
 from unbraid.formats.payload import PAYLOAD_SCHEMA, parse_message
 from unbraid.storage.changes import Cursor
 from unbraid.storage.corrections import set_parent
+from unbraid.storage.marks import Mark
 from unbraid.storage.search import MAX_CHARACTERS
+from unbraid.threads.period import Period
 from unbraid.web import schemas
-from unbraid.web.events import MAX_STREAMS, Events
+from unbraid.web.events import MAX_STREAMS, Events, Subject
 from unbraid.web.reader import Json, Reader
 from unbraid.web.schemas import MAX_NUMBER
 
@@ -32,6 +35,7 @@ _CURSOR = r"^[0-9]{1,15}(\.[0-9]{1,15})?$"
 _Number = Annotated[int, Path(ge=1, le=MAX_NUMBER, description="The number of any message.")]
 _Before = Annotated[int | None, Query(ge=1, le=MAX_NUMBER)]
 _After = Annotated[int | None, Query(ge=0, le=MAX_NUMBER)]
+_Time = Annotated[datetime | None, AfterValidator(lambda time: time and as_utc(time))]
 _MessageLimit = Annotated[int, Query(ge=1, le=1000)]
 _ThreadLimit = Annotated[int, Query(ge=1, le=100)]
 # OpenAPI for the bodies that FastAPI does not parse or write itself.
@@ -51,7 +55,13 @@ def router(reader: Reader, events: Events, submit: Submit | None) -> APIRouter:
     ) -> ChannelKey:
         return reader.key(channel, origin)
 
+    def channel_keys(
+        channel: Annotated[str | None, _NAME] = None, origin: Annotated[str | None, _NAME] = None
+    ) -> list[ChannelKey]:
+        return reader.keys(channel, origin)
+
     InChannel: TypeAlias = Annotated[ChannelKey, Depends(channel_key)]
+    InChannels: TypeAlias = Annotated[list[ChannelKey], Depends(channel_keys)]
 
     @api.get("/channels", response_model=schemas.Channels)
     def list_channels() -> Json:
@@ -102,8 +112,28 @@ def router(reader: Reader, events: Events, submit: Submit | None) -> APIRouter:
         return reader.thread(number, limit, after or 0)
 
     @api.get("/questions", response_model=schemas.Questions)
-    def list_open_questions(key: InChannel) -> Json:
-        return reader.questions(key)
+    def list_open_questions(
+        key: InChannel, since: _Time = None, limit: _MessageLimit = 1000, after: _After = None
+    ) -> Json:
+        """List open questions, oldest first: those `since` a time, or of the last `open_hours`."""
+        return reader.questions(key, since, limit, after or 0)
+
+    @api.put("/threads/{number}/status", response_model=schemas.Thread)
+    def mark(number: _Number, mark: schemas.Mark) -> Json:
+        """Set the status or the answer of this message's question. It overrides the model."""
+        return reader.mark(number, Mark(mark.status, mark.answer))
+
+    @api.delete("/threads/{number}/status", response_model=schemas.Thread)
+    def unmark(number: _Number) -> Json:
+        """Let the model judge this message's question again."""
+        return reader.mark(number, None)
+
+    @api.get("/stats", response_model=schemas.Stats)
+    def get_stats(
+        keys: InChannels, by: Period = Period.ALL, since: _Time = None, until: _Time = None
+    ) -> Json:
+        """Give statistics for each period of one channel, or of all."""
+        return reader.stats(keys, by, since, until)
 
     @api.get("/search", response_model=schemas.Hits)
     def search(
@@ -122,15 +152,16 @@ def router(reader: Reader, events: Events, submit: Submit | None) -> APIRouter:
         cursor: Annotated[str | None, Query(pattern=_CURSOR)] = None,
         last_event_id: Annotated[str | None, Header(pattern=_CURSOR)] = None,
         follow: bool = True,
+        of: Subject = Subject.MESSAGES,
     ) -> EventSourceResponse:
-        """Stream each Message as it is linked or changed: from now, or a cursor (0 for all)."""
+        """Stream changed Messages, events `of` threads, or all: from now, or a cursor (0: all)."""
         if events.streams >= MAX_STREAMS:
             raise HTTPException(429, f"there are {MAX_STREAMS} streams already")
         now = reader.cursor()
         start = Cursor(*map(int, (last_event_id or cursor or now).split(".")))
         if start.change > int(now):
             raise HTTPException(409, "that cursor is from another database, or predates a restore")
-        return EventSourceResponse(events.stream(start, origin, channel, follow), sep="\n")
+        return EventSourceResponse(events.stream(start, origin, channel, of, follow), sep="\n")
 
     return api
 

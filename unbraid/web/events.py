@@ -3,6 +3,7 @@
 import asyncio
 import json
 from collections.abc import AsyncIterator
+from enum import StrEnum
 from time import monotonic
 
 from sse_starlette import ServerSentEvent
@@ -17,6 +18,12 @@ MAX_STREAMS = 100
 _BATCH, _POLL_INTERVAL = 500, 0.1
 
 
+class Subject(StrEnum):
+    MESSAGES = "messages"
+    THREADS = "threads"
+    ALL = "all"
+
+
 class Events:
     def __init__(self, reader: Reader) -> None:
         self.streams = 0
@@ -25,7 +32,7 @@ class Events:
         self._latest, self._polled = 0, 0.0
 
     async def stream(
-        self, cursor: Cursor, origin: str | None, channel: str | None, follow: bool
+        self, cursor: Cursor, origin: str | None, channel: str | None, of: Subject, follow: bool
     ) -> AsyncIterator[bytes]:
         """Ends on a storage error or at shutdown. The client then resumes from its last id."""
         self.streams += 1
@@ -33,12 +40,10 @@ class Events:
             yield ServerSentEvent(retry=1000, sep="\n").encode()
             newest = await run_in_threadpool(latest, self._reader.database)
             while not self.is_closing:
-                page = await run_in_threadpool(
-                    self._reader.changes, cursor, origin, channel, _BATCH
-                )
+                page = await run_in_threadpool(self._page, cursor, origin, channel, of)
                 if page:
                     cursor = page[-1][0]
-                    yield b"".join(_event(*each) for each in page)
+                    yield b"".join(event for _, event in page)
                 if len(page) == _BATCH:
                     continue
                 if not follow:
@@ -52,6 +57,20 @@ class Events:
         finally:
             self.streams -= 1
 
+    def _page(
+        self, cursor: Cursor, origin: str | None, channel: str | None, of: Subject
+    ) -> list[tuple[Cursor, bytes]]:
+        # A commit between the two queries must not put the cursor past what the first one missed.
+        newest, page = latest(self._reader.database), []
+        if of is not Subject.THREADS:
+            for place, message in self._reader.changes(cursor, origin, channel, _BATCH):
+                fields = Message.model_validate(message).model_dump(mode="json")
+                page.append((place, _encode(place, fields)))
+        if of is not Subject.MESSAGES:
+            for place, event in self._reader.events(cursor, origin, channel, _BATCH):
+                page.append((place, _encode(place, event, event["event"]) if event else b""))
+        return sorted(each for each in page if each[0].change <= newest)[:_BATCH]
+
     async def _poll(self) -> int:
         """Return the latest change number. All waiting streams share one query for it."""
         await asyncio.sleep(_POLL_INTERVAL)
@@ -61,7 +80,7 @@ class Events:
         return self._latest
 
 
-def _event(cursor: Cursor, message: Json) -> bytes:
+def _encode(cursor: Cursor, fields: Json, name: str | None = None) -> bytes:
     # The JSON is ASCII, since some clients treat characters such as U+2028 as line breaks.
-    data = json.dumps(Message.model_validate(message).model_dump(mode="json"))
-    return ServerSentEvent(data, id=f"{cursor.change}.{cursor.seq}", sep="\n").encode()
+    place = f"{cursor.change}.{cursor.seq}"
+    return ServerSentEvent(json.dumps(fields), event=name, id=place, sep="\n").encode()

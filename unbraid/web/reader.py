@@ -1,16 +1,21 @@
-"""Reads the database, and returns the API's JSON shapes. Every method blocks."""
+"""Queries the database, and returns the API's JSON shapes. Every method blocks."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
+from itertools import islice
 from typing import Any
 
 from unbraid.config.threads import ThreadSettings
 from unbraid.core.errors import InputError, NotFoundError
 from unbraid.core.message import ChannelKey, StoredMessage
-from unbraid.storage import changes, queries
+from unbraid.storage import changes, events, marks, queries
+from unbraid.storage.changes import Cursor
 from unbraid.storage.store import Store
+from unbraid.threads.events import describe_event
+from unbraid.threads.period import Period
 from unbraid.threads.queries import Threads
+from unbraid.threads.stats import stats_of
 
 Json = dict[str, Any]
 
@@ -35,6 +40,12 @@ class Reader:
             raise NotFoundError("no such channel")
         return keys[0]
 
+    def keys(self, channel: str | None, origin: str | None) -> list[ChannelKey]:
+        """Return the one channel that is named, or else all of an origin's, or else all."""
+        if channel is not None:
+            return [self.key(channel, origin)]
+        return [key for key in self._store.channels() if origin in (None, key.origin)]
+
     def messages(
         self,
         key: ChannelKey,
@@ -56,20 +67,37 @@ class Reader:
 
     def threads(self, key: ChannelKey, limit: int, before: int | None) -> Json:
         found = self._threads.active(key, limit + 1, before)
-        next_page = found[limit - 1].messages[-1].number if found[limit:] else None
+        next_page = found[limit - 1].last_number if found[limit:] else None
         return {"threads": [each.to_dict() for each in found[:limit]], "next": next_page}
 
     def thread(self, number: int, limit: int, after: int) -> Json:
         cursor = self.cursor()
         if (thread := self._threads.find(number)) is None:
             raise NotFoundError(f"no message {number}")
-        page = [stored for stored in thread.messages if stored.number > after][:limit]
+        page = queries.in_thread(self.database, thread.key, thread.id, after, limit)
         return thread.to_dict() | {"messages": self._described(page), "cursor": cursor}
 
-    def questions(self, key: ChannelKey) -> Json:
-        found = self._threads.open_questions(key)
-        asked = zip(found, self._described([each.stored for each in found]), strict=True)
-        return {"questions": [each.to_dict() | {"question": stored} for each, stored in asked]}
+    def questions(self, key: ChannelKey, since: datetime | None, limit: int, after: int) -> Json:
+        since = since or self._threads.open_since(key)
+        found = list(islice(self._threads.open_questions(key, since, after), limit + 1))
+        asked = zip(found, self._described([each.stored for each in found[:limit]]), strict=False)
+        return {
+            "questions": [each.to_dict() | {"question": stored} for each, stored in asked],
+            "next": found[limit - 1].stored.number if found[limit:] else None,
+            "since": since,
+            "has_older": self._threads.has_open_before(key, since),
+        }
+
+    def mark(self, number: int, mark: marks.Mark | None) -> Json:
+        question = marks.set_mark(self.database, number, mark)
+        found = list(queries.by_numbers(self.database, [question]).values())
+        return self._threads.about(found)[0].to_dict()
+
+    def stats(
+        self, keys: list[ChannelKey], by: Period, since: datetime | None, until: datetime | None
+    ) -> Json:
+        periods = (each for key in keys for each in stats_of(self._threads, key, by, since, until))
+        return {"periods": [each.to_dict() for each in periods]}
 
     def search(self, key: ChannelKey, words: str, limit: int, before: int | None) -> Json:
         found = self._threads.search(key, words, limit + 1, before)
@@ -82,11 +110,17 @@ class Reader:
         return str(changes.latest(self.database))
 
     def changes(
-        self, cursor: changes.Cursor, origin: str | None, channel: str | None, limit: int
-    ) -> list[tuple[changes.Cursor, Json]]:
+        self, cursor: Cursor, origin: str | None, channel: str | None, limit: int
+    ) -> list[tuple[Cursor, Json]]:
         found = changes.since(self.database, cursor, origin, channel, limit)
         described = self._described([stored for _, stored in found])
         return [(place, each) for (place, _), each in zip(found, described, strict=True)]
+
+    def events(
+        self, cursor: Cursor, origin: str | None, channel: str | None, limit: int
+    ) -> list[tuple[Cursor, Json | None]]:
+        found = events.since(self.database, cursor, origin, channel, limit)
+        return [(place, describe_event(self._threads, event)) for place, event in found]
 
     def _described(self, found: Sequence[StoredMessage]) -> list[Json]:
         wanted: defaultdict[ChannelKey, set[str]] = defaultdict(set)

@@ -6,6 +6,7 @@ from typing import Annotated
 from pydantic import BaseModel, ConfigDict, Field
 
 from unbraid.core.message import Kind
+from unbraid.questions.model import Status
 
 MAX_NUMBER = 2**53  # the largest integer up to which JavaScript is exact
 
@@ -42,16 +43,25 @@ class Message(Place):
     final: bool
 
 
-class Thread(Place):
+class _AnyThread(Place):
     number: int = Field(description="The number of the thread's first message.")
     thread: str
     title: str
     participants: list[str]
     size: int
+    first_time: datetime
     last_time: datetime
+    finished: bool = Field(description="Whether it has been silent for `threads.finish_minutes`.")
+    status: Status | None = Field(description="Null if there is no question.")
+    answer: str | None = Field(description="The id of the message that answers.")
+    marked: bool = Field(description="Whether a person set the status.")
 
 
-class Question(Thread):
+class Thread(_AnyThread):
+    question: str | None = Field(description="The id of the message that asks.")
+
+
+class Question(_AnyThread):
     question: Message
     has_left: bool
 
@@ -86,6 +96,41 @@ class Hits(BaseModel):
 
 class Questions(BaseModel):
     questions: list[Question]
+    next: int | None = Field(description="`after` for the next page; null at the end.")
+    since: datetime = Field(description="Questions from before this time are left out.")
+    has_older: bool = Field(description="Whether any of those is open.")
+
+
+class Helper(BaseModel):
+    name: str
+    answers: int
+
+
+class PeriodStats(Place):
+    start: datetime
+    end: datetime
+    messages: int
+    questions: int
+    open: int
+    answered: int
+    solved: int
+    answered_share: float | None = Field(description="It includes the solved questions.")
+    solved_share: float | None
+    median_seconds_to_answer: float | None
+    messages_by_hour: list[int] = Field(description="For each hour of the day, in UTC.")
+    busy_hours: list[int]
+    helpers: list[Helper]
+
+
+class Stats(BaseModel):
+    periods: list[PeriodStats]
+
+
+class Mark(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+    status: Status | None = Field("solved", description="Null says that it is not a question.")
+    answer: int | None = Field(None, ge=1, le=MAX_NUMBER, description="The answer's number.")
 
 
 class Correction(BaseModel):

@@ -15,7 +15,7 @@ from unbraid.connectors.contract import Answer
 from unbraid.connectors.irc import IrcSettings
 from unbraid.connectors.irc.channels import Channel, Channels
 from unbraid.core.command import Command, ReplyStyle, Request, parse_command
-from unbraid.core.message import UNPRINTABLE
+from unbraid.core.message import UNPRINTABLE, Message
 
 #: How many commands may wait for an answer, per nick and in total. Any more are dropped.
 MAX_PER_NICK, MAX_TOTAL = 3, 40
@@ -42,14 +42,28 @@ class CommandHandler:
     ) -> None:
         self._origin, self._prefix = settings.origin, settings.command_prefix
         self._channels, self._answer, self._send = channels, answer, send
+        self._style = ReplyStyle(self._prefix, rows=5, page=8)
         self._limiter = AsyncLimiter(_BURST, _BURST * settings.line_interval)
         self._askers: dict[str, deque[_PendingCommand]] = {}
         self._has_commands = asyncio.Event()
 
-    def recognise(self, text: str, in_private: bool) -> Command | None:
-        if self._prefix and (in_private or text.startswith(self._prefix)):
+    def recognise(self, text: str, in_private: bool, our_nick: str) -> Command | None:
+        """A command has the prefix, or is addressed to the bot as in "unbraid: help"."""
+        (first, _, rest), fold = text.partition(" "), self._channels.fold
+        to_us = first.endswith((":", ",")) and fold(first[:-1].lstrip("@")) == fold(our_nick)
+        text = rest.strip() if to_us else text
+        if self._prefix and (in_private or to_us or text.startswith(self._prefix)):
             return parse_command(text.removeprefix(self._prefix))
         return None
+
+    def tell(self, asked: Message, lines: list[str]) -> None:
+        """Queue lines that answer no command. Like an answer, they go only to a present member."""
+        here, member = self._channels.get(asked.channel), self._channels.fold(asked.speaker)
+        channels = self._allowed_channels(member, None, here) if here else {}
+        if channels and self._prefix:
+            who = asked.speaker, asked.account, asked.time
+            request = Request(Command("similar"), self._origin, channels, *who, self._style)
+            self._queue(member, _PendingCommand(request, deque(lines)))
 
     def take(
         self, command: Command, nick: str, account: str | None, here: Channel | None, time: datetime
@@ -58,14 +72,8 @@ class CommandHandler:
         channels = self._allowed_channels(member, command.channel, here)
         if not channels and (search := command.as_plain_search()):
             command, channels = search, self._allowed_channels(member, None, here)
-        style = ReplyStyle(self._prefix, rows=5, page=8)
-        request = Request(command, self._origin, channels, nick, account, time, style)
-
-        queue, total = self._askers.get(member, ()), sum(map(len, self._askers.values()))
-        is_urgent = command.verb == "forgetme" and all(e.request.command != command for e in queue)
-        if (len(queue) < MAX_PER_NICK and total < MAX_TOTAL) or (is_urgent and total < _MAX_URGENT):
-            self._askers.setdefault(member, deque()).append(_PendingCommand(request))
-            self._has_commands.set()
+        request = Request(command, self._origin, channels, nick, account, time, self._style)
+        self._queue(member, _PendingCommand(request))
 
     def drop_answers(self, nick: str) -> None:
         """Send no more answers to a nick that was given up, since somebody else may take it."""
@@ -82,6 +90,14 @@ class CommandHandler:
                         queue.popleft()
                     if not queue:
                         del self._askers[member]
+
+    def _queue(self, member: str, pending: _PendingCommand) -> None:
+        queue, total = self._askers.get(member, ()), sum(map(len, self._askers.values()))
+        command = pending.request.command
+        is_urgent = command.verb == "forgetme" and all(e.request.command != command for e in queue)
+        if (len(queue) < MAX_PER_NICK and total < MAX_TOTAL) or (is_urgent and total < _MAX_URGENT):
+            self._askers.setdefault(member, deque()).append(pending)
+            self._has_commands.set()
 
     def _allowed_channels(
         self, member: str, named: str | None, here: Channel | None

@@ -18,6 +18,7 @@ from unbraid.connectors.irc.listener import Listener
 from unbraid.connectors.irc.registration import Login, Registration
 from unbraid.connectors.tls import tls_context, untrusted
 from unbraid.core.errors import InputError
+from unbraid.core.message import Message
 
 _CONNECT_TIMEOUT = 30.0
 _REGISTER_TIMEOUT = 90.0
@@ -49,6 +50,10 @@ class IrcConnector(Connector):
     def is_listening(self, channel: str) -> bool:
         state = self._channels.get(self._names.get(channel, channel))
         return state is not None and state.joined
+
+    async def tell(self, asked: Message, lines: list[str]) -> None:
+        if self._session and self._session.commands:
+            self._session.commands.tell(asked, lines)
 
     async def run(self, daemon: Daemon) -> None:
         session = self._session = _Session(self._settings, self._login, self._channels, daemon)
@@ -100,6 +105,7 @@ class _Session:
         self._channels = channels
         self._daemon = daemon
         self.registration = Registration(self.connection.send, settings.nick, login)
+        self.commands: CommandHandler | None = None
         self._listener: Listener | None = None
         self._answering: asyncio.Task[None] | None = None
         self._close_reason = "the server closed the connection"
@@ -157,7 +163,7 @@ class _Session:
             self.registration.handle(line)
             if self.registration.done and self._daemon is not None:
                 nick = self.registration.nick
-                commands = CommandHandler(
+                self.commands = commands = CommandHandler(
                     self._settings, self._channels, self._daemon.answer, self.connection.send
                 )
                 self._answering = asyncio.create_task(commands.run())

@@ -73,7 +73,7 @@ class Listener:
     def _handle_command(self, line: Line) -> bool:
         """Return whether the line is a command rather than chat, and queue it unless it is old."""
         channel, in_private = self._channels.get(line.argument(0)), self._is_us(line.argument(0))
-        command = self._commands.recognise(plain(line.argument(1)), in_private)
+        command = self._commands.recognise(plain(line.argument(1)), in_private, self.nick)
         time = _time(line.tags.get("time", ""))
         if command and (channel or in_private) and time >= self._joined_at and _is_nick(line.nick):
             self._commands.take(command, line.nick, _as_id(line.tags.get("account")), channel, time)

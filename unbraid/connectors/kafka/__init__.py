@@ -21,6 +21,7 @@ class KafkaSettings(TlsSettings):
     group: str = Field("unbraid", min_length=1, max_length=190)
     instance: str | None = Field(None, min_length=1)
     output_topic: _Topic | None = None
+    events_topic: _Topic | None = None
     fields: Fields = Fields()
     sasl_user: str | None = None
     sasl_password_env: str = "KAFKA_SASL_PASSWORD"
@@ -40,4 +41,6 @@ class KafkaSettings(TlsSettings):
         self.fields.check_envelope(("$topic", "$key", "$offset", "$timestamp"))
         if self.output_topic in self.topics:
             raise ValueError("output_topic cannot be one of the topics that are read")
+        if self.events_topic and self.events_topic in (*self.topics, self.output_topic):
+            raise ValueError("events_topic cannot be output_topic, or a topic that is read")
         return self

@@ -25,7 +25,9 @@ class KafkaConnector(Connector):
         self.is_shared = True
         self._settings = settings
         self._cluster = Cluster(settings)
-        self._topics = [*settings.topics, *filter(None, [settings.output_topic])]
+        self.publishes_events = settings.events_topic is not None
+        self._outputs = settings.output_topic, settings.events_topic
+        self._topics = [*settings.topics, *filter(None, self._outputs)]
         self._member: Member | None = None
 
     def is_connected(self) -> bool:
@@ -63,10 +65,10 @@ class KafkaConnector(Connector):
         async with AsyncExitStack() as stack:
             await stack.enter_async_context(cluster.started(consumer))
             jobs = [member.consume, member.probe_broker]
-            if topic := settings.output_topic:
+            if any(self._outputs):
                 producer = AIOKafkaProducer(**cluster.options, acks="all")
                 await stack.enter_async_context(cluster.started(producer))
-                jobs.append(lambda: _publish(producer, topic, daemon.outbox))
+                jobs.append(lambda: _publish(producer, settings, daemon.outbox))
             self.was_accepted, self._member = True, member
             tasks = [asyncio.create_task(job()) for job in jobs]
             try:
@@ -79,20 +81,22 @@ class KafkaConnector(Connector):
             raise (not ended.cancelled() and ended.exception()) or ConnectionError("interrupted")
 
 
-async def _publish(producer: AIOKafkaProducer, topic: str, outbox: Outbox) -> None:
-    """Publish each assignment at least once: it leaves the outbox only after the broker has it."""
+async def _publish(producer: AIOKafkaProducer, settings: KafkaSettings, outbox: Outbox) -> None:
+    """Publish each record at least once: it leaves the outbox only after the broker has it."""
     while True:
-        unsent = await outbox.unsent(_BATCH)
+        records: dict[int, tuple[str, str, object]] = {}
+        if topic := settings.output_topic:
+            for number, each in (await outbox.unsent(_BATCH)).items():
+                records[number] = topic, each.message.channel, each.to_dict()
+        if topic := settings.events_topic:
+            for number, event in (await outbox.unsent_events(_BATCH)).items():
+                records[number] = topic, event["thread"]["channel"], event
         receipts = [
-            await producer.send(
-                topic,
-                json.dumps(each.to_dict(), ensure_ascii=False).encode(),
-                each.message.channel.encode(),
-            )
-            for each in unsent.values()
+            await producer.send(topic, json.dumps(value, ensure_ascii=False).encode(), key.encode())
+            for topic, key, value in records.values()
         ]
         await asyncio.gather(*receipts)
-        if unsent:
-            await outbox.mark_sent(unsent.keys())
-        if len(unsent) < _BATCH:
+        if records:
+            await outbox.mark_sent(records.keys())
+        if len(records) < _BATCH:
             await asyncio.sleep(_OUTBOX_POLL_INTERVAL)

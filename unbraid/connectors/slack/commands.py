@@ -11,13 +11,19 @@ from slack_sdk.webhook.async_client import AsyncWebhookClient
 
 from unbraid.connectors.contract import APOLOGY, Answer
 from unbraid.connectors.slack.api import Api, DeniedError, Json
-from unbraid.core.command import Command, ReplyStyle, Request, parse_command
+from unbraid.core.command import PRIVACY_VERBS, Command, ReplyStyle, Request, parse_command
 
 MAX_WAITING = 40
 _MAX_LINE = 400
 _CHANNEL_LINK = re.compile(r"<#(\w+)(?:\|[^>]*)?>")
 
 log = structlog.get_logger()
+
+
+def as_text(lines: list[str]) -> str:
+    """Escaped, and sent with `mrkdwn` off, quoted chat cannot notify anyone or look like a link."""
+    cut = (line[:_MAX_LINE] + "…" * (len(line) > _MAX_LINE) for line in lines)
+    return html.escape("\n".join(cut), quote=False)
 
 
 class CommandHandler:
@@ -41,15 +47,8 @@ class CommandHandler:
         except OSError as error:
             log.warning("cannot answer", origin=self._origin, reason=str(error))
             lines = [APOLOGY]
-        cut = (line[:_MAX_LINE] + "…" * (len(line) > _MAX_LINE) for line in lines)
-        reply = {
-            "response_type": "ephemeral",
-            "replace_original": False,
-            # Escaped and unformatted, quoted chat cannot notify anyone or look like a link.
-            "text": html.escape("\n".join(cut), quote=False),
-            "mrkdwn": False,
-            "unfurl_links": False,
-        }
+        reply = {"response_type": "ephemeral", "replace_original": False, "unfurl_links": False}
+        reply |= {"text": as_text(lines), "mrkdwn": False}
         try:
             await AsyncWebhookClient(body["response_url"]).send_dict(reply)
         except (aiohttp.ClientError, TimeoutError) as error:  # its text can hold the secret URL
@@ -65,7 +64,7 @@ class CommandHandler:
             user, here = body["user"]["id"], body["channel"]["id"]
             message_id = body["message"]["ts"]
         channels = {}
-        if command.verb not in ("help", "forgetme"):
+        if command.verb not in ("help", *PRIVACY_VERBS):
             channels = await self._allowed_channels(user, command.channel or f"#{here}")
         if not channels and (search := command.as_plain_search()):
             command, channels = search, await self._allowed_channels(user, f"#{here}")

@@ -11,12 +11,12 @@ import structlog
 from unbraid.connectors.contract import Connector, Daemon
 from unbraid.connectors.slack import SlackSettings
 from unbraid.connectors.slack.api import Api, DeniedError, Json
-from unbraid.connectors.slack.commands import CommandHandler
+from unbraid.connectors.slack.commands import CommandHandler, as_text
 from unbraid.connectors.slack.history import History
 from unbraid.connectors.slack.socket import listening
 from unbraid.connectors.slack.translation import Translator
 from unbraid.core.delivery import Delivery, Gap
-from unbraid.core.message import ChannelKey
+from unbraid.core.message import ChannelKey, Message
 
 #: Slack cannot be paused. If more events than this wait, we disconnect and catch up from history.
 MAX_WAITING_EVENTS = 5000
@@ -37,6 +37,11 @@ class SlackConnector(Connector):
 
     def is_listening(self, channel: str) -> bool:
         return self._session is not None and self._session.is_listening(channel)
+
+    async def tell(self, asked: Message, lines: list[str]) -> None:
+        if asked.account:
+            to = {"channel": asked.channel, "user": asked.account}
+            await self._bot.call("chat.postEphemeral", **to, text=as_text(lines), mrkdwn="false")
 
     async def check(self) -> str:
         team = (await self._bot.call("auth.test")).get("team")

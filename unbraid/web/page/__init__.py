@@ -3,19 +3,22 @@
 import base64
 import hashlib
 import json
-from collections import defaultdict
 from collections.abc import Iterable
 from importlib.resources import files
 from string import Template
+from tempfile import TemporaryDirectory
 from typing import TextIO
 
+from unbraid.config.threads import ThreadSettings
 from unbraid.core.errors import InputError
-from unbraid.core.message import Assignment, ChannelKey, StoredMessage
-from unbraid.threads.queries import questions_in
-from unbraid.threads.thread import group
+from unbraid.core.message import Assignment, ChannelKey
+from unbraid.storage.queries import page
+from unbraid.storage.store import Store
+from unbraid.threads.queries import EVER, Threads
 
 #: The most messages in a standalone page, since the browser must hold them all in memory.
 MAX_MESSAGES = 200_000
+_BATCH = 500
 _SCRIPTS = ("sources.js", "parts.js", "transcript.js", "app.js")
 
 
@@ -33,33 +36,42 @@ def render(log: object = None) -> str:
 
 
 def write_standalone(assignments: Iterable[Assignment], out: TextIO) -> None:
-    channels: defaultdict[ChannelKey, list[StoredMessage]] = defaultdict(list)
+    taken: list[Assignment] = []
     try:
-        for number, each in enumerate(assignments, 1):
-            if number > MAX_MESSAGES:
+        for each in assignments:
+            if len(taken) == MAX_MESSAGES:
                 raise InputError(
                     f"one page holds up to {MAX_MESSAGES:,} messages; for more, use --db and "
                     "'unbraid serve'"
                 )
-            channels[each.message.key].append(StoredMessage(number, each))
+            taken.append(each)
     finally:  # The messages before a bad line are still written.
-        out.write(render([_channel(key, messages) for key, messages in channels.items()]))
+        out.write(render(_channels(taken)))
 
 
-def _channel(key: ChannelKey, messages: list[StoredMessage]) -> dict[str, object]:
-    threads = group(messages)
-    latest_first = sorted(threads.values(), key=lambda thread: -thread.messages[-1].number)
+def _channels(assignments: list[Assignment]) -> list[dict[str, object]]:
+    """Find the threads and questions as the server would, by way of a temporary database."""
+    with TemporaryDirectory() as folder, Store(f"{folder}/page.db") as store:
+        for start in range(0, len(assignments), _BATCH):
+            store.add(assignments[start : start + _BATCH])
+        queries = Threads(store, ThreadSettings())
+        keys = dict.fromkeys(each.message.key for each in assignments)
+        return [_channel(queries, key) for key in keys]
+
+
+def _channel(queries: Threads, key: ChannelKey) -> dict[str, object]:
+    messages = page(queries.database, key, MAX_MESSAGES, None, 0)
+    thread_of = queries.threads_of(messages)
+    latest_first = {thread.id: thread for thread in reversed(thread_of.values()) if thread.size}
+    conversations = {thread.id for thread in queries.active(key, None)}
     return key._asdict() | {
         "title": key.channel,
-        "messages": [
-            m.to_dict() | {"thread_number": threads[m.link.thread].number} for m in messages
-        ],
+        "messages": [m.to_dict() | {"thread_number": thread_of[m.number].number} for m in messages],
         "threads": [
-            each.to_dict() | {"is_conversation": each.is_conversation}
-            for each in latest_first
-            if each.shown
+            each.to_dict() | {"is_conversation": each.id in conversations}
+            for each in latest_first.values()
         ],
-        "questions": [each.to_dict() for each in questions_in(messages)],
+        "questions": [each.to_dict() for each in queries.open_questions(key, EVER)],
     }
 
 

@@ -1,0 +1,121 @@
+"""The SQL for reading threads and questions. None of it reads a thread's messages."""
+
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
+
+from sqlalchemy import ColumnElement, Select, func, literal, select
+
+from unbraid.core.message import ChannelKey, Message
+from unbraid.storage.database import AnyRow, Database
+from unbraid.storage.queries import last_line_of
+from unbraid.storage.rows import in_channel, in_pages
+from unbraid.storage.tables import HAS_REPLY, activity, messages, questions, threads
+
+_t, _q = threads.c, questions.c
+_any = questions.alias().c
+#: The number of a thread's first question, which gives the thread its status.
+FIRST_QUESTION = (
+    select(_any.number)
+    .where(_any.origin == _t.origin, _any.channel == _t.channel, _any.thread == _t.thread)
+    .order_by(_any.number)
+    .limit(1)
+    .correlate(threads)
+    .scalar_subquery()
+)
+#: In a conversation, people exchange more than greetings, or one person asks and then says more.
+IS_CONVERSATION = (_t.is_exchange | FIRST_QUESTION.is_not(None)) & HAS_REPLY
+
+_STATE = _q.id, _q.asker, _q.status, _q.answer, _q.helper, _q.marked
+_QUESTIONS = select(_q.number.label("question"), _q.thread, *_STATE)
+_THREADS = (
+    select(*(each for each in _t if each is not _t.checkpoint))
+    .add_columns(_q.number.label("question"), *_STATE)
+    .outerjoin_from(threads, questions, _q.number == FIRST_QUESTION)
+)
+
+
+def is_answered_by(question: AnyRow, nicks: Collection[str]) -> bool:
+    """Whether the model took a question's answer from one of these case-folded nicks."""
+    return not question.marked and (question.helper or "").casefold() in nicks
+
+
+def named(database: Database, key: ChannelKey, names: Iterable[str]) -> list[AnyRow]:
+    query = _THREADS.where(in_channel(key, threads))
+    return [r for some in in_pages(names) for r in database.read(query.where(_t.thread.in_(some)))]
+
+
+def latest(
+    database: Database, key: ChannelKey, limit: int, before: int | None = None, after: int = 0
+) -> Sequence[AnyRow]:
+    """Return the conversations whose last numbers are between these, the latest first."""
+    query = _conversations(key, after).order_by(_t.last_number.desc()).limit(limit)
+    return database.read(query.where(_t.last_number < before) if before else query)
+
+
+def largest(database: Database, key: ChannelKey, after: int, limit: int) -> Sequence[AnyRow]:
+    query = _conversations(key, after).order_by(_t.size.desc(), _t.last_number.desc())
+    return database.read(query.limit(limit))
+
+
+def count_conversations(database: Database, key: ChannelKey, after: int) -> int:
+    these = in_channel(key, threads), IS_CONVERSATION, _t.last_number > after
+    count: int = database.read(select(func.count()).select_from(threads).where(*these))[0][0]
+    return count
+
+
+def joined_by(database: Database, person: Message, after: int) -> Sequence[AnyRow]:
+    """Return the conversations that a person had spoken in, and that went on after a number."""
+    c = messages.c
+    is_them = func.lower(c.speaker) == func.lower(person.speaker)
+    if person.account:
+        is_them = (c.account == person.account) | (c.account.is_(None) & is_them)
+    spoke = select(c.seq).where(in_channel(person.key), c.thread == _t.thread, is_them)
+    query = _conversations(person.key, after).where(_t.number <= after, spoke.exists())
+    return database.read(query.order_by(_t.last_number.desc()))
+
+
+def question_rows(database: Database, numbers: Iterable[int]) -> list[AnyRow]:
+    pages = (database.read(_QUESTIONS.where(_q.number.in_(some))) for some in in_pages(numbers))
+    return [row for page in pages for row in page]
+
+
+def open_questions(
+    database: Database, key: ChannelKey, since: float, after: int, limit: int, answered_too: bool
+) -> Sequence[AnyRow]:
+    """Return questions asked since a time, oldest first, with the asker's `last_line` number."""
+    statuses = ["open", "answered", "solved"] if answered_too else ["open"]
+    # With `+ 0`, the planner takes the index by time, and does not scan the whole channel.
+    these = in_channel(key, questions), _q.asked >= since, _q.status.in_(statuses)
+    first = select(_q.number).where(*these, _q.number + 0 > after).order_by(_q.number + 0)
+    last_line = last_line_of(_q.asker, key).correlate(questions).scalar_subquery()
+    query = _QUESTIONS.add_columns(last_line.label("last_line")).order_by(_q.number)
+    return database.read(query.where(_q.number.in_(first.limit(limit).correlate(None))))
+
+
+def has_open_before(database: Database, key: ChannelKey, time: float) -> bool:
+    these = in_channel(key, questions), _q.asked < time, _q.status == "open"
+    return bool(database.read(select(literal(1)).where(*these).limit(1)))
+
+
+def outcomes(
+    database: Database, key: ChannelKey, since: float, until: float, with_askers: bool
+) -> Sequence[AnyRow]:
+    """Return each question's time, status, wait and helper, in order of time."""
+    query = select(_q.asked, _q.status, _q.wait, _q.helper).order_by(_q.asked)
+    query = query.add_columns(_q.asker, _q.marked) if with_askers else query
+    return database.read(query.where(in_channel(key, questions), *_in(_q.asked, since, until)))
+
+
+def hourly(database: Database, key: ChannelKey, since: float, until: float) -> Sequence[AnyRow]:
+    """Return the hours that overlap a period, in order, with their numbers of messages."""
+    hours = _in(activity.c.hour, int(since // 3600), -int(-until // 3600))
+    query = select(activity.c.hour, activity.c.messages).order_by(activity.c.hour)
+    return database.read(query.where(in_channel(key, activity), *hours))
+
+
+def _conversations(key: ChannelKey, after: int) -> Select[*tuple[Any, ...]]:
+    return _THREADS.where(in_channel(key, threads), IS_CONVERSATION, _t.last_number > after)
+
+
+def _in(column: ColumnElement[Any], start: float, end: float) -> list[ColumnElement[bool]]:
+    return [column >= start, column < end]

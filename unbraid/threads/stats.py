@@ -1,0 +1,110 @@
+"""Statistics of a channel's questions and activity, for each period. All times are UTC."""
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime, timedelta
+from operator import itemgetter
+from statistics import median
+from typing import Any, NamedTuple
+
+from unbraid.core.message import ChannelKey, iso
+from unbraid.storage import thread_queries
+from unbraid.threads.period import Period
+from unbraid.threads.queries import Threads
+
+_MAX_HELPERS, _BUSY_HOURS = 10, 3
+_FOR_EVER = 1e12  # Seconds.
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_Row = Sequence[Any]
+
+
+class Stats(NamedTuple):
+    key: ChannelKey
+    start: datetime
+    end: datetime
+    #: How many messages people sent in each hour of the day.
+    hours: list[int]
+    statuses: Counter[str]
+    #: The median number of seconds until someone else first answered.
+    median_wait: float | None
+    #: The people whose messages are the answers to most questions, and to how many.
+    helpers: list[tuple[str, int]]
+
+    @property
+    def questions(self) -> int:
+        return self.statuses.total()
+
+    @property
+    def answered_share(self) -> float | None:
+        """A solved question counts as answered too."""
+        return self._share(self.questions - self.statuses["open"])
+
+    @property
+    def solved_share(self) -> float | None:
+        return self._share(self.statuses["solved"])
+
+    @property
+    def busy_hours(self) -> list[int]:
+        return [
+            hour for hour, _ in (+Counter(dict(enumerate(self.hours)))).most_common(_BUSY_HOURS)
+        ]
+
+    def to_dict(self) -> dict[str, object]:
+        return self.key._asdict() | {
+            "start": iso(self.start),
+            "end": iso(self.end),
+            "messages": sum(self.hours),
+            "questions": self.questions,
+            **{status: self.statuses[status] for status in ("open", "answered", "solved")},
+            "answered_share": self.answered_share,
+            "solved_share": self.solved_share,
+            "median_seconds_to_answer": self.median_wait,
+            "messages_by_hour": self.hours,
+            "busy_hours": self.busy_hours,
+            "helpers": [{"name": name, "answers": count} for name, count in self.helpers],
+        }
+
+    def _share(self, count: int) -> float | None:
+        return round(count / self.questions, 4) if self.questions else None
+
+
+def stats_of(
+    threads: Threads, key: ChannelKey, by: Period, since: datetime | None, until: datetime | None
+) -> Iterator[Stats]:
+    """Yield the periods in which anybody spoke. A question belongs to the one it was asked in."""
+    span = since.timestamp() if since else -_FOR_EVER, until.timestamp() if until else _FOR_EVER
+    hours = thread_queries.hourly(threads.database, key, *span)
+    rows = thread_queries.outcomes(threads.database, key, *span, bool(threads.ignored))
+    asked: Sequence[_Row] = rows
+    if ignored := threads.ignored:
+        asked = [
+            (row.asked, "open", None, None) if thread_queries.is_answered_by(row, ignored) else row
+            for row in rows
+            if row.asker.casefold() not in ignored
+        ]
+    while hours:
+        start, end = by.around(_time(hours[0].hour), _time(hours[-1].hour + 1))
+        next_hour = bisect_left(hours, end.timestamp() / 3600, key=itemgetter(0))
+        next_question = bisect_left(asked, end.timestamp(), key=itemgetter(0))
+        start, end = max(start, since or start), min(end, until or end)
+        yield _stats(key, start, end, hours[:next_hour], asked[:next_question])
+        hours, asked = hours[next_hour:], asked[next_question:]
+
+
+def _stats(
+    key: ChannelKey, start: datetime, end: datetime, hours: Sequence[_Row], asked: Sequence[_Row]
+) -> Stats:
+    by_hour = [0] * 24
+    for hour, messages in hours:
+        by_hour[hour % 24] += messages
+    statuses, waits, helpers = (map(itemgetter(column), asked) for column in (1, 2, 3))
+    known = [wait for wait in waits if wait is not None]
+    best = Counter(filter(None, helpers)).most_common(_MAX_HELPERS)
+    return Stats(
+        key, start, end, by_hour, Counter(statuses), median(known) if known else None, best
+    )
+
+
+def _time(hour: int) -> datetime:
+    return _EPOCH + timedelta(hours=hour)
