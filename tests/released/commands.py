@@ -1,8 +1,9 @@
 """Describes the command line as JSON. make.py runs this file as a script, under the release."""
 
 import json
+from enum import Enum
 from pathlib import Path
-from typing import get_args
+from typing import get_args, get_type_hints
 
 import typer
 
@@ -15,21 +16,24 @@ def describe_commands():
 
 
 def _describe(name, command):
+    hints = get_type_hints(command.callback) if command.callback else {}
     arguments = [each for each in command.params if each.param_type_name == "argument"]
     options = {
-        flag: _parameter(each) | {"negates": flag in each.secondary_opts}
+        flag: _parameter(each, hints) | {"negates": flag in each.secondary_opts}
         for each in command.params
         if each not in arguments
         for flag in (*each.opts, *each.secondary_opts)
     }
-    yield name, {"arguments": list(map(_parameter, arguments)), "options": options}
+    yield name, {"arguments": [_parameter(each, hints) for each in arguments], "options": options}
     for word, subcommand in getattr(command, "commands", {}).items():
         yield from _describe(f"{name} {word}", subcommand)
 
 
-def _parameter(parameter):
-    kind = parameter.type_descriptor
-    item = get_args(kind.annotation)[0] if kind.is_list else kind.annotation
+def _parameter(parameter, hints):
+    """The type comes from the command's own annotation, since Typer often changes its records."""
+    item = hints[parameter.name]
+    while get_args(item):  # It is a list, or is optional.
+        item = get_args(item)[0]
     default = parameter.default
     if isinstance(default, Path) and default.is_absolute():
         default = f"<a file in the package>/{default.name}"
@@ -38,7 +42,7 @@ def _parameter(parameter):
         "values": 0 if getattr(parameter, "is_flag", False) else abs(parameter.nargs),
         "repeatable": parameter.multiple or parameter.nargs == -1,
         "required": parameter.required,
-        "choices": kind.choices and [getattr(each, "value", each) for each in kind.choices],
+        "choices": [each.value for each in item] if issubclass(item, Enum) else None,
         "min": parameter.min,
         "max": parameter.max,
         "default": default,
