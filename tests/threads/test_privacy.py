@@ -18,7 +18,7 @@ from unbraid.core.delivery import Delivery, Edit, Reject
 from unbraid.core.privacy import EVERYWHERE
 from unbraid.daemon.forgetting import Forgetter
 from unbraid.scoring.models import load_model
-from unbraid.storage import erasure
+from unbraid.storage import erasure, privacy
 from unbraid.storage.intake import receive
 from unbraid.storage.tables import rejects
 from unbraid.threads.queries import Threads
@@ -43,7 +43,7 @@ def test_forgetting_leaves_no_word_in_rows_reasons_rejects_index_or_cache(store,
     receive(store.database, [Delivery("", rejects=bad)])
     assert b"zirconium" in on_disk(tmp_path / "cache")
 
-    assert Forgetter(store, LlmSettings()).forget("åNA", EVERYWHERE) == 1
+    assert Forgetter(store, LlmSettings()).forget("åNA", EVERYWHERE).messages == 1
     kept = [(a.message.speaker, a.message.text, a.parent, a.reason) for a in store.export()]
     assert kept == [("", "", None, None), ("bo", PAIR[1].text, "0", None)]
     receive(store.database, [Delivery("", rejects=bad)])
@@ -65,7 +65,7 @@ def test_no_redelivery_edit_or_replay_restores_an_erased_message(model, store):
         PAIR[1].text,
     ] * 2
 
-    assert erasure.opt_in(store.database, "Ana")
+    assert privacy.opt_in(store.database, "Ana")
     today = replace(said(4), time=datetime.now(UTC))
     receive(store.database, [Delivery("", messages=[said(3, text="from before"), today])])
     assert texts(store)[-2:] == ["", "hello"]
@@ -79,17 +79,93 @@ def test_forgetting_an_account_erases_only_that_accounts_messages(store):
     erasure.forget(store.database, "ana", "", only_account=True)
     assert texts(store) == ["", "", "hello", "hello", "hello", "hello"]
     store.add(linked([("ana_", "from a client's log", None)], origin="log"))
-    erasure.opt_out_nick(store.database, "", "mallory")
+    erasure.opt_out_nick(store.database, "", "mallory", START)
     today = replace(said(9, "ana_", account="mallory"), time=datetime.now(UTC))
     receive(store.database, [Delivery("", messages=[today])])
     assert texts(store)[-2:] == ["", "hello"]
 
 
-def test_a_question_whose_answer_was_erased_is_not_open_again(store):
-    store.add(linked(SHED[:4]))
-    erasure.forget(store.database, "cy", EVERYWHERE)
-    (still_open,) = Threads(store, ThreadSettings()).open_questions(KEY)
-    assert still_open.stored.message.speaker == "bo"
+@on_both
+def test_an_erased_answer_leaves_its_thread_and_its_question_is_open_again(store, tmp_path):
+    store.add(linked([*SHED[:3], ("cyprian", SHED[3][1], 1)]))
+    threads = Threads(store, ThreadSettings())
+    assert (threads.find(2).participants, threads.find(2).outcome.answer) == (
+        ["ana", "cyprian"],
+        "3",
+    )
+    erasure.forget(store.database, "cyprian", EVERYWHERE)
+    assert [each.stored.message.speaker for each in threads.open_questions(KEY)] == ["ana", "bo"]
+    assert threads.find(2).participants == ["ana"]
+    erasure.forget(store.database, "ana", EVERYWHERE)
+    assert (threads.find(2).title, threads.find(2).outcome) == ("", None)
+    assert b"pinhole" not in on_disk(tmp_path)
+
+
+RENAMES = [
+    ("guest7", "somebody else's words", None),
+    ("guest7", "has quit", None),
+    ("guest7", "has joined #help", None),
+    ("guest7", "before the rename", None),
+    ("guest7", "is now known as Ana", None),
+    ("Ana", "as herself", None),
+    ("Ana", "is now known as bo", None),
+    ("bo", "in a borrowed nick", None),
+    ("bo", "is now known as ana_", None),
+    ("bo", "has joined #help", None),
+    ("bo", "the real bo", None),
+    ("ana_", "after two renames", None),
+]
+
+
+def hear(store, *lines):
+    """Deliver new messages, and return the texts that were stored for them."""
+    start, now = len(texts(store)) + 100, datetime.now(UTC)
+    chat = linked([(*line, None) for line in lines], start=start)
+    receive(store.database, [Delivery("", messages=[replace(e.message, time=now) for e in chat])])
+    return texts(store)[-len(lines) :]
+
+
+@on_both
+def test_forgetting_follows_changes_of_nick_and_spares_others_who_used_those_nicks(store):
+    store.add(linked(RENAMES))
+    erased = erasure.forget(store.database, "ana", EVERYWHERE)
+    assert erased == (8, {"guest7", "Ana", "bo", "ana_"})
+    kept = ["somebody else's words", "has quit", "has joined #help", "the real bo"]
+    assert list(filter(None, texts(store))) == kept
+    assert hear(store, ("ana_", "a"), ("bo", "b"), ("guest7", "c")) == ["", "b", "c"]
+    assert privacy.opt_in(store.database, "ana")
+    assert hear(store, ("ana_", "a")) == ["a"]
+
+
+@on_both
+def test_an_opt_out_follows_changes_of_nick_until_the_person_opts_in(store):
+    hear(store, ("ana", "is now known as ana_"))  # It was stored before the bot got to the request.
+    erasure.opt_out_nick(store.database, "", "ana", START)
+    assert hear(store, ("ana_", "is now known as Away"), ("away", "a"), ("bo", "b")) == [
+        "",
+        "",
+        "b",
+    ]
+    assert hear(store, ("away", "a"), ("ana_", "b")) == ["", ""]
+    assert not privacy.opt_in_self(store.database, said(0, "bo"))
+    assert privacy.opt_in_self(store.database, said(0, "Away"))
+    assert hear(store, ("ana", "a"), ("ana_", "b"), ("away", "c")) == ["a", "b", "c"]
+
+
+def test_an_opt_out_follows_a_change_of_nick_in_a_replayed_log(model, store):
+    erasure.forget(store.database, "ana", EVERYWHERE)
+    replay(model, [said(0, "ana", "is now known as ana_", kind="system"), said(1, "ana_")], store)
+    replay(model, [said(2, "ana_"), said(3, "bo")], store)
+    assert texts(store) == ["", "", "", "hello"]
+
+
+def test_taking_a_nick_does_not_end_the_opt_out_of_an_account_or_one_for_every_origin(store):
+    erasure.forget(store.database, "ana", "", only_account=True)
+    erasure.forget(store.database, "bo", EVERYWHERE)
+    for name in ("ana", "bo"):
+        assert not privacy.opt_in_self(store.database, said(0, name))
+        assert privacy.opt_in_self(store.database, said(0, "any", account=name))
+    assert hear(store, ("bo", "b")) == ["b"]
 
 
 async def test_an_erased_message_is_no_parent_for_a_later_one(store, rows):

@@ -1,3 +1,5 @@
+from datetime import UTC, datetime, timedelta
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -10,10 +12,12 @@ from tests.threads.shed import KEY, SHED, linked
 from unbraid import InputError
 from unbraid.config.threads import ThreadSettings
 from unbraid.core.command import Command, ReplyStyle, Request, parse_command
+from unbraid.core.delivery import Gap
 from unbraid.questions import phrases
+from unbraid.storage.intake import receive
 from unbraid.storage.tables import messages
 from unbraid.threads.answers import answer
-from unbraid.threads.queries import Threads
+from unbraid.threads.queries import EVER, Threads
 
 
 @pytest.fixture
@@ -38,8 +42,15 @@ def test_only_conversations_are_listed(threads, store):
         "title": "why do my mugs have pinholes?",
         "participants": ["ana", "cy"],
         "size": 4,
+        "first_time": "2026-03-01T10:00:00Z",
         "last_time": "2026-03-01T10:00:10Z",
+        "finished": True,
+        "question": "1",
+        "status": mugs.outcome.status,
+        "answer": "3",
+        "marked": False,
     }
+    assert mugs.outcome.status != "open"
     assert [each.number for each in Threads(store, ThreadSettings()).active(KEY, 9)] == [1, 3]
     assert threads.find(11) == mugs
     assert threads.find(999) is None
@@ -53,14 +64,15 @@ def test_open_questions_are_requests_that_no_other_person_has_answered(threads, 
         ("gus", "how do I wedge clay?", None),
         ("gus", "never mind", 20),
         ("bo", SHED[2][1], None),
-        ("hal", "why is my glaze crawling?", 5000),
     ]
     store.add(linked(later, start=20))
-    assert len(threads.open_questions(KEY)) == 2
+    assert len(list(threads.open_questions(KEY))) == 2
     store.add(linked([("bo", "is now known as bob", None), ("bob", "has quit", None)], start=30))
-    assert threads.open_questions(KEY)[0].has_left
+    assert next(threads.open_questions(KEY)).has_left
     store.add(linked([("ivy", "which cone for stoneware?", None)], start=90_000))
     assert [each.stored.message.speaker for each in threads.open_questions(KEY)] == ["ivy"]
+    assert threads.has_open_before(KEY, threads.open_since(KEY))
+    assert len(list(threads.open_questions(KEY, EVER))) == 3
 
 
 @on_both
@@ -100,7 +112,7 @@ def test_lists_go_on_page_by_page_over_a_long_history(store):
     store.add(linked(lines))
     threads = Threads(store, ThreadSettings())
     first = threads.active(KEY, 70)
-    second = threads.active(KEY, 70, before=first[-1].messages[-1].number)
+    second = threads.active(KEY, 70, before=first[-1].last_number)
     assert [each.number for each in first + second] == list(range(8999, 8719, -2))
     assert [hit.thread for hit in threads.search(KEY, "glaze", 140)] == first + second
     assert [hit.thread.number for hit in threads.search(KEY, "3 glaze", 9)] == [7]
@@ -108,14 +120,12 @@ def test_lists_go_on_page_by_page_over_a_long_history(store):
 
 def test_a_catch_up_starts_where_the_asker_left_off_with_their_own_thread(threads, store):
     busy = [("fay", "who has the blue glaze?", None), ("gus", "me", 20), ("fay", "may I?", 21)]
-    store.add(
-        linked([*busy, ("ed", "ana: and wipe off the dust", 0), ("Ana", "hi", None)], start=20)
-    )
+    store.add(linked([*busy, ("ed", "and wipe off the dust", 0), ("Ana", "hi", None)], start=20))
     heading, mine, other = ask(threads, "catchup")
     assert heading.startswith("2 conversations in #help since you last spoke")
     assert mine.startswith("[19] yours: why do my mugs have pinholes? — ana, cy, ed · 1 new of 5")
     assert other.startswith("[16] who has the blue glaze? — fay, gus · 3 new ·")
-    assert ask(threads, "thread 19")[1:] == ["<ed> ana: and wipe off the dust"]
+    assert ask(threads, "thread 19")[1:] == ["<ed> and wipe off the dust"]
     assert ask(threads, "catchup", rows=1)[0].endswith("!catchup 2")
     assert ask(threads, "catchup 2", rows=1)[1:] == [other]
     assert "not seen you speak" in ask(threads, "catchup", "stranger")[0]
@@ -126,7 +136,7 @@ def test_a_long_answer_says_how_to_get_the_rest(threads, store):
     assert ask(threads, "thread 1", page=2)[1:] == [
         "<ana> hi all",
         "<ana> hello, why do my mugs have pinholes?",
-        "2 more: !thread 4",
+        "More: !thread 4",
     ]
     store.add(linked([("ivy", "which cone for stoneware?", None)], start=20))
     heading, _ = ask(threads, "open", rows=1)
@@ -142,9 +152,11 @@ def test_another_channels_thread_gets_the_same_answer_as_an_unknown_one(threads)
 
 
 def test_two_accounts_with_one_name_are_two_people(store):
-    chat = linked([("Sam", "which cone for stoneware?", None), ("Sam", "six", 0)])
+    chat = linked(
+        [("Sam", "which cone for stoneware?", None), ("Sam", "you should fire it to cone six", 0)]
+    )
     store.add([replace(a, message=replace(a.message, account=a.message.id)) for a in chat])
-    assert Threads(store, ThreadSettings()).open_questions(KEY) == []
+    assert Threads(store, ThreadSettings()).find(1).outcome.status == "answered"
 
 
 @pytest.mark.parametrize(
@@ -186,6 +198,8 @@ def test_a_title_is_one_short_line_and_never_empty(parts):
         ("thread #12", Command("thread", None, 12)),
         ("open #help 7", Command("open", "#help", 7)),
         ("search #c++ a\nb", Command("search", "#c++", None, "a\nb")),
+        ("solved 3 [5]", Command("solved", None, 3, answer=5)),
+        ("reopen 3 5", None),
         ("open the kiln", None),
         ("help | ana", None),
         ("forgetme please", Command("help")),
@@ -195,3 +209,58 @@ def test_a_title_is_one_short_line_and_never_empty(parts):
 )
 def test_text_is_a_command_only_if_all_of_it_parses(text, command):
     assert parse_command(text) == command
+
+
+def test_a_catch_up_puts_mentions_first_and_says_what_the_bot_missed(threads, store):
+    busy = [("fay", "who has the blue glaze?", None), ("gus", "me", 20), ("fay", "may I?", 21)]
+    others = [("ed", "and wipe off the dust", 0), ("hal", "I think Ana has the key", None)]
+    store.add(linked([*busy, *others, ("ivy", "bananas, anyone?", None)], start=20))
+    gaps = [Gap(KEY, said(n).time, said(n + 300).time, "disconnected") for n in (-400, 15)]
+    receive(store.database, [], gaps)
+    heading, warning, mention, mine, other = ask(threads, "catchup")
+    assert heading.startswith("3 conversations")
+    assert warning.startswith("I missed part of that time in #help, 5 min in 1 gap;")
+    assert mention.startswith("[20] mentions you")
+    assert mention.endswith("<hal> I think Ana has the key")
+    assert (mine[:11], other[:4]) == ("[19] yours:", "[16]")
+
+
+def test_no_query_stops_at_some_number_of_messages(threads, store):
+    store.add(linked([("joiner", "has joined", None)] * 6000, start=20))
+    assert [each.stored.number for each in threads.open_questions(KEY)] == [3, 6]
+    assert "since you last spoke" in ask(threads, "catchup", "bo")[0]
+
+
+def test_a_thread_is_finished_after_a_silence_and_a_late_reply_reopens_it(store):
+    threads = Threads(store, ThreadSettings(finish_minutes=10))
+    for number, minutes, is_finished in ((0, 11, True), (1, 9, False)):
+        (each,) = linked([("ana", "the kiln is cold", 0 if number else None)], start=number)
+        time = datetime.now(UTC) - timedelta(minutes=minutes)
+        store.add([replace(each, message=replace(each.message, time=time))])
+        assert threads.find(1).finished == is_finished
+
+
+@on_both
+def test_a_persons_mark_wins_over_the_model_until_it_is_removed(threads, store):
+    def outcome(number):
+        found = threads.find(number).outcome
+        return found and (found.status, found.answer, found.marked)
+
+    by_model = outcome(1)
+    assert "Message 2 is now marked as open" in ask(threads, "reopen 1")[0]
+    store.add(linked([("ana", "thanks cy, that fixed it!", 3)], start=20))
+    assert outcome(1) == ("open", None, True)
+    assert [each.stored.number for each in threads.open_questions(KEY)] == [2, 3, 6]
+    assert "solved, by message 12" in ask(threads, "solved 3 12")[0]
+    assert outcome(3) == ("solved", "11", True)
+    ask(threads, "noquestion 6")
+    ask(threads, "answered 12")
+    assert (outcome(6), outcome(12)[0]) == (None, "answered")
+    for number in (2, 6):
+        ask(threads, f"unmark {number}")
+    assert (outcome(1)[1:], outcome(6)) == (by_model[1:], ("open", None, False))
+
+    assert "must come after the question" in ask(threads, "solved 6 4")[0]
+    for text in ("solved 14", "solved 6 15"):  # These numbers are in a private channel.
+        assert ask(threads, text)[0].startswith("There is no conversation")
+    assert not threads.find(6).outcome.marked
