@@ -8,7 +8,9 @@ from pathlib import Path
 from unbraid.core.errors import InputError
 
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+SENTENCES = "ibm-granite/granite-embedding-107m-multilingual"
 REVISIONS = {
+    SENTENCES: "d6cffd338414d6a1c1f5decfad5fec62eebc90d5",
     MULTILINGUAL: "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
     "sentence-transformers/all-MiniLM-L6-v2": "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
     "google-bert/bert-base-uncased": "86b5e0934494bd15c9632b12f734a8a67f723594",
