@@ -1,41 +1,81 @@
 """Says which messages ask a question, and what became of each question."""
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from functools import cache
+from pathlib import Path
+from typing import Literal, NamedTuple, get_args
 
+import numpy as np
+
+from unbraid.core.buffer import Array
 from unbraid.core.message import StoredMessage
-from unbraid.questions import phrases
+from unbraid.questions import features
 from unbraid.questions.evidence import Case
+from unbraid.questions.network import Network
 from unbraid.questions.speech import same_person
 
 Status = Literal["open", "answered", "solved"]
+STATUSES: tuple[Status, ...] = get_args(Status)
 
 #: Whether a message asks depends on so many spoken messages before it and after it, and no others.
-BEFORE, AFTER = 30, 6
+BEFORE, AFTER = features.BEFORE, features.AFTER
 #: A message asks a question if its probability is at least this.
-THRESHOLD = 0.5
+THRESHOLD = 0.4
+#: A question stays open if the probability of that is at least this, as to miss one costs most.
+_OPEN_FROM = 0.4
+#: The network reads so many messages, or cases, at once. More would overflow the CPU's cache.
+_WINDOWS, _CASES = 128, 8
 
 
 class Verdict(NamedTuple):
     status: Status
-    #: The best answer. It is None for an open question, and may be for a solved one.
+    #: The best answer. It is None for an open question. For a solved one, it is the asker's own
+    #: message if that is what settled the matter.
     answer: StoredMessage | None
     #: The first real answer from someone other than the asker, if there is one.
     first_answer: StoredMessage | None
 
 
-def probabilities(chat: Sequence[StoredMessage], wanted: range) -> list[float]:
+@cache
+def shipped() -> Network:
+    return Network.load(Path(__file__).with_name("shipped"))
+
+
+def probabilities(
+    chat: Sequence[StoredMessage], wanted: range, network: Network | None = None
+) -> list[float]:
     """Return the probability that each `wanted` one of a channel's spoken messages asks."""
-    return [
-        float(chat[at].link.parent is None and phrases.asks_for_help(chat[at].message.text))
-        for at in wanted
-    ]
+    network, found = network or shipped(), []
+    for start in range(0, len(wanted), _WINDOWS):
+        inputs = features.of_windows(chat, wanted[start : start + _WINDOWS], network.vocabulary)
+        # Rounding removes the last digits, which vary with the size of the batch.
+        found += (0.5 + np.tanh(network.asks(inputs) / 2) / 2).round(4).tolist()
+    return found
 
 
-def judge(cases: Sequence[Case]) -> list[Verdict]:
-    verdicts = []
-    for question, evidence, _ in cases:
-        others = (each for each in evidence if not same_person(each.message, question.message))
-        reply = next((each for each in others if each.link.thread == question.link.thread), None)
-        verdicts.append(Verdict("answered" if reply else "open", reply, reply))
+def judge(cases: Sequence[Case], network: Network | None = None) -> list[Verdict]:
+    """Return each question's status and answer."""
+    network, verdicts = network or shipped(), list[Verdict]()
+    for start in range(0, len(cases), _CASES):
+        some = cases[start : start + _CASES]
+        verdicts += map(
+            _verdict, some, *network.judges(features.of_cases(some, network.vocabulary))
+        )
     return verdicts
+
+
+def _verdict(case: Case, scores: Array, best: Array, real: Array) -> Verdict:
+    question, evidence, _ = case
+    everyone = range(len(evidence))
+    others = [at for at in everyone if not same_person(evidence[at].message, question.message)]
+    odds = np.exp(scores - scores.max())
+    is_open, answered, solved = odds / odds.sum()
+    status: Status = "solved" if solved > answered else "answered"
+    candidates = everyone if status == "solved" and len(others) < len(evidence) else others
+    if is_open >= _OPEN_FROM or not candidates:
+        return Verdict("open", None, None)
+    if len(others) == len(evidence):  # Only the asker can say that a question is solved.
+        status = "answered"
+    answer = max(candidates, key=best.round(6).__getitem__)
+    first = next((at for at in others if at == answer or (at < answer and real[at] > 0)), None)
+    return Verdict(status, evidence[answer], None if first is None else evidence[first])

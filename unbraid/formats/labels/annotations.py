@@ -11,7 +11,7 @@ from pathlib import Path
 
 from unbraid.core.errors import InputError
 from unbraid.formats.finding import read_file
-from unbraid.formats.labels.labelled import LabelledLog, Link
+from unbraid.formats.labels.labelled import LabelledLog, Link, Outcome
 from unbraid.formats.labels.movies import read_dialogues
 from unbraid.formats.labels.thread_labels import has_thread_labels, read_thread_labels
 from unbraid.formats.source import Source
@@ -19,7 +19,7 @@ from unbraid.formats.source import Source
 _SUFFIX = ".annotation.txt"
 _LOG_SUFFIX = re.compile(r"\.(?:ascii|raw)\.txt$")
 _LINK = re.compile(r"(?:(?P<log>.+):)?\s*(?P<one>\d{1,9})\s+(?P<other>\d{1,9})(?:\s+-)?")
-_QUESTION = re.compile(r"(\d{1,9})(?:\s+(?:open|answered|solved)(?:\s+(?:\d+|-))?)?", re.I)
+_QUESTION = re.compile(r"(\d{1,9})(?:\s+(open|answered|solved)(?:\s+(?:(\d{1,9})|-))?)?", re.I)
 #: A spreadsheet's error, such as #N/A or #REF!, is a lost number and not a comment.
 _COMMENT = re.compile(r"#(?!(?:N/A|[A-Z/0]+[!?])\s)")
 
@@ -96,19 +96,23 @@ def _read_gold(path: Path) -> list[LabelledLog]:
     for file in _annotation_files(path):
         name = file.name.removesuffix(_SUFFIX)
         if links := {link for _, link in _read_links(file, named=False)}:
-            questions = frozenset(_read_questions(file.with_name(f"{name}.questions.txt")))
-            gold.append(LabelledLog(name, [], links, questions=questions))
+            questions = dict(_read_questions(file.with_name(f"{name}.questions.txt")))
+            known = {line: outcome for line, outcome in questions.items() if outcome}
+            gold.append(
+                LabelledLog(name, [], links, questions=frozenset(questions), outcomes=known)
+            )
     if not gold:
         raise InputError(f"{path}: no NAME{_SUFFIX} file with links here")
     return gold
 
 
-def _read_questions(path: Path) -> Iterator[int]:
+def _read_questions(path: Path) -> Iterator[tuple[int, Outcome | None]]:
     if path.is_file():
         with Source.open(path) as source:
             for number, line in source.lines():
                 if match := _QUESTION.fullmatch(line):
-                    yield int(match[1])
+                    answer = int(match[3]) if match[3] else None
+                    yield int(match[1]), Outcome(match[2].lower(), answer) if match[2] else None
                 elif not _COMMENT.match(line):
                     form = "'LINE STATUS ANSWER', as in '3 open -', '3 answered 5' or '3 solved 5'"
                     raise source.error(number, f"expected {form}, but found {line[:80]!r}")

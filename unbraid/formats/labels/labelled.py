@@ -1,7 +1,8 @@
 """A log together with its true links."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -9,6 +10,15 @@ from unbraid.core.message import Message
 
 #: (parent, child), by line number. They are equal for a message that starts a thread.
 Link = tuple[int, int]
+
+
+class Outcome(NamedTuple):
+    """What had become of a question by the end of its log."""
+
+    #: It is "open", "answered" or "solved".
+    status: str
+    #: The line of the best answer, or of the message that settled the matter.
+    answer: int | None
 
 
 @dataclass(frozen=True)
@@ -20,6 +30,8 @@ class LabelledLog:
     threads_only: bool = False
     #: The line numbers of the messages that ask a new question, if questions were labelled.
     questions: frozenset[int] = frozenset()
+    #: The outcomes of the questions whose status was labelled, by line number.
+    outcomes: Mapping[int, Outcome] = field(default_factory=dict)
 
 
 def from_threads(name: str, labelled: Iterable[tuple[Message, object]]) -> LabelledLog:

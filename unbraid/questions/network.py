@@ -1,0 +1,85 @@
+"""The network's arithmetic. Training overrides the methods that NumPy and torch do not share.
+
+A convolution over word vectors gives each message a vector. A layer then compares the subject with
+each of its other messages, and the largest value of each unit over those messages is what counts.
+"""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors.numpy import load_file
+
+from unbraid.questions.features import BEFORE, Inputs
+from unbraid.questions.words import Vocabulary
+
+WEIGHTS = "questions.safetensors"
+
+
+class Network:
+    """It computes in 64 bits, so that the size of a batch changes no result beyond rounding."""
+
+    def __init__(self, tensors: Mapping[str, Any]) -> None:
+        self.vocabulary = Vocabulary(tensors["keys"])
+        self._vectors = tensors["vectors"]
+        self._weights = {
+            name: each.astype(np.float64) for name, each in tensors.items() if "." in name
+        }
+
+    @classmethod
+    def load(cls, folder: Path) -> "Network":
+        return cls(load_file(folder / WEIGHTS))
+
+    def asks(self, inputs: Inputs) -> Any:
+        """Return the log-odds that each subject asks a question."""
+        subject, compared = self._compare("window", inputs)
+        before, after = self.largest(compared[:, :BEFORE]), self.largest(compared[:, BEFORE:])
+        return self.linear("asks", self._layer("context", subject, before, after))[:, 0]
+
+    def judges(self, inputs: Inputs) -> tuple[Any, Any, Any]:
+        """Return scores of the statuses, of each message as the best answer, and as any answer."""
+        subject, compared = self._compare("case", inputs)
+        reply = compared[np.arange(len(compared))[:, None], inputs.replies]
+        in_order = self._layer("order", compared, reply, self.largest_so_far(compared))
+        in_order = in_order * inputs.present[..., None]
+        whole = self._layer("whole", subject, self.largest(compared), self.largest(in_order))
+        best, real = self.linear("best", in_order), self.linear("real", compared)
+        return self.linear("status", whole), best[..., 0], real[..., 0]
+
+    def _compare(self, name: str, inputs: Inputs) -> tuple[Any, Any]:
+        trigrams = self.trigram_vectors(inputs)
+        texts = self.largest_by_text(self.linear("trigram", trigrams), inputs.lengths).clip(min=0)
+        messages = self._layer("message", texts, inputs.traits)
+        subject = messages[inputs.subjects]
+        compared = self.linear(f"{name}_pair", inputs.pairs)
+        compared += self.rows(self.linear(f"{name}_other", messages), inputs.others)
+        compared += self.linear(f"{name}_subject", subject)[:, None]
+        return subject, compared.clip(min=0) * inputs.present[..., None]
+
+    def _layer(self, name: str, *parts: Any) -> Any:
+        return self.linear(name, self.joined(parts)).clip(min=0)
+
+    def linear(self, name: str, values: Any) -> Any:
+        sums = values.reshape(-1, values.shape[-1]) @ self._weights[f"{name}.weight"]
+        sums += self._weights[f"{name}.bias"]
+        return sums.reshape(*values.shape[:-1], -1)
+
+    def trigram_vectors(self, inputs: Inputs) -> Any:
+        vectors = self._vectors[inputs.words].astype(np.float64)
+        return self.rows(vectors, inputs.trigrams).reshape(len(inputs.trigrams), -1)
+
+    def rows(self, values: Any, places: Any) -> Any:
+        return values.take(places, 0)
+
+    def joined(self, parts: tuple[Any, ...]) -> Any:
+        return np.concatenate(parts, -1)
+
+    def largest(self, values: Any) -> Any:
+        return values.max(1)
+
+    def largest_so_far(self, values: Any) -> Any:
+        return np.maximum.accumulate(values, 1)
+
+    def largest_by_text(self, values: Any, lengths: Any) -> Any:
+        return np.maximum.reduceat(values, lengths.cumsum() - lengths)
