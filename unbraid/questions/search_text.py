@@ -9,9 +9,7 @@ from unbraid.questions.speech import same_person
 
 MAX_CHARACTERS = 400
 #: This is far below the detector's threshold, since a missed question can never be found.
-_LIKELY = 0.05
-#: A message that starts a thread is indexed, whatever it says, if it has this many characters.
-_SUBSTANTIAL = 30
+_LIKELY = 0.01
 _MAX_SCANNED = 2000
 _NOISE = re.compile(r"(?<!\S)@[\w-]+|https?://\S+|[\x00-\x1f\ud800-\udfff]")
 
@@ -22,10 +20,9 @@ def search_text(chat: Sequence[StoredMessage], at: int, probability: float) -> s
     A question often takes several lines, and its replies name its subject in other words. So the
     text goes on with the asker's next lines in the thread, and then with other people's.
     """
-    link = chat[at].link
-    starts = link.parent is None and len(link.message.text) >= _SUBSTANTIAL
-    if probability < _LIKELY and not starts:
+    if probability < _LIKELY:
         return None
+    link = chat[at].link
     thread = [each.message for each in chat[at : at + AFTER + 1] if each.link.thread == link.thread]
     thread.sort(key=lambda message: not same_person(message, link.message))
     return clean(" ".join(each.text[:_MAX_SCANNED] for each in thread))[:MAX_CHARACTERS] or None

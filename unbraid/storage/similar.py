@@ -1,28 +1,28 @@
 """The index of what was asked: a text, its terms and its vector, under a message's number.
 
 All three are in one row, so one DELETE erases them. Migration 0007 builds the word index, which is
-FTS5 on SQLite and GIN on PostgreSQL. It only finds rows, and the same SQL ranks them on both.
+FTS5 on SQLite and GIN on PostgreSQL. It finds and counts rows. The caller ranks them, so
+that both databases give the same order.
 """
 
 from collections.abc import Collection, Mapping, Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 from sqlalchemy import (
     ColumnElement,
     Connection,
-    Double,
     Text,
     bindparam,
     case,
     column,
     delete,
     func,
-    literal,
     literal_column,
     select,
     table,
+    text,
     true,
-    tuple_,
     update,
 )
 from sqlalchemy.dialects.postgresql import ARRAY
@@ -33,16 +33,22 @@ from unbraid.storage import bulk
 from unbraid.storage.database import AnyRow, Database
 from unbraid.storage.tables import similar_texts
 
-#: A query ranks at most this many rows by their words.
-MAX_RANKED = 8000
-#: A term is common if it is in at least _COMMON of the latest _SAMPLE texts.
-_SAMPLE, _COMMON = 1000, 10
-#: These are BM25's b, and the usual number of characters in a text's terms.
-_LENGTH_PENALTY, _USUAL_LENGTH = 0.3, 150
+#: A term is counted up to _COUNTED. Beyond that, the latest _SAMPLE texts give an estimate.
+_COUNTED, _SAMPLE = 300, 1000
 _PAGE = 1000
 _c = similar_texts.c
 _STORED = select(_c.number, _c.text).where(_c.number.in_(bindparam("numbers")))
 _FTS = table("similar_search", column("rowid"))
+_GIN = literal_column("string_to_array(trim(terms), ' ')", ARRAY(Text))
+_COUNT_FTS = text(
+    "SELECT count(*) FROM "
+    "(SELECT 1 FROM similar_search WHERE similar_search MATCH :wanted LIMIT :most)"
+)
+#: Without MATERIALIZED, a LIMIT can make the planner scan the table in the hope of early matches.
+_COUNT_GIN = text(
+    f"WITH found AS MATERIALIZED (SELECT FROM similar_texts WHERE {_GIN} @> CAST(:wanted AS text[])) "
+    "SELECT count(*) FROM (SELECT FROM found LIMIT :most) AS some_found"
+)
 
 
 class Scope(NamedTuple):
@@ -50,14 +56,6 @@ class Scope(NamedTuple):
 
     channels: Collection[ChannelKey] | None
     before: int | None
-
-    def condition(self) -> ColumnElement[bool]:
-        # Adding 0 stops the planner from choosing the primary key over a better index.
-        early = true() if self.before is None else _c.number + 0 < self.before
-        if self.channels is None:
-            return early
-        names = {key.channel for key in self.channels}  # This is quicker to test than the pairs.
-        return early & _c.channel.in_(names) & tuple_(_c.origin, _c.channel).in_(self.channels)
 
 
 def write_texts(connection: Connection, key: ChannelKey, texts: Mapping[int, str | None]) -> None:
@@ -70,9 +68,9 @@ def write_texts(connection: Connection, key: ChannelKey, texts: Mapping[int, str
         if stale := [number for number in changed if number in old]:
             connection.execute(delete(similar_texts).where(_c.number.in_(stale)))
         rows = [
-            (number, *key, f" {' '.join(terms_of(text))} ", text)
+            (number, *key, f" {' '.join(terms_of(new))} ", new)
             for number in changed
-            if (text := texts[number])
+            if (new := texts[number])
         ]
         names = ("number", "origin", "channel", "terms", "text")
         bulk.insert_new(connection, similar_texts, names, rows)
@@ -87,53 +85,58 @@ def purge(database: Database) -> None:
 
 
 def count_terms(database: Database, terms: Sequence[str]) -> tuple[int, dict[str, int]]:
-    """Return how many texts there are, and how many have each term.
-
-    The count of a common term is estimated from the latest texts, since counting it would be slow.
-    """
-    latest = select(_c.terms).order_by(_c.number.desc()).limit(_SAMPLE)
-    sample = "".join(row.terms for row in database.read(latest))
-    total = database.read(select(func.count()).select_from(similar_texts))[0][0]
-    counts = {term: sample.count(f" {term} ") for term in terms}
-    if total <= _SAMPLE:
-        return total, counts
-    rare = [term for term in terms if counts[term] < _COMMON]
-    counts = {term: count * total // _SAMPLE for term, count in counts.items()}
-    source = _FTS if database.file else similar_texts
-    for term in rare:
-        having = select(literal(1)).select_from(source).where(_matches(database, [term]))
-        counts[term] = database.read(select(func.count()).select_from(having.subquery()))[0][0]
-    return total, counts
+    """Return about how many texts there are, and about how many have each term."""
+    latest = database.read(select(_c.number, _c.terms).order_by(_c.number.desc()).limit(_SAMPLE))
+    sample, total = "".join(row.terms for row in latest), len(latest)
+    if total < _SAMPLE:
+        return total, {term: sample.count(f" {term} ") for term in terms}
+    first, last = database.read(select(func.min(_c.number)))[0][0] or 0, latest[0].number
+    total = _SAMPLE * (last - first + 1) // (last - latest[-1].number + 1)
+    counts = {}
+    with database.reading() as connection:
+        for term in terms:
+            wanted = {"wanted": _wanted(database, [term], every=True), "most": _COUNTED}
+            count = connection.scalar(_COUNT_FTS if database.file else _COUNT_GIN, wanted)
+            estimate = sample.count(f" {term} ") * total // _SAMPLE
+            counts[term] = count if count < _COUNTED else max(count, estimate)
+    return max(total, *counts.values(), 0), counts
 
 
-def best_by_words(
-    database: Database, scope: Scope, terms: Sequence[str], weights: Mapping[str, float], limit: int
-) -> list[int]:
-    """Take the latest MAX_RANKED texts that have one of the terms, and rank them by `weights`."""
-    found = select(_c.number, _c.terms).where(_matches(database, terms), scope.condition())
+def with_terms(
+    database: Database, scope: Scope, terms: Sequence[str], every: bool, limit: int
+) -> dict[int, str]:
+    """Return the stored terms of some texts that have any of these terms, or else `every` one."""
+    found = select(_c.number, _c.terms).where(_is_early(scope))
+    if scope.channels is not None:
+        # As one expression, the pair cannot tempt the planner away from the word index.
+        places = [f"{origin}\n{channel}" for origin, channel in scope.channels]
+        found = found.where((_c.origin + "\n" + _c.channel).in_(places))
+    wanted = _wanted(database, terms, every)
     if database.file:
         found = found.join_from(_FTS, similar_texts, _c.number == _FTS.c.rowid + 0)
-    newest = (_FTS.c.rowid if database.file else _c.number + 0).desc()
-    rows = found.order_by(newest).limit(MAX_RANKED).subquery()
-    order = _word_score(database, rows.c.terms, weights).desc(), rows.c.number.desc()
-    return [
-        row.number for row in database.read(select(rows.c.number).order_by(*order).limit(limit))
-    ]
+        found = found.where(literal_column(_FTS.name).match(wanted))
+    else:
+        has = _GIN.contains(wanted) if every else _GIN.overlap(wanted)
+        found = select(found.where(has).cte().prefix_with("MATERIALIZED"))
+    return {number: stored for number, stored in database.read(found.limit(limit))}
 
 
-def candidates(
-    database: Database, numbers: Collection[int], weights: Mapping[str, float], encoder: str | None
-) -> Sequence[AnyRow]:
-    """Return each text's `number`, its score by `words`, and its `vector` from this encoder."""
-    words = _word_score(database, _c.terms, weights).label("words")
-    vector = case((_c.encoder == encoder, _c.vector)).label("vector")
-    return database.read(select(_c.number, words, vector).where(_c.number.in_(numbers)))
+def with_vectors(database: Database, numbers: Collection[int], encoder: str) -> Sequence[AnyRow]:
+    """Return each text's number and terms, and its vector if that is from this encoder."""
+    vector = case((_c.encoder == encoder, _c.vector))
+    return database.read(select(_c.number, _c.terms, vector).where(_c.number.in_(numbers)))
 
 
 def codes(database: Database, scope: Scope, encoder: str) -> str:
     """Return an encoder's codes as one string, which is many times quicker to read than rows."""
     joined = select(func.aggregate_strings(_c.code, ""))
-    return database.read(joined.where(_c.encoder == encoder, scope.condition()))[0][0] or ""
+    joined = joined.where(_c.encoder == encoder, _is_early(scope))
+    queries = [joined] if scope.channels is None else []
+    for origin, keys in groupby(sorted(scope.channels or ()), key=lambda key: key.origin):
+        names = [key.channel for key in keys]
+        queries.append(joined.where(_c.origin == origin, _c.channel.in_(names)))
+    with database.reading() as connection:
+        return "".join(connection.scalar(query) or "" for query in queries)
 
 
 def count_unencoded(database: Database, encoder: str) -> int:
@@ -154,9 +157,9 @@ def write_vectors(
     """Take a text, a code and a vector by number. Store those whose text is still the same."""
     count = 0
     with database.writing() as connection:
-        for number, (text, code, vector) in encoded.items():
+        for number, (original, code, vector) in encoded.items():
             # Waiting for a locked row could deadlock with the commit that is deleting it.
-            same = select(_c.number).filter_by(number=number, text=text)
+            same = select(_c.number).filter_by(number=number, text=original)
             same = same.with_for_update(skip_locked=True).correlate(None)
             store = update(similar_texts).values(encoder=encoder, code=code, vector=vector)
             count += connection.execute(store.where(_c.number == same.scalar_subquery())).rowcount
@@ -168,20 +171,12 @@ def _other_than(encoder: str) -> list[ColumnElement[bool]]:
     return [_c.encoder < encoder, _c.encoder > encoder]
 
 
-def _matches(database: Database, terms: Sequence[str]) -> ColumnElement[bool]:
-    """Match the rows of the word index that have any of the terms."""
-    if database.file:
-        return literal_column(_FTS.name).match(" OR ".join(f'"{term}"' for term in terms))
-    indexed = literal_column("string_to_array(trim(terms), ' ')", ARRAY(Text))
-    return indexed.overlap(list(terms))
+def _is_early(scope: Scope) -> ColumnElement[bool]:
+    """Adding 0 stops the planner from choosing an index of numbers over a better one."""
+    return true() if scope.before is None else _c.number + 0 < scope.before
 
 
-def _word_score(
-    database: Database, terms: ColumnElement[str], weights: Mapping[str, float]
-) -> ColumnElement[float]:
-    """This is BM25 with each term counted once: the sum of their weights, less for a long text."""
-    position = func.instr if database.file else func.strpos
-    score: ColumnElement[float] = literal(0.0, Double)
-    for term, weight in weights.items():
-        score += case((position(terms, f" {term} ") > 0, weight), else_=0.0)
-    return score / (1 - _LENGTH_PENALTY + _LENGTH_PENALTY / _USUAL_LENGTH * func.length(terms))
+def _wanted(database: Database, terms: Sequence[str], every: bool) -> str | list[str]:
+    """Return the terms as the word index takes them. In quotes, none is an operator of FTS5."""
+    quoted = (" AND " if every else " OR ").join(f'"{term}"' for term in terms)
+    return quoted if database.file else list(terms)

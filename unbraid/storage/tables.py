@@ -129,7 +129,8 @@ similar_texts = Table(
     Column("encoder", Text, nullable=False, server_default=""),  # What made the next two, if any.
     Column("code", Text),
     Column("vector", LargeBinary),
-    Index("similar_by_encoder", "encoder", "number", "origin", "channel", "code"),
+    Index("similar_by_encoder", "encoder", "number"),
+    Index("similar_codes", "encoder", "origin", "channel", "number", "code"),
 )
 
 rejects = Table(

@@ -4,18 +4,16 @@ Each text has a vector of one byte a dimension, and a code of one bit a dimensio
 the codes, and then compares its vector with those of the nearest few hundred.
 """
 
-from base64 import b64decode, b64encode
-
+import faiss
 import numpy as np
-from usearch.index import MetricKind, search
 
 from unbraid.core.buffer import Array
 from unbraid.scoring.hub import SENTENCES
 from unbraid.scoring.local.sentences import SentenceEncoder
 
-#: A code starts with its message's number. With 384 bits this makes a multiple of three bytes, so
-#: that codes in base64 have no padding and can be decoded when joined.
-_NUMBER_BYTES = 6
+#: A code is its message's number in this many digits, and then its bits, six to an ASCII character.
+#: Both databases can join such text, and Hamming distances come from it with no decoding.
+_DIGITS = 12
 #: The encoder's vectors all point much the same way, so a code's bits are taken around the mean
 #: of these. A change to them changes the codes, and so needs a new ENCODER in similar.py.
 _TYPICAL = (
@@ -47,22 +45,23 @@ class Meanings:
 
     def pack(self, number: int, vector: Array) -> tuple[str, bytes]:
         """Return the code and the bytes to store for a message's vector."""
-        code = number.to_bytes(_NUMBER_BYTES) + self._bits(vector).tobytes()
+        code = f"{number:0{_DIGITS}}{self._bits(vector).tobytes().decode()}"
         small = np.rint(vector * (127 / np.abs(vector).max())).astype(np.int8)
-        return b64encode(code).decode(), small.tobytes()
+        return code, small.tobytes()
 
     def nearest(self, vector: Array, codes: str, count: int) -> list[int]:
         """Return the numbers of the joined codes that are nearest to the vector."""
         wanted = self._bits(vector)
-        rows = np.frombuffer(b64decode(codes), np.uint8).reshape(-1, _NUMBER_BYTES + len(wanted))
-        if len(rows) > count:
-            bits = np.ascontiguousarray(rows[:, _NUMBER_BYTES:])
-            rows = rows[search(bits, wanted, count, MetricKind.Hamming, exact=True, threads=1).keys]
-        return [int.from_bytes(row[:_NUMBER_BYTES].tobytes()) for row in rows]
+        rows = np.frombuffer(codes.encode(), np.uint8).reshape(-1, _DIGITS + wanted.size)
+        bits = np.ascontiguousarray(rows[:, _DIGITS:])
+        _, places = faiss.knn_hamming(wanted, bits, min(count, len(rows)))
+        return [int(row[:_DIGITS].tobytes()) for row in rows[places[0]]]
 
     def cosine(self, vector: Array, stored: bytes) -> float:
         other = np.frombuffer(stored, np.int8).astype(np.float32)
         return float(other @ vector / (other @ other) ** 0.5)
 
     def _bits(self, vector: Array) -> Array:
-        return np.packbits(vector > self._centre)
+        return (
+            np.packbits((vector > self._centre).reshape(-1, 6), bitorder="little", axis=1).T | 0x40
+        )

@@ -1,8 +1,9 @@
 """Finds the stored messages that ask the same as a text, by their words and by their meaning."""
 
+import heapq
 import math
 import threading
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from functools import partial
 from importlib.util import find_spec
 from itertools import accumulate
@@ -24,14 +25,18 @@ ENCODER = "granite-107m/1"
 #: A query is cut after this many characters, and only its first MAX_TERMS terms count as words.
 MAX_CHARACTERS, MAX_TERMS = 500, 24
 
-_EXTRA = ("huggingface_hub", "tokenizers", "usearch")
+_EXTRA = ("huggingface_hub", "tokenizers", "faiss")
 _BATCH = 16
 #: So many candidates come from the word index and from the codes, unless the limit is higher.
 _BY_WORDS, _BY_MEANING = 100, 500
+#: One look-up in the word index fetches at most this many texts, and requires at most so many terms.
+_FETCHED, _TOGETHER = 2000, 4
+#: These are BM25's b, and the usual number of characters in a text's terms.
+_LENGTH_PENALTY, _USUAL_LENGTH = 0.3, 150
 #: With the encoder, a score is the cosine plus this share of the score by words.
 _WORDS_SHARE = 0.1
-#: A text with no vector yet is given the cosine that is usual for its score by words.
-_BASE_COSINE, _COSINE_PER_WORDS = 0.65, 0.3
+#: A text with no vector yet is given the score that is usual for its score by words.
+_USUAL_BASE, _USUAL_SLOPE = 0.65, 0.3
 #: These are the least scores of a match, and of a close one, by words and with the encoder.
 _MATCH_BY_WORDS, _CLOSE_BY_WORDS = 0.15, 0.9
 _MATCH, _CLOSE = 0.7, 0.93
@@ -53,6 +58,13 @@ class Match(NamedTuple):
     score: float
     #: Whether it is so like the query that a bot may offer it without being asked.
     is_close: bool
+
+
+class _ByWords(NamedTuple):
+    #: Each term's share of the query's weight. The keys have a space on each side, as stored.
+    weights: dict[str, float]
+    #: The scores of the best texts, by number.
+    scores: dict[int, float]
 
 
 class SimilarFinder:
@@ -80,25 +92,17 @@ class SimilarFinder:
         if not (terms := terms_of(text)):
             return []
         terms = [term for term in terms if term not in _STOP_WORDS][:MAX_TERMS]
-        weights, numbers = self._by_words(terms, scope, max(limit, _BY_WORDS))
-        cosine = None
+        by_words = self._by_words(terms, scope, max(limit, _BY_WORDS))
         if self.has_encoder and (codes := similar.codes(self._database, scope, ENCODER)):
-            meanings = self._load()
-            vector = meanings.encode([text])[0]
-            numbers += meanings.nearest(vector, codes, max(limit, _BY_MEANING))
-            cosine = partial(meanings.cosine, vector)
-
-        matches, is_specific = [], len(terms) >= _CLOSE_TERMS
-        for number, words, stored in similar.candidates(self._database, numbers, weights, ENCODER):
-            if cosine and stored:
-                score = cosine(stored) + _WORDS_SHARE * words
-                is_match, is_close = score >= _MATCH, score >= _CLOSE
-            else:
-                score = _BASE_COSINE + _COSINE_PER_WORDS * words if cosine else words
-                is_match, is_close = words >= _MATCH_BY_WORDS, words >= _CLOSE_BY_WORDS
-            if is_match:
-                matches.append(Match(number, score, is_close and is_specific))
-        return sorted(matches, key=lambda each: (each.score, each.number), reverse=True)[:limit]
+            matches = self._with_meaning(text, codes, by_words, max(limit, _BY_MEANING))
+        else:
+            matches = [
+                Match(number, words, words >= _CLOSE_BY_WORDS)
+                for number, words in by_words.scores.items()
+                if words >= _MATCH_BY_WORDS
+            ]
+        best = heapq.nlargest(limit, matches, key=lambda each: (each.score, each.number))
+        return best if len(terms) >= _CLOSE_TERMS else [m._replace(is_close=False) for m in best]
 
     def unindexed(self) -> int:
         """Return how many texts wait for a vector. Without an encoder, none does."""
@@ -118,21 +122,40 @@ class SimilarFinder:
         }
         return similar.write_vectors(self._database, ENCODER, encoded)
 
-    def _by_words(
-        self, terms: list[str], scope: similar.Scope, limit: int
-    ) -> tuple[dict[str, float], list[int]]:
-        """Return the terms' weights, which add up to 1, and the best texts by words."""
+    def _by_words(self, terms: list[str], scope: similar.Scope, limit: int) -> _ByWords:
         total, counts = similar.count_terms(self._database, terms)
         # This is BM25's inverse document frequency. The power favours the rarest terms still more.
         rarity = {term: math.log((total + 2) / (counts[term] + 0.5)) ** 1.5 for term in terms}
         known = sorted(filter(counts.get, terms), key=counts.__getitem__)
-        weights = {term: rarity[term] / sum(rarity.values()) for term in known}
-        if not known:
-            return weights, []
-        # Only the rarest terms fetch rows, so that their number is bounded. All terms rank them.
-        fitting = sum(rows <= similar.MAX_RANKED for rows in accumulate(counts[t] for t in known))
-        rarest = known[: max(fitting, 1)]
-        return weights, similar.best_by_words(self._database, scope, rarest, weights, limit)
+        weights = {f" {term} ": rarity[term] / sum(rarity.values()) for term in known}
+
+        # A text is fetched if it has any rare term. Common terms would fetch too many that way, so
+        # a text must have the few rarest of them together, and fewer only if few texts do.
+        fetch = partial(similar.with_terms, self._database, scope, limit=_FETCHED)
+        fitting = sum(rows <= _FETCHED for rows in accumulate(counts[term] for term in known))
+        rare, common = known[:fitting], known[fitting:][:_TOGETHER]
+        texts = fetch(rare, every=False) if rare else {}
+        while common:
+            texts |= (found := fetch(common, every=True))
+            common = common[:-1] if len(found) < limit else []
+        scores = ((_word_score(weights, stored), number) for number, stored in texts.items())
+        return _ByWords(weights, {number: score for score, number in heapq.nlargest(limit, scores)})
+
+    def _with_meaning(self, text: str, codes: str, by_words: _ByWords, count: int) -> list[Match]:
+        meanings = self._load()
+        vector = meanings.encode([text])[0]
+        numbers = {*by_words.scores, *meanings.nearest(vector, codes, count)}
+        matches = []
+        for number, terms, stored in similar.with_vectors(self._database, numbers, ENCODER):
+            words = _word_score(by_words.weights, terms)
+            if stored:
+                score = meanings.cosine(vector, stored) + _WORDS_SHARE * words
+                if score >= _MATCH:
+                    matches.append(Match(number, score, score >= _CLOSE))
+            elif words >= _MATCH_BY_WORDS:
+                score = _USUAL_BASE + _USUAL_SLOPE * words
+                matches.append(Match(number, score, words >= _CLOSE_BY_WORDS))
+        return matches
 
     def _load(self) -> "Meanings":
         with self._loading:
@@ -141,3 +164,9 @@ class SimilarFinder:
 
                 self._meanings = Meanings()
             return self._meanings
+
+
+def _word_score(weights: Mapping[str, float], stored: str) -> float:
+    """This is BM25 with each term counted once: the sum of their weights, less for a long text."""
+    shared = sum([weight for term, weight in weights.items() if term in stored])
+    return shared / (1 - _LENGTH_PENALTY + _LENGTH_PENALTY * len(stored) / _USUAL_LENGTH)

@@ -45,7 +45,8 @@ def upgrade() -> None:
         sa.Column("encoder", sa.Text, nullable=False, server_default=""),
         sa.Column("code", sa.Text),
         sa.Column("vector", sa.LargeBinary),
-        sa.Index("similar_by_encoder", "encoder", "number", "origin", "channel", "code"),
+        sa.Index("similar_by_encoder", "encoder", "number"),
+        sa.Index("similar_codes", "encoder", "origin", "channel", "number", "code"),
     )
     for statement in _WORD_INDEX[op.get_bind().dialect.name]:
         op.get_bind().exec_driver_sql(statement)
