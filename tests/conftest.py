@@ -12,6 +12,9 @@ from unbraid.scoring.models import load_model
 from unbraid.storage.store import Store
 from unbraid.storage.tables import metadata
 
+# Otherwise every daemon would download and load the sentence encoder.
+os.environ["UNBRAID_THREADS__ENCODER"] = "none"
+
 pytest_plugins = ["tests.servers.fixtures"]
 
 settings.register_profile(

@@ -81,7 +81,7 @@ def stored_tables(store):
 def every_column(store):
     """The checkpoints are left out, since they depend on how the messages were batched."""
     found = []
-    for table in (tables.threads, tables.questions, tables.activity):
+    for table in (tables.threads, tables.questions, tables.activity, tables.similar_texts):
         query = select(*(column for column in table.c if column.name != "checkpoint"))
         found.append(store.database.read(query.order_by(*table.primary_key)))
     return found
@@ -191,6 +191,7 @@ def change_at_random(store, seed, steps):
 def refill(store):
     with store.database.writing() as connection:
         connection.execute(update(tables.derivation).values(version=0))
+        connection.execute(tables.similar_texts.delete())
     filling.fill(store.database, lambda *_: None)
 
 

@@ -7,17 +7,21 @@ def serve(
     """Serve the web page and the HTTP API for a database. No connectors run."""
     import asyncio
 
+    from unbraid.daemon.indexing import keep_indexed
     from unbraid.daemon.logs import configure_logging
     from unbraid.daemon.main import run_until, stop_on_signals
     from unbraid.daemon.settings import load_settings
     from unbraid.storage.store import Store
+    from unbraid.threads.queries import Threads
 
     settings = load_settings(config, [])
     configure_logging()
 
     async def serve_until_signalled(store: Store) -> None:
         web = open_web(settings.http, host, port)
-        await run_until(stop_on_signals(), web.run(store, settings.threads))
+        threads, stop = Threads(store, settings.threads), stop_on_signals()
+        jobs = web.run(store, threads), keep_indexed(threads.finder)
+        await asyncio.gather(*(run_until(stop, job) for job in jobs))
 
     with open_store(db or settings.storage.url) as store:
         asyncio.run(serve_until_signalled(store))

@@ -1,4 +1,4 @@
-"""`unbraid threads`, `open`, `search`, `stats` and `digest` query a database."""
+"""`unbraid threads`, `open`, `search`, `similar`, `stats` and `digest` query a database."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from unbraid.cli.options import Channel, Config, Db, Since, Until, find_channels, open_store
-from unbraid.cli.terminal import say
+from unbraid.cli.terminal import report_progress, say
 from unbraid.core.errors import InputError
 from unbraid.core.message import ChannelKey
 from unbraid.outputs.escaping import printable, printable_json
@@ -17,6 +17,7 @@ from unbraid.threads.period import Period
 
 if TYPE_CHECKING:
     from unbraid.threads.queries import Threads
+    from unbraid.threads.similar import SimilarFinder
 
 Limit = Annotated[int, typer.Option(metavar="N", min=1, max=10_000, help="List N per channel.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON Lines.")]
@@ -97,6 +98,39 @@ def search(
         return (([hit(each, wanted, dated)], each.to_dict()) for each in hits)
 
     _list(rows, "no matches", db, channel, as_json, config)
+
+
+def similar(
+    words: Annotated[list[str], typer.Argument(metavar="TEXT...", help="The question.")],
+    db: Db = None,
+    channel: Channel = None,
+    limit: Annotated[int, typer.Option(metavar="N", min=1, max=1000, help="List N threads.")] = 5,
+    as_json: AsJson = False,
+    config: Config = None,
+) -> None:
+    """List the earlier threads that ask the same, with their answers, best first."""
+    from unbraid.threads.asked_before import asked_before
+    from unbraid.threads.wording import dated, earlier
+
+    with _opened(db, channel, config) as (queries, titles):
+        _encode_new_questions(queries.finder)
+        found = asked_before(queries, " ".join(words), list(titles) if channel else None, limit)
+    for each in found:
+        first, *rest = earlier(each, dated)
+        lines = map(printable, [f"{titles.get(each.thread.key, '')} {first}", *rest])
+        print(printable_json(each.to_dict()) if as_json else "\n".join(lines))
+    if not found:
+        say("no similar questions")
+
+
+def _encode_new_questions(finder: "SimilarFinder") -> None:
+    report = report_progress("encoding new questions (Ctrl-C keeps what is done)")
+    done, total = 0, finder.unindexed()
+    try:
+        while done < total and (count := finder.index_some()):
+            report(done := done + count, total)
+    except InputError as error:
+        say(f"warning: comparing only the words of new questions: {error}")
 
 
 def stats(

@@ -1,27 +1,36 @@
 """Answers the bot's commands on any platform. A connector brings each request and its reply."""
 
 import asyncio
-from datetime import UTC, datetime
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime, timedelta
 
 import structlog
 from msgspec.structs import replace
 
-from unbraid.connectors.contract import APOLOGY
+from unbraid.connectors.contract import APOLOGY, Connector
 from unbraid.core.command import Request
 from unbraid.core.errors import describe
+from unbraid.core.message import Message
 from unbraid.daemon.forgetting import Forgetter
 from unbraid.storage.erasure import opt_out_nick
 from unbraid.storage.privacy import opt_in_self
+from unbraid.storage.queries import by_number
 from unbraid.storage.store import Store
-from unbraid.threads.answers import answer
+from unbraid.threads.answers import answer, offer
 from unbraid.threads.queries import Threads
 from unbraid.threads.wording import count
+
+#: An older question, as from a platform's history, gets no offer.
+_OFFER_WITHIN = timedelta(minutes=10)
 
 log = structlog.get_logger()
 
 
 class Bot:
-    def __init__(self, store: Store, threads: Threads, forgetter: Forgetter) -> None:
+    def __init__(
+        self, store: Store, threads: Threads, forgetter: Forgetter, offer_in: Iterable[str]
+    ) -> None:
+        self._offer_in = {channel.casefold() for channel in offer_in if channel}
         self._store, self._database = store, store.database
         self._threads = threads
         self._forgetter = forgetter
@@ -38,6 +47,25 @@ class Bot:
         except Exception as error:
             log.warning("cannot answer", command=request.command.verb, reason=describe(error))
             return [APOLOGY]
+
+    async def offer(self, connectors: Mapping[str, Connector], number: int) -> None:
+        """Tell whoever asked a new question of an earlier answer, if their channel wants that."""
+        try:
+            async with self._lock:
+                found = self._offer_in and await asyncio.to_thread(self._find_offer, number)
+            if found and (connector := connectors.get(found[0].origin)):
+                await connector.tell(*found)
+        except Exception as error:
+            log.warning("cannot offer an answer", reason=describe(error))
+
+    def _find_offer(self, number: int) -> tuple[Message, list[str]] | None:
+        question = by_number(self._database, number)
+        if question is None or datetime.now(UTC) - question.message.time > _OFFER_WITHIN:
+            return None
+        key = question.message.key
+        names = {key.channel.casefold(), self._store.titles().get(key, "").casefold()}
+        lines = offer(self._threads, question) if names & self._offer_in else []
+        return (question.message, lines) if lines else None
 
     def _forget(self, request: Request) -> str:
         if request.account is None:

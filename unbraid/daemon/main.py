@@ -3,10 +3,12 @@
 import asyncio
 import signal
 from collections.abc import Callable, Coroutine, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import structlog
 
+from unbraid.config.threads import ThreadSettings
 from unbraid.connectors.contract import Connector, Daemon
 from unbraid.connectors.http import HttpConnector
 from unbraid.core.deadline import Deadline
@@ -18,6 +20,7 @@ from unbraid.daemon.bot import Bot
 from unbraid.daemon.decider import Decider
 from unbraid.daemon.forgetting import Forgetter
 from unbraid.daemon.inbox import Inbox
+from unbraid.daemon.indexing import keep_indexed
 from unbraid.daemon.retrying import retry_unreachable
 from unbraid.daemon.services import EventOutbox, OriginChat, OriginShards
 from unbraid.daemon.settings import Settings
@@ -50,10 +53,11 @@ async def serve(
     web: "WebServer | None" = None,
 ) -> None:
     """Run until `stop` is set or a part fails. `on_decided` gets each message's first link."""
-    settings = settings or Settings.model_construct()
+    settings = settings or Settings.model_construct(threads=ThreadSettings(encoder="none"))
     inbox, lease, forgetter = Inbox(store), ShardLease(store), Forgetter(store, settings.llm)
     threads, by_origin = Threads(store, settings.threads), {c.origin: c for c in connectors}
-    bot, webhook = Bot(store, threads, forgetter), settings.webhook and Webhook(settings.webhook)
+    bot = Bot(store, threads, forgetter, settings.threads.offer_answers)
+    webhook = settings.webhook and Webhook(settings.webhook)
     decider = Decider(scorer, deadline, lease, by_origin, on_decided, settings.decoding.timeout)
     sources, outboxes = [], [EventOutbox(threads, lease)] if webhook else []
     for origin, connector in by_origin.items():
@@ -63,13 +67,14 @@ async def serve(
         sources.append(asyncio.create_task(supervise(connector, daemon)))
     if web:  # The API also takes messages, so it stops with the connectors.
         submit = (each.submit for each in connectors if isinstance(each, HttpConnector))
-        sources.append(asyncio.create_task(web.run(store, settings.threads, next(submit, None))))
+        sources.append(asyncio.create_task(web.run(store, threads, next(submit, None))))
     storing = asyncio.create_task(inbox.run())
     deciding = asyncio.create_task(decider.run(inbox))
     tasks = [*sources, storing, deciding, asyncio.create_task(stop.wait())]
     destinations = {outbox.origin: outbox.destination for outbox in outboxes}
     announcer = Announcer(store.database, lease, settings.threads, destinations)
-    tasks.append(asyncio.create_task(announcer.run(lambda _: asyncio.sleep(0))))
+    tasks.append(asyncio.create_task(announcer.run(partial(bot.offer, by_origin))))
+    tasks.append(asyncio.create_task(keep_indexed(threads.finder)))
     if webhook:
         tasks.append(asyncio.create_task(webhook.run(outboxes[0])))
     if days := settings.privacy.retention_days:

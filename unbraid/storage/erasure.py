@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, Connection, delete, false, func, select, t
 from unbraid.core.delivery import LAST_STAMP
 from unbraid.core.message import ChannelKey
 from unbraid.core.privacy import EVERYWHERE, Person, has_name
-from unbraid.storage import derived
+from unbraid.storage import derived, similar
 from unbraid.storage.changes import lock_counter, mark_amended, next_change
 from unbraid.storage.database import Database
 from unbraid.storage.nicks import Visit, other_visits
@@ -134,6 +134,7 @@ def _drop_rejects(connection: Connection, origin: str, names: set[str]) -> int:
 
 def _purge_files(database: Database) -> None:
     """Clear old row versions and index entries, in which both databases keep removed text."""
+    similar.purge(database)
     if not database.file:
         database.maintain(
             "VACUUM (ANALYZE, INDEX_CLEANUP ON) messages, rejects, threads, questions"

@@ -73,7 +73,7 @@ def write_texts(connection: Connection, key: ChannelKey, texts: Mapping[int, str
             if (new := texts[number])
         ]
         names = ("number", "origin", "channel", "terms", "text")
-        bulk.insert_new(connection, similar_texts, names, rows)
+        bulk.insert(connection, similar_texts, names, rows)
 
 
 def purge(database: Database) -> None:

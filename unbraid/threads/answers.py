@@ -4,9 +4,10 @@ from itertools import islice
 
 from unbraid.core.command import Request
 from unbraid.core.errors import InputError
-from unbraid.core.message import ChannelKey
+from unbraid.core.message import ChannelKey, StoredMessage
 from unbraid.storage.marks import Mark, set_mark
 from unbraid.threads import wording
+from unbraid.threads.asked_before import asked_before
 from unbraid.threads.catch_up import catch_up
 from unbraid.threads.queries import Threads
 from unbraid.threads.thread import Thread
@@ -32,6 +33,8 @@ def answer(threads: Threads, request: Request) -> list[str]:
             return _thread(threads, request)
         if command.verb in _MARKS:
             return _mark(threads, request)
+        if command.verb == "similar":
+            return _similar(threads, request)
         if len(channels) > 1:
             example = f"{request.style.prefix}{command.verb} {next(iter(channels.values()))}"
             return [f"Say which channel, as in: {example}"]
@@ -153,6 +156,23 @@ def _search(threads: Threads, request: Request, key: ChannelKey, title: str) -> 
     shown = hits[: request.style.rows]
     heading += "; for older ones, add a word" * (hits != shown)
     return [heading, *(wording.hit(each, words, ago) for each in shown)]
+
+
+def _similar(threads: Threads, request: Request) -> list[str]:
+    keys, style = [ChannelKey(request.origin, each) for each in request.channels], request.style
+    if not (found := asked_before(threads, request.command.words, keys, style.rows // 2 + 1)):
+        return [f"I know of no question like that in {', '.join(request.channels.values())}."]
+    heading = f"The most similar questions. To read one, {style.prefix}thread NUMBER"
+    return [heading, *(line for each in found for line in wording.earlier(each, ago))]
+
+
+def offer(threads: Threads, question: StoredMessage) -> list[str]:
+    """Return an earlier answer to a new question, if its channel has one that is close."""
+    asked = question.message
+    for found in asked_before(threads, asked.text, [asked.key], 3, before=question.number):
+        if found.is_close and found.answer and found.thread.id != question.link.thread:
+            return ["This may have been answered here before:", *wording.earlier(found, ago)]
+    return []
 
 
 def _command(request: Request, verb: str, title: str, number: int) -> str:

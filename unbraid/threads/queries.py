@@ -14,6 +14,7 @@ from unbraid.storage.database import AnyRow
 from unbraid.storage.derived.channel import END, ChannelView
 from unbraid.storage.derived.questions import read_case
 from unbraid.storage.store import Store
+from unbraid.threads.similar import SimilarFinder
 from unbraid.threads.thread import Hit, OpenQuestion, Outcome, Thread
 
 #: This is before every message.
@@ -26,6 +27,7 @@ class Threads:
         self.database = store.database
         #: The case-folded nicks that are treated as bots.
         self.ignored = frozenset(nick.casefold() for nick in settings.ignore)
+        self.finder = SimilarFinder(store.database, settings.encoder)
         self._open_for = timedelta(hours=settings.open_hours)
         self._finished_after = timedelta(minutes=settings.finish_minutes)
 

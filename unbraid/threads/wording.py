@@ -7,13 +7,14 @@ from unbraid.core.delivery import Gap
 from unbraid.core.message import StoredMessage
 from unbraid.questions.phrases import as_title, shorten
 from unbraid.storage.search import words_of
+from unbraid.threads.asked_before import Earlier
 from unbraid.threads.catch_up import Missed
 from unbraid.threads.stats import Stats
 from unbraid.threads.thread import Hit, OpenQuestion, Thread
 
 TimeFormat = Callable[[datetime], str]
 
-_MAX_NAMES, _MAX_QUOTE = 3, 160
+_MAX_NAMES, _MAX_QUOTE, _MAX_ANSWER = 3, 160, 300
 
 
 def ago(time: datetime) -> str:
@@ -58,6 +59,15 @@ def hit(found: Hit, words: str, when: TimeFormat) -> str:
     start = text.rfind(" ", 0, max(at - 25, 0)) + 1
     quote = "…" * bool(start) + shorten(text[start:], 80)
     return f"{line} · <{found.stored.message.speaker}> {quote}"
+
+
+def earlier(found: Earlier, when: TimeFormat) -> list[str]:
+    lines = [summary(found.thread, when)]
+    if found.answer:
+        lines.append(
+            f"  Answer [{found.answer.number}]: {shorten(said(found.answer), _MAX_ANSWER)}"
+        )
+    return lines
 
 
 def missed(each: Missed, when: TimeFormat) -> str:

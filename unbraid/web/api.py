@@ -28,7 +28,7 @@ from unbraid.web.schemas import MAX_NUMBER
 
 Submit = Callable[[list[Message]], Awaitable[None]]
 
-MAX_POSTED = 1000
+MAX_POSTED, MAX_SIMILAR = 1000, 4000
 _STORE_TIMEOUT = 30.0
 _NAME = Query(max_length=MAX_NAME, pattern=r"^[^\x00]*$")
 _CURSOR = r"^[0-9]{1,15}(\.[0-9]{1,15})?$"
@@ -57,11 +57,11 @@ def router(reader: Reader, events: Events, submit: Submit | None) -> APIRouter:
 
     def channel_keys(
         channel: Annotated[str | None, _NAME] = None, origin: Annotated[str | None, _NAME] = None
-    ) -> list[ChannelKey]:
+    ) -> list[ChannelKey] | None:
         return reader.keys(channel, origin)
 
     InChannel: TypeAlias = Annotated[ChannelKey, Depends(channel_key)]
-    InChannels: TypeAlias = Annotated[list[ChannelKey], Depends(channel_keys)]
+    InChannels: TypeAlias = Annotated[list[ChannelKey] | None, Depends(channel_keys)]
 
     @api.get("/channels", response_model=schemas.Channels)
     def list_channels() -> Json:
@@ -144,6 +144,16 @@ def router(reader: Reader, events: Events, submit: Submit | None) -> APIRouter:
     ) -> Json:
         """Find threads in which one message has all the words. A later page may repeat a thread."""
         return reader.search(key, q, limit, before)
+
+    @api.get("/similar", response_model=schemas.SimilarThreads)
+    def similar(
+        keys: InChannels,
+        q: Annotated[str, Query(max_length=MAX_SIMILAR)],
+        limit: _ThreadLimit = 5,
+        before: _Before = None,
+    ) -> Json:
+        """List the threads that ask the same as `q`, best first, from one channel or from all."""
+        return reader.similar(keys, q, limit, before)
 
     @api.get("/events", response_class=Response, responses={200: _EVENT_STREAM})
     def stream_events(

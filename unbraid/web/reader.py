@@ -6,12 +6,12 @@ from datetime import datetime
 from itertools import islice
 from typing import Any
 
-from unbraid.config.threads import ThreadSettings
 from unbraid.core.errors import InputError, NotFoundError
 from unbraid.core.message import ChannelKey, StoredMessage
 from unbraid.storage import changes, events, marks, queries
 from unbraid.storage.changes import Cursor
 from unbraid.storage.store import Store
+from unbraid.threads.asked_before import asked_before
 from unbraid.threads.events import describe_event
 from unbraid.threads.period import Period
 from unbraid.threads.queries import Threads
@@ -21,10 +21,10 @@ Json = dict[str, Any]
 
 
 class Reader:
-    def __init__(self, store: Store, settings: ThreadSettings) -> None:
+    def __init__(self, store: Store, threads: Threads) -> None:
         self.database = store.database
         self._store = store
-        self._threads = Threads(store, settings)
+        self._threads = threads
 
     def channels(self) -> Json:
         titles, keys = self._store.titles(), self._store.channels()
@@ -40,11 +40,11 @@ class Reader:
             raise NotFoundError("no such channel")
         return keys[0]
 
-    def keys(self, channel: str | None, origin: str | None) -> list[ChannelKey]:
-        """Return the one channel that is named, or else all of an origin's, or else all."""
+    def keys(self, channel: str | None, origin: str | None) -> list[ChannelKey] | None:
+        """Return the one channel that is named, or all of an origin's, or None to mean all."""
         if channel is not None:
             return [self.key(channel, origin)]
-        return [key for key in self._store.channels() if origin in (None, key.origin)]
+        return None if origin is None else [k for k in self._store.channels() if k.origin == origin]
 
     def messages(
         self,
@@ -94,8 +94,13 @@ class Reader:
         return self._threads.about(found)[0].to_dict()
 
     def stats(
-        self, keys: list[ChannelKey], by: Period, since: datetime | None, until: datetime | None
+        self,
+        keys: list[ChannelKey] | None,
+        by: Period,
+        since: datetime | None,
+        until: datetime | None,
     ) -> Json:
+        keys = self._store.channels() if keys is None else keys
         periods = (each for key in keys for each in stats_of(self._threads, key, by, since, until))
         return {"periods": [each.to_dict() for each in periods]}
 
@@ -105,6 +110,16 @@ class Reader:
         next_page = found[limit - 1].stored.number if found[limit:] else None
         threads = [each.to_dict() | {"match": stored} for each, stored in hits]
         return {"threads": threads, "next": next_page}
+
+    def similar(
+        self, keys: list[ChannelKey] | None, text: str, limit: int, before: int | None
+    ) -> Json:
+        threads = []
+        for each in asked_before(self._threads, text, keys, limit, before):
+            match, *answer = self._described([each.match, *filter(None, [each.answer])])
+            fields = {"match": match, "answer_message": answer[0] if answer else None}
+            threads.append(each.to_dict() | fields)
+        return {"threads": threads}
 
     def cursor(self) -> str:
         return str(changes.latest(self.database))

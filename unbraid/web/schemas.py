@@ -70,6 +70,15 @@ class Hit(Thread):
     match: Message
 
 
+class SimilarThread(Hit):
+    answer_message: Message | None
+    score: float = Field(description="Higher is better. It compares the results of one query.")
+
+
+class SimilarThreads(BaseModel):
+    threads: list[SimilarThread]
+
+
 class WholeThread(Thread):
     messages: list[Message]
     cursor: Cursor

@@ -10,9 +10,9 @@ import structlog
 import uvicorn
 
 from unbraid.config.http import HttpSettings
-from unbraid.config.threads import ThreadSettings
 from unbraid.core.errors import InputError
 from unbraid.storage.store import Store
+from unbraid.threads.queries import Threads
 from unbraid.web.api import Submit
 from unbraid.web.app import create_app
 from unbraid.web.events import Events
@@ -45,9 +45,7 @@ class WebServer:
         host = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if is_ipv6 else host)
         self.url = f"http://{host}:{self._socket.getsockname()[1]}/"
 
-    async def run(
-        self, store: Store, threads: ThreadSettings, submit: Submit | None = None
-    ) -> None:
+    async def run(self, store: Store, threads: Threads, submit: Submit | None = None) -> None:
         """Serve until cancelled."""
         anyio.to_thread.current_default_thread_limiter().total_tokens = _THREADS
         events = Events(reader := Reader(store, threads))

@@ -13,8 +13,9 @@ from sqlalchemy import BigInteger, bindparam, delete, select
 from unbraid.core.message import StoredMessage
 from unbraid.questions import evidence, model
 from unbraid.questions.evidence import Case, gather
+from unbraid.questions.search_text import search_text
 from unbraid.questions.speech import is_shown, same_person
-from unbraid.storage import bulk, events
+from unbraid.storage import bulk, events, similar
 from unbraid.storage.database import AnyRow
 from unbraid.storage.derived.channel import END, REACH_START, Change, ChannelView
 from unbraid.storage.rows import by_numbers, in_channel, in_pages
@@ -100,6 +101,10 @@ def _update(channel: ChannelView, passage: _Passage) -> list[events.Cause]:
     marked = {row.number: row for row in channel.run(_MARKS, start=min([start, *old]), last=end)}
 
     probabilities = model.probabilities(chat, wanted) if wanted else []
+    texts: dict[int, str | None] = {each.versions[0].number: None for each in passage.changes}
+    for at, probability in zip(wanted, probabilities, strict=True):
+        texts[chat[at].number] = search_text(chat, at, probability)
+    similar.write_texts(connection, channel.key, texts)
     asking = list(by_numbers(connection, earlier).values())
     for stored, probability in zip(rescored, probabilities, strict=True):
         mark = marked.get(stored.number)
