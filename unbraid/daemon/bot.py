@@ -50,9 +50,11 @@ class Bot:
 
     async def offer(self, connectors: Mapping[str, Connector], number: int) -> None:
         """Tell whoever asked a new question of an earlier answer, if their channel wants that."""
+        if not self._offer_in:
+            return
         try:
             async with self._lock:
-                found = self._offer_in and await asyncio.to_thread(self._find_offer, number)
+                found = await asyncio.to_thread(self._find_offer, number)
             if found and (connector := connectors.get(found[0].origin)):
                 await connector.tell(*found)
         except Exception as error:

@@ -14,10 +14,11 @@ log = structlog.get_logger()
 
 async def keep_indexed(finder: SimilarFinder) -> None:
     """Run until cancelled. A failure stops nothing else, as questions are still found by words."""
-    while True:
+    while finder.has_encoder:
         try:
-            is_busy = finder.has_encoder and await asyncio.to_thread(finder.index_some)
-            await asyncio.sleep(0 if is_busy else _IDLE_PAUSE)
+            if not await asyncio.to_thread(finder.index_some):
+                await asyncio.sleep(_IDLE_PAUSE)
         except Exception as error:
             log.warning("cannot encode questions", reason=describe(error))
             await asyncio.sleep(_FAILURE_PAUSE)
+    await asyncio.Event().wait()

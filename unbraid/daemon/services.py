@@ -86,7 +86,7 @@ class OriginShards:
         return await asyncio.to_thread(self.lease.unsent, self.origin, limit)
 
     async def unsent_events(self, limit: int) -> dict[int, dict[str, Any]]:
-        return await self.event_outbox.unsent(limit)
+        return dict(await self.event_outbox.unsent(limit))
 
     async def mark_sent(self, numbers: Collection[int]) -> None:
         await self.event_outbox.mark_sent(numbers)

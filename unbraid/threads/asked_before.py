@@ -6,6 +6,7 @@ from typing import NamedTuple
 from unbraid.core.message import ChannelKey, StoredMessage
 from unbraid.storage import queries
 from unbraid.threads.queries import Threads
+from unbraid.threads.similar import Match
 from unbraid.threads.thread import Thread
 
 #: Several messages of one thread can match, so this many are fetched for each thread wanted.
@@ -38,7 +39,7 @@ def asked_before(
     """Return the best first. `before` leaves out the messages from that number on."""
     matches = threads.finder.find(text, channels, _SPARE * limit, before)
     found = queries.by_numbers(threads.database, (each.number for each in matches))
-    best = {}
+    best: dict[tuple[ChannelKey, str], tuple[StoredMessage, Match]] = {}
     for match in matches:
         if stored := found.get(match.number):
             best.setdefault((stored.message.key, stored.link.thread), (stored, match))
