@@ -10,8 +10,14 @@ from itertools import groupby
 from typing import NamedTuple
 
 from sqlalchemy import (
+    BigInteger,
+    Column,
     ColumnElement,
     Connection,
+    Index,
+    Integer,
+    LargeBinary,
+    Table,
     Text,
     bindparam,
     case,
@@ -31,11 +37,27 @@ from unbraid.core.message import ChannelKey
 from unbraid.questions.terms import terms_of
 from unbraid.storage import bulk
 from unbraid.storage.database import AnyRow, Database
-from unbraid.storage.tables import similar_texts
+from unbraid.storage.rows import in_pages
+from unbraid.storage.tables import metadata
+
+_NUMBER = BigInteger().with_variant(Integer, "sqlite")
+similar_texts = Table(
+    "similar_texts",
+    metadata,
+    Column("number", _NUMBER, primary_key=True, autoincrement=False),  # The message's `seq`.
+    Column("origin", Text, nullable=False),
+    Column("channel", Text, nullable=False),
+    Column("terms", Text, nullable=False),  # Each term has a space before it and after it.
+    Column("text", Text, nullable=False),
+    Column("encoder", Text, nullable=False, server_default=""),  # What made the next two, if any.
+    Column("code", Text),
+    Column("vector", LargeBinary),
+    Index("similar_by_encoder", "encoder", "number"),
+    Index("similar_codes", "encoder", "origin", "channel", "number", "code"),
+)
 
 #: A term is counted up to _COUNTED. Beyond that, the latest _SAMPLE texts give an estimate.
 _COUNTED, _SAMPLE = 300, 1000
-_PAGE = 1000
 _c = similar_texts.c
 _STORED = select(_c.number, _c.text).where(_c.number.in_(bindparam("numbers")))
 _FTS = table("similar_search", column("rowid"))
@@ -46,7 +68,8 @@ _COUNT_FTS = text(
 )
 #: Without MATERIALIZED, a LIMIT can make the planner scan the table in the hope of early matches.
 _COUNT_GIN = text(
-    f"WITH found AS MATERIALIZED (SELECT FROM similar_texts WHERE {_GIN} @> CAST(:wanted AS text[])) "
+    "WITH found AS MATERIALIZED "
+    f"(SELECT FROM similar_texts WHERE {_GIN} @> CAST(:wanted AS text[])) "
     "SELECT count(*) FROM (SELECT FROM found LIMIT :most) AS some_found"
 )
 
@@ -60,9 +83,7 @@ class Scope(NamedTuple):
 
 def write_texts(connection: Connection, key: ChannelKey, texts: Mapping[int, str | None]) -> None:
     """Make these the texts of a channel's messages, by number. A changed text loses its vector."""
-    numbers = list(texts)
-    for start in range(0, len(numbers), _PAGE):
-        page = numbers[start : start + _PAGE]
+    for page in in_pages(texts):
         old = {row.number: row.text for row in connection.execute(_STORED, {"numbers": page})}
         changed = [number for number in page if texts[number] != old.get(number)]
         if stale := [number for number in changed if number in old]:
@@ -73,7 +94,7 @@ def write_texts(connection: Connection, key: ChannelKey, texts: Mapping[int, str
             if (new := texts[number])
         ]
         names = ("number", "origin", "channel", "terms", "text")
-        bulk.insert_new(connection, similar_texts, names, rows)
+        bulk.insert(connection, similar_texts, names, rows)
 
 
 def purge(database: Database) -> None:
@@ -118,7 +139,7 @@ def with_terms(
     else:
         has = _GIN.contains(wanted) if every else _GIN.overlap(wanted)
         found = select(found.where(has).cte().prefix_with("MATERIALIZED"))
-    return {number: stored for number, stored in database.read(found.limit(limit))}
+    return {row.number: row.terms for row in database.read(found.limit(limit))}
 
 
 def with_vectors(database: Database, numbers: Collection[int], encoder: str) -> Sequence[AnyRow]:

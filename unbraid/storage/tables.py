@@ -135,22 +135,6 @@ outbox = Table(
     sqlite_autoincrement=True,
 )
 
-# What was asked, by words and by meaning: see similar.py.
-similar_texts = Table(
-    "similar_texts",
-    metadata,
-    Column("number", _SERIAL, primary_key=True, autoincrement=False),  # The message's `seq`.
-    Column("origin", Text, nullable=False),
-    Column("channel", Text, nullable=False),
-    Column("terms", Text, nullable=False),  # Each term has a space before it and after it.
-    Column("text", Text, nullable=False),
-    Column("encoder", Text, nullable=False, server_default=""),  # What made the next two, if any.
-    Column("code", Text),
-    Column("vector", LargeBinary),
-    Index("similar_by_encoder", "encoder", "number"),
-    Index("similar_codes", "encoder", "origin", "channel", "number", "code"),
-)
-
 rejects = Table(
     "rejects",
     metadata,

@@ -29,7 +29,7 @@ _EXTRA = ("huggingface_hub", "tokenizers", "faiss")
 _BATCH = 16
 #: So many candidates come from the word index and from the codes, unless the limit is higher.
 _BY_WORDS, _BY_MEANING = 100, 500
-#: One look-up in the word index fetches at most this many texts, and requires at most so many terms.
+#: One look-up in the word index fetches at most so many texts, and requires so many terms.
 _FETCHED, _TOGETHER = 2000, 4
 #: These are BM25's b, and the usual number of characters in a text's terms.
 _LENGTH_PENALTY, _USUAL_LENGTH = 0.3, 150
