@@ -24,7 +24,7 @@ from unbraid.storage.store import Store
 from unbraid.storage.tables import messages
 from unbraid.threads.similar import ENCODER, SimilarFinder
 
-TEXTS, ENCODED, LINES_PER_TEXT = 150_000, 1600, 5
+TEXTS, ENCODED, LINES_PER_TEXT = 150_000, 800, 5
 CHANNELS = [ChannelKey("benchmark", f"#{number}") for number in range(10)]
 COMMON = [
     "how do I install ubuntu, it does not work and I just want to know what you would use",
@@ -62,12 +62,14 @@ def finders(store):
 
 
 def recall(store, folders):
-    rows = store.database.read(select(messages.c["seq", "channel", "id", "thread"]))
+    rows = store.database.read(select(messages.c["seq", "channel", "id", "thread", "text"]))
     thread_of = {row.seq: (row.channel, row.thread) for row in rows}
     number_of = {(row.channel, row.id): row.seq for row in rows}
+    text_of = {(row.channel, row.id): row.text for row in rows}
     keys = store.channels()
-    print("| | Set | Queries | First | In five | Close | Close, own thread | Close, other logs |")
-    print("|---" * 8 + "|")
+    closes = "Close | Close, own thread | Close, other logs | Close, exact repeat"
+    print(f"| | Set | Queries | First | In five | {closes} |")
+    print("|---" * 9 + "|")
     for name, finder in finders(store):
         counts = {folder.name: Counter() for folder in folders}
         for folder in folders:
@@ -76,7 +78,9 @@ def recall(store, folders):
                 threads = list(dict.fromkeys(thread_of[each.number] for each in matches))
                 is_close = any(each.is_close for each in matches[:1])
                 others = finder.find(text, [key for key in keys if key.channel != channel], 1)
+                repeat = finder.find(text_of[channel, line], None, 1)
                 counts[folder.name].update(
+                    repeat=sum(each.is_close for each in repeat),
                     queries=1,
                     first=int(own in threads[:1]),
                     five=int(own in threads[:5]),
@@ -88,7 +92,7 @@ def recall(store, folders):
             queries = count["queries"]
             cells = (
                 f"{count[each]} ({count[each] / queries:.1%})"
-                for each in ("first", "five", "close", "own", "others")
+                for each in ("first", "five", "close", "own", "others", "repeat")
             )
             print(f"| {name} | {label} | {queries} | {' | '.join(cells)} |")
         unrelated = [finder.find(text, None, 5) for text in UNRELATED]

@@ -3,7 +3,7 @@
 import heapq
 import math
 import threading
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from functools import partial
 from importlib.util import find_spec
 from itertools import accumulate
@@ -37,9 +37,11 @@ _LENGTH_PENALTY, _USUAL_LENGTH = 0.3, 150
 _WORDS_SHARE = 0.1
 #: A text with no vector yet is given the score that is usual for its score by words.
 _USUAL_BASE, _USUAL_SLOPE = 0.65, 0.3
-#: These are the least scores of a match, and of a close one, by words and with the encoder.
-_MATCH_BY_WORDS, _CLOSE_BY_WORDS = 0.15, 0.9
-_MATCH, _CLOSE = 0.7, 0.93
+#: With the encoder, these are the least scores of a match, of a close one, and of a close one that
+#: is close by words too. The last is lower because replies dilute the vector of an exact repeat.
+_MATCH, _CLOSE, _CLOSE_WITH_WORDS = 0.71, 0.92, 0.88
+#: By words, a match needs this score. A close one has this share of the weight in its opening.
+_MATCH_BY_WORDS, _CLOSE_BY_WORDS = 0.2, 0.8
 #: A query with fewer terms says too little for any match to be close.
 _CLOSE_TERMS = 3
 #: Rarity weighs down such words in any language, but only once there are many texts.
@@ -47,7 +49,8 @@ _STOP_WORDS = frozenset(
     terms_of(
         "a an the i me my you your we it its is are am was be do does did how what why when where "
         "which who can could should would will to of in on at for with from and or that this there "
-        "any anyone someone have has get so if s t hi hey hello please"
+        "any anyone someone have has get so if s t m hi hey hello please "
+        "anybody everyone guys here help need question thanks"
     )
 )
 
@@ -60,11 +63,29 @@ class Match(NamedTuple):
     is_close: bool
 
 
-class _ByWords(NamedTuple):
+class _Words(NamedTuple):
+    """Compares a query's terms with a text's stored terms."""
+
     #: Each term's share of the query's weight. The keys have a space on each side, as stored.
     weights: dict[str, float]
-    #: The scores of the best texts, by number.
-    scores: dict[int, float]
+
+    def score(self, stored: str) -> float:
+        """This is BM25 with each term counted once: their weights, less for a long text."""
+        length = len(stored) / _USUAL_LENGTH
+        return sum(self._shared(stored)) / (1 - _LENGTH_PENALTY + _LENGTH_PENALTY * length)
+
+    def is_match(self, stored: str) -> bool:
+        """One shared term is chance, unless the query has only one or two."""
+        is_enough = len(self._shared(stored)) > 1 or len(self.weights) <= 2
+        return is_enough and self.score(stored) >= _MATCH_BY_WORDS
+
+    def is_close(self, stored: str) -> bool:
+        """Look only at the opening of the text, which is the question and not its replies."""
+        opening = stored.split()[: 3 * len(self.weights)]
+        return sum(self._shared(f" {' '.join(opening)} ")) >= _CLOSE_BY_WORDS
+
+    def _shared(self, stored: str) -> list[float]:
+        return [weight for term, weight in self.weights.items() if term in stored]
 
 
 class SimilarFinder:
@@ -92,14 +113,14 @@ class SimilarFinder:
         if not (terms := terms_of(text)):
             return []
         terms = [term for term in terms if term not in _STOP_WORDS][:MAX_TERMS]
-        by_words = self._by_words(terms, scope, max(limit, _BY_WORDS))
+        words, texts = self._by_words(terms, scope, max(limit, _BY_WORDS))
         if self.has_encoder and (codes := similar.codes(self._database, scope, ENCODER)):
-            matches = self._with_meaning(text, codes, by_words, max(limit, _BY_MEANING))
+            matches = self._with_meaning(text, codes, words, texts, max(limit, _BY_MEANING))
         else:
             matches = [
-                Match(number, words, words >= _CLOSE_BY_WORDS)
-                for number, words in by_words.scores.items()
-                if words >= _MATCH_BY_WORDS
+                Match(number, words.score(stored), words.is_close(stored))
+                for number, stored in texts.items()
+                if words.is_match(stored)
             ]
         best = heapq.nlargest(limit, matches, key=lambda each: (each.score, each.number))
         return best if len(terms) >= _CLOSE_TERMS else [m._replace(is_close=False) for m in best]
@@ -122,12 +143,15 @@ class SimilarFinder:
         }
         return similar.write_vectors(self._database, ENCODER, encoded)
 
-    def _by_words(self, terms: list[str], scope: similar.Scope, limit: int) -> _ByWords:
+    def _by_words(
+        self, terms: list[str], scope: similar.Scope, limit: int
+    ) -> tuple[_Words, dict[int, str]]:
+        """Weigh the terms, and return the stored terms of the best texts, by number."""
         total, counts = similar.count_terms(self._database, terms)
         # This is BM25's inverse document frequency. The power favours the rarest terms still more.
         rarity = {term: math.log((total + 2) / (counts[term] + 0.5)) ** 1.5 for term in terms}
         known = sorted(filter(counts.get, terms), key=counts.__getitem__)
-        weights = {f" {term} ": rarity[term] / sum(rarity.values()) for term in known}
+        words = _Words({f" {term} ": rarity[term] / sum(rarity.values()) for term in terms})
 
         # A text is fetched if it has any rare term. Common terms would fetch too many that way, so
         # a text must have the few rarest of them together, and fewer only if few texts do.
@@ -138,23 +162,25 @@ class SimilarFinder:
         while common:
             texts |= (found := fetch(common, every=True))
             common = common[:-1] if len(found) < limit else []
-        scores = ((_word_score(weights, stored), number) for number, stored in texts.items())
-        return _ByWords(weights, {number: score for score, number in heapq.nlargest(limit, scores)})
+        best = heapq.nlargest(limit, texts, key=lambda number: (words.score(texts[number]), number))
+        return words, {number: texts[number] for number in best}
 
-    def _with_meaning(self, text: str, codes: str, by_words: _ByWords, count: int) -> list[Match]:
+    def _with_meaning(
+        self, text: str, codes: str, words: _Words, by_words: Collection[int], count: int
+    ) -> list[Match]:
         meanings = self._load()
         vector = meanings.encode([text])[0]
-        numbers = {*by_words.scores, *meanings.nearest(vector, codes, count)}
+        numbers = {*by_words, *meanings.nearest(vector, codes, count)}
         matches = []
-        for number, terms, stored in similar.with_vectors(self._database, numbers, ENCODER):
-            words = _word_score(by_words.weights, terms)
-            if stored:
-                score = meanings.cosine(vector, stored) + _WORDS_SHARE * words
+        for number, stored, packed in similar.with_vectors(self._database, numbers, ENCODER):
+            if packed:
+                score = meanings.cosine(vector, packed) + _WORDS_SHARE * words.score(stored)
+                is_close = score >= (_CLOSE_WITH_WORDS if words.is_close(stored) else _CLOSE)
                 if score >= _MATCH:
-                    matches.append(Match(number, score, score >= _CLOSE))
-            elif words >= _MATCH_BY_WORDS:
-                score = _USUAL_BASE + _USUAL_SLOPE * words
-                matches.append(Match(number, score, words >= _CLOSE_BY_WORDS))
+                    matches.append(Match(number, score, is_close))
+            elif words.is_match(stored):
+                score = _USUAL_BASE + _USUAL_SLOPE * words.score(stored)
+                matches.append(Match(number, score, words.is_close(stored)))
         return matches
 
     def _load(self) -> "Meanings":
@@ -164,9 +190,3 @@ class SimilarFinder:
 
                 self._meanings = Meanings()
             return self._meanings
-
-
-def _word_score(weights: Mapping[str, float], stored: str) -> float:
-    """This is BM25 with each term counted once: the sum of their weights, less for a long text."""
-    shared = sum([weight for term, weight in weights.items() if term in stored])
-    return shared / (1 - _LENGTH_PENALTY + _LENGTH_PENALTY * len(stored) / _USUAL_LENGTH)
