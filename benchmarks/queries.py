@@ -1,20 +1,24 @@
-"""Listing, opening and searching threads, with 100,000 stored messages and with a million.
+"""Queries and their routes, with 100,000 stored messages and with a million.
 
-    python benchmarks/queries.py ubuntu-irc/train [POSTGRESQL_URL POSTGRESQL_URL]
+    python benchmarks/queries.py ubuntu-irc/train [URL URL]
 
-The URLs are of two empty databases. The logs are threaded once, and stored over and over in ten
-channels. The two sizes take turns, so that noise falls on both alike.
+The URLs are of two databases, which are filled if they are empty. The default is two temporary
+SQLite files. The logs are threaded once, and stored over and over in one channel, whose latest
+thread has a twentieth of the messages. The two sizes take turns, so that noise falls on both alike.
+`similar` uses words alone here: see similar.py for the encoder.
 """
 
 import argparse
 import statistics
 import time
 from contextlib import ExitStack
+from datetime import UTC, datetime, timedelta
 from functools import cache
 from itertools import chain, cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from fastapi.testclient import TestClient
 from msgspec.structs import replace
 
 from unbraid.config.threads import ThreadSettings
@@ -23,19 +27,26 @@ from unbraid.formats.finding import find_logs
 from unbraid.runtime.engine import link_all
 from unbraid.scoring.models import load_model
 from unbraid.storage.store import Store
+from unbraid.threads.catch_up import catch_up
 from unbraid.threads.queries import Threads
+from unbraid.web.app import create_app
+from unbraid.web.events import Events
+from unbraid.web.reader import Reader
 
 SIZES = (100_000, 1_000_000)
-KEY = ChannelKey("benchmark", "#0")
-QUERIES = {
-    "List 20 threads": lambda threads, _: threads.active(KEY, 20),
-    "Open one": lambda threads, size: [threads.find(size // 2 + n) for n in range(0, 500, 25)],
-    "Open questions": lambda threads, _: threads.open_questions(KEY),
-    **{
-        f"Search `{words}`": lambda threads, _, words=words: threads.search(KEY, words, 5)
-        for words in ("the", "install driver", "grub", "thinkpad", "zirconium")
-    },
-}
+KEY = ChannelKey("benchmark", "#help")
+START = datetime(2020, 1, 1, tzinfo=UTC)
+#: A message comes this often, so that the last day, which `open` lists, has 2,880 of them.
+INTERVAL = timedelta(seconds=30)
+ROUTES = [
+    "threads",
+    "threads/{size}?limit=100",
+    "questions",
+    "stats",
+    "stats?by=day",
+    "similar?q=how+do+I+get+my+wireless+card+to+work+after+the+upgrade",
+    *(f"search?q={words}" for words in ("the", "install+driver", "zirconium")),
+]
 
 
 def threaded(folder):
@@ -44,42 +55,38 @@ def threaded(folder):
         yield [each for each in link_all(log.read(), model, model.deadline) if each.final]
 
 
-def copy(log, number):
-    names = KEY._asdict() | {"channel": f"#{number % 10}"}
-    for each in log:
-        message = replace(each.message, id=f"{number}.{each.message.id}", **names)
-        parent, thread = each.parent and f"{number}.{each.parent}", f"{number}.{each.thread}"
-        clock = number * 3600.0
-        yield replace(each, message=message, parent=parent, thread=thread, clock=clock)
+def copies(logs, size):
+    numbered = chain.from_iterable(((n, each) for each in log) for n, log in enumerate(cycle(logs)))
+    last_long = None
+    for place, (copy, each) in enumerate(islice(numbered, size)):
+        when = START + place * INTERVAL
+        message = replace(each.message, id=f"{copy}.{each.message.id}", time=when, **KEY._asdict())
+        parent, thread = each.parent and f"{copy}.{each.parent}", f"{copy}.{each.thread}"
+        each = replace(each, message=message, parent=parent, thread=thread, clock=when.timestamp())
+        if place >= 0.9 * size and place % 2:
+            link = (last_long.message.id, last_long.thread) if last_long else (None, message.id)
+            each = last_long = replace(each, parent=link[0], thread=link[1])
+        yield each
 
 
 def fill(store, logs, size):
-    copies = islice(chain.from_iterable(copy(log, n) for n, log in enumerate(cycle(logs))), size)
-    while batch := list(islice(copies, 5000)):
+    rest, started = copies(logs, size), time.perf_counter()
+    while batch := list(islice(rest, 500)):
         store.add(batch)
+    print(f"Stored {size:,} messages at {size / (time.perf_counter() - started):,.0f} a second.")
     if not store.database.file:
-        store.database.maintain("VACUUM ANALYZE messages")  # as autovacuum would have
+        store.database.maintain("VACUUM ANALYZE")  # as autovacuum would have
 
 
-def compare(title, locations, logs):
-    with ExitStack() as stack:
-        stores = [stack.enter_context(Store(location)) for location in locations]
-        for store, size in zip(stores, SIZES, strict=True):
-            if not store.channels():
-                fill(store, logs(), size)
-        for name, query in QUERIES.items():
-            times = {size: [] for size in SIZES}
-            for _ in range(21):
-                for store, size in zip(stores, SIZES, strict=True):
-                    started = time.perf_counter()
-                    query(Threads(store, ThreadSettings()), size)
-                    ended = time.perf_counter()
-                    times[size].append((ended - started) / (20 if name == "Open one" else 1))
-            small, large = (1000 * statistics.median(times[size]) for size in SIZES)
-            print(
-                f"| {title} | {name} | {small:.1f} | {large:.1f} | {large / small:.1f} |",
-                flush=True,
-            )
+def queries(store, size):
+    threads = Threads(store, ThreadSettings(encoder="none"))
+    reader = Reader(store, threads)
+    client = TestClient(create_app(reader, Events(reader), None))
+    for route in ROUTES:
+        url = f"/api/v1/{route.format(size=size)}{'&' if '?' in route else '?'}channel=%23help"
+        yield f"`/{route[:24]}`", lambda url=url: client.get(url).raise_for_status()
+    person = next(threads.messages(threads.find(size), size - 3000)).message
+    yield "Catch up", lambda: catch_up(threads, person, 0, 6)
 
 
 def main():
@@ -88,11 +95,23 @@ def main():
     parser.add_argument("urls", nargs="*")
     arguments = parser.parse_args()
     logs = cache(lambda: list(threaded(arguments.data)))
-    print("| | | 100,000 (ms) | A million (ms) | Ratio |")
-    if arguments.urls:
-        compare("PostgreSQL", arguments.urls, logs)
-    with TemporaryDirectory() as folder:
-        compare("SQLite", [f"{folder}/{size}.db" for size in SIZES], logs)
+    with ExitStack() as stack:
+        folder = stack.enter_context(TemporaryDirectory())
+        locations = arguments.urls or [f"{folder}/{size}.db" for size in SIZES]
+        stores = {n: stack.enter_context(Store(at)) for n, at in zip(SIZES, locations, strict=True)}
+        for size, store in stores.items():
+            if not store.channels():
+                fill(store, logs(), size)
+        print("| | 100,000 (ms) | A million (ms) | Ratio |")
+        for pair in zip(*(queries(store, size) for size, store in stores.items()), strict=True):
+            times = [], []
+            for _ in range(11):
+                for taken, (_, query) in zip(times, pair, strict=True):
+                    started = time.perf_counter()
+                    query()
+                    taken.append(1000 * (time.perf_counter() - started))
+            small, large = map(statistics.median, times)
+            print(f"| {pair[0][0]} | {small:.0f} | {large:.0f} | {large / small:.1f} |", flush=True)
 
 
 if __name__ == "__main__":

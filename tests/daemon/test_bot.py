@@ -1,6 +1,7 @@
 """Every command, on InspIRCd and on the Slack stand-in."""
 
 import asyncio
+import time
 
 import pytest
 
@@ -173,3 +174,56 @@ def test_in_slack_members_get_answers_in_private_and_outsiders_none(slack, run, 
     run(slack=slack.table(), env=TOKENS).logged("caught up")
     assert [bool(row.text) for row in rows()] == [True, False, True, True, True, False]
     assert not [method for method in slack.calls if method.startswith("chat.")]
+
+
+KILN = "how do I stop my celadon glaze from crazing on porcelain?"
+
+
+def test_on_irc_the_bot_answers_to_its_nick_and_follows_an_opt_out(ircd, people, run, rows):
+    (ana,) = people(ircd, "ana")
+    run(irc=table(ircd, line_interval=0.001)).logged("joined")
+    assert ask(ana, "Unbraid: help") == ask(ana, "unbraid, !help") == ask(ana, "!help")
+    assert "had not opted out" in ask(ana, "!optin")[0]
+    assert "log nothing more" in ask(ana, "unbraid: forgetme")[0]
+    ana.do("NICK ana_", "PRIVMSG #help :off the record")
+    eventually(lambda: len(rows()) == 2)
+    assert "log you again" in ask(ana, "!optin")[0]
+    ana.do("NICK ana", "PRIVMSG #help :unbraid: nice to be back")
+    eventually(lambda: len(rows()) == 4)
+    assert [row.text for row in rows()] == [
+        "",
+        "",
+        "is now known as ana",
+        "unbraid: nice to be back",
+    ]
+
+
+def test_on_irc_an_earlier_answer_is_offered_only_where_that_is_on(ircd, people, run, rows):
+    ana, bo, cy = people(ircd, "ana", "bo", "cy", channel="#help,#quiet")
+    irc = table(ircd, channels=["#help", "#quiet"], line_interval=0.001)
+    run("--model", "gap:0.02", irc=irc, threads={"offer_answers": ["#Help"]}).logged("joined", 2)
+    for channel in ("#quiet", "#help"):
+        ana.do(f"PRIVMSG {channel} :{KILN}")
+        bo.do(f"PRIVMSG {channel} :ana: you should add five percent more silica, in {channel}")
+    linked(rows, 4)
+    assert "marked as solved, by message 4" in ask(cy, "!solved 3 4")[0]
+    _, thread, answer = ask(cy, "!similar celadon crazing")
+    assert (thread[:4], answer[-8:]) == ("[3] ", "in #help")
+    time.sleep(1.5)  # The gap rule then starts a new thread.
+    cy.do(f"PRIVMSG #quiet :{KILN}")
+    cy.send(f"PRIVMSG #help :{KILN}")
+    assert "answered here before" in cy.expect(" NOTICE cy ")
+    assert [cy.expect(" NOTICE cy ") for _ in range(2)][1].endswith("in #help\r\n")
+
+
+def test_in_slack_an_offer_goes_to_the_asker_alone(slack, run, rows):
+    settings = {"threads": {"offer_answers": ["#help"]}, "slack": slack.table(), "env": TOKENS}
+    run("--model", "gap:0.02", **settings).logged("caught up")
+    slack.say("you should add more silica <!channel>", "U2", thread_ts=slack.say(KILN))
+    linked(rows, 2)
+    assert "marked as solved" in slack.command("solved 1 2")["text"]
+    time.sleep(1.5)  # The gap rule then starts a new thread.
+    slack.say(KILN, "U3")
+    (offer,) = eventually(lambda: slack.ephemeral)
+    assert (offer["user"], offer["mrkdwn"], "<" in offer["text"]) == ("U3", "false", False)
+    assert "more silica" in offer["text"]

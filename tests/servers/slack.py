@@ -25,7 +25,7 @@ class Slack(Background):
         self.responses = {}  # by the name in each response_url
         self.messages = {}  # by channel, then by ts
         self.unacknowledged = set()
-        self.calls = Counter()
+        self.calls, self.ephemeral = Counter(), []
         #: For each method: how many calls to rate-limit, and when a retry is allowed.
         self.limited, self.retry_at, self.too_soon = Counter(), {}, 0
         #: For each method, the errors that its next calls are to give.
@@ -157,6 +157,9 @@ class Slack(Background):
             case "users.conversations":
                 listed = [{"id": key, "name": name} for key, name in self.titles.items()]
                 return self._page("channels", listed, arguments)
+            case "chat.postEphemeral":
+                self.ephemeral.append(arguments)
+                return {}
             case "conversations.members":
                 return self._page("members", self.members[arguments["channel"]], arguments)
             case "conversations.history":

@@ -179,5 +179,32 @@ def test_schemathesis_finds_no_server_error(site, tmp_path):
     ]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
     assert result.returncode == 0, result.stdout + result.stderr
-    assert "Tested: 12" in result.stdout
+    assert "Tested: 16" in result.stdout
     assert not site.daemon.events("cannot answer a request")
+
+
+def test_questions_can_be_marked_paged_counted_and_found_again(site):
+    def mark(number, **body):
+        return site.api.put(f"/threads/{number}/status", json=body)
+
+    for number in (1, 2, 6):
+        assert mark(number, status="open").json()["status"] == "open"
+    first = site.get("questions", limit=2)
+    rest = site.get("questions", after=first["next"])
+    assert (numbers(first["questions"] + rest["questions"]), rest["next"]) == ([1, 2, 6], None)
+    later = site.get("questions", since="2999-01-01")
+    assert (later["questions"], later["has_older"]) == ([], True)
+
+    solved = mark(4, answer=4).json()
+    assert [solved[key] for key in ("question", "status", "answer")] == ["1", "solved", "3"]
+    outcome = {"number": 2, "status": "solved", "answer_number": 4, "marked": True}
+    assert site.get("threads/2")["questions"] == [outcome]
+    (period,) = site.api.get("/stats").json()["periods"]
+    assert (period["open"], period["helpers"]) == (2, [{"name": "oskel", "answers": 1}])
+    found, *_ = site.api.get("/similar", params={"q": "kiln free saturday"}).json()["threads"]
+    assert (found["number"], found["answer_message"]["speaker"]) == (2, "oskel")
+
+    refused = mark(6, answer=4), mark(2, status="open", answer=4), mark(2, status="x"), mark(99)
+    assert [each.status_code for each in refused] == [422, 422, 422, 404]
+    assert mark(6, status=None).json()["question"] is None
+    assert site.api.delete("/threads/6/status").json()["question"] == "5"

@@ -151,3 +151,29 @@ def test_the_demo_plays_the_example_into_the_page(page, cleanup):
     expect(page.locator("#threads .card")).to_have_count(5)
     demo.terminate()
     assert demo.wait() == 0
+
+
+def test_a_reader_sets_a_questions_status_and_its_answer(page, site):
+    site.say(("marit", "what lovely weather"), reply_to=5)
+    page.goto(f"{site.url}/#origin=http&channel=%23help&thread=6")
+    status = row(page, "blue glaze").get_by_label("Status")
+    status.select_option("Open")
+    expect(page.locator("#open .card", has_text="blue glaze")).to_have_count(1)
+    expect(status.locator("option")).to_have_count(5)
+    row(page, "weather").get_by_role("button", name="Mark as the answer").click()
+    expect(row(page, "weather")).to_contain_text("✓ the answer")
+    expect(status).to_have_value("solved")
+    expect(page.locator("#open .card", has_text="blue glaze")).to_have_count(0)
+    assert site.get("threads/6")["answer"] == "6"
+    status.select_option("Let Unbraid judge")
+    expect(status.locator("option")).to_have_count(4)
+    assert not site.get("threads/6")["marked"]
+
+
+def test_older_open_questions_are_one_click_away(page, open_site):
+    site = open_site()
+    site.say(("ana", "does anyone know how to mix a celadon glaze?"), time="2026-03-01T10:00:00Z")
+    site.say(("bo", "good morning"), time="2026-03-02T20:00:00Z")
+    page.goto(site.url)
+    page.get_by_role("button", name="Older questions").click()
+    expect(page.locator("#open .card")).to_contain_text(["celadon"])

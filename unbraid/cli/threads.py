@@ -36,7 +36,7 @@ def threads(
     config: Config = None,
 ) -> None:
     """List the latest conversations, or print one."""
-    from unbraid.threads.wording import dated, said, summary
+    from unbraid.threads.wording import answer, dated, said, summary
 
     def rows(queries: "Threads", key: ChannelKey) -> Iterator[_Row]:
         return (([summary(each, dated)], each.to_dict()) for each in queries.active(key, limit))
@@ -49,11 +49,10 @@ def threads(
         if thread is None or thread.key not in titles:
             raise InputError(f"no message {number} in {channel or 'the database'}")
         if not as_json:
-            print(printable(f"{titles[thread.key]} {summary(thread, dated)}"))
-        answer = thread.outcome and thread.outcome.answer
+            heading = f"{titles[thread.key]} {summary(thread, dated)}"
+            print(*map(printable, [heading, *answer(queries.answer_of(thread))]), sep="\n")
         for stored in queries.messages(thread):
             line = f"{dated(stored.message.time)} {said(stored)}"
-            line += " ← the answer" * (stored.message.id == answer)
             print(printable_json(stored.to_dict()) if as_json else printable(line))
 
 

@@ -76,10 +76,14 @@ class Threads:
         number = self.number_of(thread.key, answer) if answer else None
         return queries.by_number(self.database, number) if number else None
 
+    def outcomes(self, found: list[StoredMessage]) -> dict[int, Outcome]:
+        """Return the outcome of each message that is a question, by its number."""
+        rows = thread_queries.question_rows(self.database, (each.number for each in found))
+        return {each.number: each for each in sorted(filter(None, map(self._outcome, rows)))}
+
     def about(self, found: list[StoredMessage]) -> list[Thread]:
         """Return each message's thread, which is described by the message if that is a question."""
-        rows = thread_queries.question_rows(self.database, (each.number for each in found))
-        outcomes, threads = {r.question: self._outcome(r) for r in rows}, self.threads_of(found)
+        outcomes, threads = self.outcomes(found), self.threads_of(found)
         return [
             threads[each.number].about(each, outcome)
             if (outcome := outcomes.get(each.number))

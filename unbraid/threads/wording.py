@@ -62,12 +62,11 @@ def hit(found: Hit, words: str, when: TimeFormat) -> str:
 
 
 def earlier(found: Earlier, when: TimeFormat) -> list[str]:
-    lines = [summary(found.thread, when)]
-    if found.answer:
-        lines.append(
-            f"  Answer [{found.answer.number}]: {shorten(said(found.answer), _MAX_ANSWER)}"
-        )
-    return lines
+    return [summary(found.thread, when), *answer(found.answer)]
+
+
+def answer(stored: StoredMessage | None) -> list[str]:
+    return [f"  Answer [{stored.number}]: {shorten(said(stored), _MAX_ANSWER)}"] if stored else []
 
 
 def missed(each: Missed, when: TimeFormat) -> str:

@@ -75,7 +75,17 @@ class Reader:
         if (thread := self._threads.find(number)) is None:
             raise NotFoundError(f"no message {number}")
         page = queries.in_thread(self.database, thread.key, thread.id, after, limit)
-        return thread.to_dict() | {"messages": self._described(page), "cursor": cursor}
+        outcomes = self._threads.outcomes(page).values()
+        answers = {each.answer for each in outcomes if each.answer}
+        numbers = queries.numbers_of(self.database, thread.key, answers)
+        return thread.to_dict() | {
+            "messages": self._described(page),
+            "questions": [
+                each._asdict() | {"answer_number": numbers.get(each.answer or "")}
+                for each in outcomes
+            ],
+            "cursor": cursor,
+        }
 
     def questions(self, key: ChannelKey, since: datetime | None, limit: int, after: int) -> Json:
         since = since or self._threads.open_since(key)

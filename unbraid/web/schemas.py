@@ -79,8 +79,16 @@ class SimilarThreads(BaseModel):
     threads: list[SimilarThread]
 
 
+class Outcome(BaseModel):
+    number: int = Field(description="The number of the message that asks.")
+    status: Status
+    answer_number: int | None
+    marked: bool
+
+
 class WholeThread(Thread):
     messages: list[Message]
+    questions: list[Outcome] = Field(description="Those among `messages`. There can be several.")
     cursor: Cursor
 
 

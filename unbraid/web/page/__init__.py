@@ -19,7 +19,7 @@ from unbraid.threads.queries import EVER, Threads
 #: The most messages in a standalone page, since the browser must hold them all in memory.
 MAX_MESSAGES = 200_000
 _BATCH = 500
-_SCRIPTS = ("sources.js", "parts.js", "transcript.js", "app.js")
+_SCRIPTS = ("sources.js", "parts.js", "transcript.js", "marks.js", "app.js")
 
 
 def render(log: object = None) -> str:

@@ -16,6 +16,8 @@ let reachesEnd = false;
 let fixing = null;
 /** Live updates are held back while a page is being fetched, since they may be newer than that page. */
 let updates = new Map(), fetching = 0;
+/** The questions of the thread that is shown, and the time from which open ones are listed. */
+let questions = [], openSince = null;
 let asideIsStale = false, login = null, hits = [], nextHits = null;
 
 function href(parts = {}, at = channelKey) {
@@ -50,6 +52,7 @@ async function show(signal) {
     showEmpty("No messages yet. They will appear here as they arrive.");
     return setTimeout(() => signal.aborted || attempt(navigate), 1000);
   }
+  if (channelKey && !isSameChannel(chosen, channelKey)) openSince = null;
   channelKey = {origin: chosen.origin, channel: chosen.channel};
   $("#channel").value = $("#home").href = href();
   document.title = `${thread ? thread.title : chosen.title} · Unbraid`;
@@ -65,9 +68,11 @@ async function fetchThread(last) {
   const number = Number(route.thread), thread = await source.thread(number, {limit: MAX_MESSAGES});
   let page = thread.messages;
   while (page.length === MAX_MESSAGES && page.at(-1).number <= last) {
-    page = (await source.thread(number, {after: page.at(-1).number, limit: MAX_MESSAGES})).messages;
-    thread.messages = [...thread.messages, ...page];
+    const more = await source.thread(number, {after: page.at(-1).number, limit: MAX_MESSAGES});
+    thread.messages = [...thread.messages, ...(page = more.messages)];
+    thread.questions &&= [...thread.questions, ...more.questions];
   }
+  questions = thread.questions ?? [];
   return {...thread, reachesEnd: page.length < MAX_MESSAGES};
 }
 
@@ -141,6 +146,7 @@ function showEmpty(text) {
 
 function draw() {
   transcript.draw(Number(route.at), fixing?.number);
+  if (route.thread && source.isLive) drawMarks(transcript, questions, (at) => href({at}), (...mark) => attempt(() => setMark(...mark)));
   Object.assign($("#later"), {hidden: reachesEnd, textContent: route.q ? "Older threads" : "Later messages"});
   if (!$("#rows [tabindex='0']") && $("#rows .row:not(.system)")) [...$("#rows").querySelectorAll(".row:not(.system)")].at(-1).tabIndex = 0;
   showLatestButton();
@@ -176,9 +182,10 @@ async function showLater() {
   const {signal} = currentLoad;
   if (route.q) return showHits(signal, nextHits);
   const range = {after: transcript.messages.at(-1).number, limit: PAGE_SIZE};
-  const {messages} = await (route.thread ? source.thread(Number(route.thread), range) : source.messages(channelKey, range));
+  const {messages, questions: more = []} = await (route.thread ? source.thread(Number(route.thread), range) : source.messages(channelKey, range));
   if (signal.aborted) return;
   reachesEnd = messages.length < PAGE_SIZE;
+  questions = [...questions, ...more];
   if (!route.thread && transcript.messages.length + messages.length > MAX_MESSAGES) $("#earlier").hidden = false;
   transcript.merge(messages, route.thread ? Infinity : -MAX_MESSAGES);
   drawInPlace();
@@ -234,14 +241,17 @@ async function drawUpdates() {
 
 async function drawAside() {
   asideIsStale = false;
-  const {signal} = currentLoad, [{threads}, {questions}] = await Promise.all([source.threads(channelKey), source.questions(channelKey)]);
+  const {signal} = currentLoad, [{threads}, open] = await Promise.all([source.threads(channelKey), source.questions(channelKey, openSince)]);
   if (signal.aborted) return;
   const cardOf = (each, ...rest) => card(palette.of(each.thread), href({thread: each.number}), each, ...rest);
   const context = transcript.messages.at(-1)?.time;
   refill($("#threads ol"), threads.slice(0, 100).map((each) => cardOf(each, each.title, summaryOf(each, clock, context))));
-  refill($("#open ol"), questions.toSorted((a, b) => a.has_left - b.has_left).map((each) => cardOf(each, each.title,
+  refill($("#open ol"), open.questions.toSorted((a, b) => a.has_left - b.has_left).map((each) => cardOf({...each, number: each.question.number}, each.title,
     `${each.question.speaker}${each.has_left ? " (has left)" : ""} · ${clock.when(each.question.time, context)}`)));
-  for (const count of document.querySelectorAll(".count")) count.textContent = questions.length || "";
+  for (const count of document.querySelectorAll(".count")) count.textContent = open.questions.length ? `${open.questions.length}${open.next ? "+" : ""}` : "";
+  // Each press of the button doubles the period.
+  const doubled = () => new Date(Math.max(2 * new Date(open.since) - new Date(context ?? Date.now()), -864e5)).toISOString();
+  Object.assign($("#older"), {hidden: !open.has_older, onclick: () => attempt(() => ((openSince = doubled()), drawAside()))});
 }
 
 /** Waits ten times as long as the last refresh took, so that many open pages cannot overload the daemon. */
@@ -277,6 +287,11 @@ async function setParent(message, parent, isUndoing = false) {
   const canUndo = !isUndoing && (message.parent == null || message.parent_number != null);
   const undo = canUndo && ["Put it back", () => setParent(message, message.parent_number, true)];
   notify(isUndoing ? "It is back where it was, and now counts as corrected." : `Corrected ${plural(changed, "message")}.`, ...(undo ? [undo] : []), ["Close", stopFixing]);
+}
+
+async function setMark(number, mark) {
+  await source.setMark(number, mark);
+  queueUpdates(transcript.messages.slice(0, 1));  // a mark changes no message, so the stream does not tell of it
 }
 
 function notify(text, ...buttons) {
@@ -337,7 +352,7 @@ function showPane(name) {
 
 $("#rows").onclick = (event) => {
   const row = event.target.closest(".row");
-  if (!row || event.ctrlKey || event.metaKey || !getSelection().isCollapsed) return;
+  if (!row || event.ctrlKey || event.metaKey || event.target.closest(".marks") || !getSelection().isCollapsed) return;
   event.preventDefault();
   if (event.target.matches(".fix")) startFixing(transcript.get(Number(row.dataset.number)));
   else choose(row);
@@ -348,7 +363,7 @@ $("#rows").onmouseover = $("#rows").onmouseleave = (event) => {
 };
 document.onkeydown = (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey || $("#login").open) return;
-  if (event.target.matches("input, select")) return void (event.key === "Escape" && event.target.blur());
+  if (event.target.matches("input, select, .marks *")) return void (event.key === "Escape" && event.target.blur());
   const rows = [...$("#rows").querySelectorAll(".row:not(.system)")], row = event.target.closest(".row:not(.system)");
   const move = (step) => focusRow(row ? rows[rows.indexOf(row) + step] : rows.at(-1));
   const act = {

@@ -66,7 +66,7 @@ function card(colour, href, thread, text, summary, ...more) {
 function summaryOf(thread, clock, context) {
   const {participants: names} = thread;
   const people = names.slice(0, 3).join(", ") + (names.length > 3 ? ` +${names.length - 3}` : "");
-  return [people, plural(thread.size, "message"), clock.when(thread.last_time, context)].filter(Boolean).join(" · ");
+  return [people, plural(thread.size, "message"), clock.when(thread.last_time, context), thread.status].filter(Boolean).join(" · ");
 }
 
 /** Returns an excerpt of the text around the first query word, with the query words highlighted. */

@@ -15,11 +15,16 @@ class LiveSource {
   messages(channelKey, range) { return this.json("messages", {...channelKey, ...range}); }
   threads(channelKey) { return this.json("threads", {...channelKey, limit: 15}); }
   thread(number, range) { return this.json(`threads/${number}`, range); }
-  questions(channelKey) { return this.json("questions", channelKey); }
+  questions(channelKey, since) { return this.json("questions", {...channelKey, since}); }
   search(channelKey, q, before) { return this.json("search", {...channelKey, q, before}); }
 
   setParent(number, parent) {
     return this.json(`messages/${number}/parent`, {}, {method: "PUT", body: JSON.stringify({parent})});
+  }
+
+  /** With no `mark`, the model judges the question again. */
+  setMark(number, mark) {
+    return this.json(`threads/${number}/status`, {}, mark ? {method: "PUT", body: JSON.stringify(mark)} : {method: "DELETE"});
   }
 
   /** Streams changes until `signal` aborts. It reconnects from its cursor, so a daemon's restart loses nothing. */
