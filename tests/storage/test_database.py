@@ -26,6 +26,8 @@ from unbraid.storage.search import matches
 from unbraid.storage.store import Store
 from unbraid.storage.tables import messages, metadata
 
+_WORD_INDEXES = "messages_search", "similar_search"
+
 
 def execute(database, statement):
     with closing(Database(database)) as opened, opened.writing() as connection:
@@ -33,11 +35,12 @@ def execute(database, statement):
 
 
 @on_both
+@pytest.mark.filterwarnings("ignore:.*expression-based index")
 def test_the_migrations_build_the_schema_that_the_code_uses(store):
     with store.database.reading() as connection:
         options = {
             "version_table": schema.VERSION_TABLE,
-            "include_name": lambda name, *_: not (name or "").startswith("messages_search"),
+            "include_name": lambda name, *_: not (name or "").startswith(_WORD_INDEXES),
         }
         assert (
             compare_metadata(MigrationContext.configure(connection, opts=options), metadata) == []

@@ -18,7 +18,7 @@ from unbraid import InputError
 from unbraid.config.threads import ThreadSettings
 from unbraid.core.delivery import Delivery, Edit
 from unbraid.core.message import Assignment, Stage
-from unbraid.questions import evidence, model
+from unbraid.questions import evidence, model, search_text
 from unbraid.questions.speech import is_shown, is_spoken
 from unbraid.questions.summary import Summary
 from unbraid.storage import tables
@@ -30,6 +30,7 @@ from unbraid.storage.erasure import delete_before, forget
 from unbraid.storage.intake import receive
 from unbraid.storage.marks import Mark, set_mark
 from unbraid.storage.rows import LINKED, to_stored
+from unbraid.storage.similar import similar_texts
 from unbraid.storage.store import Store
 from unbraid.threads.queries import Threads
 
@@ -61,6 +62,7 @@ def touchy_model(monkeypatch):
         derived_threads: {"_TAIL": 2},
         derived_questions: {"_MAX_PASSAGE": 15},
         filling: {"_PAGE": 17},
+        search_text: {"AFTER": 2},
     }.items():
         for name, value in values.items():
             monkeypatch.setattr(module, name, value)
@@ -81,7 +83,7 @@ def stored_tables(store):
 def every_column(store):
     """The checkpoints are left out, since they depend on how the messages were batched."""
     found = []
-    for table in (tables.threads, tables.questions, tables.activity, tables.similar_texts):
+    for table in (tables.threads, tables.questions, tables.activity, similar_texts):
         query = select(*(column for column in table.c if column.name != "checkpoint"))
         found.append(store.database.read(query.order_by(*table.primary_key)))
     return found
@@ -191,7 +193,7 @@ def change_at_random(store, seed, steps):
 def refill(store):
     with store.database.writing() as connection:
         connection.execute(update(tables.derivation).values(version=0))
-        connection.execute(tables.similar_texts.delete())
+        connection.execute(similar_texts.delete())
     filling.fill(store.database, lambda *_: None)
 
 

@@ -55,8 +55,8 @@ def _question_of(connection: Connection, stored: StoredMessage) -> StoredMessage
         return _message(connection, number)
     if is_spoken(stored.message):
         return stored
-    if first := next(ChannelView(connection, key, END).spoken_after(0, thread), None):
-        return first
+    if first := ChannelView(connection, key, END).spoken_in_thread(thread, 0, 1):
+        return first[0]
     raise InputError(f"nobody says anything in the thread of message {stored.number}")
 
 

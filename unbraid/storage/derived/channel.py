@@ -2,9 +2,19 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, NamedTuple
 
-from sqlalchemy import BigInteger, Connection, Executable, Select, bindparam, func, select
+from sqlalchemy import (
+    BigInteger,
+    ColumnOperators,
+    Connection,
+    Executable,
+    Select,
+    bindparam,
+    func,
+    select,
+)
 
 from unbraid.core.message import ChannelKey, Message, StoredMessage
 from unbraid.questions import evidence
@@ -17,7 +27,7 @@ from unbraid.storage.tables import messages
 END = 2**62
 
 _c = messages.c
-_FIRST_PAGE, _MAX_PAGE = 50, 3200
+_MAX_PAGE = 2000
 _FROM, _UP_TO, _LIMIT = (bindparam(name, type_=BigInteger) for name in ("start", "up_to", "limit"))
 
 # These queries run in every commit, and building one costs more than running it.
@@ -29,12 +39,15 @@ _LATER_IN_THREAD = _LATER.where(_c.thread == bindparam("thread"))
 _REST_OF_THREAD = _BETWEEN.where(_c.thread == bindparam("thread"))
 # With `+ 0` and no ORDER BY, the planner has no reason to scan the whole channel.
 _IN_THREADS = _HERE.where(_c.thread.in_(bindparam("threads")), _c.seq + 0 <= _UP_TO)
-_MAY_INVOLVE = _BETWEEN.where(
-    SHOWN,
-    (_c.account == bindparam("account"))
-    | _c.speaker.ilike(bindparam("name"), escape="\\")
-    | _c.text.ilike(bindparam("in_text"), escape="\\"),
-)
+# SQLite's LIKE already ignores case, and is far quicker than what SQLAlchemy makes of ILIKE there.
+_MAY_INVOLVE = {
+    dialect: _BETWEEN.where(
+        (_c.account == bindparam("account"))
+        | like(_c.speaker, bindparam("name"), escape="\\")
+        | like(_c.text, bindparam("in_text"), escape="\\")
+    )
+    for dialect, like in (("sqlite", ColumnOperators.like), ("postgresql", ColumnOperators.ilike))
+}
 _NUMBERS = select(_c.seq).where(IN_CHANNEL).offset(bindparam("skipped")).limit(1)
 _REACH_END = _NUMBERS.where(_c.seq > _FROM).order_by(_c.seq)
 #: The lowest number from which a question's evidence can reach the message numbered `start`.
@@ -66,12 +79,15 @@ class ChannelView:
         common = {"up_to": self.up_to, "skipped": evidence.REACH - 1}
         return self.connection.execute(statement, self.key._asdict() | common | values).all()
 
-    def spoken_before(self, number: int) -> Iterator[StoredMessage]:
-        """Yield the spoken messages before a number, the latest first."""
-        return self._spoken(_EARLIER, number)
+    def spoken_before(self, number: int, count: int) -> list[StoredMessage]:
+        return list(islice(self._spoken(_EARLIER, number, count), count))[::-1]
 
-    def spoken_after(self, number: int, thread: str | None = None) -> Iterator[StoredMessage]:
-        return self._spoken(_LATER if thread is None else _LATER_IN_THREAD, number, thread=thread)
+    def spoken_after(self, number: int, expected: int) -> Iterator[StoredMessage]:
+        """Yield as many as the caller takes. The first query reads the `expected` number."""
+        return self._spoken(_LATER, number, expected)
+
+    def spoken_in_thread(self, thread: str, after: int, count: int) -> list[StoredMessage]:
+        return list(islice(self._spoken(_LATER_IN_THREAD, after, count, thread=thread), count))
 
     def rest_of_thread(self, thread: str, after: int) -> list[StoredMessage]:
         return list(map(to_stored, self.run(_REST_OF_THREAD, thread=thread, start=after)))
@@ -90,14 +106,16 @@ class ChannelView:
         escaped = ("\\" * (c in "%_\\") + c if c.isascii() else "_" for c in asker.speaker)
         name = "".join(escaped)
         values = {"account": asker.account, "name": name, "in_text": f"%{name}%"}
-        return list(map(to_stored, self.run(_MAY_INVOLVE, start=after, up_to=up_to, **values)))
+        query = _MAY_INVOLVE[self.connection.dialect.name]
+        return list(map(to_stored, self.run(query, start=after, up_to=up_to, **values)))
 
-    def _spoken(self, query: Select[Any], start: int, **values: Any) -> Iterator[StoredMessage]:
-        """Read ever larger pages, since the caller may want a few messages or thousands."""
-        limit = _FIRST_PAGE
+    def _spoken(
+        self, query: Select[Any], start: int, limit: int, **values: Any
+    ) -> Iterator[StoredMessage]:
+        """Read ever larger pages, since bots may have said most of the messages."""
         while True:
             rows = self.run(query, start=start, limit=limit, **values)
             yield from (each for each in map(to_stored, rows) if is_spoken(each.message))
             if len(rows) < limit:
                 return
-            start, limit = rows[-1].seq, min(4 * limit, _MAX_PAGE)
+            start, limit = rows[-1].seq, min(2 * limit, _MAX_PAGE)

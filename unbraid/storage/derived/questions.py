@@ -6,7 +6,8 @@ evidence for an earlier question, in its thread or of someone whom it involves.
 
 from bisect import bisect
 from dataclasses import dataclass
-from itertools import islice, takewhile
+from functools import cached_property
+from itertools import islice
 
 from sqlalchemy import BigInteger, bindparam, delete, select
 
@@ -14,7 +15,7 @@ from unbraid.core.message import StoredMessage
 from unbraid.questions import evidence, model
 from unbraid.questions.evidence import Case, gather
 from unbraid.questions.search_text import search_text
-from unbraid.questions.speech import is_shown, same_person
+from unbraid.questions.speech import is_shown, names, same_person
 from unbraid.storage import bulk, events, similar
 from unbraid.storage.database import AnyRow
 from unbraid.storage.derived.channel import END, REACH_START, Change, ChannelView
@@ -39,6 +40,8 @@ _MARKED_ANSWERS = (
     .where(marks.c.answer.between(_START, _LAST))
 )
 _MARKS = select(marks).where(marks.c.number.between(_START, _LAST))
+#: What `gather` needs of the messages after a question: those in its channel, and in its thread.
+_Following = tuple[list[StoredMessage], list[StoredMessage]]
 
 
 @dataclass
@@ -52,6 +55,27 @@ class _Passage:
 
     def index_after(self, number: int) -> int:
         return bisect(self.chat, number, key=lambda each: each.number)
+
+    def following(self, question: StoredMessage) -> _Following | None:
+        """Return None unless the passage has all that can be evidence for the question."""
+        chat, number, asked = self.chat, question.number, question.message
+        if not (chat and self.reaches_end and chat[0].number <= number):
+            return None
+        if chat[-1].number - number > evidence.REACH:
+            return None
+        start, name, thread = self.index_after(number), asked.speaker.lower(), question.link.thread
+        end = start + evidence.NEXT_IN_CHANNEL
+        may_involve = [
+            each
+            for each, words in zip(chat[end:], self._words[end:], strict=True)
+            if name in words or (asked.account and each.message.account == asked.account)
+        ]
+        in_thread = [each for each in chat[start:] if each.link.thread == thread]
+        return chat[start:end] + may_involve, in_thread[: evidence.NEXT_IN_THREAD]
+
+    @cached_property
+    def _words(self) -> list[str]:
+        return list(map(_speaker_and_text, self.chat))
 
 
 def update_questions(channel: ChannelView, changes: list[Change]) -> list[events.Cause]:
@@ -67,16 +91,16 @@ def update_questions(channel: ChannelView, changes: list[Change]) -> list[events
 
 
 def read_case(channel: ChannelView, question: StoredMessage) -> Case:
-    return gather(question, *_following(channel, question))
+    return gather(question, *_read_following(channel, question))
 
 
 def _read_passage(channel: ChannelView, changes: list[Change]) -> _Passage:
     """Read from the first change on, until the changes are too far apart to share a passage."""
     numbers = [each.versions[0].number for each in changes]
     margin = model.BEFORE + model.AFTER
-    chat = list(islice(channel.spoken_before(numbers[0]), margin))[::-1]
+    chat = channel.spoken_before(numbers[0], margin)
     taken = unchanged = 0
-    for stored in channel.spoken_after(numbers[0] - 1):
+    for stored in channel.spoken_after(numbers[0] - 1, min(len(numbers), 500) + margin):
         if len(chat) < _MAX_PASSAGE and (passed := bisect(numbers, stored.number)) > taken:
             taken, unchanged = passed, 0
         chat.append(stored)
@@ -110,7 +134,7 @@ def _update(channel: ChannelView, passage: _Passage) -> list[events.Cause]:
         mark = marked.get(stored.number)
         if mark.status if mark else probability >= model.THRESHOLD:
             asking.append(stored)
-    following = [_following(channel, each, passage) for each in asking]
+    following = [passage.following(each) or _read_following(channel, each) for each in asking]
     cases = [gather(each, *later) for each, later in zip(asking, following, strict=True)]
     rows, causes = [], []
     for case, verdict, (_, in_thread) in zip(cases, model.judge(cases), following, strict=True):
@@ -144,31 +168,25 @@ def _earlier_questions(
         found += channel.run(_MARKED_ANSWERS, start=first, last=last)
     is_deletion = not all(change.after for change in passage.changes)
     accounts = {each.message.account for each in versions} - {None}
-    words = "\n".join(f"{each.message.speaker}\n{each.message.text}" for each in versions).lower()
+    words = "\n".join(map(_speaker_and_text, versions))
     for row in channel.run(_IN_REACH, start=first):
-        is_involved = row.account in accounts or row.asker.lower() in words
-        if is_deletion or (is_involved and row.last_with_asker >= first):
+        is_named = row.asker.lower() in words and names(words, row.asker)
+        if is_deletion or (row.last_with_asker >= first and (is_named or row.account in accounts)):
             found.append(row)
     return {row.number: row.status for row in found}
 
 
-def _following(
-    channel: ChannelView, question: StoredMessage, passage: _Passage | None = None
-) -> tuple[list[StoredMessage], list[StoredMessage]]:
-    """Return what `gather` needs of the later messages in the channel, and in the thread."""
-    number, thread = question.number, question.link.thread
-    chat = passage.chat if passage and passage.reaches_end else []
-    if passage and chat and chat[0].number <= number >= chat[-1].number - evidence.REACH:
-        later = chat[passage.index_after(number) :]
-        return later, [each for each in later if each.link.thread == thread][
-            : evidence.NEXT_IN_THREAD
-        ]
+def _read_following(channel: ChannelView, question: StoredMessage) -> _Following:
+    number, count = question.number, evidence.NEXT_IN_CHANNEL
     end = channel.reach_end(number)
-    in_reach = takewhile(lambda each: each.number <= end, channel.spoken_after(number))
-    later = list(islice(in_reach, evidence.NEXT_IN_CHANNEL))
+    later = [e for e in islice(channel.spoken_after(number, count), count) if e.number <= end]
     if later:
         later += channel.may_involve(question.message, later[-1].number, end)
-    return later, list(islice(channel.spoken_after(number, thread), evidence.NEXT_IN_THREAD))
+    return later, channel.spoken_in_thread(question.link.thread, number, evidence.NEXT_IN_THREAD)
+
+
+def _speaker_and_text(stored: StoredMessage) -> str:
+    return f"{stored.message.speaker}\n{stored.message.text}".lower()
 
 
 def _as_marked(
