@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 from unbraid.core.message import UNPRINTABLE, ChannelKey
 from unbraid.questions.phrases import shorten
@@ -12,6 +12,7 @@ from unbraid.threads.thread import Thread
 from unbraid.threads.wording import count, dated, people
 
 _MAX_QUOTE = 300
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 #: These characters can start markup, an entity, an emoji, a mention or an automatic link.
 _MARKUP = re.compile(r"[\\`*_{}\[\]<>#|~$&@!]|:(?=\S)|(?<=www)\.", re.IGNORECASE)
 
@@ -26,6 +27,7 @@ def digest(
 ) -> Iterator[str]:
     """Yield the lines for one channel, or none if nothing happened there in the period."""
     since = since or (until - timedelta(days=1) if until else threads.open_since(key))
+    since = max(since, _EPOCH)  # A log with no date starts then.
     after = queries.last_before(threads.database, key, since)
     conversations = [
         each
