@@ -28,6 +28,7 @@ class Kind(StrEnum):
     NARROW = "dihrl-narrow"
     LOCAL = "local-reviewer"
     REVIEWER = "reviewer"
+    QUESTIONS = "questions"
 
     @property
     def reviews(self) -> bool:
@@ -65,10 +66,12 @@ def train(
     """Train the default model, DiHRL or a reviewer, or adapt a model. Needs the 'neural' extra."""
     stop_at = math.inf if time_limit is None else monotonic() + 60 * time_limit
     require("neural", "training", "torch")
-    if kind is not Kind.DEFAULT:
+    if kind not in (Kind.DEFAULT, Kind.QUESTIONS):
         require("neural", "training", "transformers", "peft")
     elif resume or time_limit is not None:
-        raise InputError("--time-limit and --resume do not apply to --kind default")
+        raise InputError(f"--time-limit and --resume do not apply to --kind {kind}")
+    if kind is Kind.QUESTIONS and validation:
+        raise InputError("--validation scores threads, so it does not apply to --kind questions")
     from unbraid.formats.labels.annotations import is_labelled, read_labelled
     from unbraid.scoring.folder import DESCRIPTION
     from unbraid.training import checkpoints
@@ -106,7 +109,8 @@ def train(
         _validate(kind, out, held_out)
     state = "done;" if finished else "out of time; add --resume to go on, or"
     flag = "--review" if kind.reviews else "--model"
-    say(f"{state} use it with {flag} {out}")
+    use = f"the weights are in {out}" if kind is Kind.QUESTIONS else f"use it with {flag} {out}"
+    say(f"{state} {use}")
 
 
 def _trainer(
@@ -124,6 +128,11 @@ def _trainer(
 
         for_default = with_changes(Recipe, {}, changes)
         return lambda logs, bar: _train_default(logs, for_default, bar, out, seed)
+    if kind is Kind.QUESTIONS:
+        from unbraid.training.questions import QuestionRecipe, train_questions
+
+        for_questions = with_changes(QuestionRecipe, {}, changes)
+        return lambda logs, bar: train_questions(logs, for_questions, run(bar), say)
     if kind is Kind.LOCAL:
         from unbraid.training.local import LocalRecipe, train_local
 

@@ -16,7 +16,7 @@ from unbraid.questions.evidence import Case
 from unbraid.questions.words import Vocabulary, name_of
 
 #: Whether a message asks depends on so many spoken messages before it and after it, and no others.
-BEFORE, AFTER = 20, 6
+BEFORE, AFTER = 14, 6
 _OFFSETS = np.array([*range(-BEFORE, 0), *range(1, AFTER + 1)])
 
 
@@ -109,7 +109,7 @@ class _Table:
         self.names = np.zeros((len(chat), len(codes)), bool)
         nicks = frozenset(codes)
         for place, text in enumerate(texts):
-            for nick in text.words & nicks:
+            for nick in nicks.intersection(text.words):
                 self.names[place, codes[nick]] = True
         self.speaker = coded(each.speaker.lower() for each in said)
         self.account = coded(each.account or None for each in said)

@@ -1,5 +1,6 @@
 """Says which messages ask a question, and what became of each question."""
 
+import re
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -20,11 +21,13 @@ STATUSES: tuple[Status, ...] = get_args(Status)
 #: Whether a message asks depends on so many spoken messages before it and after it, and no others.
 BEFORE, AFTER = features.BEFORE, features.AFTER
 #: A message asks a question if its probability is at least this.
-THRESHOLD = 0.4
-#: A question stays open if the probability of that is at least this, as to miss one costs most.
-_OPEN_FROM = 0.4
+THRESHOLD = 0.35
+#: A question stays open if the probability of that is at least this.
+_OPEN_FROM = 0.5
 #: The network reads so many messages, or cases, at once. More would overflow the CPU's cache.
-_WINDOWS, _CASES = 128, 8
+_WINDOWS, _CASES = 256, 16
+_WITHDRAWN = re.compile(r"\b(?:never ?mind|nvm|(?:fixed|solved) it|figured it out)\b")
+_DOUBT = re.compile(r"\?|n['\u2019]t\b|\b(?:but|not|still|if|you)\b")
 
 
 class Verdict(NamedTuple):
@@ -49,7 +52,7 @@ def probabilities(
     for start in range(0, len(wanted), _WINDOWS):
         inputs = features.of_windows(chat, wanted[start : start + _WINDOWS], network.vocabulary)
         # Rounding removes the last digits, which vary with the size of the batch.
-        found += (0.5 + np.tanh(network.asks(inputs) / 2) / 2).round(4).tolist()
+        found += (0.5 + np.tanh(network.asks(inputs)[:, 0] / 2) / 2).round(4).tolist()
     return found
 
 
@@ -70,12 +73,20 @@ def _verdict(case: Case, scores: Array, best: Array, real: Array) -> Verdict:
     others = [at for at in everyone if not same_person(evidence[at].message, question.message)]
     odds = np.exp(scores - scores.max())
     is_open, answered, solved = odds / odds.sum()
-    status: Status = "solved" if solved > answered else "answered"
-    candidates = everyone if status == "solved" and len(others) < len(evidence) else others
-    if is_open >= _OPEN_FROM or not candidates:
-        return Verdict("open", None, None)
-    if len(others) == len(evidence):  # Only the asker can say that a question is solved.
-        status = "answered"
+    own = [each for at, each in enumerate(evidence) if at not in others]
+    is_withdrawn = _is_withdrawn(question, own)
+    is_solved = is_withdrawn or (bool(own) and solved > answered)
+    if is_open >= _OPEN_FROM or not (others or is_solved):
+        return Verdict("solved" if is_withdrawn else "open", None, None)
+    status: Status = "solved" if is_solved else "answered"
+    candidates = everyone if is_solved else others
     answer = max(candidates, key=best.round(6).__getitem__)
     first = next((at for at in others if at == answer or (at < answer and real[at] > 0)), None)
     return Verdict(status, evidence[answer], None if first is None else evidence[first])
+
+
+def _is_withdrawn(question: StoredMessage, own: list[StoredMessage]) -> bool:
+    """Whether the asker's last word on the matter is like "never mind", which few labels show."""
+    on_matter = [each for each in own if each.link.thread == question.link.thread] or own[:1]
+    text = on_matter[-1].message.text[:200].lower() if on_matter else ""
+    return bool(_WITHDRAWN.search(text)) and not _DOUBT.search(text)

@@ -32,10 +32,10 @@ class Network:
         return cls(load_file(folder / WEIGHTS))
 
     def asks(self, inputs: Inputs) -> Any:
-        """Return the log-odds that each subject asks a question."""
+        """Return the log-odds of each subject's roles. The first is to ask a question."""
         subject, compared = self._compare("window", inputs)
         before, after = self.largest(compared[:, :BEFORE]), self.largest(compared[:, BEFORE:])
-        return self.linear("asks", self._layer("context", subject, before, after))[:, 0]
+        return self.linear("asks", self._layer("context", subject, before, after))
 
     def judges(self, inputs: Inputs) -> tuple[Any, Any, Any]:
         """Return scores of the statuses, of each message as the best answer, and as any answer."""

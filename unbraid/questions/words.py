@@ -11,10 +11,10 @@ from unbraid.core.buffer import Array
 #: The table starts with a row for each of these. The rows of the words follow, in order of key.
 SIGNS = ("edge", "unknown", "mention", "url", "code", "number", "sign", *"?!.,:;'\"()`/=+*>-")
 _EDGE, _UNKNOWN, _MENTION, _URL, _CODE, _NUMBER, _OTHER_SIGN = range(7)
-#: The size of a text's signature, in which each of its longest words sets one bit.
+#: The size of a text's signature, in which each word of over three letters sets one bit.
 SIGNATURE_BYTES = 64
 
-_MAX_CHARACTERS, _FIRST_TOKENS, _LAST_TOKENS, _SIGNATURE_WORDS = 1000, 40, 8, 20
+_MAX_CHARACTERS, _FIRST_TOKENS, _LAST_TOKENS = 1000, 32, 8
 #: These are the limits with which the keys were made.
 _MAX_LETTERS, _MIN_PREFIX = 12, 3
 #: Thai, Lao, Myanmar, Khmer, kana and Han have no spaces, so each character counts as a word.
@@ -33,7 +33,7 @@ _ALIKE = {"\uff1f": "?", "\u00bf": "?", "\u061f": "?", "\u2019": "'", "\u3002": 
 class Text(NamedTuple):
     #: The table's row for each token. The first is 0, which marks the edge between two texts.
     rows: tuple[int, ...]
-    words: frozenset[str]
+    words: tuple[str, ...]
     signature: bytes
 
 
@@ -43,24 +43,27 @@ class Vocabulary:
     def __init__(self, keys: Array) -> None:
         self._keys = keys.data
         self._text_of = lru_cache(maxsize=2048)(self._read)
-        self._row_of = lru_cache(maxsize=16384)(self._find)
+        self._token_of = lru_cache(maxsize=8192)(self._describe)
 
     def text(self, text: str) -> Text:
         return self._text_of(text[:_MAX_CHARACTERS])
 
     def _read(self, text: str) -> Text:
-        text = text.lower()
-        spaced = text if text.isascii() else _IS_UNSPACED.sub(r" \g<0> ", text)
-        tokens = _TOKEN.findall(spaced) or [" "]
-        del tokens[_FIRST_TOKENS:-_LAST_TOKENS]
-        words = dict.fromkeys(_WORD.findall(text))
-        bits = 0
-        for word in sorted(words, key=len, reverse=True)[:_SIGNATURE_WORDS]:
-            if len(word) < 4:
-                break
-            bits |= 1 << crc32(word[:6].encode()) % (8 * SIGNATURE_BYTES)
-        rows = (_EDGE, *map(self._row_of, tokens))
-        return Text(rows, frozenset(words), bits.to_bytes(SIGNATURE_BYTES))
+        text, is_ascii = text.lower(), text.isascii()
+        tokens = _TOKEN.findall(text if is_ascii else _IS_UNSPACED.sub(r" \g<0> ", text)) or [" "]
+        rows, bits, words = zip(*map(self._token_of, tokens), strict=True)
+        if len(rows) > _FIRST_TOKENS + _LAST_TOKENS:
+            rows = rows[:_FIRST_TOKENS] + rows[-_LAST_TOKENS:]
+        if not is_ascii:  # A nick in a script without spaces was split into characters.
+            words += tuple(_WORD.findall(text))
+        return Text((_EDGE, *rows), words, sum(set(bits[:_FIRST_TOKENS])).to_bytes(SIGNATURE_BYTES))
+
+    def _describe(self, token: str) -> tuple[int, int, str]:
+        """Return the token's row, its bit of the signature, and the name that it may be."""
+        row, stem = self._find(token), token[:6].encode(errors="replace")
+        is_topical = len(token) > 3 and (row == _UNKNOWN or row >= len(SIGNS))
+        bit = is_topical << crc32(stem) % (8 * SIGNATURE_BYTES)
+        return row, bit, name_of(token) if row == _MENTION else token
 
     def _find(self, token: str) -> int:
         if len(token) > 1 and (token[0] == "@" or token[-1] == ":"):

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from unbraid.core.message import Message, StoredMessage
 from unbraid.evaluation.metrics import threads_of
 from unbraid.formats.labels.labelled import LabelledLog
-from unbraid.questions.evidence import NEXT_IN_CHANNEL, Case
+from unbraid.questions.evidence import NEXT_IN_CHANNEL, NEXT_IN_THREAD, Case
 from unbraid.questions.logs import as_stored, cases_of
 from unbraid.questions.speech import is_spoken, names, same_person
 from unbraid.runtime.engine import link_all
@@ -53,6 +53,25 @@ def _restyled(messages: list[Message], mentions: float, random: Random) -> Itera
             yield replace(each, text=text.strip() or each.text)
 
 
+def roles_of(log: LabelledLog) -> dict[int, list[bool]]:
+    """Say of each labelled message whether it asks, and whether it has three other roles.
+
+    These are to start a thread, to follow a question in its thread, and to be the best answer.
+    The model learns them only because they help it to tell questions from other messages.
+    """
+    threads, answers = threads_of(log.links), {each.answer for each in log.outcomes.values()}
+    asked = {threads.get(line): line for line in sorted(log.questions, reverse=True)}
+    return {
+        line: [
+            line in log.questions,
+            line == threads[line],
+            line > asked.get(threads[line], line),
+            line in answers,
+        ]
+        for _, line in log.links
+    }
+
+
 def labelled_cases(
     log: LabelledLog, chat: list[StoredMessage], random: Random
 ) -> Iterator[LabelledCase]:
@@ -71,7 +90,10 @@ def labelled_cases(
         yield whole
         if random.random() < 0.4:
             yield _cut_short(whole, own, random)
-        if answer in replies and random.random() < 0.15:
+        if answer in own:  # The asker would have solved it with no reply, too.
+            alone = [each for each in case.evidence if each.number in own]
+            yield whole._replace(case=case._replace(evidence=alone))
+        if answer in replies and random.random() < 0.2:
             unrelated = [each for each in everything if threads.get(each.number) != threads[asked]]
             yield from _with_late_reply(case.question, spoken[answer], unrelated, random)
 
@@ -92,7 +114,7 @@ def _cut_short(whole: LabelledCase, own: set[int], random: Random) -> LabelledCa
 def _with_late_reply(
     question: StoredMessage, answer: StoredMessage, unrelated: list[StoredMessage], random: Random
 ) -> Iterator[LabelledCase]:
-    """Yield two cases in which someone names the asker after other talk, and in another thread.
+    """Yield two cases in which someone names the asker after other talk, in another thread.
 
     In the first they give the answer, and in the second they make an unrelated remark.
     """
@@ -100,12 +122,8 @@ def _with_late_reply(
     unrelated = [each for each in unrelated if each.message.speaker != asker]
     if len(unrelated) <= NEXT_IN_CHANNEL or len(answer.message.text.split()) < 6:
         return
-    start = random.randrange(len(unrelated) - NEXT_IN_CHANNEL)
-    talk, clock = [], question.link.clock
-    for each in unrelated[start : start + NEXT_IN_CHANNEL]:
-        clock += random.expovariate(1 / 60)
-        talk.append(StoredMessage(each.number, replace(each.link, clock=clock, thread="talk")))
-    clock += math.exp(random.uniform(5, 11.5))
+    talk = list(_unrelated_talk(question, unrelated, random))
+    clock = talk[-1].link.clock + math.exp(random.uniform(5, 11.5))
     parent, confidence = random.choice((None, "elsewhere")), random.uniform(0.3, 1)
     remark = min(random.sample(unrelated, 2), key=lambda each: len(each.message.text))
     for reply in (answer, remark):
@@ -120,3 +138,20 @@ def _with_late_reply(
             yield LabelledCase(case, {"answered"}, late.number, {late.number})
         else:
             yield LabelledCase(case, {"open"}, None, set())
+
+
+def _unrelated_talk(
+    question: StoredMessage, unrelated: list[StoredMessage], random: Random
+) -> Iterator[StoredMessage]:
+    """Yield other people's talk. Some of it is wrongly put into the question's thread."""
+    is_joined = random.random() < 0.35
+    start, last = random.randrange(len(unrelated) - NEXT_IN_CHANNEL), question.link
+    clock = last.clock + math.exp(random.uniform(2, 9))
+    length = random.randint(NEXT_IN_CHANNEL, NEXT_IN_THREAD) if is_joined else NEXT_IN_CHANNEL
+    for number, link in unrelated[start : start + length]:
+        if is_joined:
+            last = replace(link, clock=clock, thread=last.thread, parent=last.message.id)
+        else:
+            last = replace(link, clock=clock, thread="talk")
+        yield StoredMessage(number, last)
+        clock += random.expovariate(1 / 60)

@@ -1,8 +1,6 @@
 """Trains the network that finds questions and their answers."""
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import cycle
-from pathlib import Path
 from random import Random
 from typing import Any, NamedTuple
 
@@ -25,20 +23,32 @@ from unbraid.questions.network import WEIGHTS, Network
 from unbraid.questions.speech import is_spoken
 from unbraid.questions.words import SIGNS, Vocabulary
 from unbraid.scoring.default.weights import SHIPPED
-from unbraid.training.question_examples import VERSIONS, LabelledCase, labelled_cases, threaded
+from unbraid.training.loop import Run
+from unbraid.training.question_examples import (
+    VERSIONS,
+    LabelledCase,
+    labelled_cases,
+    roles_of,
+    threaded,
+)
 
 _WINDOWS, _CASES = 96, 8
 #: A word that fewer batches than this contain has only the vector that its meaning gives it.
 _MIN_BATCHES = 20
+#: In a foreign batch, this share of the words is swapped for one of the nearest in meaning.
+_SWAPPED, _SYNONYMS = 0.6, 20
+#: The loss weights of a message's roles, in the order of `roles_of`.
+_ROLE_WEIGHTS = torch.tensor([1, 0.3, 0.3, 0.3])
+_MAX_MODE = 2  # This is how torch.embedding_bag numbers its mode "max".
 
 
 class QuestionRecipe(Table):
     #: An epoch reads one version of the logs.
-    epochs: int = Field(8, ge=1)
+    epochs: int = Field(12, ge=1)
     word_width: int = Field(20, ge=1, le=256)
-    text_width: int = Field(96, ge=1, le=1024)
+    text_width: int = Field(64, ge=1, le=1024)
     width: int = Field(48, ge=1, le=1024)
-    learning_rate: float = Field(0.003, gt=0)
+    learning_rate: float = Field(0.004, gt=0)
     weight_decay: float = Field(0.1, ge=0)
     dropout: float = Field(0.15, ge=0, lt=1)
     word_dropout: float = Field(0.1, ge=0, lt=1)
@@ -56,23 +66,23 @@ Version = tuple[list[Batch], list[Batch]]
 def train_questions(
     logs: Sequence[LabelledLog],
     recipe: QuestionRecipe,
-    seed: int,
-    folder: Path,
+    run: Run,
     say: Callable[[str], None],
-) -> None:
-    """Train on the logs that have labelled questions, and save the weights in the folder."""
+) -> bool:
+    """Train on the logs that have labelled questions, and save the weights in the run's folder."""
     if not (logs := [log for log in logs if log.outcomes]):
         raise InputError("--kind questions needs logs that have statuses in NAME.questions.txt")
     lexicon = load_file(SHIPPED["default"] / "weights.safetensors")
-    keys, random = lexicon["lexicon.keys"], Random(seed)
+    keys, random = lexicon["lexicon.keys"], Random(run.seed)
     known, versions = Vocabulary(keys), []
     for model, mentions in VERSIONS[: recipe.epochs]:
         say(f"threading the logs with the {model} model")
         versions.append(
             _batches(logs, list(threaded(logs, model, mentions, random)), known, random)
         )
-    tensors = _fit(versions, lexicon["lexicon.vectors"], recipe, seed, say)
-    save_file(tensors | {"keys": keys}, folder / WEIGHTS)
+    tensors = _fit(versions, lexicon["lexicon.vectors"], recipe, run.seed, say)
+    save_file(tensors | {"keys": keys}, run.folder / WEIGHTS)
+    return True
 
 
 def _batches(
@@ -80,10 +90,10 @@ def _batches(
 ) -> Version:
     windows, cases = [], list[LabelledCase]()
     for log, chat in zip(logs, chats, strict=True):
-        spoken, labelled = [m for m in chat if is_spoken(m.message)], {b for _, b in log.links}
-        places = [place for place, each in enumerate(spoken) if each.number in labelled]
+        spoken, roles = [each for each in chat if is_spoken(each.message)], roles_of(log)
+        places = [place for place, each in enumerate(spoken) if each.number in roles]
         for some in _chunks(places, _WINDOWS):
-            asks = torch.tensor([float(spoken[place].number in log.questions) for place in some])
+            asks = torch.tensor([roles[spoken[place].number] for place in some]).float()
             windows.append(Batch(_as_tensors(features.of_windows(spoken, some, known)), (asks,)))
         cases += labelled_cases(log, chat, random)
     random.shuffle(cases)
@@ -125,12 +135,14 @@ def _fit(
     optimiser = torch.optim.AdamW(
         network.parameters(), recipe.learning_rate, weight_decay=recipe.weight_decay, fused=True
     )
-    epochs = [versions[-(epoch + 1) % len(versions)] for epoch in range(-recipe.epochs, 0)]
+    # The last epoch reads the first version, which is the logs as they are.
+    epochs = [versions[left % len(versions)] for left in reversed(range(recipe.epochs))]
     steps = sum(len(windows) for windows, _ in epochs)
     schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1.0, 0.0, steps)
     for epoch, version in enumerate(epochs, 1):
         (windows, cases), total = (random.sample(each, len(each)) for each in version), 0.0
-        for of_windows, of_cases in zip(windows, cycle(cases)):
+        for step, of_windows in enumerate(windows):
+            of_cases = None if step % 2 else cases[step // 2 % len(cases)]
             optimiser.zero_grad()
             torch.autograd.backward(loss := _loss(network, of_windows, of_cases, random))
             nn.utils.clip_grad_norm_(network.parameters(), 2.0, foreach=True)
@@ -141,14 +153,19 @@ def _fit(
     return network.exported()
 
 
-def _loss(network: "_Trainable", windows: Batch, cases: Batch, random: Random) -> Tensor:
+def _loss(network: "_Trainable", windows: Batch, cases: Batch | None, random: Random) -> Tensor:
     # A live message has few messages after it, or none, so some windows are cut short.
     count = len(windows.inputs.subjects)
     after = torch.randint(-2, 3 * AFTER, (count, 1)).clip(min=0)
     present = windows.inputs.present & (torch.arange(BEFORE + AFTER) < BEFORE + after)
-    network.is_foreign = random.random() < 0.3
-    asks = network.asks(windows.inputs._replace(present=present))
-    of_asks = functional.binary_cross_entropy_with_logits(asks, windows.targets[0], reduction="sum")
+    network.is_foreign = random.random() < 0.4
+    inputs = windows.inputs._replace(present=present)
+    asks = network.asks(inputs)
+    of_asks = functional.binary_cross_entropy_with_logits(
+        asks, windows.targets[0], _ROLE_WEIGHTS, reduction="sum"
+    )
+    if cases is None:
+        return of_asks / 10
 
     statuses, is_best, unknown = cases.targets
     status, best, real = network.judges(cases.inputs)
@@ -158,8 +175,14 @@ def _loss(network: "_Trainable", windows: Batch, cases: Batch, random: Random) -
     of_real = functional.binary_cross_entropy_with_logits(
         real, is_best.float(), known, reduction="sum"
     )
-    loss: Tensor = (of_asks + 0.5 * of_status + 0.25 * of_best + 0.1 * of_real) / 10
+    loss: Tensor = (of_asks + of_status + 0.5 * of_best + 0.2 * of_real) / 10
     return loss
+
+
+def _nearest(meanings: Tensor, words: Tensor) -> Tensor:
+    """Return the words that are nearest in meaning to each word. Most are its translations."""
+    unit = functional.normalize(meanings)
+    return torch.cat([(unit[some] @ unit.T).topk(_SYNONYMS).indices for some in torch.split(words, 128)])
 
 
 class _Trainable(Network, nn.Module):
@@ -174,37 +197,42 @@ class _Trainable(Network, nn.Module):
         self._meanings = functional.pad(scaled, (0, 0, len(SIGNS), 0))
         has_own = (uses >= _MIN_BATCHES) | (torch.arange(len(uses)) < len(SIGNS))
         self._own_rows = has_own.cumsum(0) * has_own
+        self._synonyms = _nearest(self._meanings, has_own.nonzero()[:, 0])
         self._own = nn.Embedding(int(has_own.sum()) + 1, recipe.word_width, padding_idx=0)
         with torch.no_grad():
             self._own.weight[len(SIGNS) + 1 :] = 0
         self._of_meaning = nn.Sequential(
-            nn.Linear(meanings.shape[1], 128), nn.GELU(), nn.Linear(128, recipe.word_width)
+            nn.Linear(meanings.shape[1], 128), nn.ReLU(), nn.Linear(128, recipe.word_width)
         )
         hidden = "message context order whole window_pair window_other window_subject"
         widths = dict.fromkeys(f"{hidden} case_pair case_other case_subject".split(), recipe.width)
-        widths |= {"trigram": recipe.text_width, "asks": 1, "status": 3, "best": 1, "real": 1}
+        widths |= {"trigram": recipe.text_width, "asks": 4, "status": 3, "best": 1, "real": 1}
         self._layers = nn.ModuleDict({name: nn.LazyLinear(each) for name, each in widths.items()})
 
     @torch.no_grad()
     def exported(self) -> dict[str, Array]:
         """Return the tensors. Word vectors become bytes, whose scale goes into the next layer."""
-        vectors = self._word_vectors(torch.arange(len(self._meanings)), foreign=False)
+        self.is_foreign = False
+        vectors = self._word_vectors(torch.arange(len(self._meanings)))
         scale = vectors.abs().amax(0) / 127
         tensors = {"vectors": (vectors / scale).round().to(torch.int8)}
         for name, tensor in self._layers.state_dict().items():
             tensors[name] = (tensor * scale.repeat(3) if name == "trigram.weight" else tensor).t()
         return {name: tensor.contiguous().numpy() for name, tensor in tensors.items()}
 
-    def _word_vectors(self, words: Tensor, foreign: bool) -> Any:
-        own = self._own_rows[words] * ((words < len(SIGNS)) | (not foreign))
+    def _word_vectors(self, words: Tensor) -> Any:
+        own = self._own_rows[words] * ((words < len(SIGNS)) | (not self.is_foreign))
         return self._of_meaning(self._meanings[words]) + self._own(own)
 
     def trigram_vectors(self, inputs: Inputs) -> Any:
-        dropped = torch.rand(len(inputs.words)) < self._recipe.word_dropout
-        words = inputs.words.masked_fill(
-            dropped & (inputs.words >= len(SIGNS)), SIGNS.index("unknown")
-        )
-        return self.rows(self._word_vectors(words, self.is_foreign), inputs.trigrams).flatten(1)
+        words, dice = inputs.words, torch.rand(2, len(inputs.words))
+        if self.is_foreign:
+            rows = self._own_rows[words]
+            synonyms = self._synonyms[rows - 1, torch.randint(_SYNONYMS, rows.shape)]
+            words = synonyms.where((rows > len(SIGNS)) & (dice[0] < _SWAPPED), words)
+        dropped = (words >= len(SIGNS)) & (dice[1] < self._recipe.word_dropout)
+        vectors = self._word_vectors(words.masked_fill(dropped, SIGNS.index("unknown")))
+        return self.rows(vectors, inputs.trigrams).flatten(1)
 
     def linear(self, name: str, values: Any) -> Any:
         return self._layers[name](values)
@@ -213,14 +241,9 @@ class _Trainable(Network, nn.Module):
         return values.index_select(0, places.flatten()).unflatten(0, places.shape)
 
     def joined(self, parts: tuple[Any, ...]) -> Any:
-        is_wide = [each.shape[-1] >= self._recipe.width for each in parts]
-        return torch.cat(
-            [
-                functional.dropout(each, self._recipe.dropout * wide)
-                for each, wide in zip(parts, is_wide, strict=True)
-            ],
-            -1,
-        )
+        """Apply dropout to the outputs of layers, and not to the few features among the parts."""
+        width, rate = min(self._recipe.width, self._recipe.text_width), self._recipe.dropout
+        return torch.cat([functional.dropout(x, rate, x.shape[-1] >= width) for x in parts], -1)
 
     def largest(self, values: Any) -> Any:
         return values.max(1).values
@@ -230,4 +253,5 @@ class _Trainable(Network, nn.Module):
 
     def largest_by_text(self, values: Any, lengths: Any) -> Any:
         tokens, offsets = torch.arange(len(values)), lengths.cumsum(0) - lengths
-        return functional.embedding_bag(tokens, values, offsets, mode="max")
+        *_, largest = torch.embedding_bag(values.detach(), tokens, offsets, mode=_MAX_MODE)
+        return values.gather(0, largest)  # This has a much faster gradient than the bag's own.
