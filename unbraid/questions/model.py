@@ -24,8 +24,8 @@ BEFORE, AFTER = features.BEFORE, features.AFTER
 THRESHOLD = 0.35
 #: A question stays open if the probability of that is at least this.
 _OPEN_FROM = 0.5
-#: The network reads so many messages, or cases, at once. More would overflow the CPU's cache.
-_WINDOWS, _CASES = 256, 16
+#: The network reads so many messages, or cases, at once. Larger batches are slower.
+_WINDOWS, _CASES = 128, 8
 _WITHDRAWN = re.compile(r"\b(?:never ?mind|nvm|(?:fixed|solved) it|figured it out)\b")
 _DOUBT = re.compile(r"\?|n['\u2019]t\b|\b(?:but|not|still|if|you)\b")
 

@@ -43,7 +43,7 @@ class Vocabulary:
     def __init__(self, keys: Array) -> None:
         self._keys = keys.data
         self._text_of = lru_cache(maxsize=2048)(self._read)
-        self._token_of = lru_cache(maxsize=8192)(self._describe)
+        self._token_of = lru_cache(maxsize=16384)(self._describe)
 
     def text(self, text: str) -> Text:
         return self._text_of(text[:_MAX_CHARACTERS])
