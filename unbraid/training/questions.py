@@ -180,9 +180,10 @@ def _loss(network: "_Trainable", windows: Batch, cases: Batch | None, random: Ra
 
 
 def _nearest(meanings: Tensor, words: Tensor) -> Tensor:
-    """Return the words that are nearest in meaning to each word. Most are its translations."""
+    """Return the words that are nearest in meaning to each word. These include translations."""
     unit = functional.normalize(meanings)
-    return torch.cat([(unit[some] @ unit.T).topk(_SYNONYMS).indices for some in torch.split(words, 128)])
+    groups = torch.split(unit[words], 128)
+    return torch.cat([(some @ unit.T).topk(_SYNONYMS).indices for some in groups])
 
 
 class _Trainable(Network, nn.Module):
