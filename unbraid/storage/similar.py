@@ -157,6 +157,9 @@ def codes(database: Database, scope: Scope, encoder: str) -> str:
         names = [key.channel for key in keys]
         queries.append(joined.where(_c.origin == origin, _c.channel.in_(names)))
     with database.reading() as connection:
+        if not database.file:  # The planner prefers the table, which is far larger than the index.
+            connection.exec_driver_sql("SET LOCAL enable_seqscan = off")
+            connection.exec_driver_sql("SET LOCAL enable_bitmapscan = off")
         return "".join(connection.scalar(query) or "" for query in queries)
 
 
