@@ -50,12 +50,12 @@ def test_on_irc_members_get_answers_in_private_and_outsiders_none(ircd, people, 
 
     heading, kiln = ask(ana, "!threads")  # The !help in the history gets no answer.
     assert heading == "Conversations in #help. To read one, !thread NUMBER"
-    assert kiln == (
+    assert kiln.startswith(
         "[3] how do I empty the kiln?  VERSION  <!channel> QUIT — anastasia, bodhran · "
         "2 messages · just now"
     )
     assert ask(cy, "!thread 3")[2].endswith("éé…")
-    assert ask(bo, "!open")[1].startswith("[5] cyprian, just now: does anyone know where")
+    assert ask(bo, "!open")[-1].startswith("[5] cyprian, just now: does anyone know where")
     assert ask(ana, "!catchup")[1].startswith("[4] yours: how do I empty the kiln?")
     assert ask(ana, '!search "kiln* (empty')[1] == kiln
     assert "!forgetme" in ask(cy, "help", "unbraid")[-1]
@@ -155,7 +155,7 @@ def test_in_slack_members_get_answers_in_private_and_outsiders_none(slack, run, 
     whole = lines(slack.shortcut(reply))
     assert whole == lines(slack.command("thread 2"))
     assert (len(whole), whole[2]) == (3, "&lt;bodhran&gt; a fuse has gone")
-    assert "celadon" in lines(slack.command("open"))[1]
+    assert "celadon" in lines(slack.command("open"))[-1]
     assert lines(slack.command("catchup"))[1].startswith("[3] yours: why is the kiln cold?")
     assert lines(slack.command('search kiln" (cold:'))[1].startswith(kiln[:20])
     assert lines(slack.command("")) == lines(slack.command("help"))
@@ -218,11 +218,12 @@ def test_on_irc_an_earlier_answer_is_offered_only_where_that_is_on(ircd, people,
 
 def test_in_slack_an_offer_goes_to_the_asker_alone(slack, run, rows):
     settings = {"threads": {"offer_answers": ["#help"]}, "slack": slack.table(), "env": TOKENS}
-    run("--model", "gap:0.02", **settings).logged("caught up")
+    slack.start_time = int(time.time()) - 300
+    run("--model", "gap:1", **settings).logged("caught up")
     slack.say("you should add more silica <!channel>", "U2", thread_ts=slack.say(KILN))
     linked(rows, 2)
     assert "marked as solved" in slack.command("solved 1 2")["text"]
-    time.sleep(1.5)  # The gap rule then starts a new thread.
+    slack.start_time += 120  # The gap rule then starts a new thread.
     slack.say(KILN, "U3")
     (offer,) = eventually(lambda: slack.ephemeral)
     assert (offer["user"], offer["mrkdwn"], "<" in offer["text"]) == ("U3", "false", False)

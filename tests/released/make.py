@@ -25,9 +25,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from tests.released import observe
-from tests.released.make_databases import make_databases, starter
+from tests.released.make_databases import make_databases
 from tests.released.make_models import make_models
 from tests.released.releases import HERE, write_json
+from tests.servers.daemon import starter
 from tests.servers.llm import ScriptedLlm
 from tests.servers.mqtt import Mosquitto
 

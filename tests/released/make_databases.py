@@ -12,7 +12,7 @@ from tests.cli.command import unbraid
 from tests.released.observe import command_output, connect, http_answer, post, serving
 from tests.released.releases import REPOSITORY, write_json
 from tests.released.sql import query, read_tables, unfinished
-from tests.servers.daemon import Daemon
+from tests.servers.daemon import starter
 from tests.servers.irc import InspIRCd, Person
 from tests.servers.kafka import Noida, Topics
 from tests.servers.llm import ScriptedLlm
@@ -49,17 +49,6 @@ _CHAT = [
     ("zoë", "about one percent"),
     ("cy", "not me"),
 ]
-
-
-def starter(stack, folder, database):
-    """Gives a function that works as the `run` fixture does."""
-
-    def run(*arguments, env=None, command="run", **tables):
-        daemon = Daemon(folder, [*arguments, "--db", database], env or {}, tables, command)
-        stack.callback(daemon.kill)
-        return daemon
-
-    return run
 
 
 def make_databases(release, work):

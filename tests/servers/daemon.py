@@ -23,6 +23,17 @@ def _toml(value):
     return json.dumps(value, default=str)
 
 
+def starter(stack, folder, database):
+    """Return a function that starts a daemon, which is killed when the ExitStack closes."""
+
+    def run(*arguments, env=None, command="run", **tables):
+        daemon = Daemon(folder, [*arguments, "--db", database], env or {}, tables, command)
+        stack.callback(daemon.kill)
+        return daemon
+
+    return run
+
+
 class Daemon:
     def __init__(self, parent, arguments, env, tables, command="run"):
         folder = Path(mkdtemp(dir=parent))

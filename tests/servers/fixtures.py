@@ -3,7 +3,7 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from tests.servers.daemon import Daemon
+from tests.servers.daemon import starter
 from tests.servers.irc import InspIRCd, Person
 from tests.servers.kafka import Noida, Topics
 from tests.servers.llm import ScriptedLlm
@@ -73,10 +73,4 @@ def people(cleanup):
 @pytest.fixture
 def run(tmp_path, database, cleanup):
     """Starts a daemon. Keyword arguments are tables of its configuration, a list for [[table]]."""
-
-    def start(*arguments, env=None, command="run", **tables):
-        daemon = Daemon(tmp_path, [*arguments, "--db", database], env or {}, tables, command)
-        cleanup.callback(daemon.kill)
-        return daemon
-
-    return start
+    return starter(cleanup, tmp_path, database)

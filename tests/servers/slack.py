@@ -31,7 +31,7 @@ class Slack(Background):
         #: For each method, the errors that its next calls are to give.
         self.errors = {}
         self.socket = None
-        self._start = int(time.time()) - 86_400
+        self.start_time = int(time.time()) - 86_400
         self._numbers = itertools.count(1)
 
     def table(self, **settings):
@@ -92,7 +92,7 @@ class Slack(Background):
         await self._runner.cleanup()
 
     def _ts(self):
-        return f"{self._start + next(self._numbers)}.000100"
+        return f"{self.start_time + next(self._numbers)}.000100"
 
     async def _change(self, channel, ts, message, event):
         messages = self.messages.setdefault(channel, {})

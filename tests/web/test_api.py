@@ -40,7 +40,7 @@ def test_what_is_posted_can_be_paged_searched_corrected_and_followed(site):
     rest = site.get("threads", before=first["next"])
     assert (numbers(first["threads"] + rest["threads"]), rest["next"]) == ([1, 2], None)
     assert numbers(site.get("threads/3")["messages"]) == [1, 3, 5]
-    assert numbers(site.get("questions")["questions"]) == [6]
+    assert numbers(site.get("questions")["questions"]) == [1, 6]  # 1 had only a question back.
     assert [hit["match"]["number"] for hit in site.get("search", q="fire")["threads"]] == [3]
 
     with site.api.stream("GET", "/events", params={"channel": "#help"}) as stream:

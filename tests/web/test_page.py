@@ -45,11 +45,12 @@ def test_the_page_follows_the_channel_shows_a_thread_searches_corrects_and_outli
     expect(tags(page)).to_have_text(["1", "2", "1", "2", "1", "6"])
     for number in range(3):
         expect(page.locator(f".row.c{number} .dot.c{number}")).to_have_count(3 - number)
-    expect(page.locator("#open .card")).to_contain_text(["blue glaze"])
+    waiting = page.locator("#open .card", has_text="blue glaze")
+    expect(waiting).to_have_count(1)
     expect(row(page, "blue glaze")).to_have_class(re.compile("provisional"))
     site.say(("wrenna", "pell: copper goes turquoise"))
     expect(row(page, "copper").locator(".tag")).to_have_text("6")
-    expect(page.locator("#open .card")).to_have_count(0)
+    expect(waiting).to_have_count(0)
 
     row(page, "bisque").click()
     expect(tags(page)).to_have_text(["1"] * 3)
@@ -65,7 +66,7 @@ def test_the_page_follows_the_channel_shows_a_thread_searches_corrects_and_outli
     expect(page.locator("h1")).to_have_text("is the big kiln free on saturday?")
 
     page.goto(thread_url)
-    row(page, "how hot").get_by_role("button").click()
+    row(page, "how hot").get_by_role("button", name="Fix").click()
     row(page, "big kiln").click()
     expect(tags(page)).to_have_text(["1", "2", "2", "2", "2", "6", "6", "2"])
     expect(row(page, "how hot")).to_contain_text("corrected")
