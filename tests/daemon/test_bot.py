@@ -56,7 +56,7 @@ def test_on_irc_members_get_answers_in_private_and_outsiders_none(ircd, people, 
     )
     assert ask(cy, "!thread 3")[2].endswith("éé…")
     assert ask(bo, "!open")[-1].startswith("[5] cyprian, just now: does anyone know where")
-    assert ask(ana, "!catchup")[1].startswith("[4] yours: how do I empty the kiln?")
+    assert ask(ana, "!catchup")[1].startswith("[4] mentions you, just now: <bodhran> anastasia:")
     assert ask(ana, '!search "kiln* (empty')[1] == kiln
     assert "!forgetme" in ask(cy, "help", "unbraid")[-1]
     assert ask(ana, "open", "unbraid") == ["Say which channel, as in: !open #help"]

@@ -6,7 +6,7 @@ from contextlib import closing
 import psycopg
 
 #: These belong to Alembic and to SQLite's full-text indexes, and a migration may change them.
-_NOT_OURS = ("alembic_version", "sqlite_", "messages_search", "similar_search")
+_NOT_OURS = ("unbraid_version", "sqlite_", "messages_search", "similar_search")
 
 
 def query(database, statement):

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 Limit = Annotated[int, typer.Option(metavar="N", min=1, max=10_000, help="List N per channel.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON Lines.")]
+#: `similar` encodes this many questions unasked, which can take a quarter of an hour.
+_MAX_TO_ENCODE = 25_000
 #: One result, as lines of text and as the fields of its JSON form.
 _Row = tuple[list[str], dict[str, object]]
 
@@ -104,6 +106,9 @@ def similar(
     db: Db = None,
     channel: Channel = None,
     limit: Annotated[int, typer.Option(metavar="N", min=1, max=1000, help="List N threads.")] = 5,
+    encode_all: Annotated[
+        bool, typer.Option("--encode-all", help="First encode every new question, however many.")
+    ] = False,
     as_json: AsJson = False,
     config: Config = None,
 ) -> None:
@@ -112,7 +117,7 @@ def similar(
     from unbraid.threads.wording import dated, earlier
 
     with _opened(db, channel, config) as (queries, titles):
-        _encode_new_questions(queries.finder)
+        _encode_new_questions(queries.finder, encode_all)
         found = asked_before(queries, " ".join(words), list(titles) if channel else None, limit)
     for each in found:
         first, *rest = earlier(each, dated)
@@ -122,9 +127,12 @@ def similar(
         say("no similar questions")
 
 
-def _encode_new_questions(finder: "SimilarFinder") -> None:
+def _encode_new_questions(finder: "SimilarFinder", however_many: bool) -> None:
     report = report_progress("encoding new questions (Ctrl-C keeps what is done)")
     done, total = 0, finder.unindexed()
+    if total > _MAX_TO_ENCODE and not however_many:
+        say(f"{total:,} questions are matched only by their words; --encode-all encodes them")
+        return
     try:
         while done < total and (count := finder.index_some()):
             report(done := done + count, total)
