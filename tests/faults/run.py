@@ -21,6 +21,7 @@ from tests.servers.daemon import Daemon
 from tests.servers.postgres import Postgres
 from tests.servers.process import eventually
 from tests.servers.slack import TOKENS
+from tests.storage.test_derived import every_column, refill
 from unbraid.core.errors import StorageError
 from unbraid.formats.finding import find_logs
 from unbraid.runtime.replay import Replay
@@ -117,6 +118,10 @@ def fault_run(platform, chat, kills, seed, folder, report=print):
         wait_for(store, _FINAL, len(chat))
         _verify(store, feed, messages, len(chat), report)
         first.stop()
+        kept = every_column(store)
+        refill(store)
+        assert every_column(store) == kept, "the derived tables differ from rebuilt ones"
+        report(f"{len(kept[0]):,} threads and {len(kept[1]):,} questions equal rebuilt ones")
 
 
 _FINAL = "stage = 'final'"

@@ -30,7 +30,6 @@ from unbraid.storage.erasure import delete_before, forget
 from unbraid.storage.intake import receive
 from unbraid.storage.marks import Mark, set_mark
 from unbraid.storage.rows import LINKED, to_stored
-from unbraid.storage.similar import similar_texts
 from unbraid.storage.store import Store
 from unbraid.threads.queries import Threads
 
@@ -83,7 +82,7 @@ def stored_tables(store):
 def every_column(store):
     """The checkpoints are left out, since they depend on how the messages were batched."""
     found = []
-    for table in (tables.threads, tables.questions, tables.activity, similar_texts):
+    for table in (tables.threads, tables.questions, tables.activity, tables.similar_texts):
         query = select(*(column for column in table.c if column.name != "checkpoint"))
         found.append(store.database.read(query.order_by(*table.primary_key)))
     return found
@@ -193,7 +192,7 @@ def change_at_random(store, seed, steps):
 def refill(store):
     with store.database.writing() as connection:
         connection.execute(update(tables.derivation).values(version=0))
-        connection.execute(similar_texts.delete())
+        connection.execute(tables.similar_texts.delete())
     filling.fill(store.database, lambda *_: None)
 
 

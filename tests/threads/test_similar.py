@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from importlib.util import find_spec
 from zlib import crc32
 
 import huggingface_hub
@@ -8,13 +9,13 @@ from sqlalchemy import text as sql
 
 from tests.chat import said
 from tests.databases import on_both, on_postgresql
+from tests.servers.process import missing
 from unbraid.core.errors import InputError
 from unbraid.core.message import Assignment, ChannelKey, Stage, StoredMessage
 from unbraid.questions.model import AFTER
 from unbraid.questions.search_text import MAX_CHARACTERS, search_text
 from unbraid.questions.terms import terms_of
 from unbraid.storage import similar
-from unbraid.threads import meaning
 from unbraid.threads import similar as finding
 from unbraid.threads.similar import SimilarFinder
 
@@ -56,13 +57,22 @@ class FakeEncoder:
 
 
 @pytest.fixture
+def meaning():
+    if not find_spec("faiss"):
+        missing("the 'semantic' extra is not installed")
+    from unbraid.threads import meaning
+
+    return meaning
+
+
+@pytest.fixture
 def words(store):
     write(store, ASKED)
     return SimilarFinder(store.database, "none")
 
 
 @pytest.fixture
-def encoded(store, words, monkeypatch):
+def encoded(store, words, meaning, monkeypatch):
     monkeypatch.setattr(meaning, "SentenceEncoder", FakeEncoder)
     finder = SimilarFinder(store.database, "auto")
     index_all(finder)
@@ -252,7 +262,7 @@ def test_without_the_extra_words_alone_are_used(store, words, monkeypatch):
         SimilarFinder(store.database, "bert")
 
 
-def test_a_failed_download_is_explained_and_words_still_work(store, words, monkeypatch):
+def test_a_failed_download_is_explained_and_words_still_work(store, words, meaning, monkeypatch):
     def fail(*_, **__):
         raise ConnectionError
 
@@ -264,7 +274,7 @@ def test_a_failed_download_is_explained_and_words_still_work(store, words, monke
 
 
 @pytest.mark.slow
-def test_the_real_encoder_finds_a_question_in_other_words(store, words):
+def test_the_real_encoder_finds_a_question_in_other_words(store, words, meaning):
     finder = SimilarFinder(store.database, "auto")
     index_all(finder)
     query = "Best starter pottery turntable when living in a tiny apartment"
@@ -274,7 +284,7 @@ def test_the_real_encoder_finds_a_question_in_other_words(store, words):
 
 
 @pytest.mark.slow
-def test_the_encoder_agrees_with_transformers(torch):
+def test_the_encoder_agrees_with_transformers(torch, meaning):
     from transformers import AutoModel, AutoTokenizer
 
     from unbraid.scoring.hub import REVISIONS, SENTENCES, file_of

@@ -10,14 +10,8 @@ from itertools import groupby
 from typing import NamedTuple
 
 from sqlalchemy import (
-    BigInteger,
-    Column,
     ColumnElement,
     Connection,
-    Index,
-    Integer,
-    LargeBinary,
-    Table,
     Text,
     bindparam,
     case,
@@ -38,23 +32,7 @@ from unbraid.questions.terms import terms_of
 from unbraid.storage import bulk
 from unbraid.storage.database import AnyRow, Database
 from unbraid.storage.rows import in_pages
-from unbraid.storage.tables import metadata
-
-_NUMBER = BigInteger().with_variant(Integer, "sqlite")
-similar_texts = Table(
-    "similar_texts",
-    metadata,
-    Column("number", _NUMBER, primary_key=True, autoincrement=False),  # The message's `seq`.
-    Column("origin", Text, nullable=False),
-    Column("channel", Text, nullable=False),
-    Column("terms", Text, nullable=False),  # Each term has a space before it and after it.
-    Column("text", Text, nullable=False),
-    Column("encoder", Text, nullable=False, server_default=""),  # What made the next two, if any.
-    Column("code", Text),
-    Column("vector", LargeBinary),
-    Index("similar_by_encoder", "encoder", "number"),
-    Index("similar_codes", "encoder", "origin", "channel", "number", "code"),
-)
+from unbraid.storage.tables import similar_texts
 
 #: A term is counted up to _COUNTED. Beyond that, the latest _SAMPLE texts give an estimate.
 _COUNTED, _SAMPLE = 300, 1000

@@ -1,4 +1,4 @@
-"""The current schema, except for the full-text index. Every change here needs a migration."""
+"""The current schema, except for the full-text indexes. Every change here needs a migration."""
 
 from datetime import UTC, datetime
 from typing import Any
@@ -173,7 +173,7 @@ changes = Table(
     Column("latest", BigInteger, nullable=False),
 )
 
-# The next three tables follow from the messages and the marks: see derived/__init__.py.
+# The next four tables follow from the messages and the marks: see derived/__init__.py.
 threads = Table(
     "threads",
     metadata,
@@ -226,6 +226,22 @@ activity = Table(
     Column("channel", Text, primary_key=True),
     Column("hour", BigInteger, primary_key=True),  # In hours since the epoch.
     Column("messages", Integer, nullable=False),
+)
+
+# What was asked, by words and by meaning: see similar.py.
+similar_texts = Table(
+    "similar_texts",
+    metadata,
+    Column("number", _SERIAL, primary_key=True, autoincrement=False),  # The message's `seq`.
+    Column("origin", Text, nullable=False),
+    Column("channel", Text, nullable=False),
+    Column("terms", Text, nullable=False),  # Each term has a space before it and after it.
+    Column("text", Text, nullable=False),
+    Column("encoder", Text, nullable=False, server_default=""),  # What made the next two, if any.
+    Column("code", Text),
+    Column("vector", LargeBinary),
+    Index("similar_by_encoder", "encoder", "number"),
+    Index("similar_codes", "encoder", "origin", "channel", "number", "code"),
 )
 
 # This table has one row, which says how far the derived tables are filled: see derived/filling.py.

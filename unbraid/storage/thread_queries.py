@@ -5,11 +5,11 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Select, func, literal, select
 
-from unbraid.core.message import ChannelKey, Message
+from unbraid.core.message import ChannelKey
 from unbraid.storage.database import AnyRow, Database
 from unbraid.storage.queries import last_line_of
 from unbraid.storage.rows import in_channel, in_pages
-from unbraid.storage.tables import HAS_REPLY, activity, messages, questions, threads
+from unbraid.storage.tables import HAS_REPLY, activity, questions, threads
 
 _t, _q = threads.c, questions.c
 _any = questions.alias().c
@@ -63,14 +63,9 @@ def count_conversations(database: Database, key: ChannelKey, after: int) -> int:
     return count
 
 
-def joined_by(database: Database, person: Message, after: int) -> Sequence[AnyRow]:
-    """Return the conversations that a person had spoken in, and that went on after a number."""
-    c = messages.c
-    is_them = func.lower(c.speaker) == func.lower(person.speaker)
-    if person.account:
-        is_them = (c.account == person.account) | (c.account.is_(None) & is_them)
-    spoke = select(c.seq).where(in_channel(person.key), c.thread == _t.thread, is_them)
-    query = _conversations(person.key, after).where(_t.number <= after, spoke.exists())
+def ongoing(database: Database, key: ChannelKey, number: int) -> Sequence[AnyRow]:
+    """Return the conversations that had started by this number, and that went on after it."""
+    query = _conversations(key, number).where(_t.number <= number)
     return database.read(query.order_by(_t.last_number.desc()))
 
 

@@ -43,9 +43,10 @@ def catch_up(threads: Threads, person: Message, start: int, limit: int) -> Catch
     theirs = queries.latest_by(database, person, _MAX_GREETINGS)
     last = next((each for each in theirs if not _is_arrival(each.message, person)), None)
     since = last.number if last else 0
-    names_used = {person.speaker, *(each.message.speaker for each in theirs[:1])}
+    names_used = {person.speaker, *(each.message.speaker for each in theirs)}
     mentions = _mentions(threads, person, names_used, since, start + limit) if last else {}
-    own = list(threads.conversations(thread_queries.joined_by(database, person, since)))
+    ongoing = threads.conversations(thread_queries.ongoing(database, key, since))
+    own = [each for each in ongoing if not names_used.isdisjoint(each.participants)]
     if last:
         rows = thread_queries.largest(database, key, since, start + limit)
     else:
