@@ -54,4 +54,5 @@ def _inputs(stored: StoredMessage | None) -> object:
     """Return what the tables depend on. Most writes change only a link's stage."""
     if stored is None:
         return None
-    return stored.message, stored.link.parent, stored.link.thread, stored.link.confidence
+    link = stored.link
+    return link.message, link.parent, link.thread, link.confidence, link.clock
