@@ -9,6 +9,7 @@ thread has a twentieth of the messages. The two sizes take turns, so that noise 
 """
 
 import argparse
+import gc
 import statistics
 import time
 from contextlib import ExitStack
@@ -94,6 +95,7 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("urls", nargs="*")
     arguments = parser.parse_args()
+    gc.set_threshold(50_000)  # as the `unbraid` command does
     logs = cache(lambda: list(threaded(arguments.data)))
     with ExitStack() as stack:
         folder = stack.enter_context(TemporaryDirectory())
