@@ -20,7 +20,8 @@ from unbraid.daemon.retrying import retry_storage
 from unbraid.runtime.engine import Engine
 from unbraid.storage.lease import LeaseLostError, ShardLease, StaleChannelsError
 
-_BATCH = 500
+#: A commit has a fixed cost for each of its channels, so a daemon that is behind takes many.
+_BATCH = 2000
 #: The seconds between counts of silence, polls of a slow scorer, and checks of an unused lease.
 _TICK, _POLL, _VERIFY_EVERY = 0.25, 0.01, 2.0
 #: A channel leaves memory when it has had no message for one to two times this many seconds.
