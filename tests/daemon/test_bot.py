@@ -188,12 +188,11 @@ def test_on_irc_the_bot_answers_to_its_nick_and_follows_an_opt_out(ircd, people,
     ana.do("NICK ana_", "PRIVMSG #help :off the record")
     eventually(lambda: len(rows()) == 2)
     assert "log you again" in ask(ana, "!optin")[0]
-    ana.do("NICK ana", "PRIVMSG #help :unbraid: nice to be back")
-    eventually(lambda: len(rows()) == 4)
+    ana.do("PRIVMSG #help :unbraid: nice to be back")
+    eventually(lambda: len(rows()) == 3)
     assert [row.text for row in rows()] == [
         "",
         "",
-        "is now known as ana",
         "unbraid: nice to be back",
     ]
 

@@ -149,7 +149,40 @@ def test_an_opt_out_follows_changes_of_nick_until_the_person_opts_in(store):
     assert hear(store, ("away", "a"), ("ana_", "b")) == ["", ""]
     assert not privacy.opt_in_self(store.database, said(0, "bo"))
     assert privacy.opt_in_self(store.database, said(0, "Away"))
-    assert hear(store, ("ana", "a"), ("ana_", "b"), ("away", "c")) == ["a", "b", "c"]
+    assert hear(store, ("ana", "a"), ("ana_", "b"), ("away", "c")) == ["", "", "c"]
+    assert privacy.opt_in_self(store.database, said(0, "ana"))
+    assert hear(store, ("ana", "a"), ("ana_", "b")) == ["a", "b"]
+
+
+@on_both
+@pytest.mark.parametrize("line", ["has quit (bye)", "is now known as ana"])
+def test_a_borrowed_nick_is_logged_again_once_it_is_given_up(store, line):
+    erasure.forget(store.database, "ana", EVERYWHERE)
+    for nick in ("guest", "ana|away"):
+        store.add(linked([("ana", f"is now known as {nick}", None)], start=len(texts(store))))
+        assert not privacy.opt_in_self(store.database, said(0, nick))
+        store.add(linked([(nick, "words", None), (nick, line, None)], start=len(texts(store))))
+    assert not any(texts(store))
+    assert hear(store, ("guest", "a"), ("ana|away", "b"), ("ana", "c")) == ["a", "", ""]
+
+
+def test_forgetting_follows_a_nick_into_other_channels_and_spares_a_silent_borrower(store):
+    lines = [
+        ("#a", "eve", "eve's words"),
+        ("#a", "eve", "is now known as cy"),
+        ("#a", "cy", "is now known as eve"),
+        ("#a", "eve", "more of eve's"),
+        ("#a", "cy", "is now known as work"),
+        ("#b", "work", "has joined #b"),
+        ("#a", "work", "has left #a"),
+        ("#b", "work", "a secret"),
+        ("#b", "work", "has left #b"),
+        ("#b", "work", "a stranger's"),
+    ]
+    for number, (channel, nick, text) in enumerate(lines):
+        store.add(linked([(nick, text, None)], channel, number))
+    erasure.forget(store.database, "cy", EVERYWHERE)
+    assert list(filter(None, texts(store))) == [lines[n][2] for n in (0, 1, 3, 9)]
 
 
 def test_an_opt_out_follows_a_change_of_nick_in_a_replayed_log(model, store):
@@ -209,7 +242,7 @@ def test_the_terminal_lists_reads_searches_and_forgets(store, database):
 
     assert lines("threads", "--limit", 1) == [
         "#help",
-        "[1] why do my mugs have pinholes? — ana, cy · 4 messages · 2026-03-01 10:00",
+        "[1] why do my mugs have pinholes? — ana, cy · 4 messages · 2026-03-01 10:00 · answered",
     ]
     assert lines("open", "--channel", "HELP")[1:] == [
         "[6] di (has left), 2026-03-01 10:00: my wheel hums but won't turn",
@@ -217,4 +250,4 @@ def test_the_terminal_lists_reads_searches_and_forgets(store, database):
     ]
     assert '"match": {"number": 4,' in lines("search", "bisque", "--json")[0]
     assert lines("forget", "CY") == ["Erased 1 message of CY, who will not be logged again."]
-    assert len(lines("threads", 4)) == 1 + 3
+    assert len(lines("threads", 4, "--json")) == 3

@@ -16,15 +16,15 @@ from unbraid.core.delivery import Gap
 from unbraid.questions import phrases
 from unbraid.storage.intake import receive
 from unbraid.storage.tables import messages
-from unbraid.threads.answers import answer
 from unbraid.threads.queries import EVER, Threads
+from unbraid.threads.replies import answer
 
 
 @pytest.fixture
 def threads(store):
     store.add(linked(SHED))
     store.add(linked([("zed", "the kiln is a secret?", None), ("yo", "kiln, yes", 0)], "#staff"))
-    return Threads(store, ThreadSettings(ignore=["Oracle"]))
+    return Threads(store, ThreadSettings(ignore=["Oracle"], encoder="none"))
 
 
 def ask(threads, text, speaker="ana", rows=5, page=8):
@@ -46,11 +46,10 @@ def test_only_conversations_are_listed(threads, store):
         "last_time": "2026-03-01T10:00:10Z",
         "finished": True,
         "question": "1",
-        "status": mugs.outcome.status,
+        "status": "answered",
         "answer": "3",
         "marked": False,
     }
-    assert mugs.outcome.status != "open"
     assert [each.number for each in Threads(store, ThreadSettings()).active(KEY, 9)] == [1, 3]
     assert threads.find(11) == mugs
     assert threads.find(999) is None
@@ -260,7 +259,25 @@ def test_a_persons_mark_wins_over_the_model_until_it_is_removed(threads, store):
         ask(threads, f"unmark {number}")
     assert (outcome(1)[1:], outcome(6)) == (by_model[1:], ("open", None, False))
 
+    ask(threads, "answered 3")
+    assert outcome(3) == ("answered", "11", True)
+    ask(threads, "reopen 11")  # It becomes a question of its own.
+    assert 11 in [each.stored.number for each in threads.open_questions(KEY)]
+    assert outcome(1)[1:] == by_model[1:]
+
     assert "must come after the question" in ask(threads, "solved 6 4")[0]
     for text in ("solved 14", "solved 6 15"):  # These numbers are in a private channel.
         assert ask(threads, text)[0].startswith("There is no conversation")
     assert not threads.find(6).outcome.marked
+
+
+def test_a_similar_question_comes_with_its_own_answer_and_not_its_threads_first(threads, store):
+    buried = [("gus", "how do I recycle dried clay?", 10), ("hal", "soak it in a bucket", 20)]
+    later = linked(buried, start=20)
+    store.add([replace(each, thread="0") for each in later])
+    _, first, answer_line, *_ = ask(threads, "similar recycling dried clay")
+    assert first.startswith("[16] how do I recycle dried clay? —")
+    assert answer_line == "  Answer [17]: <hal> soak it in a bucket"
+    assert ask(threads, "similar secret kiln")[1].startswith("[3] ")  # Nothing from #staff.
+    ask(threads, "noquestion 16")
+    assert "no question like that" in ask(threads, "similar recycling dried clay")[0]

@@ -129,4 +129,4 @@ def test_the_terminal_gives_statistics_a_digest_and_older_open_questions(threads
     recent = run("open")
     assert (recent.stdout, "--all" in recent.stderr) == ("", True)
     assert "wheel" in run("open", "--all").stdout
-    assert "such as 2026-03-01" in run("digest", "--since", "last week", fails=True).stderr
+    assert "before" in run("digest", "--since", "1d", "--until", "2d", fails=True).stderr

@@ -161,7 +161,7 @@ def test_a_reader_sets_a_questions_status_and_its_answer(page, site):
     status.select_option("Open")
     expect(page.locator("#open .card", has_text="blue glaze")).to_have_count(1)
     expect(status.locator("option")).to_have_count(5)
-    row(page, "weather").get_by_role("button", name="Mark as the answer").click()
+    row(page, "weather").get_by_label("Mark").select_option("It is the answer")
     expect(row(page, "weather")).to_contain_text("✓ the answer")
     expect(status).to_have_value("solved")
     expect(page.locator("#open .card", has_text="blue glaze")).to_have_count(0)
@@ -169,6 +169,8 @@ def test_a_reader_sets_a_questions_status_and_its_answer(page, site):
     status.select_option("Let Unbraid judge")
     expect(status.locator("option")).to_have_count(4)
     assert not site.get("threads/6")["marked"]
+    row(page, "weather").get_by_label("Mark").select_option("It asks a question")
+    expect(page.locator("#open .card", has_text="weather")).to_have_count(1)
 
 
 def test_older_open_questions_are_one_click_away(page, open_site):

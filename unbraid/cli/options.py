@@ -126,9 +126,7 @@ def parse_time(text: str) -> datetime:
             return as_utc(datetime.now(UTC) - timedelta(**{units[period[2]]: int(period[1])}))
         return as_utc(isoparse(text.strip().upper()))
     except (ValueError, OverflowError):
-        raise InputError(
-            f"{text:.40} is not a time such as 2026-03-01, 2026-03-01T09:30 or 7d"
-        ) from None
+        raise typer.BadParameter("give a time such as 2026-03-01, 2026-03-01T09:30 or 7d") from None
 
 
 Since = Annotated[

@@ -77,6 +77,8 @@ def open_questions(
         if not since and queries.has_open_before(key, start):
             have_older.append(key)
 
+    if since and every:
+        raise InputError("give either --since or --all")
     have_older: list[ChannelKey] = []
     _list(rows, "no open questions", db, channel, as_json, config)
     if have_older:

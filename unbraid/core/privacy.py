@@ -3,16 +3,18 @@
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from unbraid.core.message import Message
-from unbraid.core.presence import new_nick
+from unbraid.core.presence import is_variant, new_nick, says_quit
 
 #: An opt-out with this origin applies in every origin.
 EVERYWHERE = "*"
+#: A quit or a change of nick is stored once for each channel, all within this time.
+_COPIES_WITHIN = timedelta(seconds=2)
 
 
 class Person(NamedTuple):
@@ -23,14 +25,21 @@ class Person(NamedTuple):
     is_account: bool
 
 
+class OptOut(NamedTuple):
+    until: datetime | None
+    follows: str
+
+
 @dataclass
 class PrivacyRules:
     #: Retention has deleted every message from before this time.
     horizon: datetime | None = None
     #: When each person's opt-out ends, or None if it has no end.
     opted_out: dict[Person, datetime | None] = field(default_factory=dict)
-    #: Opt-outs that are yet to be stored: nicks that someone has changed to, and from which nick.
-    followed: dict[Person, str] = field(default_factory=dict)
+    #: For a nick that is opted out only because someone changed to it, the nick that opted out.
+    follows: dict[Person, str] = field(default_factory=dict)
+    #: The opt-outs that changes of nick have started or ended, and that are yet to be stored.
+    unsaved: dict[Person, OptOut] = field(default_factory=dict)
 
     def is_too_old(self, message: Message) -> bool:
         return self.horizon is not None and message.time < self.horizon
@@ -40,8 +49,8 @@ class PrivacyRules:
         for person in _identities_of(message) if self.opted_out else ():
             if person in self.opted_out:
                 until = self.opted_out[person]
-                if until is None and not person.is_account and (nick := new_nick(message)):
-                    self._follow(Person(message.origin, nick.casefold(), False), person.name)
+                if until is None and not person.is_account and message.kind == "system":
+                    self._follow(person, message)
                 if until is None or message.time <= until:
                     return erased(message)
         return message
@@ -50,9 +59,18 @@ class PrivacyRules:
         lasting = (person for person, until in self.opted_out.items() if until is None)
         return has_name(payload, (p.name for p in lasting if p.origin in (origin, EVERYWHERE)))
 
-    def _follow(self, renamed: Person, old_nick: str) -> None:
-        self.opted_out[renamed] = None
-        self.followed.setdefault(renamed, old_nick)
+    def _follow(self, person: Person, line: Message) -> None:
+        """Opt out a new nick until it is given up. One like ana_ stays opted out with ana."""
+        first, nick = self.follows.get(person, person.name), new_nick(line)
+        changes = {}
+        if (nick or says_quit(line)) and not is_variant(person.name, of=first):
+            changes[person] = OptOut(line.time + _COPIES_WITHIN, first)
+        if nick and nick.casefold() != first:
+            renamed = Person(line.origin, nick.casefold(), False)
+            if self.opted_out.get(renamed, line.time) is not None:  # It has no opt-out of its own.
+                changes[renamed] = OptOut(None, first)
+        for each, change in changes.items():
+            self.opted_out[each], self.follows[each] = self.unsaved[each] = change
 
 
 def erased(message: Message) -> Message:

@@ -16,8 +16,8 @@ from unbraid.storage.erasure import opt_out_nick
 from unbraid.storage.privacy import opt_in_self
 from unbraid.storage.queries import by_number
 from unbraid.storage.store import Store
-from unbraid.threads.answers import answer, offer
 from unbraid.threads.queries import Threads
+from unbraid.threads.replies import answer, offer
 from unbraid.threads.wording import count
 
 #: An older question, as from a platform's history, gets no offer.
@@ -34,6 +34,7 @@ class Bot:
         self._store, self._database = store, store.database
         self._threads = threads
         self._forgetter = forgetter
+        self._new_questions = asyncio.Queue[int](1000)
         self._lock = asyncio.Lock()  # One request at a time, so that many cannot delay storing.
 
     async def answer(self, request: Request) -> list[str]:
@@ -48,17 +49,21 @@ class Bot:
             log.warning("cannot answer", command=request.command.verb, reason=describe(error))
             return [APOLOGY]
 
-    async def offer(self, connectors: Mapping[str, Connector], number: int) -> None:
-        """Tell whoever asked a new question of an earlier answer, if their channel wants that."""
-        if not self._offer_in:
-            return
-        try:
-            async with self._lock:
-                found = await asyncio.to_thread(self._find_offer, number)
-            if found and (connector := connectors.get(found[0].origin)):
-                await connector.tell(*found)
-        except Exception as error:
-            log.warning("cannot offer an answer", reason=describe(error))
+    def consider_offer(self, number: int) -> None:
+        """Queue a new question for `make_offers`. If too many wait, it gets no offer."""
+        if self._offer_in and not self._new_questions.full():
+            self._new_questions.put_nowait(number)
+
+    async def make_offers(self, connectors: Mapping[str, Connector]) -> None:
+        """Tell whoever asks a new question of an earlier answer, if their channel wants that."""
+        while number := await self._new_questions.get():
+            try:
+                async with self._lock:
+                    found = await asyncio.to_thread(self._find_offer, number)
+                if found and (connector := connectors.get(found[0].origin)):
+                    await connector.tell(*found)
+            except Exception as error:
+                log.warning("cannot offer an answer", reason=describe(error))
 
     def _find_offer(self, number: int) -> tuple[Message, list[str]] | None:
         question = by_number(self._database, number)

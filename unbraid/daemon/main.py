@@ -3,7 +3,6 @@
 import asyncio
 import signal
 from collections.abc import Callable, Coroutine, Sequence
-from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import structlog
@@ -72,13 +71,14 @@ async def serve(
     deciding = asyncio.create_task(decider.run(inbox))
     tasks = [*sources, storing, deciding, asyncio.create_task(stop.wait())]
     destinations = {outbox.origin: outbox.destination for outbox in outboxes}
-    announcer = Announcer(store.database, lease, settings.threads, destinations)
-    tasks.append(asyncio.create_task(announcer.run(partial(bot.offer, by_origin))))
-    tasks.append(asyncio.create_task(keep_indexed(threads.finder)))
+    announcer = Announcer(threads, lease, settings.threads, destinations)
+    jobs = [announcer.run(bot.consider_offer), bot.make_offers(by_origin)]
+    jobs.append(keep_indexed(threads.finder))
     if webhook:
-        tasks.append(asyncio.create_task(webhook.run(outboxes[0])))
+        jobs.append(webhook.run(outboxes[0]))
     if days := settings.privacy.retention_days:
-        tasks.append(asyncio.create_task(forgetter.enforce_retention(days)))
+        jobs.append(forgetter.enforce_retention(days))
+    tasks += map(asyncio.create_task, jobs)
     log.info("started", lookahead=deadline.lookahead, max_wait=deadline.max_wait)
     try:
         await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)

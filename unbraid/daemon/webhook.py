@@ -9,14 +9,15 @@ from datetime import UTC, datetime, timedelta
 
 import aiohttp
 import structlog
-from tenacity import AsyncRetrying, wait_exponential
+from tenacity import AsyncRetrying, retry_if_exception_type, wait_exponential
 
 from unbraid.config.webhook import WebhookSettings
 from unbraid.daemon.services import EventOutbox
 
 #: An event that still fails this long after it was announced is dropped.
 GIVE_UP_AFTER = timedelta(days=1)
-_TIMEOUT, _POLL_INTERVAL, _MAX_PAUSE = 15.0, 0.25, 300.0
+_TIMEOUT, _POLL_INTERVAL = 15.0, 0.25
+_IF_IT_FAILED, _BACKOFF = retry_if_exception_type(ConnectionError), wait_exponential(max=300)
 
 log = structlog.get_logger()
 
@@ -28,7 +29,7 @@ class Webhook:
     async def run(self, outbox: EventOutbox) -> None:
         async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(_TIMEOUT)) as session:
             while True:
-                async for attempt in AsyncRetrying(wait=wait_exponential(max=_MAX_PAUSE)):
+                async for attempt in AsyncRetrying(retry=_IF_IT_FAILED, wait=_BACKOFF):
                     with attempt:
                         await self._send_next(session, outbox)
 
@@ -62,5 +63,5 @@ class Webhook:
             post = session.post(self._url, data=body, headers=headers, allow_redirects=False)
             async with post as response:
                 return None if response.status // 100 == 2 else f"HTTP {response.status}"
-        except (aiohttp.ClientError, TimeoutError) as error:
+        except (aiohttp.ClientError, OSError, ValueError) as error:
             return type(error).__name__  # Its text can hold the URL.

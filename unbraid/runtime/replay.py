@@ -158,8 +158,8 @@ class Replay:
         self._engine.save()
         while batch := list(islice(self._temporary.take_final(), _BATCH)):
             if self._store:
-                self._store.add(batch, self._rules.followed)
-                self._rules.followed.clear()
+                self._store.add(batch, self._rules.unsaved)
+                self._rules.unsaved.clear()
             yield batch
             self._engine.save()  # Keep the workers busy during a long run of output.
 

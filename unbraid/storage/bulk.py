@@ -4,8 +4,9 @@ The SQL is written by hand, because SQLAlchemy takes longer to process a row's p
 database takes to write the row. The same SQL works on SQLite and PostgreSQL.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
+from operator import itemgetter
 from typing import Any
 
 from sqlalchemy import Connection, Table
@@ -36,11 +37,12 @@ def insert(
         )
 
 
-def replace(connection: Connection, table: Table, rows: Sequence[Values]) -> None:
+def replace(connection: Connection, table: Table, rows: Iterable[Mapping[str, Any]]) -> None:
     """Write whole rows, in place of any that have the same primary key."""
     names, key = table.c.keys(), table.primary_key.columns.keys()
     changes = ", ".join(f"{name} = excluded.{name}" for name in names if name not in key)
-    insert(connection, table, names, rows, f"({', '.join(key)}) DO UPDATE SET {changes}")
+    values = list(map(itemgetter(*names), rows))
+    insert(connection, table, names, values, f"({', '.join(key)}) DO UPDATE SET {changes}")
 
 
 def update_each(

@@ -7,6 +7,7 @@ from sqlalchemy import ColumnElement, Connection, delete, false, func, select, t
 
 from unbraid.core.delivery import LAST_STAMP
 from unbraid.core.message import ChannelKey
+from unbraid.core.presence import is_variant
 from unbraid.core.privacy import EVERYWHERE, Person, has_name
 from unbraid.storage import derived, similar
 from unbraid.storage.changes import lock_counter, mark_amended, next_change
@@ -49,7 +50,7 @@ def forget(database: Database, name: str, origin: str, only_account: bool = Fals
         theirs = here & _said_by(connection, account.name, here, only_account)
         visits = [] if only_account else list(other_visits(connection, account.name, here))
         numbers = set(connection.scalars(select(_c.seq).where(theirs)))
-        numbers.update(number for visit in visits for number in visit.numbers)
+        numbers.update(line.number for visit in visits for line in visit.lines)
         speakers, keys = _erase(connection, numbers, change)
         # An LLM's reason for any link in these channels may quote the erased messages.
         quoting = _c.reason.is_not(None) & tuple_(_c.origin, _c.channel).in_(keys)
@@ -118,8 +119,9 @@ def _erase(
 
 def _follow(connection: Connection, name: str, visits: list[Visit]) -> None:
     for visit in visits:
-        if visit.is_still_theirs:
-            opt_out(connection, Person(visit.origin, visit.nick.casefold(), False), follows=name)
+        nick = visit.nick.casefold()
+        if visit.goes_on or (visit.is_later and is_variant(nick, of=name)):
+            opt_out(connection, Person(visit.origin, nick, False), follows=name)
 
 
 def _drop_rejects(connection: Connection, origin: str, names: set[str]) -> int:

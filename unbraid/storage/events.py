@@ -10,14 +10,13 @@ from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Executable, delete, select, update
+from sqlalchemy import ColumnElement, Connection, delete, select, update
 
 from unbraid.storage import bulk
 from unbraid.storage.changes import Cursor, in_only, next_change
 from unbraid.storage.database import AnyRow, Database
 from unbraid.storage.rows import in_pages
-from unbraid.storage.tables import QUEUED, events, messages, outbox, questions, threads
-from unbraid.storage.thread_queries import FIRST_QUESTION, IS_CONVERSATION, is_answered_by
+from unbraid.storage.tables import QUEUED, events, messages, outbox
 
 _BATCH = 500
 _e, _c = events.c, messages.c
@@ -60,11 +59,11 @@ def queue(connection: Connection, causes: Iterable[Cause]) -> None:
     bulk.insert(connection, events, ("kind", "number", "time"), rows)
 
 
-def due(database: Database, ours: ColumnElement[bool], waits: Mapping[Kind, float]) -> list[int]:
-    """Return the ids of some queued events that have waited their kind's number of seconds."""
+def due(database: Database, ours: ColumnElement[bool], waits: Mapping[Kind, float]) -> list[Event]:
+    """Return some of the queued events that have waited their kind's number of seconds."""
     now, queued = datetime.now(UTC), _EVENTS.where(QUEUED, ours).order_by(_e.time).limit(_BATCH)
     return [
-        row.seq
+        _to_event(row)
         for kind in Kind
         for row in database.read(
             queued.where(_e.kind == kind.value, _e.time <= now - timedelta(seconds=waits[kind]))
@@ -74,29 +73,26 @@ def due(database: Database, ours: ColumnElement[bool], waits: Mapping[Kind, floa
 
 def announce(
     database: Database,
-    ids: Collection[int],
+    true: Collection[int],
+    false: Collection[int],
     destinations: Mapping[str | None, str],
-    ignored: Collection[str],
-) -> list[Event]:
-    """Announce those of the events that are still true, and drop the others.
+) -> None:
+    """Announce the queued events with the `true` ids, and drop those with the `false` ones.
 
     `destinations` names where the outbox sends one origin's events, or under None every origin's.
     """
     with database.writing() as connection:
-        change, now = next_change(connection), datetime.now(UTC)
-        these = QUEUED & _e.seq.in_(ids)
-        rows = connection.execute(_with_facts(these)).all()
-        true = [row for row in rows if _is_true(row, ignored)]
-        announcing = update(events).where(_e.seq.in_([row.seq for row in true]))
-        connection.execute(announcing.values(announced=change, time=now))
-        connection.execute(delete(events).where(these))
+        change, these = next_change(connection), QUEUED & _e.seq.in_(true)
+        rows = connection.execute(_EVENTS.add_columns(_c.origin).where(these).order_by(_e.seq))
         to_send = [
             (row.number, row.seq, destination)
-            for row in true
+            for row in rows
             for destination in filter(None, map(destinations.get, (None, row.origin)))
         ]
         bulk.insert(connection, outbox, ("message", "event", "destination"), to_send)
-    return [_to_event(row)._replace(time=now) for row in true]
+        announcing = update(events).values(announced=change, time=datetime.now(UTC))
+        connection.execute(announcing.where(these))
+        connection.execute(delete(events).where(QUEUED, _e.seq.in_(false)))
 
 
 def unsent(
@@ -115,26 +111,6 @@ def since(
     query = _EVENTS.add_columns(_e.announced).where(later, *in_only(origin, channel))
     rows = database.read(query.order_by(_e.announced, _e.seq).limit(limit))
     return [(Cursor(row.announced, row.seq), _to_event(row)) for row in rows]
-
-
-def _with_facts(these: ColumnElement[bool]) -> Executable:
-    """Select the events, with their question's state and whether they start a conversation."""
-    t, q = threads.c, questions.c
-    its = (t.origin == _c.origin) & (t.channel == _c.channel) & (t.thread == _c.thread)
-    matters = IS_CONVERSATION | FIRST_QUESTION.is_not(None)
-    starts = select(t.number).where(its, t.number == _e.number, matters).exists().label("starts")
-    query = _EVENTS.add_columns(_c.origin, q.status, q.asker, q.helper, q.marked, starts)
-    return query.outerjoin(questions, q.number == _e.number).where(these).order_by(_e.seq)
-
-
-def _is_true(row: AnyRow, ignored: Collection[str]) -> bool:
-    if row.kind == Kind.FINISHED:
-        return bool(row.starts)
-    if row.status is None or row.asker.casefold() in ignored:
-        return False
-    if row.kind == Kind.UNANSWERED:
-        return row.status == "open" or is_answered_by(row, ignored)
-    return bool(row.kind == Kind.OPENED or row.status == "solved")
 
 
 def _to_event(row: AnyRow) -> Event:

@@ -1,5 +1,6 @@
 """Stores what a person says of a question. It overrides the model until it is removed."""
 
+from bisect import bisect
 from typing import NamedTuple
 
 from sqlalchemy import Connection, delete, select
@@ -11,16 +12,16 @@ from unbraid.questions.speech import is_shown, is_spoken
 from unbraid.storage import bulk, derived
 from unbraid.storage.changes import lock_counter
 from unbraid.storage.database import Database
-from unbraid.storage.derived.channel import END, Change, ChannelView
+from unbraid.storage.derived.channel import Change
 from unbraid.storage.privacy import lock_rules
 from unbraid.storage.rows import by_numbers, in_channel
-from unbraid.storage.tables import marks, questions
+from unbraid.storage.tables import marks, messages, questions
 
 
 class Mark(NamedTuple):
     #: None means that the message is not a question.
     status: Status | None
-    #: The number of the message that answers, or None to let the model choose.
+    #: The number of the message that answers, or None to leave the answer as it is.
     answer: int | None = None
 
 
@@ -29,9 +30,12 @@ def set_mark(database: Database, number: int, mark: Mark | None) -> int:
     with database.writing() as connection:
         lock_rules(connection)
         lock_counter(connection)
-        question = _question_of(connection, _message(connection, number))
+        question = _question_of(connection, _message(connection, number), mark)
         if mark and mark.answer is not None:
             _check_answer(question, _message(connection, mark.answer), mark.status)
+        elif mark and mark.status in ("answered", "solved"):
+            earlier = select(marks.c.answer).where(marks.c.number == question.number)
+            mark = mark._replace(answer=connection.scalar(earlier))
         connection.execute(delete(marks).where(marks.c.number == question.number))
         bulk.insert(connection, marks, marks.c.keys(), [(question.number, *mark)] if mark else [])
         derived.update(connection, [Change(question, question)], with_events=True)
@@ -44,20 +48,23 @@ def _message(connection: Connection, number: int) -> StoredMessage:
     return found
 
 
-def _question_of(connection: Connection, stored: StoredMessage) -> StoredMessage:
-    """Take the thread's last question up to this message, or else its first, or the message."""
-    key, thread, q = stored.message.key, stored.link.thread, questions.c
-    if connection.scalar(select(marks.c.number).where(marks.c.number == stored.number)):
-        return stored
-    its = select(q.number).where(in_channel(key, questions), q.thread == thread).limit(1)
-    latest = its.where(q.number <= stored.number).order_by(q.number.desc())
-    if number := connection.scalar(latest) or connection.scalar(its.order_by(q.number)):
-        return _message(connection, number)
-    if is_spoken(stored.message):
-        return stored
-    if first := ChannelView(connection, key, END).spoken_in_thread(thread, 0, 1):
-        return first[0]
-    raise InputError(f"nobody says anything in the thread of message {stored.number}")
+def _question_of(connection: Connection, stored: StoredMessage, mark: Mark | None) -> StoredMessage:
+    """Return the message to mark, which is this one if it is a question.
+
+    A thread's first message stands for the thread. A later one stands for the question before it,
+    unless it is to be open, which makes it a question of its own.
+    """
+    key, thread, number = stored.message.key, stored.link.thread, stored.number
+    in_thread = select(messages.c.seq).where(in_channel(key), messages.c.thread == thread)
+    marked = connection.scalars(select(marks.c.number).where(marks.c.number.in_(in_thread))).all()
+    asking = select(questions.c.number).where(in_channel(key, questions)).filter_by(thread=thread)
+    candidates = sorted(connection.scalars(asking) if mark else marked)
+    is_own = mark and mark.status in (None, "open") and stored.message.id != thread
+    if number not in marked and candidates and not is_own:
+        return _message(connection, candidates[max(bisect(candidates, number) - 1, 0)])
+    if not is_spoken(stored.message):
+        raise InputError(f"message {number} is a system line or a bot's, or has no text")
+    return stored
 
 
 def _check_answer(question: StoredMessage, answer: StoredMessage, status: Status | None) -> None:

@@ -1,17 +1,20 @@
 """Follows a person through the stored changes of nick, so that an erasure finds all they said.
 
 Anyone can take a nick once it is free. So another nick counts as the person's only for the visit
-in which they changed from it or to it.
+in which they changed from it or to it. A nick is the same in all of an origin's channels.
 """
 
-from collections.abc import Iterator
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Iterator
+from datetime import datetime
+from functools import cache
 from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, func
 
-from unbraid.core.message import StoredMessage
-from unbraid.core.presence import RENAMED, new_nick, says_joined, says_left
-from unbraid.storage.rows import ASSIGNMENTS, in_channel, to_stored
+from unbraid.core.message import Message, StoredMessage
+from unbraid.core.presence import RENAMED, new_nick, says_joined, says_left, says_quit
+from unbraid.storage.rows import ASSIGNMENTS, to_stored
 from unbraid.storage.tables import messages
 
 _c = messages.c
@@ -20,74 +23,116 @@ _c = messages.c
 class Visit(NamedTuple):
     origin: str
     nick: str
-    #: The numbers of the messages and system lines that the person had under this nick.
-    numbers: list[int]
-    #: Whether they changed to this nick, and nobody has used it in the channel since their visit.
-    is_still_theirs: bool
+    #: The messages and system lines that the person had under this nick.
+    lines: list[StoredMessage]
+    #: Whether they changed to this nick, and not from it; and whether they still have it.
+    is_later: bool
+    goes_on: bool
 
 
 def other_visits(connection: Connection, name: str, where: ColumnElement[bool]) -> Iterator[Visit]:
-    """Yield the visits under other nicks that are linked to a case-folded nick by renames."""
-    query = ASSIGNMENTS.where(where, _c.kind == "system", _c.text.startswith(RENAMED))
-    renames = list(map(to_stored, connection.execute(query.order_by(_c.seq))))
+    """Yield the visits under other nicks that changes of nick link to a case-folded `name`."""
+
+    def read(*which: ColumnElement[bool]) -> list[StoredMessage]:
+        rows = connection.execute(ASSIGNMENTS.where(where, *which))
+        return sorted(map(to_stored, rows), key=_order)
+
+    @cache
+    def lines_of(origin: str, nick: str) -> list[StoredMessage]:
+        return read(_c.origin == origin, func.lower(_c.speaker) == func.lower(nick))
+
+    renames = read(_c.kind == "system", _c.text.startswith(RENAMED))
+    borrowed: set[int] = set()
     for rename in renames:
-        if rename.message.speaker.casefold() == name:
-            yield from _later_visits(connection, rename, name)
-        elif _target(rename) == name:
-            yield from _earlier_visits(connection, rename, name, renames)
+        if _target(rename) == name:
+            # Somebody who takes the nick, says nothing and changes back is not taken for its owner.
+            nick = new_nick(rename.message) or name
+            _, later = _split(lines_of(rename.message.origin, nick), rename)
+            if later and _target(later[0]) == rename.message.speaker.casefold():
+                borrowed.update(each.number for each in _copies(later))
+            else:
+                yield from _earlier_visits(rename, name, lines_of, renames)
+        elif rename.message.speaker.casefold() == name and rename.number not in borrowed:
+            yield from _later_visits(rename, name, lines_of)
 
 
-def _later_visits(connection: Connection, rename: StoredMessage, name: str) -> Iterator[Visit]:
+_LinesOf = Callable[[str, str], list[StoredMessage]]
+
+
+def _later_visits(rename: StoredMessage, name: str, lines_of: _LinesOf) -> Iterator[Visit]:
+    origin = rename.message.origin
     while (nick := new_nick(rename.message)) and nick.casefold() != name:
-        lines, theirs = _lines(connection, rename, nick, _c.seq > rename.number, _c.seq), []
-        is_reused = False
-        for line in lines:
-            if is_reused := says_joined(line.message):
-                break
-            theirs.append(line)
-            if says_left(line.message) or new_nick(line.message):
-                is_reused = next(lines, None) is not None
-                break
-        yield Visit(rename.message.origin, nick, [each.number for each in theirs], not is_reused)
+        _, later = _split(lines_of(origin, nick), rename)
+        theirs, has_ended = _while_present(later, rename, says_joined, says_left)
+        if not has_ended:  # The visit goes on, unless the next line gives the nick up.
+            theirs += (last := _copies(later[len(theirs) :]))
+            has_ended = bool(last)
+        yield Visit(origin, nick, theirs, is_later=True, goes_on=not has_ended)
         if not theirs:
             return
         rename = theirs[-1]
 
 
 def _earlier_visits(
-    connection: Connection, rename: StoredMessage, name: str, renames: list[StoredMessage]
+    rename: StoredMessage, name: str, lines_of: _LinesOf, renames: list[StoredMessage]
 ) -> Iterator[Visit]:
+    origin = rename.message.origin
     while (nick := rename.message.speaker).casefold() != name:
-        here = (each for each in reversed(renames) if each.message.key == rename.message.key)
-        to_it = (each for each in here if _target(each) == nick.casefold())
-        taking = next((each for each in to_it if each.number < rename.number), None)
-        between = _c.seq.between(taking.number if taking else 0, rename.number - 1)
-        numbers = [rename.number]
-        for line in _lines(connection, rename, nick, between, _c.seq.desc()):
-            is_anothers = says_left(line.message) or new_nick(line.message)
-            numbers += [] if is_anothers else [line.number]
-            if is_anothers or says_joined(line.message):
-                taking = None
-                break
-        yield Visit(rename.message.origin, nick, numbers, is_still_theirs=False)
-        if taking is None:
+        to_it = [e for e in renames if (e.message.origin, _target(e)) == (origin, nick.casefold())]
+        takings, _ = _split(to_it, rename)
+        earlier, _ = _split(lines_of(origin, nick), rename)
+        earlier = _split(earlier, takings[-1])[1] if takings else earlier
+        theirs, has_ended = _while_present(reversed(earlier), rename, says_left, says_joined)
+        yield Visit(origin, nick, [rename, *theirs], is_later=False, goes_on=False)
+        if has_ended or len(theirs) < len(earlier) or not takings:
             return
-        rename = taking
+        rename = takings[-1]
 
 
-def _lines(
-    connection: Connection,
-    near: StoredMessage,
-    nick: str,
-    which: ColumnElement[bool],
-    order: ColumnElement[int],
-) -> Iterator[StoredMessage]:
-    """Yield a nick's lines in pages, since the caller mostly stops after a few."""
-    theirs = in_channel(near.message.key), func.lower(_c.speaker) == func.lower(nick), which
-    query, start, size = ASSIGNMENTS.where(*theirs).order_by(order), 0, 100
-    while rows := connection.execute(query.offset(start).limit(size)).all():
-        yield from map(to_stored, rows)
-        start, size = start + size, 4 * size
+def _while_present(
+    lines: Iterable[StoredMessage],
+    start: StoredMessage,
+    enters: Callable[[Message], bool],
+    exits: Callable[[Message], bool],
+) -> tuple[list[StoredMessage], bool]:
+    """Take a nick's lines, forwards or backwards, up to a quit or a change of nick.
+
+    Stop sooner, and return True, if its user is in none of the channels or enters one twice.
+    """
+    taken: list[StoredMessage] = []
+    present = {start.message.channel}
+    for line in lines:
+        message = line.message
+        if new_nick(message) or says_quit(message):
+            break
+        if enters(message) and message.channel in present:
+            return taken, True
+        taken.append(line)
+        (present.discard if exits(message) else present.add)(message.channel)
+        if not present:
+            return taken, True
+    return taken, False
+
+
+def _copies(lines: list[StoredMessage]) -> list[StoredMessage]:
+    """Return the first line and its copies. A quit or a rename is stored once for each channel."""
+    by_channel: dict[str, StoredMessage] = {}
+    for line in lines:
+        if line.message.text != lines[0].message.text or line.message.channel in by_channel:
+            break
+        by_channel[line.message.channel] = line
+    return list(by_channel.values())
+
+
+def _split(
+    lines: list[StoredMessage], at: StoredMessage
+) -> tuple[list[StoredMessage], list[StoredMessage]]:
+    place = bisect_left(lines, _order(at), key=_order)
+    return lines[:place], lines[place:]
+
+
+def _order(stored: StoredMessage) -> tuple[datetime, int]:
+    return stored.message.time, stored.number
 
 
 def _target(rename: StoredMessage) -> str:

@@ -7,7 +7,7 @@ either commits before the erasure, which then erases it, or sees the new opt-out
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
-from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, select, update
+from sqlalchemy import ColumnElement, Connection, bindparam, select, update
 
 from unbraid.core.message import Message
 from unbraid.core.privacy import EVERYWHERE, Person, PrivacyRules
@@ -19,6 +19,9 @@ _o = optouts.c
 _SHARED = select(privacy.c.horizon).with_for_update(read=True)
 _EXCLUSIVE = select(privacy.c.horizon).with_for_update()
 _OF_NAMES = select(optouts).where(_o.name.in_(bindparam("names")))
+_REPLACE = """(origin, name, is_account)
+    DO UPDATE SET until = excluded.until, follows = excluded.follows
+    WHERE optouts.until IS NOT NULL OR optouts.follows IS NOT NULL"""
 
 
 def lock_rules(
@@ -34,7 +37,9 @@ def lock_rules(
         rows = connection.execute(_OF_NAMES, {"names": list(names)})
     else:
         return PrivacyRules(horizon)
-    return PrivacyRules(horizon, {Person(r.origin, r.name, r.is_account): r.until for r in rows})
+    stored = {Person(row.origin, row.name, row.is_account): row for row in rows}
+    follows = {person: row.follows for person, row in stored.items() if row.follows}
+    return PrivacyRules(horizon, {person: row.until for person, row in stored.items()}, follows)
 
 
 def opt_out(
@@ -43,18 +48,13 @@ def opt_out(
     until: datetime | None = None,
     follows: str | None = None,
 ) -> None:
-    """Record an opt-out. It replaces one that has an end, but never a permanent one."""
-    connection.execute(delete(optouts).filter_by(**person._asdict()).where(_o.until.is_not(None)))
-    if follows:  # Keep the nick that first opted out, so that one opt-in finds all that followed.
-        its = select(_o.follows).filter_by(origin=person.origin, name=follows, is_account=False)
-        follows = connection.scalar(its) or follows
-    bulk.insert(connection, optouts, _o.keys(), [(*person, until, follows)])
+    """Record an opt-out. It replaces any earlier one, except a person's own that has no end."""
+    bulk.insert(connection, optouts, _o.keys(), [(*person, until, follows)], _REPLACE)
 
 
 def opt_in(database: Database, name: str) -> bool:
     """Store a person's messages again from now on. Return False if they had not opted out."""
-    with database.writing() as connection:
-        return _end_opt_outs(connection, _of_nick(name.casefold()) | (_o.name == name.casefold()))
+    return _end_opt_outs(database, _named(name))
 
 
 def opt_in_self(database: Database, asker: Message) -> bool:
@@ -62,22 +62,21 @@ def opt_in_self(database: Database, asker: Message) -> bool:
 
     Anyone can take a nick, so only an account ends one of an account, or one for every origin.
     """
-    theirs = (_o.origin == asker.origin) & _of_nick(asker.speaker.casefold())
-    if asker.account:
-        named = (_o.name == asker.account.casefold()) | (_o.follows == asker.account.casefold())
-        theirs |= _o.origin.in_([asker.origin, EVERYWHERE]) & named
-    with database.writing() as connection:
-        return _end_opt_outs(connection, theirs)
-
-
-def _of_nick(nick: str) -> ColumnElement[bool]:
-    """Match the opt-outs of a nick, and of the other nicks that its user changed from or to."""
     other = optouts.alias().c
-    followed = select(other.follows).where(other.name == nick, other.until.is_(None))
-    first = func.coalesce(_o.follows, _o.name)
-    return ~_o.is_account & ((first == nick) | first.in_(followed))
+    everywhere = select(other.name).where(other.origin == EVERYWHERE, other.until.is_(None))
+    theirs = (_o.origin == asker.origin) & ~_o.is_account & _named(asker.speaker)
+    theirs &= _o.follows.is_(None) | _o.follows.not_in(everywhere)
+    if asker.account:
+        theirs |= _o.origin.in_([asker.origin, EVERYWHERE]) & _named(asker.account)
+    return _end_opt_outs(database, theirs)
 
 
-def _end_opt_outs(connection: Connection, which: ColumnElement[bool]) -> bool:
+def _named(name: str) -> ColumnElement[bool]:
+    """Match the opt-outs of a name, and those of the nicks that its user changed to."""
+    return (_o.name == name.casefold()) | (_o.follows == name.casefold())
+
+
+def _end_opt_outs(database: Database, which: ColumnElement[bool]) -> bool:
     ending = update(optouts).where(which, _o.until.is_(None)).values(until=datetime.now(UTC))
-    return connection.execute(ending).rowcount > 0
+    with database.writing() as connection:
+        return connection.execute(ending).rowcount > 0

@@ -73,8 +73,8 @@ def insert_messages(
             rows.append(_message_values(message) + _decided_values(each) + rest)
     names = (*_MESSAGE, *_DECIDED, "revision", "edited", "shard", "change")
     bulk.insert(connection, messages, names, rows)
-    for person, old_nick in rules.followed.items():
-        opt_out(connection, person, follows=old_nick)
+    for person, (until, follows) in rules.unsaved.items():
+        opt_out(connection, person, until, follows)
 
 
 def update_links(connection: Connection, links: Mapping[int, Assignment], change: int) -> None:

@@ -8,7 +8,7 @@ from sqlalchemy import bindparam, select, text
 from unbraid.core.delivery import ChannelInfo
 from unbraid.core.errors import InputError
 from unbraid.core.message import Assignment, ChannelKey, Message
-from unbraid.core.privacy import Person, PrivacyRules
+from unbraid.core.privacy import OptOut, Person, PrivacyRules
 from unbraid.storage import derived, schema
 from unbraid.storage.changes import next_change
 from unbraid.storage.database import Database
@@ -75,15 +75,15 @@ class Store:
         self.database.close()
 
     def add(
-        self, assignments: Sequence[Assignment], followed: Mapping[Person, str] | None = None
+        self, assignments: Sequence[Assignment], opt_outs: Mapping[Person, OptOut] | None = None
     ) -> None:
         """Store messages with their links, as the privacy rules allow. Repeats are skipped.
 
-        A caller that has already applied the rules gives the opt-outs that they `followed`.
+        A caller that has already applied the rules gives the `opt_outs` that they left unsaved.
         """
         with self.database.writing() as connection:
             rules = lock_rules(connection, (each.message for each in assignments))
-            rules.followed |= followed or {}
+            rules.unsaved |= opt_outs or {}
             insert_messages(connection, rules, assignments, {}, change := next_change(connection))
             rows = connection.execute(LINKED.where(_c.change == change).order_by(_c.seq)).all()
             added = (Change(None, to_stored(row)) for row in rows)

@@ -1,6 +1,7 @@
 """Finds the earlier threads that ask the same as a text, each with its answer."""
 
 from collections.abc import Collection
+from itertools import islice
 from typing import NamedTuple
 
 from unbraid.core.message import ChannelKey, StoredMessage
@@ -11,6 +12,7 @@ from unbraid.threads.thread import Thread
 
 #: Several messages of one thread can match, so this many are fetched for each thread wanted.
 _SPARE = 4
+_OPENING = 6
 
 
 class Earlier(NamedTuple):
@@ -39,13 +41,27 @@ def asked_before(
     """Return the best first. `before` leaves out the messages from that number on."""
     matches = threads.finder.find(text, channels, _SPARE * limit, before)
     found = queries.by_numbers(threads.database, (each.number for each in matches))
-    best: dict[tuple[ChannelKey, str], tuple[StoredMessage, Match]] = {}
+    outcomes = threads.outcomes(list(found.values()))
+    by_thread: dict[tuple[ChannelKey, str], list[Match]] = {}
     for match in matches:
         if stored := found.get(match.number):
-            best.setdefault((stored.message.key, stored.link.thread), (stored, match))
-    chosen = list(best.values())[:limit]
-    described = threads.about([stored for stored, _ in chosen])
-    return [
-        Earlier(thread, stored, threads.answer_of(thread), match.score, match.is_close)
-        for thread, (stored, match) in zip(described, chosen, strict=True)
-    ]
+            by_thread.setdefault((stored.message.key, stored.link.thread), []).append(match)
+
+    earlier = []
+    for its in list(by_thread.values())[:limit]:
+        # Messages that only might be questions are indexed too, but a known question says more.
+        match = next((each for each in its if each.number in outcomes), its[0])
+        stored = found[match.number]
+        thread, outcome = threads.threads_of([stored])[match.number], outcomes.get(match.number)
+        # The answer to the thread's question is of no use if the match is on another matter.
+        if outcome or not _opens_with(threads, thread, stored):
+            thread = thread.about(stored, outcome)
+        answer = threads.answer_of(thread)
+        earlier.append(Earlier(thread, stored, answer, its[0].score, match.is_close))
+    return earlier
+
+
+def _opens_with(threads: Threads, thread: Thread, stored: StoredMessage) -> bool:
+    """Whether the message is one of the asker's lines at the start of the thread."""
+    is_askers = thread.outcome and thread.outcome.asker == stored.message.speaker
+    return bool(is_askers) and stored in islice(threads.messages(thread), _OPENING)

@@ -2,17 +2,17 @@
 
 import re
 from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 
 from unbraid.core.message import UNPRINTABLE, ChannelKey
 from unbraid.questions.phrases import shorten
 from unbraid.storage import queries
+from unbraid.threads.period import EPOCH, check_order
 from unbraid.threads.queries import Threads
 from unbraid.threads.thread import Thread
 from unbraid.threads.wording import count, dated, people
 
 _MAX_QUOTE = 300
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 #: These characters can start markup, an entity, an emoji, a mention or an automatic link.
 _MARKUP = re.compile(r"[\\`*_{}\[\]<>#|~$&@!]|:(?=\S)|(?<=www)\.", re.IGNORECASE)
 
@@ -26,8 +26,9 @@ def digest(
     threads: Threads, key: ChannelKey, title: str, since: datetime | None, until: datetime | None
 ) -> Iterator[str]:
     """Yield the lines for one channel, or none if nothing happened there in the period."""
+    check_order(since, until)
     since = since or (until - timedelta(days=1) if until else threads.open_since(key))
-    since = max(since, _EPOCH)  # A log with no date starts then.
+    since = max(since, EPOCH)
     after = queries.last_before(threads.database, key, since)
     conversations = [
         each

@@ -1,9 +1,24 @@
-"""The JSON form of an event, which is the same on the stream, on a topic and at the webhook."""
+"""Says whether an event is still true, and gives the JSON form in which it is sent."""
 
 from unbraid.core.message import iso
 from unbraid.storage import queries
 from unbraid.storage.events import Event, Kind
 from unbraid.threads.queries import Threads
+
+
+def still_true(threads: Threads, queued: list[Event]) -> list[Event]:
+    found = list(queries.by_numbers(threads.database, {each.number for each in queued}).values())
+    thread_of, outcomes = threads.threads_of(found), threads.outcomes(found)
+
+    def is_true(event: Event) -> bool:
+        if event.kind is Kind.FINISHED:
+            thread = thread_of.get(event.number)
+            is_first = thread is not None and thread.number == event.number
+            return bool(thread and is_first and (thread.is_conversation or thread.outcome))
+        needed = {Kind.UNANSWERED: "open", Kind.SOLVED: "solved"}.get(event.kind)
+        return event.number in outcomes and needed in (None, outcomes[event.number].status)
+
+    return list(filter(is_true, queued))
 
 
 def describe_event(threads: Threads, event: Event) -> dict[str, object] | None:

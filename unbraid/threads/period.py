@@ -1,7 +1,17 @@
 """The periods into which statistics are split."""
 
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from enum import StrEnum
+
+from unbraid.core.errors import InputError
+
+#: A log with no date starts at this time.
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+def check_order(since: datetime | None, until: datetime | None) -> None:
+    if since and until and since >= until:
+        raise InputError("`since` must be before `until`")
 
 
 class Period(StrEnum):

@@ -1,4 +1,4 @@
-"""The queries that people make about threads. None slows as a thread or a channel grows."""
+"""The queries that people make about threads. They read the derived tables, not whole threads."""
 
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
@@ -7,8 +7,7 @@ from itertools import islice
 from unbraid.config.threads import ThreadSettings
 from unbraid.core.message import ChannelKey, StoredMessage
 from unbraid.core.presence import new_nick, says_left
-from unbraid.questions import model
-from unbraid.questions.summary import Summary
+from unbraid.questions import model, phrases
 from unbraid.storage import queries, search, thread_queries
 from unbraid.storage.database import AnyRow
 from unbraid.storage.derived.channel import END, ChannelView
@@ -111,7 +110,7 @@ class Threads:
             for row in (row for row in rows if row.question in found):
                 stored = found[row.question]
                 thread = threads[row.question].about(stored, outcomes[row.question])
-                if (row.asker, thread.title) not in seen:
+                if row.marked or (row.asker, thread.title) not in seen:
                     seen.add((row.asker, thread.title))
                     yield OpenQuestion(thread, stored, self._has_left(found.get(row.last_line)))
 
@@ -133,25 +132,24 @@ class Threads:
 
     def conversations(self, rows: Iterable[AnyRow]) -> Iterator[Thread]:
         """Convert rows of conversations, leaving out those that need an ignored nick to be one."""
-        for row in rows:
-            thread = self._thread(row)
-            others = len(row.participants) - len(thread.participants)
-            if (
-                not others
-                or thread.participants[1:]
-                or (thread.outcome and row.spoken - others > 1)
-            ):
-                yield thread
+        return (thread for thread in map(self._thread, rows) if thread.is_conversation)
 
     def _thread(self, row: AnyRow) -> Thread:
-        people = row.participants
+        people = [name for name in row.participants if name.casefold() not in self.ignored]
+        outcome, spoken = self._outcome(row), row.spoken - len(row.participants) + len(people)
         return Thread(
-            *(ChannelKey(row.origin, row.channel), row.thread, row.number, row.last_number),
-            row.title,
-            [n for n in people if n.casefold() not in self.ignored] if self.ignored else people,
-            *(row.size, row.first_time, row.last_time),
-            datetime.now(UTC) - row.last_time >= self._finished_after,
-            self._outcome(row),
+            key=ChannelKey(row.origin, row.channel),
+            id=row.thread,
+            number=row.number,
+            last_number=row.last_number,
+            title=row.title,
+            participants=people,
+            size=row.size,
+            first_time=row.first_time,
+            last_time=row.last_time,
+            finished=datetime.now(UTC) - row.last_time >= self._finished_after,
+            is_conversation=bool((row.is_exchange and people[1:]) or (outcome and spoken > 1)),
+            outcome=outcome,
         )
 
     def _outcome(self, row: AnyRow) -> Outcome | None:
@@ -167,7 +165,7 @@ class Threads:
             kept = [m for m in case.evidence if m.message.speaker.casefold() not in self.ignored]
             (verdict,) = model.judge([case._replace(evidence=kept)])
             status, answer = verdict.status, verdict.answer and verdict.answer.message.id
-        return Outcome(row.question, row.id, status, answer, row.marked)
+        return Outcome(row.question, row.id, row.asker, status, answer, row.marked)
 
     def _has_left(self, last_line: StoredMessage | None) -> bool:
         """Whether the person with this last line has left, under that nick or a later one."""
@@ -183,9 +181,6 @@ class Threads:
 
 def _alone(stored: StoredMessage) -> Thread:
     """Describe a message whose thread has no row, such as a join."""
-    (summary := Summary.starting_at(stored)).add(stored)
-    message, people = stored.message, list(summary.participants)
-    return Thread(
-        *(message.key, stored.link.thread, stored.number, stored.number, summary.title, people),
-        *(summary.size, message.time, message.time, True, None),
-    )
+    message, number = stored.message, stored.number
+    place, title = (message.key, stored.link.thread, number, number), phrases.as_title(message.text)
+    return Thread(*place, title, [], size=0, first_time=message.time, last_time=message.time)

@@ -10,12 +10,11 @@ from typing import Any, NamedTuple
 
 from unbraid.core.message import ChannelKey, iso
 from unbraid.storage import thread_queries
-from unbraid.threads.period import Period
+from unbraid.threads.period import EPOCH, Period, check_order
 from unbraid.threads.queries import Threads
 
 _MAX_HELPERS, _BUSY_HOURS = 10, 3
-_FOR_EVER = 1e12  # Seconds.
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_FIRST, _LAST = datetime(1000, 1, 1, tzinfo=UTC), datetime(9999, 1, 1, tzinfo=UTC)
 _Row = Sequence[Any]
 
 
@@ -73,7 +72,8 @@ def stats_of(
     threads: Threads, key: ChannelKey, by: Period, since: datetime | None, until: datetime | None
 ) -> Iterator[Stats]:
     """Yield the periods in which anybody spoke. A question belongs to the one it was asked in."""
-    span = since.timestamp() if since else -_FOR_EVER, until.timestamp() if until else _FOR_EVER
+    check_order(since, until)
+    span = (since or _FIRST).timestamp(), (until or _LAST).timestamp()
     hours = thread_queries.hourly(threads.database, key, *span)
     rows = thread_queries.outcomes(threads.database, key, *span, bool(threads.ignored))
     asked: Sequence[_Row] = rows
@@ -87,7 +87,7 @@ def stats_of(
         start, end = by.around(_time(hours[0].hour), _time(hours[-1].hour + 1))
         next_hour = bisect_left(hours, end.timestamp() / 3600, key=itemgetter(0))
         next_question = bisect_left(asked, end.timestamp(), key=itemgetter(0))
-        start, end = max(start, since or start), min(end, until or end)
+        start, end = max(start, _time(span[0] // 3600)), min(end, _time(-(-span[1] // 3600)))
         yield _stats(key, start, end, hours[:next_hour], asked[:next_question])
         hours, asked = hours[next_hour:], asked[next_question:]
 
@@ -106,5 +106,5 @@ def _stats(
     )
 
 
-def _time(hour: int) -> datetime:
-    return _EPOCH + timedelta(hours=hour)
+def _time(hour: float) -> datetime:
+    return EPOCH + timedelta(hours=hour)

@@ -14,6 +14,7 @@ class Outcome(NamedTuple):
     #: The number and the id of the message that asks.
     number: int
     id: str
+    asker: str
     status: Status
     #: The id of the message that answers.
     answer: str | None
@@ -33,9 +34,11 @@ class Thread(NamedTuple):
     size: int
     first_time: datetime
     last_time: datetime
-    finished: bool
+    finished: bool = True
+    #: Whether people exchange more than greetings, or one person asks and then says more.
+    is_conversation: bool = False
     #: That of its first question, if it has one.
-    outcome: Outcome | None
+    outcome: Outcome | None = None
 
     def to_dict(self) -> dict[str, object]:
         outcome = self.outcome

@@ -62,7 +62,9 @@ def hit(found: Hit, words: str, when: TimeFormat) -> str:
 
 
 def earlier(found: Earlier, when: TimeFormat) -> list[str]:
-    return [summary(found.thread, when), *answer(found.answer)]
+    """Number the thread by its match, so that a reader starts there."""
+    thread = found.thread._replace(number=found.match.number)
+    return [summary(thread, when), *answer(found.answer)]
 
 
 def answer(stored: StoredMessage | None) -> list[str]:

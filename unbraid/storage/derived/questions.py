@@ -5,6 +5,7 @@ evidence for an earlier question, in its thread or of someone whom it involves.
 """
 
 from bisect import bisect
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -110,48 +111,67 @@ def _read_passage(channel: ChannelView, changes: list[Change]) -> _Passage:
 
 
 def _update(channel: ChannelView, passage: _Passage) -> list[events.Cause]:
-    chat, connection = passage.chat, channel.connection
     first, last = (passage.changes[at].versions[0].number for at in (0, -1))
     wanted = range(
         max(passage.index_after(first - 1) - model.AFTER, 0),
-        min(passage.index_after(last) + model.BEFORE, len(chat)),
+        min(passage.index_after(last) + model.BEFORE, len(passage.chat)),
     )
-    rescored = chat[wanted.start : wanted.stop]
-    numbers = [first, last, *(each.number for each in rescored)]
+    numbers = [first, last, *(passage.chat[at].number for at in wanted)]
     start, end = min(numbers), max(numbers)
-    earlier = _earlier_questions(channel, passage, first, last)
-    old = {row.number: row.status for row in channel.run(_BETWEEN, start=start, last=end)}
-    old |= (earlier := {number: status for number, status in earlier.items() if number < start})
+    affected = _earlier_questions(channel, passage, first, last)
+    earlier = {number: status for number, status in affected.items() if number < start}
+    old = earlier | {row.number: row.status for row in channel.run(_BETWEEN, start=start, last=end)}
     marked = {row.number: row for row in channel.run(_MARKS, start=min([start, *old]), last=end)}
 
-    probabilities = model.probabilities(chat, wanted) if wanted else []
+    asking = list(by_numbers(channel.connection, earlier).values())
+    asking += _find_questions(channel, passage, wanted, marked)
+    rows = _judge(channel, passage, asking, marked)
+    for some in in_pages(old.keys() - rows.keys()):
+        channel.connection.execute(delete(questions).where(_q.number.in_(some)))
+    bulk.replace(channel.connection, questions, rows.values())
+
+    kinds = events.Kind.OPENED, events.Kind.UNANSWERED
+    causes = [(kind, number) for number in rows if number not in old for kind in kinds]
+    solved = (number for number, row in rows.items() if row["status"] == "solved")
+    return causes + [(events.Kind.SOLVED, n) for n in solved if old.get(n) != "solved"]
+
+
+def _find_questions(
+    channel: ChannelView, passage: _Passage, wanted: range, marked: Mapping[int, AnyRow]
+) -> list[StoredMessage]:
+    """Return the `wanted` messages that ask, and store the texts by which `similar` finds them."""
+    chat, asking = passage.chat, []
     texts: dict[int, str | None] = {each.versions[0].number: None for each in passage.changes}
-    for at, probability in zip(wanted, probabilities, strict=True):
+    for at, probability in zip(wanted, model.probabilities(chat, wanted), strict=True):
+        if mark := marked.get(chat[at].number):
+            probability = float(mark.status is not None)
         texts[chat[at].number] = search_text(chat, at, probability)
-    similar.write_texts(connection, channel.key, texts)
-    asking = list(by_numbers(connection, earlier).values())
-    for stored, probability in zip(rescored, probabilities, strict=True):
-        mark = marked.get(stored.number)
-        if mark.status if mark else probability >= model.THRESHOLD:
-            asking.append(stored)
+        if probability >= model.THRESHOLD:
+            asking.append(chat[at])
+    similar.write_texts(channel.connection, channel.key, texts)
+    return asking
+
+
+def _judge(
+    channel: ChannelView,
+    passage: _Passage,
+    asking: list[StoredMessage],
+    marked: Mapping[int, AnyRow],
+) -> dict[int, dict[str, object]]:
+    """Return each question's row, by its number."""
     following = [passage.following(each) or _read_following(channel, each) for each in asking]
     cases = [gather(each, *later) for each, later in zip(asking, following, strict=True)]
-    rows, causes = [], []
+    rows = {}
     for case, verdict, (_, in_thread) in zip(cases, model.judge(cases), following, strict=True):
-        number = case.question.number
-        if mark := marked.get(number):
+        if mark := marked.get(case.question.number):
             verdict = _as_marked(channel, case.question, verdict, mark)
-        last_in_thread = in_thread[-1].number if len(in_thread) == evidence.NEXT_IN_THREAD else END
-        reach = last_in_thread, case.last_with_asker or END
-        rows.append((*_columns(case.question, verdict), mark is not None, *reach))
-        if number not in old:
-            causes += [(events.Kind.OPENED, number), (events.Kind.UNANSWERED, number)]
-        if verdict.status == "solved" != old.get(number):
-            causes.append((events.Kind.SOLVED, number))
-    for some in in_pages(old.keys() - {each.number for each in asking}):
-        connection.execute(delete(questions).where(_q.number.in_(some)))
-    bulk.replace(connection, questions, rows)
-    return causes
+        is_full = len(in_thread) == evidence.NEXT_IN_THREAD
+        rows[case.question.number] = _columns(case.question, verdict) | {
+            "marked": mark is not None,
+            "last_in_thread": in_thread[-1].number if is_full else END,
+            "last_with_asker": case.last_with_asker or END,
+        }
+    return rows
 
 
 def _earlier_questions(
@@ -203,12 +223,18 @@ def _as_marked(
     return model.Verdict(mark.status, answer, min(others, key=lambda a: a.number, default=None))
 
 
-def _columns(question: StoredMessage, verdict: model.Verdict) -> bulk.Values:
-    asked, answer, first = question.message, verdict.answer, verdict.first_answer
-    helper = answer.message.speaker if answer and not same_person(answer.message, asked) else None
-    wait = max((first.message.time - asked.time).total_seconds(), 0) if first else None
-    return (
-        *(question.number, *asked.key, asked.id, question.link.thread),
-        *(asked.speaker, asked.account, asked.time.timestamp()),
-        *(verdict.status, answer.message.id if answer else None, helper, wait),
-    )
+def _columns(question: StoredMessage, verdict: model.Verdict) -> dict[str, object]:
+    asked, first = question.message, verdict.first_answer
+    answer = verdict.answer and verdict.answer.message
+    return asked.key._asdict() | {
+        "number": question.number,
+        "id": asked.id,
+        "thread": question.link.thread,
+        "asker": asked.speaker,
+        "account": asked.account,
+        "asked": asked.time.timestamp(),
+        "status": verdict.status,
+        "answer": answer and answer.id,
+        "helper": answer.speaker if answer and not same_person(answer, asked) else None,
+        "wait": first and max((first.message.time - asked.time).total_seconds(), 0),
+    }

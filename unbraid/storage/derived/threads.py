@@ -5,6 +5,7 @@ its latest messages, so only a change that comes before the checkpoint makes us 
 """
 
 from msgspec import msgpack
+from msgspec.structs import asdict
 from sqlalchemy import bindparam, delete, select
 
 from unbraid.core.message import StoredMessage
@@ -47,12 +48,12 @@ def update_threads(channel: ChannelView, changes: list[Change]) -> list[events.C
             continue
         summary, checkpoint = _sum_up(checkpoints.get(name), tail)
         if summary.size or summary.last_number > summary.number:  # A lone join is no thread.
-            rows[name] = (*channel.key, name, *_columns(summary), checkpoint)
+            rows[name] = _columns(summary) | {"thread": name, "checkpoint": checkpoint}
         if summary.spoken and (name not in old or summary.last_number > old[name].last_number):
             causes.append((events.Kind.FINISHED, summary.number))
     for some in in_pages(old.keys() - rows.keys()):
         channel.connection.execute(_DELETE, channel.key._asdict() | {"threads": some})
-    bulk.replace(channel.connection, threads, list(rows.values()))
+    bulk.replace(channel.connection, threads, rows.values())
     return causes
 
 
@@ -66,9 +67,13 @@ def _sum_up(checkpoint: bytes | None, tail: list[StoredMessage]) -> tuple[Summar
     return summary, checkpoint
 
 
-def _columns(summary: Summary) -> bulk.Values:
-    is_exchange = len(summary.participants) > 1 and not summary.only_greetings
+def _columns(summary: Summary) -> dict[str, object]:
     return (
-        *(summary.number, summary.last_number, summary.title, list(summary.participants)),
-        *(summary.size, summary.spoken, is_exchange, summary.first_time, summary.last_time),
+        asdict(summary)
+        | summary.first.key._asdict()
+        | {
+            "title": summary.title,
+            "participants": list(summary.participants),
+            "is_exchange": len(summary.participants) > 1 and not summary.only_greetings,
+        }
     )

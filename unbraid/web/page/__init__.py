@@ -63,12 +63,11 @@ def _channel(queries: Threads, key: ChannelKey) -> dict[str, object]:
     messages = page(queries.database, key, MAX_MESSAGES, None, 0)
     thread_of = queries.threads_of(messages)
     latest_first = {thread.id: thread for thread in reversed(thread_of.values()) if thread.size}
-    conversations = {thread.id for thread in queries.active(key, None)}
     return key._asdict() | {
         "title": key.channel,
         "messages": [m.to_dict() | {"thread_number": thread_of[m.number].number} for m in messages],
         "threads": [
-            each.to_dict() | {"is_conversation": each.id in conversations}
+            each.to_dict() | {"is_conversation": each.is_conversation}
             for each in latest_first.values()
         ],
         "questions": [each.to_dict() for each in queries.open_questions(key, EVER)],

@@ -87,7 +87,8 @@ def _thread(threads: Threads, request: Request) -> list[str]:
     if shown and shown[0] != next(threads.messages(thread), None):
         heading += " · continued"
     more = [f"More: {style.prefix}thread {each.number}" for each in page[style.page :]]
-    elsewhere = [] if (best := threads.answer_of(thread)) in shown else wording.answer(best)
+    best = threads.answer_of(thread)
+    elsewhere = wording.answer(best) if best and best.link.thread != thread.id else []
     return [heading, *map(wording.said, shown), *elsewhere, *more]
 
 
