@@ -15,7 +15,7 @@ function drawMarks(transcript, questions, hrefOf, setMark) {
       question && menu("Status", {...STATUSES, ...(question.marked && MODEL)}, question.status, (status) => setMark(number, markFor(status))),
       isElsewhere && element("a", {href: hrefOf(question.answer_number)}, "The answer is in another thread"),
       answers.has(number) && element("b", {}, "✓ the answer"),
-      !question && menu("Mark", {"": "Mark…", ...(asked && {answer: "It is the answer"}), open: "It asks a question"}, "",
+      !question && menu("Mark", {"": "Mark", ...(asked && {answer: "It is the answer"}), open: "It asks a question"}, "",
         (choice) => (choice === "answer" ? setMark(asked.number, {answer: number}) : setMark(number, markFor(choice)))));
     const old = item.querySelector(".marks");
     if (!old) item.querySelector(".text").append(marks);
