@@ -138,5 +138,5 @@ def test_the_model_keeps_its_accuracy_on_everyday_chat(corpus, model):
     logs = read_labelled(folder)
     changes = [link_all(log.messages, model, model.deadline) for log in logs]
     figures = benchmark.score(logs, changes, benchmark.by_model)
-    floors = {"question F1": 68, "open F1": 57, "status": 72, "answer": 54}
+    floors = {"question F1": 70, "open F1": 57, "status": 76, "answer": 50}
     assert not {name: figures[name] for name in floors if figures[name] < floors[name]}

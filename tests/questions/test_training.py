@@ -2,13 +2,16 @@ from random import Random
 
 import pytest
 
+from tests.chat import said
 from tests.cli.command import unbraid
 from unbraid.core.errors import InputError
 from unbraid.formats.labels.annotations import read_labelled
+from unbraid.formats.labels.labelled import from_threads
 from unbraid.questions.logs import as_stored, cases_of
 from unbraid.questions.model import THRESHOLD, judge, probabilities
 from unbraid.questions.network import WEIGHTS, Network
 from unbraid.runtime.engine import link_all
+from unbraid.training.question_rules import with_guessed_questions
 
 #: The cue words are arbitrary, so only a model that learnt from these labels can know them.
 REPLIES = {"open": ["shelf"], "answered": ["oxide"], "solved": ["oxide", "bisque"]}
@@ -36,6 +39,19 @@ def test_statuses_and_answers_are_read_where_they_are_given(tmp_path):
     (tmp_path / "log" / "day.questions.txt").write_text("0 Solved 3\n2 open -\n4\n")
     [log] = read_labelled(tmp_path / "log")
     assert (log.questions, log.outcomes) == ({0, 2, 4}, {0: ("solved", 3), 2: ("open", None)})
+
+
+def test_rules_guess_the_outcomes_of_a_log_that_has_only_links():
+    threads = [
+        [("ana", "hi all"), ("bo", "hello ana")],
+        [("ana", "my kiln won't heat up"), ("bo", "no idea"), ("cy", "which kiln model is it?")],
+        [("bo", "how do I wedge clay?"), ("cy", "push and fold"), ("bo", "thanks, I'll try")],
+        [("cy", "hi"), ("cy", "why does glaze crawl?"), ("di", "dusty bisque"), ("cy", "thanks!")],
+    ]
+    lines = [(said(0, *line), key) for key, thread in enumerate(threads) for line in thread]
+    log = from_threads("day", lines)
+    expected = {2: ("open", None), 5: ("answered", 6), 9: ("solved", 10)}
+    assert with_guessed_questions(log).outcomes == expected
 
 
 def test_a_trained_model_finds_the_questions_of_another_log(torch, tmp_path, model):

@@ -126,6 +126,7 @@ class _Table:
         trigrams = tokens[np.flatnonzero(rows)[:, None] + (-1, 0, 1)]
         lengths = np.array([len(text.rows) - 1 for text in texts])
         starts, confidence = self.parent == 0, np.array([link.confidence for link in links])
+        is_stated = np.array([each.reply_to is not None for each in said])
         traits = [
             np.log(lengths) / 2,
             np.log([min(len(each.text), 1000) + 1 for each in said]) / 4,
@@ -133,8 +134,9 @@ class _Table:
             starts * confidence,
             ~starts * confidence,
             # A rule, such as the gap model, is certain of every link, however poor.
-            (confidence == 1) & [each.reply_to is None for each in said],
+            (confidence == 1) & ~is_stated,
             [each.speaker.endswith("bot") for each in said],
+            is_stated,
         ]
         self.messages = words, trigrams, lengths, np.array(traits, np.float32).T
 

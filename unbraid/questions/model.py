@@ -21,7 +21,7 @@ STATUSES: tuple[Status, ...] = get_args(Status)
 #: Whether a message asks depends on so many spoken messages before it and after it, and no others.
 BEFORE, AFTER = features.BEFORE, features.AFTER
 #: A message asks a question if its probability is at least this.
-THRESHOLD = 0.35
+THRESHOLD = 0.3
 #: A question stays open if the probability of that is at least this.
 _OPEN_FROM = 0.5
 #: The network reads so many messages, or cases, at once. Larger batches are slower.

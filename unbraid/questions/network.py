@@ -26,6 +26,11 @@ class Network:
         self._weights = {
             name: each.astype(np.float64) for name, each in tensors.items() if "." in name
         }
+        # The convolution is faster in 32 bits, which are exact for whole numbers up to 2**24.
+        # So its weights are rounded to whole steps, such that no sum over bytes exceeds that.
+        kernel = self._weights["trigram.weight"]
+        self._kernel_step = abs(kernel).sum(0) / 2**16
+        self._kernel = (kernel / self._kernel_step).round().astype(np.float32)
 
     @classmethod
     def load(cls, folder: Path) -> "Network":
@@ -48,12 +53,13 @@ class Network:
         return self.linear("status", whole), best[..., 0], real[..., 0]
 
     def _compare(self, name: str, inputs: Inputs) -> tuple[Any, Any]:
-        trigrams = self.trigram_vectors(inputs)
-        texts = self.largest_by_text(self.linear("trigram", trigrams), inputs.lengths).clip(min=0)
-        messages = self._layer("message", texts, inputs.traits)
+        messages = self._layer("message", self.texts(inputs).clip(min=0), inputs.traits)
         subject = messages[inputs.subjects]
         compared = self.linear(f"{name}_pair", inputs.pairs)
-        compared += self.rows(self.linear(f"{name}_other", messages), inputs.others)
+        others = self.rows(self.linear(f"{name}_other", messages), inputs.others)
+        # The gate lets the subject decide which units of the other messages matter.
+        others *= (1 + self.linear(f"{name}_gate", subject))[:, None]
+        compared += others
         compared += self.linear(f"{name}_subject", subject)[:, None]
         return subject, compared.clip(min=0) * inputs.present[..., None]
 
@@ -65,9 +71,12 @@ class Network:
         sums += self._weights[f"{name}.bias"]
         return sums.reshape(*values.shape[:-1], -1)
 
-    def trigram_vectors(self, inputs: Inputs) -> Any:
-        vectors = self._vectors[inputs.words].astype(np.float64)
-        return self.rows(vectors, inputs.trigrams).reshape(len(inputs.trigrams), -1)
+    def texts(self, inputs: Inputs) -> Any:
+        """Return each unit's largest value over the trigrams of each message."""
+        vectors = self._vectors[inputs.words].astype(np.float32)
+        sums = self.rows(vectors, inputs.trigrams).reshape(len(inputs.trigrams), -1) @ self._kernel
+        largest = np.maximum.reduceat(sums, inputs.lengths.cumsum() - inputs.lengths)
+        return largest * self._kernel_step + self._weights["trigram.bias"]
 
     def rows(self, values: Any, places: Any) -> Any:
         return values.take(places, 0)
@@ -80,6 +89,3 @@ class Network:
 
     def largest_so_far(self, values: Any) -> Any:
         return np.maximum.accumulate(values, 1)
-
-    def largest_by_text(self, values: Any, lengths: Any) -> Any:
-        return np.maximum.reduceat(values, lengths.cumsum() - lengths)

@@ -1,6 +1,8 @@
 """Trains the network that finds questions and their answers."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, product
 from random import Random
 from typing import Any, NamedTuple
 
@@ -20,47 +22,50 @@ from unbraid.questions import features
 from unbraid.questions.features import AFTER, BEFORE, Inputs
 from unbraid.questions.model import STATUSES
 from unbraid.questions.network import WEIGHTS, Network
-from unbraid.questions.speech import is_spoken
 from unbraid.questions.words import SIGNS, Vocabulary
 from unbraid.scoring.default.weights import SHIPPED
+from unbraid.scoring.models import load_model
 from unbraid.training.loop import Run
 from unbraid.training.question_examples import (
+    GUESSED_VERSIONS,
     VERSIONS,
     LabelledCase,
     labelled_cases,
     roles_of,
     threaded,
 )
+from unbraid.training.question_rules import with_guessed_questions
 
-_WINDOWS, _CASES = 96, 8
+_WINDOWS, _CASES = 96, 16
 #: A word that fewer batches than this contain has only the vector that its meaning gives it.
-_MIN_BATCHES = 20
+_MIN_BATCHES = 100
 #: In a foreign batch, this share of the words is swapped for one of the nearest in meaning.
-_SWAPPED, _SYNONYMS = 0.6, 20
+_SWAPPED, _SYNONYMS = 0.6, 40
+#: Up to this share is swapped for any word, because an unknown word often gets a wrong row.
+_MAX_GARBLED = 0.4
+#: In a log with more links than this, each message counts for less.
+_LARGE_LOG = 1000
 #: The loss weights of a message's roles, in the order of `roles_of`.
 _ROLE_WEIGHTS = torch.tensor([1, 0.3, 0.3, 0.3])
 _MAX_MODE = 2  # This is how torch.embedding_bag numbers its mode "max".
 
 
 class QuestionRecipe(Table):
-    #: An epoch reads one version of the logs.
     epochs: int = Field(12, ge=1)
-    word_width: int = Field(20, ge=1, le=256)
-    text_width: int = Field(64, ge=1, le=1024)
+    word_width: int = Field(32, ge=1, le=256)
+    text_width: int = Field(96, ge=1, le=1024)
     width: int = Field(48, ge=1, le=1024)
     learning_rate: float = Field(0.004, gt=0)
     weight_decay: float = Field(0.1, ge=0)
-    dropout: float = Field(0.15, ge=0, lt=1)
+    dropout: float = Field(0.1, ge=0, lt=1)
     word_dropout: float = Field(0.1, ge=0, lt=1)
 
 
 class Batch(NamedTuple):
     inputs: Inputs
     targets: tuple[Tensor, ...]
-
-
-#: The batches of windows and the batches of cases that come from one version of the logs.
-Version = tuple[list[Batch], list[Batch]]
+    #: How likely the batch is to be drawn.
+    weight: float
 
 
 def train_questions(
@@ -69,42 +74,49 @@ def train_questions(
     run: Run,
     say: Callable[[str], None],
 ) -> bool:
-    """Train on the logs that have labelled questions, and save the weights in the run's folder."""
-    if not (logs := [log for log in logs if log.outcomes]):
+    """Train, and save the weights in the run's folder. Rules label the logs with no statuses."""
+    if not (labelled := [log for log in logs if log.outcomes]):
         raise InputError("--kind questions needs logs that have statuses in NAME.questions.txt")
+    guessed = [with_guessed_questions(log) for log in logs if log.links and not log.outcomes]
     lexicon = load_file(SHIPPED["default"] / "weights.safetensors")
     keys, random = lexicon["lexicon.keys"], Random(run.seed)
-    known, versions = Vocabulary(keys), []
-    for model, mentions in VERSIONS[: recipe.epochs]:
-        say(f"threading the logs with the {model} model")
-        versions.append(
-            _batches(logs, list(threaded(logs, model, mentions, random)), known, random)
-        )
-    tensors = _fit(versions, lexicon["lexicon.vectors"], recipe, run.seed, say)
+    known, windows, cases = Vocabulary(keys), list[Batch](), list[Batch]()
+    sources = *product([labelled], VERSIONS), *product([guessed], GUESSED_VERSIONS)
+    for some_logs, version in sources:
+        say(f"threading {len(some_logs)} logs with the {version.model} model")
+        scorer, found = load_model(version.model), list[LabelledCase]()
+        for log in some_logs:
+            chats = list(threaded(log, version, scorer, random))
+            weight = version.weight * min(1, _LARGE_LOG / len(log.links)) ** 0.4
+            windows += _window_batches(log, chats, known, weight)
+            found += labelled_cases(log, chats, random)
+        # Cases of like length share a batch, which then needs little padding.
+        found.sort(key=lambda each: (len(each.case.evidence), random.random()))
+        cases += (_case_batch(some, known, version.weight) for some in _chunks(found, _CASES))
+    tensors = _fit(windows, cases, lexicon["lexicon.vectors"], recipe, run.seed, say)
     save_file(tensors | {"keys": keys}, run.folder / WEIGHTS)
     return True
 
 
-def _batches(
-    logs: Sequence[LabelledLog], chats: list[list[StoredMessage]], known: Vocabulary, random: Random
-) -> Version:
-    windows, cases = [], list[LabelledCase]()
-    for log, chat in zip(logs, chats, strict=True):
-        spoken, roles = [each for each in chat if is_spoken(each.message)], roles_of(log)
-        places = [place for place, each in enumerate(spoken) if each.number in roles]
-        for some in _chunks(places, _WINDOWS):
-            asks = torch.tensor([roles[spoken[place].number] for place in some]).float()
-            windows.append(Batch(_as_tensors(features.of_windows(spoken, some, known)), (asks,)))
-        cases += labelled_cases(log, chat, random)
-    random.shuffle(cases)
-    return windows, [_case_batch(some, known) for some in _chunks(cases, _CASES)]
+def _window_batches(
+    log: LabelledLog, chats: list[list[StoredMessage]], known: Vocabulary, weight: float
+) -> Iterator[Batch]:
+    """Yield the log's labelled messages. A window ends where its chat does."""
+    spoken, roles = list(chain(*chats)), roles_of(log)
+    chat_of = np.repeat(np.arange(len(chats)), list(map(len, chats)))
+    for some in _chunks([at for at, each in enumerate(spoken) if each.number in roles], _WINDOWS):
+        inputs = features.of_windows(spoken, some, known)
+        others = inputs.others + some[0] - inputs.subjects[0]
+        present = inputs.present & (chat_of[others] == chat_of[some, None])
+        asks = torch.tensor([roles[spoken[at].number] for at in some]).float()
+        yield Batch(_as_tensors(inputs._replace(present=present)), (asks,), weight)
 
 
 def _chunks(items: list[Any], size: int) -> Iterator[list[Any]]:
     return (items[start : start + size] for start in range(0, len(items), size))
 
 
-def _case_batch(cases: list[LabelledCase], known: Vocabulary) -> Batch:
+def _case_batch(cases: list[LabelledCase], known: Vocabulary, weight: float) -> Batch:
     inputs = _as_tensors(features.of_cases([each.case for each in cases], known))
     statuses = torch.tensor([[status in each.statuses for status in STATUSES] for each in cases])
     best, unknown = np.zeros((2, *inputs.others.shape), bool)
@@ -112,7 +124,7 @@ def _case_batch(cases: list[LabelledCase], known: Vocabulary) -> Batch:
         for column, each in enumerate(case.evidence):
             best[row, column] = each.number == answer
             unknown[row, column] = each.number != answer and each.number in may_answer
-    return Batch(inputs, (statuses, torch.from_numpy(best), torch.from_numpy(unknown)))
+    return Batch(inputs, (statuses, torch.from_numpy(best), torch.from_numpy(unknown)), weight)
 
 
 def _as_tensors(inputs: Inputs) -> Inputs:
@@ -120,7 +132,8 @@ def _as_tensors(inputs: Inputs) -> Inputs:
 
 
 def _fit(
-    versions: list[Version],
+    windows: list[Batch],
+    cases: list[Batch],
     meanings: Array,
     recipe: QuestionRecipe,
     seed: int,
@@ -128,28 +141,27 @@ def _fit(
 ) -> dict[str, Array]:
     torch.set_num_threads(1)  # More threads gain nothing at this size, and make the sums vary.
     torch.manual_seed(seed)
-    random, (windows, cases) = Random(seed), versions[0]
-    words = torch.cat([batch.inputs.words for batch in windows])
-    network = _Trainable(meanings, words.bincount(minlength=len(SIGNS) + len(meanings)), recipe)
+    random, words = Random(seed), torch.cat([batch.inputs.words for batch in windows])
+    uses = words.bincount(minlength=len(SIGNS) + len(meanings))
+    network = _Trainable(meanings, uses, recipe)
     _loss(network, windows[0], cases[0], random)  # This gives each layer its number of inputs.
     optimiser = torch.optim.AdamW(
         network.parameters(), recipe.learning_rate, weight_decay=recipe.weight_decay, fused=True
     )
-    # The last epoch reads the first version, which is the logs as they are.
-    epochs = [versions[left % len(versions)] for left in reversed(range(recipe.epochs))]
-    steps = sum(len(windows) for windows, _ in epochs)
-    schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1.0, 0.0, steps)
-    for epoch, version in enumerate(epochs, 1):
-        (windows, cases), total = (random.sample(each, len(each)) for each in version), 0.0
-        for step, of_windows in enumerate(windows):
-            of_cases = None if step % 2 else cases[step // 2 % len(cases)]
+    steps = math.ceil(sum(batch.weight for batch in windows))
+    schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1.0, 0.0, steps * recipe.epochs)
+    for epoch in range(1, recipe.epochs + 1):
+        drawn = (random.choices(x, [each.weight for each in x], k=steps) for x in (windows, cases))
+        total = 0.0
+        for step, (of_windows, of_cases) in enumerate(zip(*drawn, strict=True)):
             optimiser.zero_grad()
-            torch.autograd.backward(loss := _loss(network, of_windows, of_cases, random))
+            loss = _loss(network, of_windows, None if step % 2 else of_cases, random)
+            torch.autograd.backward(loss)
             nn.utils.clip_grad_norm_(network.parameters(), 2.0, foreach=True)
             optimiser.step()
             schedule.step()
             total += loss.item()
-        say(f"epoch {epoch} of {len(epochs)}: loss {total / len(windows):.3f}")
+        say(f"epoch {epoch} of {recipe.epochs}: loss {total / steps:.3f}")
     return network.exported()
 
 
@@ -175,7 +187,7 @@ def _loss(network: "_Trainable", windows: Batch, cases: Batch | None, random: Ra
     of_real = functional.binary_cross_entropy_with_logits(
         real, is_best.float(), known, reduction="sum"
     )
-    loss: Tensor = (of_asks + of_status + 0.5 * of_best + 0.2 * of_real) / 10
+    loss: Tensor = (of_asks + 0.7 * of_status + 0.4 * of_best + 0.15 * of_real) / 10
     return loss
 
 
@@ -205,8 +217,8 @@ class _Trainable(Network, nn.Module):
         self._of_meaning = nn.Sequential(
             nn.Linear(meanings.shape[1], 128), nn.ReLU(), nn.Linear(128, recipe.word_width)
         )
-        hidden = "message context order whole window_pair window_other window_subject"
-        widths = dict.fromkeys(f"{hidden} case_pair case_other case_subject".split(), recipe.width)
+        compare = map("_".join, product(("window", "case"), ("pair", "other", "gate", "subject")))
+        widths = dict.fromkeys(("message", "context", "order", "whole", *compare), recipe.width)
         widths |= {"trigram": recipe.text_width, "asks": 4, "status": 3, "best": 1, "real": 1}
         self._layers = nn.ModuleDict({name: nn.LazyLinear(each) for name, each in widths.items()})
 
@@ -225,15 +237,21 @@ class _Trainable(Network, nn.Module):
         own = self._own_rows[words] * ((words < len(SIGNS)) | (not self.is_foreign))
         return self._of_meaning(self._meanings[words]) + self._own(own)
 
-    def trigram_vectors(self, inputs: Inputs) -> Any:
-        words, dice = inputs.words, torch.rand(2, len(inputs.words))
+    def texts(self, inputs: Inputs) -> Any:
+        words, dice = inputs.words, torch.rand(3, len(inputs.words))
         if self.is_foreign:
             rows = self._own_rows[words]
             synonyms = self._synonyms[rows - 1, torch.randint(_SYNONYMS, rows.shape)]
             words = synonyms.where((rows > len(SIGNS)) & (dice[0] < _SWAPPED), words)
+            any_words = torch.randint(len(SIGNS), len(self._meanings), words.shape)
+            is_garbled = (words >= len(SIGNS)) & (dice[2] < _MAX_GARBLED * torch.rand(()))
+            words = any_words.where(is_garbled, words)
         dropped = (words >= len(SIGNS)) & (dice[1] < self._recipe.word_dropout)
         vectors = self._word_vectors(words.masked_fill(dropped, SIGNS.index("unknown")))
-        return self.rows(vectors, inputs.trigrams).flatten(1)
+        values = self.linear("trigram", self.rows(vectors, inputs.trigrams).flatten(1))
+        tokens, offsets = torch.arange(len(values)), inputs.lengths.cumsum(0) - inputs.lengths
+        *_, largest = torch.embedding_bag(values.detach(), tokens, offsets, mode=_MAX_MODE)
+        return values.gather(0, largest)  # This has a much faster gradient than the bag's own.
 
     def linear(self, name: str, values: Any) -> Any:
         return self._layers[name](values)
@@ -244,15 +262,14 @@ class _Trainable(Network, nn.Module):
     def joined(self, parts: tuple[Any, ...]) -> Any:
         """Apply dropout to the outputs of layers, and not to the few features among the parts."""
         width, rate = min(self._recipe.width, self._recipe.text_width), self._recipe.dropout
-        return torch.cat([functional.dropout(x, rate, x.shape[-1] >= width) for x in parts], -1)
+        kept = (
+            x * ((torch.rand(x.shape) >= rate) / (1 - rate)) if x.shape[-1] >= width else x
+            for x in parts
+        )
+        return torch.cat(list(kept), -1)
 
     def largest(self, values: Any) -> Any:
         return values.max(1).values
 
     def largest_so_far(self, values: Any) -> Any:
         return values.cummax(1).values
-
-    def largest_by_text(self, values: Any, lengths: Any) -> Any:
-        tokens, offsets = torch.arange(len(values)), lengths.cumsum(0) - lengths
-        *_, largest = torch.embedding_bag(values.detach(), tokens, offsets, mode=_MAX_MODE)
-        return values.gather(0, largest)  # This has a much faster gradient than the bag's own.
