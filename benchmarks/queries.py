@@ -5,7 +5,8 @@
 The URLs are of two databases, which are filled if they are empty. The default is two temporary
 SQLite files. The logs are threaded once, and stored over and over in one channel, whose latest
 thread has a twentieth of the messages. The two sizes take turns, so that noise falls on both alike.
-`similar` uses words alone here: see similar.py for the encoder.
+With the `semantic` extra, `similar` is timed with the encoder too. To encode every text would take
+hours, so a sample's vectors are reused with noise.
 """
 
 import argparse
@@ -19,6 +20,7 @@ from itertools import chain, cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 from fastapi.testclient import TestClient
 from msgspec.structs import replace
 
@@ -27,9 +29,13 @@ from unbraid.core.message import ChannelKey
 from unbraid.formats.finding import find_logs
 from unbraid.runtime.engine import link_all
 from unbraid.scoring.models import load_model
+from unbraid.storage import similar
+from unbraid.storage.bulk import update_each
 from unbraid.storage.store import Store
+from unbraid.storage.tables import similar_texts
 from unbraid.threads.catch_up import catch_up
 from unbraid.threads.queries import Threads
+from unbraid.threads.similar import ENCODER
 from unbraid.web.app import create_app
 from unbraid.web.events import Events
 from unbraid.web.reader import Reader
@@ -39,13 +45,14 @@ KEY = ChannelKey("benchmark", "#help")
 START = datetime(2020, 1, 1, tzinfo=UTC)
 #: A message comes this often, so that the last day, which `open` lists, has 2,880 of them.
 INTERVAL = timedelta(seconds=30)
+SIMILAR = "similar?q=how+do+I+get+my+wireless+card+to+work+after+the+upgrade"
 ROUTES = [
     "threads",
     "threads/{size}?limit=100",
     "questions",
     "stats",
     "stats?by=day",
-    "similar?q=how+do+I+get+my+wireless+card+to+work+after+the+upgrade",
+    SIMILAR,
     *(f"search?q={words}" for words in ("the", "install+driver", "zirconium")),
 ]
 
@@ -79,15 +86,35 @@ def fill(store, logs, size):
         store.database.maintain("VACUUM ANALYZE")  # as autovacuum would have
 
 
+def fill_vectors(store):
+    from unbraid.threads.meaning import Meanings
+
+    meanings, random = Meanings(), np.random.default_rng(0)
+    if texts := similar.unencoded(store.database, ENCODER, max(SIZES)):
+        sample = meanings.encode(random.choice(list(texts.values()), 200).tolist())
+        noisy = zip(texts, random.normal(random.choice(sample, len(texts)), 0.02), strict=True)
+        rows = [(ENCODER, *meanings.pack(number, vector), number) for number, vector in noisy]
+        with store.database.writing() as connection:
+            update_each(connection, similar_texts, ("encoder", "code", "vector", "number"), rows)
+        similar.purge(store.database)
+
+
 def queries(store, size):
+    if (threads := Threads(store, ThreadSettings())).finder.has_encoder:
+        fill_vectors(store)
+        yield from (("With the encoder", query) for _, query in routes(store, threads, [SIMILAR]))
     threads = Threads(store, ThreadSettings(encoder="none"))
-    reader = Reader(store, threads)
-    client = TestClient(create_app(reader, Events(reader), None))
-    for route in ROUTES:
-        url = f"/api/v1/{route.format(size=size)}{'&' if '?' in route else '?'}channel=%23help"
-        yield f"`/{route[:24]}`", lambda url=url: client.get(url).raise_for_status()
+    yield from routes(store, threads, [each.format(size=size) for each in ROUTES])
     person = next(threads.messages(threads.find(size), size - 3000)).message
     yield "Catch up", lambda: catch_up(threads, person, 0, 6)
+
+
+def routes(store, threads, paths):
+    reader = Reader(store, threads)
+    client = TestClient(create_app(reader, Events(reader), None))
+    for route in paths:
+        url = f"/api/v1/{route}{'&' if '?' in route else '?'}channel=%23help"
+        yield f"`/{route[:24]}`", lambda url=url: client.get(url).raise_for_status()
 
 
 def main():
