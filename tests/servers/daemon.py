@@ -38,6 +38,7 @@ class Daemon:
     def __init__(self, parent, arguments, env, tables, command="run"):
         folder = Path(mkdtemp(dir=parent))
         configure(folder, tables)
+        env = {"UNBRAID_THREADS__ENCODER": "none"} | env
         if "http" not in tables:
             env = {"UNBRAID_HTTP__ENABLED": "false"} | env
         self.log, self.out = folder / "stderr", folder / "stdout"

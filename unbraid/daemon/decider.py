@@ -20,8 +20,9 @@ from unbraid.daemon.retrying import retry_storage
 from unbraid.runtime.engine import Engine
 from unbraid.storage.lease import LeaseLostError, ShardLease, StaleChannelsError
 
-#: A commit has a fixed cost for each of its channels, so a daemon that is behind takes many.
-_BATCH = 2000
+#: A commit has a fixed cost for each of its channels, so a daemon that is behind takes many
+#: messages at once. With more than this, a round would hold up a rebalance or a shutdown.
+_BATCH = 1000
 #: The seconds between counts of silence, polls of a slow scorer, and checks of an unused lease.
 _TICK, _POLL, _VERIFY_EVERY = 0.25, 0.01, 2.0
 #: A channel leaves memory when it has had no message for one to two times this many seconds.
@@ -55,6 +56,8 @@ class Decider:
         self._between_rounds = asyncio.Lock()
         self._next_verify = 0.0
         self._stopping = False
+        #: Whether the last round had a full batch, so that more messages are waiting.
+        self.is_behind = False
         if isinstance(scorer, SlowScorer):
             QUEUE.labels("guessed").set_function(self._backlog)
 
@@ -75,7 +78,7 @@ class Decider:
             while inbox.edited and self._engine:  # The engine will read the new text.
                 self._engine.evict(inbox.edited.pop())
             first_links = await self._round()
-            busy = len(first_links) == _BATCH
+            busy = self.is_behind = len(first_links) == _BATCH
             inbox.decided([each.message for each in first_links], busy)
             self._on_decided(first_links)
             if was_stopping and not busy:

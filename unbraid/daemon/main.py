@@ -73,7 +73,7 @@ async def serve(
     destinations = {outbox.origin: outbox.destination for outbox in outboxes}
     announcer = Announcer(threads, lease, settings.threads, destinations)
     jobs = [announcer.run(bot.consider_offer), bot.make_offers(by_origin)]
-    jobs.append(keep_indexed(threads.finder))
+    jobs.append(keep_indexed(threads.finder, must_wait=lambda: decider.is_behind))
     if webhook:
         jobs.append(webhook.run(outboxes[0]))
     if days := settings.privacy.retention_days:
