@@ -62,8 +62,8 @@ def hit(found: Hit, words: str, when: TimeFormat) -> str:
 
 
 def earlier(found: Earlier, when: TimeFormat) -> list[str]:
-    """Number the thread by its match, so that a reader starts there."""
-    thread = found.thread._replace(number=found.match.number)
+    """Number the thread by its question, or else by its match, so that a reader starts there."""
+    thread = found.thread._replace(number=(found.thread.outcome or found.match).number)
     return [summary(thread, when), *answer(found.answer)]
 
 
