@@ -4,6 +4,7 @@ python benchmarks/questions.py everyday/dev
 """
 
 import argparse
+import re
 from collections import Counter, defaultdict
 from itertools import chain
 from pathlib import Path
@@ -16,6 +17,12 @@ from unbraid.questions.network import Network
 from unbraid.questions.speech import is_spoken, same_person
 from unbraid.runtime.engine import link_all
 from unbraid.scoring.models import load_model
+
+SOLVED = re.compile(
+    r"\W*(?:(?:oh|ah|ok)\W+)?(?:never ?mind|nvm|nm|(?:i(?:'ve)? )?(?:got|fixed|found|solved) it"
+    r"|(?:i )?figured it out|solved)\W*(?:(?:now|thanks|thx|sorry)\W*)*",
+    re.IGNORECASE,
+)
 
 
 def by_model(changes, network=None):
@@ -60,7 +67,7 @@ def by_rule(changes, network=None):
         on_topic = (each for each in opening if phrases.states_topic(each.message.text))
         reply = next((each.number for each in thread if each not in own), None)
         status = "open" if reply is None else "answered"
-        is_solved = phrases.says_solved(own[-1].message.text)
+        is_solved = SOLVED.fullmatch(own[-1].message.text[:100])
         found[next(chain(on_topic, opening)).number] = Outcome(
             "solved" if is_solved else status, reply
         )

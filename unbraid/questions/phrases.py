@@ -42,11 +42,6 @@ _ASKING = re.compile(
     r"|not working)\b",
     re.IGNORECASE,
 )
-_SOLVED = re.compile(
-    r"\W*(?:(?:oh|ah|ok)\W+)?(?:never ?mind|nvm|nm|(?:i(?:'ve)? )?(?:got|fixed|found|solved) it"
-    r"|(?:i )?figured it out|solved)\W*(?:(?:now|thanks|thx|sorry)\W*)*",
-    re.IGNORECASE,
-)
 
 
 def is_small_talk(text: str) -> bool:
@@ -69,10 +64,6 @@ def asks_for_help(text: str) -> bool:
 
 def states_topic(text: str) -> bool:
     return _content_words(text) >= 5 or asks_for_help(text)
-
-
-def says_solved(text: str) -> bool:
-    return bool(_SOLVED.fullmatch(text[:100]))
 
 
 def without_addressee(text: str, nicks: Iterable[str]) -> str:
