@@ -63,6 +63,14 @@ def test_statistics_count_questions_answers_hours_and_helpers(threads):
     }
 
 
+@on_both
+def test_an_ignored_nicks_questions_are_not_counted(threads, store):
+    ignoring = Threads(store, ThreadSettings(ignore=["Di", "ed"]))
+    (whole,) = stats_of(ignoring, KEY, Period.ALL, None, None)
+    assert whole.statuses == {"solved": 1, "answered": 1}
+    assert list(stats_of(ignoring, KEY._replace(channel="#none"), Period.ALL, None, None)) == []
+
+
 @pytest.mark.parametrize(
     ("by", "since", "expected"),
     [

@@ -1,9 +1,9 @@
 """The SQL for reading threads and questions. None of it reads a thread's messages."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, func, literal, select
+from sqlalchemy import JSON, BigInteger, ColumnElement, Select, cast, func, literal, select
 
 from unbraid.core.message import ChannelKey
 from unbraid.storage.database import AnyRow, Database
@@ -32,11 +32,6 @@ _THREADS = (
     .add_columns(_q.number.label("question"), *_STATE)
     .outerjoin_from(threads, questions, _q.number == FIRST_QUESTION)
 )
-
-
-def is_answered_by(question: AnyRow, nicks: Collection[str]) -> bool:
-    """Whether the model took a question's answer from one of these case-folded nicks."""
-    return not question.marked and (question.helper or "").casefold() in nicks
 
 
 def named(database: Database, key: ChannelKey, names: Iterable[str]) -> list[AnyRow]:
@@ -94,11 +89,21 @@ def has_open_before(database: Database, key: ChannelKey, time: float) -> bool:
 
 def outcomes(
     database: Database, key: ChannelKey, since: float, until: float, with_askers: bool
-) -> Sequence[AnyRow]:
-    """Return each question's time, status, wait and helper, in order of time."""
-    query = select(_q.asked, _q.status, _q.wait, _q.helper).order_by(_q.asked)
+) -> list[list[Any]]:
+    """Return columns of the questions, in order of time: the time, status, wait and helper.
+
+    Each column comes as one JSON array, and seconds are whole, which is far quicker than rows.
+    """
+    as_array = func.json_group_array if database.file else func.json_agg
+    # SQLite's cast drops the fraction, but PostgreSQL's would round it.
+    asked, wait = (
+        cast(c if database.file else func.trunc(c), BigInteger) for c in (_q.asked, _q.wait)
+    )
+    query = select(asked, _q.status, wait, _q.helper).order_by(_q.asked)
     query = query.add_columns(_q.asker, _q.marked) if with_askers else query
-    return database.read(query.where(in_channel(key, questions), *_in(_q.asked, since, until)))
+    rows = query.where(in_channel(key, questions), *_in(_q.asked, since, until)).subquery()
+    (arrays,) = database.read(select(*(as_array(column, type_=JSON) for column in rows.c)))
+    return [each or [] for each in arrays]
 
 
 def hourly(database: Database, key: ChannelKey, since: float, until: float) -> Sequence[AnyRow]:

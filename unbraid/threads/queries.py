@@ -157,8 +157,10 @@ class Threads:
         if row.question is None or row.asker.casefold() in self.ignored:
             return None
         status, answer = row.status, row.answer
-        if thread_queries.is_answered_by(row, self.ignored) and (
-            question := queries.by_number(self.database, row.question)
+        if (
+            not row.marked
+            and (row.helper or "").casefold() in self.ignored
+            and (question := queries.by_number(self.database, row.question))
         ):
             with self.database.reading() as connection:
                 case = read_case(ChannelView(connection, question.message.key, END), question)

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator
 from datetime import UTC, datetime, timedelta
 from operator import itemgetter
 from statistics import median
@@ -15,7 +15,6 @@ from unbraid.threads.queries import Threads
 
 _MAX_HELPERS, _BUSY_HOURS = 10, 3
 _FIRST, _LAST = datetime(1000, 1, 1, tzinfo=UTC), datetime(9999, 1, 1, tzinfo=UTC)
-_Row = Sequence[Any]
 
 
 class Stats(NamedTuple):
@@ -75,35 +74,40 @@ def stats_of(
     check_order(since, until)
     span = (since or _FIRST).timestamp(), (until or _LAST).timestamp()
     hours = thread_queries.hourly(threads.database, key, *span)
-    rows = thread_queries.outcomes(threads.database, key, *span, bool(threads.ignored))
-    asked: Sequence[_Row] = rows
-    if ignored := threads.ignored:
-        asked = [
-            (row.asked, "open", None, None) if thread_queries.is_answered_by(row, ignored) else row
-            for row in rows
-            if row.asker.casefold() not in ignored
-        ]
-    while hours:
-        start, end = by.around(_time(hours[0].hour), _time(hours[-1].hour + 1))
+    columns = thread_queries.outcomes(threads.database, key, *span, bool(threads.ignored))
+    times, *outcomes = _without(threads.ignored, columns) if threads.ignored else columns
+    hour = question = 0
+    while hour < len(hours):
+        start, end = by.around(_time(hours[hour].hour), _time(hours[-1].hour + 1))
         next_hour = bisect_left(hours, end.timestamp() / 3600, key=itemgetter(0))
-        next_question = bisect_left(asked, end.timestamp(), key=itemgetter(0))
-        start, end = max(start, _time(span[0] // 3600)), min(end, _time(-(-span[1] // 3600)))
-        yield _stats(key, start, end, hours[:next_hour], asked[:next_question])
-        hours, asked = hours[next_hour:], asked[next_question:]
+        next_question = bisect_left(times, end.timestamp())
+        statuses, waits, helpers = (column[question:next_question] for column in outcomes)
+        known = [wait for wait in waits if wait is not None]
+        by_hour = [0] * 24
+        for when, messages in hours[hour:next_hour]:
+            by_hour[when % 24] += messages
+        yield Stats(
+            key=key,
+            start=max(start, _time(span[0] // 3600)),
+            end=min(end, _time(-(-span[1] // 3600))),
+            hours=by_hour,
+            statuses=Counter(statuses),
+            median_wait=median(known) if known else None,
+            helpers=Counter(filter(None, helpers)).most_common(_MAX_HELPERS),
+        )
+        hour, question = next_hour, next_question
 
 
-def _stats(
-    key: ChannelKey, start: datetime, end: datetime, hours: Sequence[_Row], asked: Sequence[_Row]
-) -> Stats:
-    by_hour = [0] * 24
-    for hour, messages in hours:
-        by_hour[hour % 24] += messages
-    statuses, waits, helpers = (map(itemgetter(column), asked) for column in (1, 2, 3))
-    known = [wait for wait in waits if wait is not None]
-    best = Counter(filter(None, helpers)).most_common(_MAX_HELPERS)
-    return Stats(
-        key, start, end, by_hour, Counter(statuses), median(known) if known else None, best
-    )
+def _without(ignored: Collection[str], columns: list[list[Any]]) -> list[list[Any]]:
+    """Leave out the ignored nicks' questions, and take those that they answered for open."""
+    rows = [
+        (time, "open", None, None)
+        if not marked and (helper or "").casefold() in ignored
+        else (time, status, wait, helper)
+        for time, status, wait, helper, asker, marked in zip(*columns, strict=True)
+        if asker.casefold() not in ignored
+    ]
+    return [[row[column] for row in rows] for column in range(4)]
 
 
 def _time(hour: float) -> datetime:
