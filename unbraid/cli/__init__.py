@@ -17,8 +17,10 @@ from unbraid.cli import (
     export,
     forget,
     replay,
+    reports,
     run,
     serve,
+    similar,
     threads,
     train,
 )
@@ -41,9 +43,9 @@ app.command()(serve.serve)
 app.command()(threads.threads)
 app.command("open")(threads.open_questions)
 app.command()(threads.search)
-app.command()(threads.similar)
-app.command()(threads.stats)
-app.command()(threads.digest)
+app.command()(similar.similar)
+app.command()(reports.stats)
+app.command()(reports.digest)
 app.command()(export.export)
 app.command()(forget.forget)
 app.command()(evaluate.evaluate)

@@ -1,0 +1,57 @@
+"""What the commands that query threads share: opening the database, and printing results."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from unbraid.cli.options import find_channels, open_store
+from unbraid.cli.terminal import say
+from unbraid.core.message import ChannelKey
+from unbraid.outputs.escaping import printable, printable_json
+
+if TYPE_CHECKING:
+    from unbraid.threads.queries import Threads
+
+Limit = Annotated[int, typer.Option(metavar="N", min=1, max=10_000, help="List N per channel.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON Lines.")]
+#: One result, as lines of text and as the fields of its JSON form.
+Row = tuple[list[str], dict[str, object]]
+
+
+def print_rows(
+    rows: Callable[["Threads", ChannelKey], Iterable[Row]],
+    if_none: str,
+    db: str | None,
+    channel: str | None,
+    as_json: bool,
+    config: Path | None,
+) -> None:
+    listed = 0
+    with opened(db, channel, config) as (queries, titles):
+        title_counts = Counter(titles.values())
+        for key, title in titles.items():
+            found = list(rows(queries, key))
+            if found and not as_json:
+                heading = f"{title} ({key.origin})" if title_counts[title] > 1 else title
+                print("\n" * bool(listed) + printable(heading))
+            for lines, fields in found:
+                print(printable_json(fields) if as_json else "\n".join(map(printable, lines)))
+            listed += len(found)
+    if not listed:
+        say(if_none)
+
+
+@contextmanager
+def opened(
+    db: str | None, channel: str | None, config: Path | None
+) -> Iterator[tuple["Threads", dict[ChannelKey, str]]]:
+    from unbraid.daemon.settings import load_settings
+    from unbraid.threads.queries import Threads
+
+    settings = load_settings(config, [])
+    with open_store(db or settings.storage.url) as store:
+        yield Threads(store, settings.threads), find_channels(channel, store)
