@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from datetime import timedelta
 from itertools import chain
 from random import Random
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
@@ -67,7 +67,7 @@ class LabelledCase(NamedTuple):
 
 
 def threaded(
-    log: LabelledLog, version: Version, scorer: Scorer, random: Random
+    log: LabelledLog, version: Version, scorer: Scorer[Any], random: Random
 ) -> Iterator[list[StoredMessage]]:
     """Yield the spoken messages of the log, or of each of its excerpts, with predicted links."""
     lines = [line for _, line in log.links]
