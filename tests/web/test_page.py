@@ -48,7 +48,7 @@ def test_the_page_follows_the_channel_shows_a_thread_searches_corrects_and_outli
     waiting = page.locator("#open .card", has_text="blue glaze")
     expect(waiting).to_have_count(1)
     expect(row(page, "blue glaze")).to_have_class(re.compile("provisional"))
-    site.say(("wrenna", "pell: copper goes turquoise"))
+    site.say(("wrenna", "pell: try copper in a high sodium base, it goes turquoise"))
     expect(row(page, "copper").locator(".tag")).to_have_text("6")
     expect(waiting).to_have_count(0)
 
