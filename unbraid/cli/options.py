@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TextIO
 
 import typer
-from dateutil.parser import isoparse
 
 from unbraid.cli.terminal import announce_compiling, report_progress
 from unbraid.core.errors import InputError
@@ -120,6 +119,8 @@ def report_filling() -> Callable[[int, int], None]:
 
 def parse_time(text: str) -> datetime:
     """Read a date or time, which is UTC unless it has a zone, or a period before now."""
+    from dateutil.parser import isoparse
+
     units = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
     try:
         if period := re.fullmatch(r"([0-9]{1,5}) ?([mhdw])", text.strip()):

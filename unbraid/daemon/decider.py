@@ -56,20 +56,19 @@ class Decider:
         self._between_rounds = asyncio.Lock()
         self._next_verify = 0.0
         self._stopping = False
-        #: Whether the last round had a full batch, so that more messages are waiting.
-        self.is_behind = False
+        #: Whether more messages may be waiting: before the first round, and after a full batch.
+        self.is_behind = True
         if isinstance(scorer, SlowScorer):
             QUEUE.labels("guessed").set_function(self._backlog)
 
     async def run(self, inbox: Inbox) -> None:
         """Run rounds until `stop` has been called and every stored message has a link."""
         last_tick = last_sweep = monotonic()
-        busy = True
         while True:
             was_stopping = self._stopping
             inbox.stored.clear()
             now = monotonic()
-            if now - last_tick >= _TICK and not busy and not was_stopping:
+            if now - last_tick >= _TICK and not self.is_behind and not was_stopping:
                 self._count_silence(min(now - last_tick, 4 * _TICK), inbox)
                 last_tick = now
             if now - last_sweep >= IDLE and self._engine:
@@ -78,15 +77,15 @@ class Decider:
             while inbox.edited and self._engine:  # The engine will read the new text.
                 self._engine.evict(inbox.edited.pop())
             first_links = await self._round()
-            busy = self.is_behind = len(first_links) == _BATCH
-            inbox.decided([each.message for each in first_links], busy)
+            self.is_behind = len(first_links) == _BATCH
+            inbox.decided([each.message for each in first_links], self.is_behind)
             self._on_decided(first_links)
-            if was_stopping and not busy:
+            if was_stopping and not self.is_behind:
                 self._drop_engine()
                 self._fallbacks.log(at_once=True)
                 return
             self._fallbacks.log()
-            if not busy and not self._stopping:
+            if not self.is_behind and not self._stopping:
                 with suppress(TimeoutError):
                     async with asyncio.timeout(_POLL if self._backlog() else _TICK):
                         await inbox.stored.wait()

@@ -31,7 +31,8 @@ _c = messages.c
 _WAITING = (Stage.PROVISIONAL.value, Stage.SETTLED.value)
 
 # Concatenating the columns stops the planner from scanning an origin's whole history by index.
-_OURS = (_c.shard + " " + _c.origin).in_(bindparam("ours"))
+_SHARD = _c.shard + " " + _c.origin
+_OURS = _SHARD.in_(bindparam("ours"))
 
 # These queries run often, and building one costs more than running it, so they are built once.
 _UNDECIDED = MESSAGES.where(NOT_FINAL, _c.stage == bindparam("stage"), _OURS).order_by(_c.seq)
@@ -159,7 +160,7 @@ class ShardLease:
 
         Those are the messages of its shards and, with no `origin`, those of replayed logs.
         """
-        ours = (_c.shard + " " + _c.origin).in_(self._ours(origin)["ours"])
+        ours = _SHARD.in_(self._ours(origin)["ours"])
         return ours if origin else ours | _c.origin.not_in(select(shards.c.origin))
 
     def mark_sent(self, numbers: Collection[int]) -> None:

@@ -88,8 +88,7 @@ def last_line_of(nick: ColumnElement[str] | str, key: ChannelKey, after: int = 0
     """Select the number of a nick's last message or system line."""
     theirs = messages.alias()
     same = func.lower(theirs.c.speaker) == func.lower(nick)
-    here = (theirs.c.origin == key.origin) & (theirs.c.channel == key.channel)
-    query = select(theirs.c.seq).where(here, same, theirs.c.seq > after)
+    query = select(theirs.c.seq).where(in_channel(key, theirs), same, theirs.c.seq > after)
     return query.order_by(theirs.c.seq.desc()).limit(1)
 
 

@@ -5,7 +5,7 @@ from itertools import islice
 from operator import attrgetter
 from typing import TypeVar
 
-from sqlalchemy import ColumnElement, Connection, Table, bindparam, select
+from sqlalchemy import ColumnElement, Connection, FromClause, bindparam, select
 
 from unbraid.core.delivery import LAST_STAMP
 from unbraid.core.message import Assignment, ChannelKey, Message, Stage, StoredMessage
@@ -34,7 +34,7 @@ _PAGE = 1000
 _T = TypeVar("_T")
 
 
-def in_channel(key: ChannelKey | None, table: Table = messages) -> ColumnElement[bool]:
+def in_channel(key: ChannelKey | None, table: FromClause = messages) -> ColumnElement[bool]:
     """With no `key`, the query can be built once, and then run with any key's `_asdict()`."""
     origin, channel = key or (bindparam("origin"), bindparam("channel"))
     return (table.c.origin == origin) & (table.c.channel == channel)

@@ -14,7 +14,7 @@ from unbraid.storage.tables import HAS_REPLY, activity, questions, threads
 _t, _q = threads.c, questions.c
 _any = questions.alias().c
 #: The number of a thread's first question, which gives the thread its status.
-FIRST_QUESTION = (
+_FIRST_QUESTION = (
     select(_any.number)
     .where(_any.origin == _t.origin, _any.channel == _t.channel, _any.thread == _t.thread)
     .order_by(_any.number)
@@ -23,14 +23,14 @@ FIRST_QUESTION = (
     .scalar_subquery()
 )
 #: In a conversation, people exchange more than greetings, or one person asks and then says more.
-IS_CONVERSATION = (_t.is_exchange | FIRST_QUESTION.is_not(None)) & HAS_REPLY
+_IS_CONVERSATION = (_t.is_exchange | _FIRST_QUESTION.is_not(None)) & HAS_REPLY
 
 _STATE = _q.id, _q.asker, _q.status, _q.answer, _q.helper, _q.marked
 _QUESTIONS = select(_q.number.label("question"), _q.thread, *_STATE)
 _THREADS = (
     select(*(each for each in _t if each is not _t.checkpoint))
     .add_columns(_q.number.label("question"), *_STATE)
-    .outerjoin_from(threads, questions, _q.number == FIRST_QUESTION)
+    .outerjoin_from(threads, questions, _q.number == _FIRST_QUESTION)
 )
 
 
@@ -53,7 +53,7 @@ def largest(database: Database, key: ChannelKey, after: int, limit: int) -> Sequ
 
 
 def count_conversations(database: Database, key: ChannelKey, after: int) -> int:
-    these = in_channel(key, threads), IS_CONVERSATION, _t.last_number > after
+    these = in_channel(key, threads), _IS_CONVERSATION, _t.last_number > after
     count: int = database.read(select(func.count()).select_from(threads).where(*these))[0][0]
     return count
 
@@ -114,7 +114,7 @@ def hourly(database: Database, key: ChannelKey, since: float, until: float) -> S
 
 
 def _conversations(key: ChannelKey, after: int) -> Select[*tuple[Any, ...]]:
-    return _THREADS.where(in_channel(key, threads), IS_CONVERSATION, _t.last_number > after)
+    return _THREADS.where(in_channel(key, threads), _IS_CONVERSATION, _t.last_number > after)
 
 
 def _in(column: ColumnElement[Any], start: float, end: float) -> list[ColumnElement[bool]]:

@@ -1,6 +1,7 @@
 """Fills the derived tables from the stored messages, after a migration or with a new model."""
 
 from collections.abc import Callable
+from itertools import groupby
 
 from sqlalchemy import Connection, delete, func, select, tuple_, update
 
@@ -50,8 +51,8 @@ def _fill_page(connection: Connection) -> tuple[int, bool]:
     onward = tuple_(*_PLACE) >= (state.next_origin, state.next_channel, state.next_seq)
     rows = connection.execute(LINKED.where(onward).order_by(*_PLACE).limit(_PAGE + 1)).all()
     page, rest = list(map(to_stored, rows[:_PAGE])), rows[_PAGE:]
-    for key in dict.fromkeys(each.message.key for each in page):
-        its = [each for each in page if each.message.key == key]
+    for _, group in groupby(page, lambda each: each.message.key):
+        its = list(group)
         changes = (Change(None, each) for each in its)
         derived.update(connection, changes, with_events=False, up_to=its[-1].number)
     names = "next_origin", "next_channel", "next_seq"
