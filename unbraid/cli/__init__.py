@@ -24,10 +24,12 @@ from unbraid.cli import (
     threads,
     train,
 )
+from unbraid.cli.flags import Commands
 from unbraid.cli.terminal import say
 from unbraid.core.errors import InputError
 
 app = typer.Typer(
+    cls=Commands,
     help="Untangle chat into threads: live from IRC, Slack, Kafka and MQTT, or from logs.",
     no_args_is_help=True,
     add_completion=False,

@@ -4,9 +4,12 @@ from typing import Annotated
 
 import typer
 
+from unbraid.cli.flags import Commands
 from unbraid.cli.terminal import progress_bar, say
 
-app = typer.Typer(help="Download labelled chat for evaluation and training.", no_args_is_help=True)
+app = typer.Typer(
+    cls=Commands, help="Download labelled chat for evaluation and training.", no_args_is_help=True
+)
 
 
 class Corpus(StrEnum):

@@ -1,10 +1,10 @@
 import sys
 
-from unbraid.cli.options import Channel, Config, Db, Output, find_channels, open_output, open_store
+from unbraid.cli.options import Channels, Config, Db, Output, find_channels, open_output, open_store
 
 
 def export(
-    db: Db = None, channel: Channel = None, output: Output = "jsonl", config: Config = None
+    db: Db = None, channel: Channels = None, output: Output = "jsonl", config: Config = None
 ) -> None:
     """Print the stored messages with their links, in order of arrival."""
     from unbraid.daemon.settings import load_settings

@@ -10,7 +10,7 @@ import typer
 
 from unbraid.cli.terminal import announce_compiling, report_progress
 from unbraid.core.errors import InputError
-from unbraid.core.message import Assignment, ChannelKey, as_utc
+from unbraid.core.message import Assignment, ChannelKey, as_utc, called
 from unbraid.outputs import OUTPUTS
 
 if TYPE_CHECKING:
@@ -28,7 +28,13 @@ Config = Annotated[
 ]
 _DB_HELP = "The database: an SQLite file or a URL. [default: from the settings, or unbraid.db]"
 Db = Annotated[str | None, typer.Option(metavar="URL", help=_DB_HELP)]
-Channel = Annotated[str | None, typer.Option(metavar="NAME", help="Show only this channel.")]
+Channels = Annotated[
+    list[str] | None,
+    typer.Option("--channel", metavar="NAME", help="Take only this channel. Repeatable."),
+]
+Origin = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Take only the channels of this origin.")
+]
 HttpHost = Annotated[
     str | None,
     typer.Option(metavar="ADDRESS", help="Serve the page at this address. [default: 127.0.0.1]"),
@@ -139,20 +145,37 @@ Until = Annotated[
 ]
 
 
-def find_channels(wanted: str | None, store: "Store") -> dict[ChannelKey, str]:
-    """Map the channels called `wanted` to their titles. If none is, match loosely, by title too."""
+def find_channels(
+    wanted: list[str] | None, store: "Store", origin: str | None = None
+) -> dict[ChannelKey, str]:
+    """Map the `wanted` channels, or else all, to their titles. Every name must match a channel."""
     titles = store.titles()
     known = {key: titles.get(key, key.channel) for key in store.channels()}
-    if wanted is None:
+    if origin is not None:
+        if origin not in (origins := {key.origin for key in known}):
+            raise InputError(f"no origin {origin} in the database; it has {_some(origins)}")
+        known = {key: title for key, title in known.items() if key.origin == origin}
+    if not wanted:
         return known
-    exact = {key: title for key, title in known.items() if key.channel == wanted}
-    alike = {
-        key: title
-        for key, title in known.items()
-        if wanted.lower().lstrip("#") in (name.lower().lstrip("#") for name in (key.channel, title))
-    }
-    if not alike:
-        names = sorted(set(known.values()))
-        listed = ", ".join(names[:10]) + ", …" * (len(names) > 10)
-        raise InputError(f"no channel {wanted} in the database; it has {listed or 'none'}")
-    return exact or alike
+    for name in wanted:
+        if not called(name, known):
+            place = origin or "the database"
+            raise InputError(f"no channel {name} in {place}; it has {_some(known.values())}")
+    return {key: known[key] for name in wanted for key in called(name, known)}
+
+
+def find_each_channel(
+    wanted: list[str], store: "Store", origin: str | None
+) -> dict[ChannelKey, str]:
+    """Refuse a name that several channels have, for a command that publishes or changes them."""
+    found = find_channels(wanted, store, origin)
+    for name in wanted:
+        if (keys := called(name, found))[1:]:
+            places = _some(f"{key.channel} of {key.origin}" for key in keys)
+            raise InputError(f"{name} could be {places}; give its exact name and its --origin")
+    return found
+
+
+def _some(names: Iterable[str]) -> str:
+    names = sorted(set(names))
+    return ", ".join(names[:10]) + ", …" * (len(names) > 10) or "none"

@@ -26,7 +26,7 @@ def print_rows(
     rows: Callable[["Threads", ChannelKey], Iterable[Row]],
     if_none: str,
     db: str | None,
-    channel: str | None,
+    channel: list[str] | None,
     as_json: bool,
     config: Path | None,
 ) -> None:
@@ -47,7 +47,7 @@ def print_rows(
 
 @contextmanager
 def opened(
-    db: str | None, channel: str | None, config: Path | None
+    db: str | None, channel: list[str] | None, config: Path | None
 ) -> Iterator[tuple["Threads", dict[ChannelKey, str]]]:
     from unbraid.daemon.settings import load_settings
     from unbraid.threads.queries import Threads

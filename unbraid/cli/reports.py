@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from unbraid.cli.options import Channel, Config, Db, Since, Until
+from unbraid.cli.options import Channels, Config, Db, Since, Until
 from unbraid.cli.querying import AsJson, Row, opened, print_rows
 from unbraid.cli.terminal import say
 from unbraid.core.message import ChannelKey
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 def stats(
     db: Db = None,
-    channel: Channel = None,
+    channel: Channels = None,
     by: Annotated[Period, typer.Option(help="The length of each period.")] = Period.ALL,
     since: Since = None,
     until: Until = None,
@@ -37,7 +37,7 @@ def stats(
 
 def digest(
     db: Db = None,
-    channel: Channel = None,
+    channel: Channels = None,
     since: Since = None,
     until: Until = None,
     config: Config = None,

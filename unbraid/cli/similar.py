@@ -2,7 +2,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from unbraid.cli.options import Channel, Config, Db
+from unbraid.cli.options import Channels, Config, Db
 from unbraid.cli.querying import AsJson, opened
 from unbraid.cli.terminal import report_progress, say
 from unbraid.core.errors import InputError
@@ -18,7 +18,7 @@ _MAX_TO_ENCODE = 25_000
 def similar(
     words: Annotated[list[str], typer.Argument(metavar="TEXT...", help="The question.")],
     db: Db = None,
-    channel: Channel = None,
+    channel: Channels = None,
     limit: Annotated[int, typer.Option(metavar="N", min=1, max=1000, help="List N threads.")] = 5,
     encode_all: Annotated[
         bool, typer.Option("--encode-all", help="First encode every new question, however many.")

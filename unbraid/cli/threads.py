@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from unbraid.cli.options import Channel, Config, Db, Since
+from unbraid.cli.options import Channels, Config, Db, Since
 from unbraid.cli.querying import AsJson, Limit, Row, opened, print_rows
 from unbraid.cli.terminal import say
 from unbraid.core.errors import InputError
@@ -21,7 +21,7 @@ def threads(
         int | None, typer.Argument(min=0, max=10**15, help="Print the thread of this message.")
     ] = None,
     db: Db = None,
-    channel: Channel = None,
+    channel: Channels = None,
     limit: Limit = 20,
     as_json: AsJson = False,
     config: Config = None,
@@ -38,7 +38,7 @@ def threads(
     with opened(db, channel, config) as (queries, titles):
         thread = queries.find(number)
         if thread is None or thread.key not in titles:
-            raise InputError(f"no message {number} in {channel or 'the database'}")
+            raise InputError(f"no message {number} in {' or '.join(channel or ['the database'])}")
         if not as_json:
             heading = f"{titles[thread.key]} {summary(thread, dated)}"
             print(*map(printable, [heading, *answer(queries.answer_of(thread))]), sep="\n")
@@ -49,7 +49,7 @@ def threads(
 
 def open_questions(
     db: Db = None,
-    channel: Channel = None,
+    channel: Channels = None,
     since: Since = None,
     every: Annotated[bool, typer.Option("--all", help="List them however old they are.")] = False,
     as_json: AsJson = False,
@@ -77,7 +77,7 @@ def open_questions(
 def search(
     words: Annotated[list[str], typer.Argument(metavar="WORD...", help="The words to find.")],
     db: Db = None,
-    channel: Channel = None,
+    channel: Channels = None,
     limit: Limit = 20,
     as_json: AsJson = False,
     config: Config = None,

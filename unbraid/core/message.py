@@ -1,6 +1,7 @@
 """Messages, which go into the core, and assignments, which come out of it."""
 
 import re
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Literal, NamedTuple, Self
@@ -37,6 +38,16 @@ class ChannelKey(NamedTuple):
 
     origin: str
     channel: str
+
+
+def called(name: str, titles: Mapping[ChannelKey, str]) -> list[ChannelKey]:
+    """Return the channels with this name. If none has it, ignore case and #, and try titles."""
+    loose = name.lower().lstrip("#")
+    return [key for key in titles if key.channel == name] or [
+        key
+        for key, title in titles.items()
+        if loose in (each.lower().lstrip("#") for each in (key.channel, title))
+    ]
 
 
 class Message(Struct, frozen=True, array_like=True, gc=False):

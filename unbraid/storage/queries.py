@@ -12,6 +12,7 @@ from unbraid.core.message import ChannelKey, Message, StoredMessage
 from unbraid.questions.speech import same_person
 from unbraid.storage import rows as message_rows
 from unbraid.storage.database import Database
+from unbraid.storage.derived.channel import END, ChannelView
 from unbraid.storage.rows import LINKED, SHOWN, in_channel, in_pages, to_stored
 from unbraid.storage.tables import gaps, messages
 
@@ -68,10 +69,20 @@ def in_thread(
     return list(map(to_stored, database.read(query.order_by(_c.seq).limit(limit))))
 
 
+def in_threads(database: Database, key: ChannelKey, names: Collection[str]) -> list[StoredMessage]:
+    with database.reading() as connection:
+        return ChannelView(connection, key, END).in_threads(names)
+
+
+def count(database: Database, key: ChannelKey) -> int:
+    total: int = database.read(select(func.count()).where(in_channel(key)))[0][0]
+    return total
+
+
 def count_in_thread(database: Database, key: ChannelKey, thread: str, after: int) -> int:
     these = in_channel(key), _c.thread == thread, _c.seq > after, SHOWN, _c.stage != "received"
-    count: int = database.read(select(func.count()).where(*these))[0][0]
-    return count
+    total: int = database.read(select(func.count()).where(*these))[0][0]
+    return total
 
 
 def latest_by(database: Database, person: Message, limit: int) -> list[StoredMessage]:
