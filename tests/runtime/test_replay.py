@@ -88,7 +88,7 @@ def test_a_log_that_ended_in_half_a_line_can_still_grow(model, store):
 
 def test_a_log_that_is_stored_under_another_name_already_is_pointed_out(model, store):
     replay(model, [said(0, origin="log-1")], store)
-    with pytest.warns(UserWarning, match="may have this log already, as #help"):
+    with pytest.warns(UserWarning, match="copy of log-1 repeats chat that is stored as #help"):
         replay(model, [said(0, channel="copy", origin="log-1")], store)
 
 

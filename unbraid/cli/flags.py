@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from typer.core import TyperCommand, TyperGroup, TyperOption
+from typer.core import TyperGroup, TyperOption
 
 
 class Commands(TyperGroup):
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
         name, command, rest = super().resolve_command(ctx, args)
-        if isinstance(command, TyperCommand):
+        if command is not None:
             context = command.context_class(command, ctx, name)
             given = command.make_parser(context).parse_args(list(rest))[2]
             for option in given:

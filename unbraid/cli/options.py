@@ -2,15 +2,17 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
-from datetime import UTC, datetime, timedelta
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta, tzinfo
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TextIO
+from typing import TYPE_CHECKING, Annotated, Any, TextIO, cast
 
 import typer
 
 from unbraid.cli.terminal import announce_compiling, report_progress
 from unbraid.core.errors import InputError
-from unbraid.core.message import Assignment, ChannelKey, as_utc, called
+from unbraid.core.message import MAX_NAME, Assignment, ChannelKey, as_utc, called
+from unbraid.core.privacy import EVERYWHERE
 from unbraid.outputs import OUTPUTS
 
 if TYPE_CHECKING:
@@ -134,6 +136,23 @@ def parse_time(text: str) -> datetime:
         return as_utc(isoparse(text.strip().upper()))
     except (ValueError, OverflowError):
         raise typer.BadParameter("give a time such as 2026-03-01, 2026-03-01T09:30 or 7d") from None
+
+
+def parse_name(text: str) -> str:
+    """Read a new name for a channel or an origin."""
+    name = text.strip()
+    if not (0 < len(name) <= MAX_NAME and name.isprintable()) or name == EVERYWHERE:
+        raise typer.BadParameter(f"give a name of 1 to {MAX_NAME} printable characters")
+    return name
+
+
+def parse_zone(text: str) -> tzinfo:
+    from dateutil.tz import gettz
+
+    with suppress(ValueError, OSError):
+        if text.strip() and (zone := gettz(text.strip())):
+            return cast(tzinfo, zone)
+    raise typer.BadParameter("give a zone such as Europe/Berlin or UTC+2")
 
 
 Since = Annotated[

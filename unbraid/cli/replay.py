@@ -3,14 +3,18 @@ import sys
 from collections import Counter, deque
 from collections.abc import Generator
 from contextlib import ExitStack, closing
+from dataclasses import replace
+from datetime import tzinfo
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from unbraid.cli import options
-from unbraid.cli.terminal import progress_bar, say
+from unbraid.cli.terminal import progress_bar, report_progress, say
 from unbraid.cli.usage import reporting_usage
+from unbraid.core.deadline import Deadline
 from unbraid.core.errors import InputError
 from unbraid.core.message import Assignment
 from unbraid.formats.reading import Options
@@ -18,6 +22,7 @@ from unbraid.formats.reading import Options
 if TYPE_CHECKING:
     from unbraid.core.scorer import Scorer
     from unbraid.formats.finding import Log
+    from unbraid.runtime.importing import Import
     from unbraid.runtime.replay import Replay
 
 #: Input sizes in bytes. _SHORT takes a few seconds in plain Python, and _LONG one second compiled.
@@ -54,9 +59,37 @@ def replay(
         list[str] | None,
         typer.Option(metavar="NICK", help="A bridge bot, whose '<ana> hi' is read as said by ana."),
     ] = None,
+    timezone: Annotated[
+        tzinfo | None,
+        typer.Option(
+            metavar="ZONE",
+            parser=options.parse_zone,
+            help="The zone of a log's times. [default: UTC]",
+        ),
+    ] = None,
+    origin: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            parser=options.parse_name,
+            help="Add what is new to this origin's channels.",
+        ),
+    ] = None,
+    channel: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", parser=options.parse_name, help="Add what is new to this one channel."
+        ),
+    ] = None,
     output: options.Output = "text",
     db: Annotated[
         str | None, typer.Option(metavar="URL", help="Also store the threads in this database.")
+    ] = None,
+    config: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="Also store the threads in this settings file's database."
+        ),
     ] = None,
     jobs: Annotated[
         int | None,
@@ -78,22 +111,35 @@ def replay(
     from unbraid.formats.finding import find_logs
     from unbraid.runtime.replay import Replay
 
+    if config:
+        from unbraid.daemon.settings import load_settings
+
+        db = db or load_settings(config, []).storage.url
     if dry_run and db:
         raise InputError("--dry-run neither reads nor writes a database, so leave out --db")
     if jobs is not None and not 1 <= jobs <= _MAX_JOBS:
         raise InputError(f"--jobs must be from 1 to {_MAX_JOBS}, not {jobs}")
     write = options.open_output(output)
-    reading, logs = _reading(log_format, pattern, time_format, column, relay), find_logs(paths)
+    is_import = bool(origin or channel)
+    reading = _reading(log_format, pattern, time_format, column, relay)
+    reading, logs = (
+        replace(reading, zone=timezone, is_import=is_import),
+        find_logs(paths, is_import),
+    )
     size = sum(log.size for log in logs)
     settings = model, review, review_below, lookahead, max_wait, llm, dry_run
     may_interpret = size < _SHORT and jobs in (None, 1)
     scorer, deadline = options.open_model(*settings, may_interpret=may_interpret)
-    jobs = _jobs(jobs, logs, scorer, db)
+    jobs = _jobs(jobs, logs, scorer, db, is_import)
     with ExitStack() as stack:
-        decided_by, store = stack.enter_context(reporting_usage(scorer, dry_run)), None
-        if db is not None:
-            store = stack.enter_context(options.open_store(db, create=True))
-        replayer = stack.enter_context(closing(Replay(scorer, deadline, store, jobs)))
+        decided_by = stack.enter_context(reporting_usage(scorer, dry_run))
+        if is_import:
+            replayer: Replay | Import = _open_import(
+                stack, scorer, deadline, db, logs, origin, channel, timezone
+            )
+        else:
+            store = None if db is None else stack.enter_context(options.open_store(db, create=True))
+            replayer = stack.enter_context(closing(Replay(scorer, deadline, store, jobs)))
         is_long = size > _LONG or isinstance(scorer, SlowScorer)
         # On a terminal, the output itself shows the progress, and a bar would cut through it.
         has_bar = is_long and (dry_run or not sys.stdout.isatty())
@@ -105,37 +151,67 @@ def replay(
         else:
             write(assignments, sys.stdout)
             sys.stdout.flush()
-        if not replayer.taken and all(log.has_skipped for log in logs):
+        if not (replayer.taken or replayer.kept) and all(log.has_skipped for log in logs):
             raise InputError("none of those files is a log")
-        if replayer.kept and (model or review):
+        if db and not isinstance(replayer, Replay):
+            say(replayer.summary())
+        elif db and replayer.kept and (model or review):
             say(f"warning: {replayer.kept:,} message(s) were already stored, and keep their links")
 
 
+def _open_import(
+    stack: ExitStack,
+    scorer: "Scorer[Any]",
+    deadline: Deadline,
+    db: str | None,
+    logs: list["Log"],
+    origin: str | None,
+    channel: str | None,
+    timezone: tzinfo | None,
+) -> "Import":
+    from unbraid.runtime.destination import Destination
+    from unbraid.runtime.importing import Import
+
+    location = db or f"{stack.enter_context(TemporaryDirectory())}/import.db"
+    store = stack.enter_context(options.open_store(location, create=True))
+    names = [log.channel for log in logs]
+    destination = Destination(origin, channel, options.find_channels(None, store), names)
+    on_renumbering = report_progress("making room before the later messages")
+    return Import(scorer, deadline, store, destination, bool(timezone), on_renumbering)
+
+
 def _play(
-    replayer: "Replay", logs: list["Log"], reading: Options, decided_by: Counter[str], has_bar: bool
+    replayer: "Replay | Import",
+    logs: list["Log"],
+    reading: Options,
+    decided_by: Counter[str],
+    has_bar: bool,
 ) -> Generator[Assignment, None, None]:
     with progress_bar(has_bar) as bar:
         task, done = bar.add_task("Threading", total=sum(log.size for log in logs)), 0
         for log in logs:
-            before = replayer.taken
+            before = replayer.taken + replayer.kept
             for batch in replayer.play(log.name, log.read(reading), log.is_pipe, log is logs[-1]):
                 yield from batch
                 sys.stdout.flush()
                 decided_by.update(each.decided_by for each in batch)
-                share_linked = decided_by.total() / replayer.taken
+                share_linked = decided_by.total() / max(replayer.taken, 1)
                 bar.update(task, completed=(done + log.bytes_read) * share_linked)
             done += log.size
-            if replayer.taken == before and not log.has_skipped:
+            if replayer.taken + replayer.kept == before and not log.has_skipped:
                 say(f"warning: {log.name}: it has no new messages")
 
 
-def _jobs(asked: int | None, logs: list["Log"], scorer: "Scorer[Any]", db: str | None) -> int:
+def _jobs(
+    asked: int | None, logs: list["Log"], scorer: "Scorer[Any]", db: str | None, is_import: bool
+) -> int:
     from unbraid.core.scorer import SlowScorer
     from unbraid.scoring.baselines import PreviousMessage
 
     obstacles = {
         "a pipe": any(log.is_pipe for log in logs),
         "--db": db is not None,
+        "--origin or --channel": is_import,
         "a reviewer, DiHRL or an LLM": isinstance(scorer, SlowScorer),
     }
     if obstacle := next((name for name, is_met in obstacles.items() if is_met), None):

@@ -1,14 +1,17 @@
 """Applies erasure and retention wherever chat is kept: in the database and in the LLM's caches."""
 
 import asyncio
+from collections.abc import Collection
 from datetime import UTC, datetime, timedelta
 
 import structlog
 
 from unbraid.config.llm import LlmSettings
 from unbraid.core.errors import StorageError
+from unbraid.core.message import ChannelKey
 from unbraid.scoring.llm.cache import Cache, cache_file
 from unbraid.storage import erasure
+from unbraid.storage.derived.filling import OnProgress
 from unbraid.storage.store import Store
 
 _SWEEP_EVERY = 3600.0
@@ -32,6 +35,13 @@ class Forgetter:
         count = erasure.delete_before(self._database, horizon)
         for cache in self._caches():
             cache.forget_before(horizon)
+        return count
+
+    def drop(self, keys: Collection[ChannelKey], on_progress: OnProgress) -> int:
+        """A cached answer does not name its channel, so the caches are emptied."""
+        count = erasure.drop(self._database, keys, on_progress)
+        for cache in self._caches():
+            cache.forget_before(datetime.now(UTC))
         return count
 
     async def enforce_retention(self, days: float) -> None:

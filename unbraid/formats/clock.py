@@ -1,10 +1,10 @@
-"""Parses the times that logs and spreadsheets show. A time with no zone is taken as UTC."""
+"""Parses the times that logs and spreadsheets show."""
 
 import re
 import warnings
 from collections.abc import Mapping
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
 
 from unbraid.core.errors import InputError
 
@@ -33,15 +33,22 @@ Parts = Mapping[str, str | None]
 
 
 class Clock:
-    """Reads one log's times in order. If they lack dates, it infers midnight, and noon too."""
+    """Reads one log's times in order. If they lack dates, it infers midnight, and noon too.
 
-    def __init__(self, midnight: datetime, time_format: str | None = None) -> None:
+    A time that states no zone is in `zone`, or else in UTC.
+    """
+
+    def __init__(
+        self, midnight: datetime, time_format: str | None = None, zone: tzinfo | None = None
+    ) -> None:
         self._zero = midnight  # the moment that 00:00 stands for: a midnight, or a noon
         self._last = midnight
         self._has_24_hours = False
         self._format = time_format
         self._is_day_first: bool | None = None
         self._is_first = True
+        self._zone = zone
+        self._latest = EPOCH
 
     def set_date(self, parts: Parts) -> None:
         if parts.get("day"):
@@ -57,12 +64,12 @@ class Clock:
             hour = hour % 12 + (12 if half in "Pp" else 0)
         seconds = 3600 * hour + 60 * int(parts["minute"] or 0) + float(parts["second"] or 0)
         if not parts.get("day"):
-            return self._on_this_day(timedelta(seconds=seconds))
+            return self._in_utc(self._on_this_day(timedelta(seconds=seconds)))
         self._last = self._date(parts) + timedelta(seconds=seconds)
         if zone := parts.get("zone"):
             self._last -= datetime.strptime(zone, "%z").utcoffset() or timedelta()
         self._zero = self._last.replace(hour=0, minute=0, second=0, microsecond=0)
-        return self._last
+        return self._last if zone else self._in_utc(self._last)
 
     def read_text(self, text: str) -> datetime:
         """Read a time in any common notation, and refuse it if it is ambiguous."""
@@ -76,12 +83,20 @@ class Clock:
         if time.year == 1900:  # the parsers' default, so the text gave no year
             midnight = time.replace(hour=0, minute=0, second=0, microsecond=0)
             if (time.month, time.day) == (1, 1) and not _FIRST_OF_JANUARY.search(text):
-                return self._on_this_day(time - midnight)
+                return self._in_utc(self._on_this_day(time - midnight))
             date = self._date({"month": str(time.month), "day": str(time.day)})
             self._last = date + (time - midnight)
-            return self._last
+            return self._in_utc(self._last)
         _check_year(time.year)
-        return (time if time.tzinfo else time.replace(tzinfo=UTC)).astimezone(UTC)
+        return time.astimezone(UTC) if time.tzinfo else self._in_utc(time.replace(tzinfo=UTC))
+
+    def _in_utc(self, shown: datetime) -> datetime:
+        """Convert a time that states no zone. When summer time ends, an hour is shown twice."""
+        if self._zone is None or shown.year == 1970:
+            return shown
+        first, second = (shown.replace(tzinfo=self._zone, fold=n).astimezone(UTC) for n in (0, 1))
+        self._latest = second if first < self._latest - _JITTER else first
+        return self._latest
 
     def _parse(self, text: str) -> datetime:
         if self._format:

@@ -19,7 +19,7 @@ from unbraid.core.message import MAX_NAME, Message
 from unbraid.formats.clock import EPOCH
 from unbraid.formats.detection import read_log
 from unbraid.formats.exports import load
-from unbraid.formats.reading import Options, Reading
+from unbraid.formats.reading import NO_ID, Options, Reading
 from unbraid.formats.source import MAX_DOCUMENT, NoLogError, Source
 
 MAX_UNZIPPED_BYTES = 4_000_000_000
@@ -89,6 +89,7 @@ class Log:
             reading.day, reading.users = _day_of(file.path), file.users
             # The first file's ids have no prefix, so they do not change when a second is added.
             reading.prefix = f"{reading.day:%Y-%m-%d}/" if number else ""
+            reading.prefix = NO_ID * options.is_import + reading.prefix
             with file.open() as self._stream, closing(Source(file.path, self._stream)) as source:
                 if (file.size or 0) > MAX_DOCUMENT and file.path.suffix.lower() == ".json":
                     raise source.too_large()
@@ -102,8 +103,11 @@ class Log:
             self._finished_bytes += file.size or 0
 
 
-def find_logs(paths: Sequence[Path]) -> list[Log]:
-    """Return the logs in the order in which their first files were found."""
+def find_logs(paths: Sequence[Path], is_import: bool = False) -> list[Log]:
+    """Return the logs in the order in which their first files were found.
+
+    In an import, even a single daily file is named without its date.
+    """
     found: dict[object, dict[datetime, _File]] = {}
     for number, file in enumerate(file for path in paths for file in _files(path)):
         series = _series(file.path)
@@ -116,7 +120,8 @@ def find_logs(paths: Sequence[Path]) -> list[Log]:
         channel, path = _stem(files[0].path), files[0].path
         if isinstance(series_or_number, _Series):
             name = series_or_number.channel
-            if files[1:] or files[0].was_found or name[0] == "#" or path.suffix == ".json":
+            is_series = is_import or files[1:] or files[0].was_found
+            if is_series or name[0] == "#" or path.suffix == ".json":
                 channel = name
         logs.append(Log(channel, files))
     return logs

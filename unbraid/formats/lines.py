@@ -12,7 +12,6 @@ from msgspec.structs import replace
 from unbraid.core.errors import InputError
 from unbraid.core.message import MAX_NAME, MAX_TEXT, Message
 from unbraid.formats import FORMATS, LogFormat
-from unbraid.formats.clock import Clock
 from unbraid.formats.irc_text import plain, without_rank
 from unbraid.formats.line_formats import LINE_FORMATS, Body, LineFormat
 from unbraid.formats.reading import Reading
@@ -92,11 +91,11 @@ class _Reader:
         self._matched = self._unmatched = 0
         self._first_unmatched: Line | None = None
         # A line with no time gets the previous line's. At the top, it gets the log's first time.
-        self._clock = Clock(reading.day, reading.options.time_format)
+        self._clock = reading.clock()
         self._time = reading.day
         for number, line in head:
             self._read_time(number, line, parse(line, form))
-        self._clock = Clock(reading.day, reading.options.time_format)
+        self._clock = reading.clock()
         self._origin = reading.identify(self._time.timestamp(), head[-1:] and head[-1][1])
 
     def read(self, number: int, line: str) -> Message | None:

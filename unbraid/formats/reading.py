@@ -3,13 +3,15 @@
 import hashlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, tzinfo
 from typing import Any
 
-from unbraid.formats.clock import EPOCH
+from unbraid.formats.clock import EPOCH, Clock
 
 #: The prefix of the origin that is generated for a log that states none.
 LOG_ORIGIN = "log-"
+#: In an import, the id of a message whose log gives it none starts with this.
+NO_ID = "line:"
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,10 @@ class Options:
     columns: Mapping[str, str] = field(default_factory=dict)
     #: The case-folded nicks of bridge bots.
     relays: frozenset[str] = frozenset()
+    #: The zone of the times that state none. By default it is UTC.
+    zone: tzinfo | None = None
+    #: Whether the log is added to a named channel, where a line's number cannot be its id.
+    is_import: bool = False
 
 
 @dataclass
@@ -37,6 +43,9 @@ class Reading:
     origin: str = ""
     #: For a Slack export, this returns the content of users.json.
     users: Callable[[], Any] = list
+
+    def clock(self) -> Clock:
+        return Clock(self.day, self.options.time_format, self.options.zone)
 
     def identify(self, *content: object) -> str:
         """Derive the origin from the log's first content, so that it is stable as the log grows."""

@@ -8,7 +8,6 @@ from typing import NamedTuple
 from unbraid.core.errors import InputError
 from unbraid.core.message import Message
 from unbraid.formats import FORMATS, LogFormat
-from unbraid.formats.clock import Clock
 from unbraid.formats.irc_text import plain
 from unbraid.formats.jsonl import is_document, read_payload
 from unbraid.formats.line_formats import LINE_FORMATS
@@ -84,7 +83,7 @@ def read_table(source: Source, reading: Reading) -> Iterator[Message]:
 class _Table:
     def __init__(self, layout: Layout, reading: Reading) -> None:
         self._layout, self._reading = layout, reading
-        self._clock = Clock(reading.day, reading.options.time_format)
+        self._clock = reading.clock()
         self._order = OrderCheck()
 
     def read(self, number: int, row: list[str]) -> Message:

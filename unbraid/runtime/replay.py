@@ -13,6 +13,7 @@ from unbraid.core.privacy import PrivacyRules
 from unbraid.core.scorer import Scorer, SlowScorer
 from unbraid.formats.reading import LOG_ORIGIN
 from unbraid.runtime.engine import Engine
+from unbraid.runtime.repeats import RepeatCheck
 from unbraid.storage.temporary import TemporaryStore
 
 if TYPE_CHECKING:
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 _BATCH = 500
 #: How many messages are read ahead of a slow scorer, so that it has requests from many channels.
 _READ_AHEAD = 50_000
+_MAX_WARNINGS = 5
 _warn = partial(warnings.warn, stacklevel=1)
 
 
@@ -52,6 +54,7 @@ class Replay:
         self._rules = store.rules() if store else PrivacyRules()
         self._first_log: dict[ChannelKey, str] = {}
         self._log_by_name: dict[str, str] = {}  # The first log with each channel name.
+        self._repeat_check = RepeatCheck()
         self._stored_channels = set(store.channels() if store else ())
 
     def close(self) -> None:
@@ -75,15 +78,14 @@ class Replay:
                     too_old += self._rules.is_too_old(message)
                 if earlier := self._find(key, message.id):
                     if self._first_log.get(key) != name:
-                        _check_same(name, message, earlier, "this replay")
+                        check_same(name, message, earlier, "this replay")
                     repeats, first_repeat = repeats + 1, first_repeat or message.id
                     continue
                 if key not in self._first_log:
                     self._first_log[key] = name
-                    if key.origin.startswith(LOG_ORIGIN):
-                        self._warn_if_renamed(name, message)
-                        if self._log_by_name.setdefault(key.channel, name) != name:
-                            clashes.append(key.channel)
+                    is_made_up = key.origin.startswith(LOG_ORIGIN)
+                    if is_made_up and self._log_by_name.setdefault(key.channel, name) != name:
+                        clashes.append(key.channel)
                 self._take(name, key, message)
                 if streaming or len(self._batch) >= _BATCH:
                     self._add_batch()
@@ -95,28 +97,15 @@ class Replay:
         if clashes:
             _warn(
                 f"{name}: its channel {clashes[0]} is threaded separately from that of "
-                f"{self._log_by_name[clashes[0]]}; if they are one channel, join the files"
+                f"{self._log_by_name[clashes[0]]}; if they are one channel, give --channel"
             )
-        if too_old:
-            _warn(
-                f"{name}: {too_old} message(s) were not stored, because retention has deleted "
-                f"everything before {self._rules.horizon:%Y-%m-%d %H:%M}"
-            )
-        if repeats:
-            _warn(
-                f"{name}: skipped {repeats} message(s) with an id that their channel already had; "
-                f"the first is {first_repeat!r}"
-            )
-
-    def _warn_if_renamed(self, name: str, first: Message) -> None:
-        """Warn if a stored log starts with this line. Two logs can share one, such as a quit."""
-        if not self._store or first.key in self._stored_channels:
-            return
-        for key in islice((k for k in self._stored_channels if k.origin == first.origin), 1):
-            if (other := self._store.find(key, first.id)) and other.message.text == first.text:
+        warn_of_skipped(name, self._rules, too_old, repeats, first_repeat)
+        if self._store and last:
+            for new, other in self._repeat_check.repeats(self._store.database)[:_MAX_WARNINGS]:
                 _warn(
-                    f"{name}: the database may have this log already, as {key.channel}; it is "
-                    f"now stored as {first.channel} too"
+                    f"{new.channel} of {new.origin} repeats chat that is stored as {other.channel} "
+                    f"of {other.origin}; to store it once, use 'unbraid channels drop', and replay "
+                    "with --origin and --channel"
                 )
 
     def _take(self, name: str, key: ChannelKey, message: Message) -> None:
@@ -124,13 +113,15 @@ class Replay:
         if self._store and key in self._stored_channels:
             stored = self._store.find(key, message.id)
         if stored and stored.final:
-            _check_same(name, message, stored.message, "the database")
+            check_same(name, message, stored.message, "the database")
             self.kept += 1
         elif stored:
             raise InputError(
                 f"{name}: a daemon has not finished linking message {message.id!r} of "
                 f"{message.channel} in this database; use another database"
             )
+        elif self._store:
+            self._repeat_check.add(message)
         self._batch[key, message.id] = stored or message
         self.taken += 1
 
@@ -164,7 +155,22 @@ class Replay:
             self._engine.save()  # Keep the workers busy during a long run of output.
 
 
-def _check_same(name: str, message: Message, earlier: Message, where: str) -> None:
+def warn_of_skipped(
+    name: str, rules: PrivacyRules, too_old: int, repeats: int, first_repeat: str
+) -> None:
+    if too_old:
+        _warn(
+            f"{name}: {too_old} message(s) were not stored, because retention has deleted "
+            f"everything before {rules.horizon:%Y-%m-%d %H:%M}"
+        )
+    if repeats:
+        _warn(
+            f"{name}: skipped {repeats} message(s) with an id that their channel already had; "
+            f"the first is {first_repeat!r}"
+        )
+
+
+def check_same(name: str, message: Message, earlier: Message, where: str) -> None:
     """Refuse a different message with a known id, which would otherwise be skipped as a repeat."""
     was_edited = (message.account, message.time) == (earlier.account, earlier.time)
     if message.is_erased or (message.account and was_edited):

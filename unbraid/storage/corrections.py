@@ -8,7 +8,7 @@ from unbraid.storage import derived
 from unbraid.storage.changes import mark_amended, next_change
 from unbraid.storage.database import AnyRow, Database
 from unbraid.storage.privacy import lock_rules
-from unbraid.storage.rows import in_channel
+from unbraid.storage.rows import current_number, in_channel
 from unbraid.storage.tables import messages, outbox, shards
 
 _c = messages.c
@@ -21,6 +21,8 @@ def set_parent(database: Database, number: int, parent_number: int | None) -> in
     with database.writing() as connection:
         lock_rules(connection)
         change = next_change(connection)  # Its lock stops daemons from writing links meanwhile.
+        number = current_number(connection, number)
+        parent_number = parent_number and current_number(connection, parent_number)
         both = connection.execute(_LINKS.where(_c.seq.in_([number, parent_number or number])))
         found = {row.seq: row for row in both}
         if missing := {number, parent_number} - {None, *found}:

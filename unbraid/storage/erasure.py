@@ -1,5 +1,9 @@
-"""Erases a person's messages and deletes old ones, so that neither can be stored again."""
+"""Erases a person's messages and deletes old ones, so that neither can be stored again.
 
+It also deletes whole channels.
+"""
+
+from collections.abc import Collection, Iterator
 from datetime import UTC, datetime
 from typing import NamedTuple
 
@@ -9,12 +13,13 @@ from unbraid.core.delivery import LAST_STAMP
 from unbraid.core.message import ChannelKey
 from unbraid.core.presence import is_variant
 from unbraid.core.privacy import EVERYWHERE, Person, has_name
-from unbraid.storage import derived, similar
-from unbraid.storage.changes import lock_counter, mark_amended, next_change
+from unbraid.storage import derived, queries, similar
+from unbraid.storage.changes import mark_amended, next_change
 from unbraid.storage.database import Database
+from unbraid.storage.derived.filling import OnProgress
 from unbraid.storage.nicks import Visit, other_visits
 from unbraid.storage.privacy import lock_rules, opt_out
-from unbraid.storage.rows import in_pages
+from unbraid.storage.rows import in_channel, in_pages
 from unbraid.storage.tables import events, gaps, marks, messages, optouts, outbox, privacy, rejects
 
 _c = messages.c
@@ -76,19 +81,38 @@ def delete_before(database: Database, horizon: datetime) -> int:
         connection.execute(update(privacy).values(horizon=max(horizon, rules.horizon or horizon)))
         connection.execute(delete(gaps).where(gaps.c.ended < horizon))
         dropped = connection.execute(delete(rejects).where(rejects.c.time < horizon)).rowcount
-    count, after = 0, 0
-    old = select(_c.seq).where(_c.time < horizon).order_by(_c.seq).limit(_BATCH)
-    while numbers := [row.seq for row in database.read(old.where(_c.seq > after))]:
-        with database.writing() as connection:
-            lock_counter(connection)
-            for column in (outbox.c.message, events.c.number, marks.c.number):
-                connection.execute(delete(column.table).where(column.in_(numbers)))
-            with derived.updating(connection, numbers, with_events=False):
-                count += connection.execute(delete(messages).where(_c.seq.in_(numbers))).rowcount
-        after = numbers[-1]
+    count = sum(_delete(database, _c.time < horizon))
     if count or dropped:
         _purge_files(database)
     return count
+
+
+def drop(database: Database, keys: Collection[ChannelKey], on_progress: OnProgress) -> int:
+    """Delete whole channels. The opt-outs stay, in case the chat is imported again."""
+    total, count = sum(queries.count(database, key) for key in keys), 0
+    for key in keys:
+        for deleted in _delete(database, in_channel(key), amended=[key]):
+            on_progress(count := count + deleted, total)
+        with database.writing() as connection:
+            connection.execute(delete(gaps).where(in_channel(key, gaps)))
+    _purge_files(database)
+    return count
+
+
+def _delete(
+    database: Database, which: ColumnElement[bool], amended: Collection[ChannelKey] = ()
+) -> Iterator[int]:
+    """Delete messages, oldest first, and yield how many each commit has deleted."""
+    oldest, after = select(_c.seq).where(which).order_by(_c.seq).limit(_BATCH), 0
+    while numbers := [row.seq for row in database.read(oldest.where(_c.seq > after))]:
+        with database.writing() as connection:
+            mark_amended(connection, amended, next_change(connection))
+            for column in (outbox.c.message, events.c.number, marks.c.number):
+                connection.execute(delete(column.table).where(column.in_(numbers)))
+            with derived.updating(connection, numbers, with_events=False):
+                count = connection.execute(delete(messages).where(_c.seq.in_(numbers))).rowcount
+        yield count
+        after = numbers[-1]
 
 
 def _said_by(

@@ -9,13 +9,12 @@ from collections.abc import Collection
 from typing import Any
 from uuid import uuid4
 
-from msgspec.structs import replace
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, select, update
 
 from unbraid.core.delivery import Claim
-from unbraid.core.message import UNSEEN, Assignment, ChannelKey, Message, Stage
-from unbraid.core.privacy import erased
+from unbraid.core.message import Assignment, ChannelKey, Message, Stage
 from unbraid.storage import bulk, changes, derived
+from unbraid.storage.recent import recent
 from unbraid.storage.rows import (
     ASSIGNMENTS,
     IN_CHANNEL,
@@ -36,10 +35,6 @@ _OURS = _SHARD.in_(bindparam("ours"))
 
 # These queries run often, and building one costs more than running it, so they are built once.
 _UNDECIDED = MESSAGES.where(NOT_FINAL, _c.stage == bindparam("stage"), _OURS).order_by(_c.seq)
-_NEWEST_FIRST = ASSIGNMENTS.where(IN_CHANNEL).order_by(_c.seq.desc())
-_LAST_FINAL = _NEWEST_FIRST.where(_c.stage == Stage.FINAL.value).limit(1)
-_SINCE = _NEWEST_FIRST.where(_c.seq > bindparam("seq"), *(_c.stage != s.value for s in UNSEEN))
-_BEFORE = _NEWEST_FIRST.where(_c.seq < bindparam("seq"), ~_c.in_thread).limit(bindparam("limit"))
 _OWNED = (
     select(shards.c.origin, shards.c.shard)
     .where(shards.c.owner == bindparam("token"))
@@ -110,21 +105,10 @@ class ShardLease:
         return list(found.values())
 
     def recent(self, key: ChannelKey, history: int) -> list[Assignment]:
-        """Return the last final assignment, `history` before it and all after it, oldest first."""
-        values = key._asdict() | {"seq": 0, "limit": history}
         with self._database.reading() as connection:
-            if rows := list(connection.execute(_LAST_FINAL, values)):
-                values["seq"] = rows[0].seq
-                rows += connection.execute(_BEFORE, values).all()
-            waiting = connection.execute(_SINCE, values).all()
-        self._seqs |= {(key, row.id): row.seq for row in waiting}
-        # An erased row keeps its kind, but a model must not take it for something that was said.
-        return [
-            replace(each, message=erased(each.message))
-            if each.final and each.message.is_erased
-            else each
-            for each in map(to_assignment, reversed([*waiting, *rows]))
-        ]
+            found = recent(connection, key, history)
+        self._seqs |= {(key, each.message.id): each.number for each in found if not each.link.final}
+        return [each.link for each in found]
 
     def save(self, assignments: Collection[Assignment]) -> None:
         """Write the links, and add the final ones to the outbox if needed, in one commit."""

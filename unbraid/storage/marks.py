@@ -14,7 +14,7 @@ from unbraid.storage.changes import lock_counter
 from unbraid.storage.database import Database
 from unbraid.storage.derived.channel import Change
 from unbraid.storage.privacy import lock_rules
-from unbraid.storage.rows import by_numbers, in_channel
+from unbraid.storage.rows import by_numbers, current_number, in_channel
 from unbraid.storage.tables import marks, messages, questions
 
 
@@ -32,7 +32,8 @@ def set_mark(database: Database, number: int, mark: Mark | None) -> int:
         lock_counter(connection)
         question = _question_of(connection, _message(connection, number), mark)
         if mark and mark.answer is not None:
-            _check_answer(question, _message(connection, mark.answer), mark.status)
+            _check_answer(question, answer := _message(connection, mark.answer), mark.status)
+            mark = mark._replace(answer=answer.number)
         elif mark and mark.status in ("answered", "solved"):
             earlier = select(marks.c.answer).where(marks.c.number == question.number)
             mark = mark._replace(answer=connection.scalar(earlier))
@@ -43,6 +44,7 @@ def set_mark(database: Database, number: int, mark: Mark | None) -> int:
 
 
 def _message(connection: Connection, number: int) -> StoredMessage:
+    number = current_number(connection, number)
     if (found := by_numbers(connection, [number]).get(number)) is None:
         raise NotFoundError(f"no message {number}")
     return found

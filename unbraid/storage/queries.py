@@ -1,7 +1,7 @@
 """The SQL for reading messages. Each query walks an index, and stops when it has enough."""
 
 from bisect import bisect
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from datetime import UTC, datetime
 from typing import Any
 
@@ -13,7 +13,16 @@ from unbraid.questions.speech import same_person
 from unbraid.storage import rows as message_rows
 from unbraid.storage.database import Database
 from unbraid.storage.derived.channel import END, ChannelView
-from unbraid.storage.rows import LINKED, SHOWN, in_channel, in_pages, to_stored
+from unbraid.storage.rows import (
+    ASSIGNMENTS,
+    LINKED,
+    MESSAGES,
+    SHOWN,
+    in_channel,
+    in_pages,
+    to_message,
+    to_stored,
+)
 from unbraid.storage.tables import gaps, messages
 
 _c = messages.c
@@ -25,7 +34,30 @@ def by_numbers(database: Database, numbers: Iterable[int]) -> dict[int, StoredMe
 
 
 def by_number(database: Database, number: int) -> StoredMessage | None:
-    return by_numbers(database, [number]).get(number)
+    """The message may have been renumbered, and then it comes with its new number."""
+    with database.reading() as connection:
+        number = message_rows.current_number(connection, number)
+        return message_rows.by_numbers(connection, [number]).get(number)
+
+
+def with_ids(database: Database, key: ChannelKey, ids: Collection[str]) -> dict[str, Message]:
+    pages = (
+        database.read(MESSAGES.where(in_channel(key), _c.id.in_(some))) for some in in_pages(ids)
+    )
+    return {row.id: to_message(row) for page in pages for row in page}
+
+
+def with_texts(database: Database, texts: Collection[str]) -> Iterator[Message]:
+    """This is the one query that reads every message."""
+    query = MESSAGES.where(_c.text.in_(texts)).execution_options(yield_per=1000)
+    with database.reading() as connection:
+        yield from map(to_message, connection.execute(query) if texts else ())
+
+
+def arrived(database: Database, key: ChannelKey, after: int, limit: int) -> list[StoredMessage]:
+    """Return the first messages after a number, whether or not they have a link yet."""
+    query = ASSIGNMENTS.where(in_channel(key), _c.seq > after).order_by(_c.seq).limit(limit)
+    return list(map(to_stored, database.read(query)))
 
 
 def numbers_of(database: Database, key: ChannelKey, ids: Collection[str]) -> dict[str, int]:

@@ -1,6 +1,6 @@
 """Converts between the core's types and rows of the `messages` table."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from operator import attrgetter
 from typing import TypeVar
@@ -13,7 +13,7 @@ from unbraid.core.privacy import PrivacyRules
 from unbraid.storage import bulk
 from unbraid.storage.database import AnyRow
 from unbraid.storage.privacy import opt_out
-from unbraid.storage.tables import messages
+from unbraid.storage.tables import messages, renumbered
 
 _c = messages.c
 _MESSAGE, _LINK = Message.__match_args__, Assignment.__match_args__[1:]
@@ -56,22 +56,38 @@ def by_numbers(connection: Connection, numbers: Iterable[int]) -> dict[int, Stor
     return {row.seq: to_stored(row) for page in pages for row in page}
 
 
+def current_number(connection: Connection, number: int) -> int:
+    """Return the number that a message has now, given any that it has had."""
+    while new := connection.scalar(select(renumbered.c.new).filter_by(old=number)):
+        number = new
+    return number
+
+
 def insert_messages(
     connection: Connection,
     rules: PrivacyRules,
     assignments: Iterable[Assignment],
     shards: Mapping[ChannelKey, str],
     change: int | None = None,
+    numbers: Sequence[int] = (),
 ) -> None:
     """Every new message is inserted here, so that the `rules` always apply. Repeats are skipped."""
     rows = []
-    for each in assignments:
+    for at, each in enumerate(assignments):
         if not rules.is_too_old(each.message):
             message = rules.apply_opt_outs(each.message)
             edited = LAST_STAMP if message.is_erased else None
-            rest = each.revision, edited, shards.get(message.key, ""), change
+            rest = each.revision, edited, shards.get(message.key, ""), change, *numbers[at : at + 1]
             rows.append(_message_values(message) + _decided_values(each) + rest)
-    names = (*_MESSAGE, *_DECIDED, "revision", "edited", "shard", "change")
+    names = (
+        *_MESSAGE,
+        *_DECIDED,
+        "revision",
+        "edited",
+        "shard",
+        "change",
+        *["seq"][: len(numbers)],
+    )
     bulk.insert(connection, messages, names, rows)
     for person, (until, follows) in rules.unsaved.items():
         opt_out(connection, person, until, follows)

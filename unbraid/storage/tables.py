@@ -56,7 +56,7 @@ metadata = MetaData()
 messages = Table(
     "messages",
     metadata,
-    Column("seq", _SERIAL, primary_key=True),  # It gives the order of arrival.
+    Column("seq", _SERIAL, primary_key=True),  # It gives the order within a channel.
     Column("origin", Text, nullable=False),
     Column("channel", Text, nullable=False),
     Column("id", Text, nullable=False),
@@ -264,6 +264,14 @@ marks = Table(
     Column("status", Text),  # NULL means that it is not a question.
     Column("answer", BigInteger),  # The `seq` of the answer, or NULL to let the model choose.
     Index("marks_by_answer", "answer"),
+)
+
+# The new numbers of messages that made room for older ones: see numbering.py.
+renumbered = Table(
+    "renumbered",
+    metadata,
+    Column("old", _SERIAL, primary_key=True, autoincrement=False),
+    Column("new", BigInteger, nullable=False),
 )
 
 events = Table(

@@ -53,20 +53,18 @@ class TemporaryStore:
         return _unpack(row[0]) if row else None
 
     def recent(self, key: ChannelKey, history: int) -> list[Assignment]:
-        if key not in self._channels:
-            return []
-        # Most replays never rebuild a channel, so the index is made only when one does.
-        self._database.execute("CREATE INDEX IF NOT EXISTS by_channel ON links (channel, seq)")
-        query = "SELECT packed FROM links WHERE channel = ? ORDER BY seq DESC"
         found: list[Assignment] = []
         finals = 0
-        for (packed,) in self._database.execute(query, (self._channels[key].number,)):
-            each = _unpack(packed)
+        for each in self._read_channel(key, "seq DESC"):
             if each.stage not in UNSEEN and not (finals and each.message.in_thread):
                 found.append(each)
                 if (finals := finals + each.final) > history:
                     break
         return found[::-1]
+
+    def in_channel(self, key: ChannelKey) -> Iterator[Assignment]:
+        """Yield a channel's assignments in order of arrival."""
+        return self._read_channel(key, "seq")
 
     def take_final(self) -> Iterator[Assignment]:
         """Yield final assignments in order of arrival, from where the last call stopped."""
@@ -76,6 +74,14 @@ class TemporaryStore:
                 break
             self._taken = seq
             yield assignment
+
+    def _read_channel(self, key: ChannelKey, order: str) -> Iterator[Assignment]:
+        if key in self._channels:
+            # Most replays never read a channel back, so the index is made only when one does.
+            self._database.execute("CREATE INDEX IF NOT EXISTS by_channel ON links (channel, seq)")
+            query = f"SELECT packed FROM links WHERE channel = ? ORDER BY {order}"
+            rows = self._database.execute(query, (self._channels[key].number,))
+            yield from (_unpack(packed) for (packed,) in rows)
 
     def _as_row(self, assignment: Assignment) -> tuple[object, ...]:
         message, channels = assignment.message, self._channels

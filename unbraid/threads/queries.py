@@ -46,7 +46,7 @@ class Threads:
     def find(self, number: int) -> Thread | None:
         """Return a message's thread. The caller must check that the asker may see its channel."""
         found = queries.by_number(self.database, number)
-        return found and self.threads_of([found])[number]
+        return found and self.threads_of([found])[found.number]
 
     def threads_of(self, found: Iterable[StoredMessage]) -> dict[int, Thread]:
         """Return each message's thread, by the message's number."""

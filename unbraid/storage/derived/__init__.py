@@ -50,6 +50,12 @@ def update(
         events.queue(connection, causes)
 
 
+def update_reach(connection: Connection, inserted: StoredMessage) -> None:
+    """Judge the questions again whose evidence an insertion may have pushed out of their reach."""
+    # A deletion at that place would change the reach of the same questions.
+    update_questions(ChannelView(connection, inserted.message.key, END), [Change(inserted, None)])
+
+
 def _inputs(stored: StoredMessage | None) -> object:
     """Return what the tables depend on. Most writes change only a link's stage."""
     if stored is None:

@@ -1,0 +1,65 @@
+"""Finds out whether a replay has stored chat that the database had under another name.
+
+It keeps a few lines from each hour, and looks for them all in one query at the end.
+"""
+
+from collections import Counter
+from datetime import datetime
+from zlib import crc32
+
+from unbraid.core.message import ChannelKey, Message
+from unbraid.questions.speech import is_spoken
+from unbraid.runtime.overlap import is_zone_offset
+from unbraid.storage import queries
+from unbraid.storage.database import Database
+
+#: Of the _LINES that are kept from an hour, _ENOUGH must be stored, since people cross-post too.
+_LINES, _ENOUGH = 5, 3
+_MAX_HOURS, _MAX_TEXT = 4000, 1000
+
+
+class RepeatCheck:
+    def __init__(self) -> None:
+        self._hours: dict[tuple[ChannelKey, int], list[Message]] = {}
+        self._every = 1
+
+    def add(self, message: Message) -> None:
+        hour = int(message.time.timestamp() // 3600)
+        if (
+            self._is_kept(message.key, hour)
+            and is_spoken(message)
+            and len(message.text) < _MAX_TEXT
+        ):
+            lines = self._hours.setdefault((message.key, hour), [])
+            lines += [message][: _LINES - len(lines)]
+            if len(self._hours) > _MAX_HOURS:
+                self._every *= 2
+                self._hours = {at: its for at, its in self._hours.items() if self._is_kept(*at)}
+
+    def repeats(self, database: Database) -> list[tuple[ChannelKey, ChannelKey]]:
+        """Return pairs of a new channel and another that has the same chat."""
+        places: dict[tuple[str, str], list[tuple[ChannelKey, int, datetime]]] = {}
+        sampled: Counter[ChannelKey] = Counter()
+        for (key, hour), lines in self._hours.items():
+            sampled[key] += len(lines)
+            for line in lines:
+                places.setdefault((line.speaker, line.text), []).append((key, hour, line.time))
+        found: dict[tuple[ChannelKey, ChannelKey, int], set[tuple[str, datetime]]] = {}
+        for stored in queries.with_texts(database, {text for _, text in places}):
+            for key, hour, time in places.get((stored.speaker, stored.text), ()):
+                if key != stored.key and _may_be_one_moment(time, stored.time):
+                    found.setdefault((key, stored.key, hour), set()).add((stored.text, time))
+        pairs: dict[frozenset[ChannelKey], tuple[ChannelKey, ChannelKey]] = {}
+        for (key, other, _), lines_found in found.items():
+            if len(lines_found) >= min(_ENOUGH, sampled[key]):
+                pairs.setdefault(frozenset([key, other]), (key, other))
+        return list(pairs.values())
+
+    def _is_kept(self, key: ChannelKey, hour: int) -> bool:
+        return self._every == 1 or crc32(f"{key}{hour}".encode()) % self._every == 0
+
+
+def _may_be_one_moment(one: datetime, other: datetime) -> bool:
+    """A log that gives no date has its times in 1970."""
+    seconds = (one - other).total_seconds()
+    return is_zone_offset(seconds % 3600 if 1970 in (one.year, other.year) else seconds)
