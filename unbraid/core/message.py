@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple, Self
 from msgspec import Struct, structs
 
 from unbraid.core.errors import InputError
+from unbraid.core.values import plain_value
 
 Kind = Literal["message", "action", "system"]
 
@@ -71,8 +72,10 @@ class Message(Struct, frozen=True, array_like=True, gc=False):
     account: str | None = None
 
     def __post_init__(self) -> None:
-        if not isinstance(self.time, datetime):
-            raise InputError(f"a Message's time must be a datetime, not {self.time!r:.60}")
+        if type(self.time) is not datetime:
+            if not isinstance(time := plain_value(self.time), datetime):
+                raise InputError(f"a Message's time must be a datetime, not {self.time!r:.60}")
+            structs.force_setattr(self, "time", time)
         if self.time.tzinfo is None:
             structs.force_setattr(self, "time", self.time.replace(tzinfo=UTC))
 

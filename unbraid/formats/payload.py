@@ -1,7 +1,6 @@
 """Validates a message that is given as JSON or as a mapping, and turns it into a `Message`."""
 
 import json
-import math
 import re
 from collections.abc import Mapping
 from contextlib import suppress
@@ -21,6 +20,7 @@ from pydantic import (
 
 from unbraid.core.errors import InputError
 from unbraid.core.message import MAX_NAME, MAX_TEXT, Kind, Message
+from unbraid.core.values import plain_value
 
 _UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")
 _PAST_MICROSECONDS = re.compile(r"\.\d{7}")
@@ -49,7 +49,7 @@ class _Payload(BaseModel):
         """Accept keys and kinds in any case, null or "" for an omitted field, and any ISO 8601."""
         if not isinstance(fields, Mapping):
             return fields
-        clean = {str(key).strip().lower(): _from_data_frame(value) for key, value in fields.items()}
+        clean = {str(key).strip().lower(): plain_value(value) for key, value in fields.items()}
         for optional in ("kind", "reply_to", "in_thread"):
             if clean.get(optional) in (None, ""):
                 clean.pop(optional, None)
@@ -141,13 +141,6 @@ def parse_message(
         fields.in_thread,
         account and storable(account)[:MAX_NAME],
     )
-
-
-def _from_data_frame(value: Any) -> Any:
-    """Undo a data frame's conversions: it writes 17.0 for 17, and NaN for null."""
-    if not isinstance(value, float):
-        return value
-    return None if math.isnan(value) else int(value) if value.is_integer() else value
 
 
 def _try_fast(line: str, origin: str) -> Message | None:
