@@ -8,6 +8,7 @@ from unbraid.formats import FORMATS
 from unbraid.formats.irc_text import unrelayed
 from unbraid.formats.line_formats import LINE_FORMATS, from_pattern
 from unbraid.formats.lines import read_best_fit
+from unbraid.formats.parquet import is_parquet, read_parquet
 from unbraid.formats.reading import Reading
 from unbraid.formats.source import Source
 
@@ -18,8 +19,10 @@ def read_log(source: Source, reading: Reading) -> Iterable[Message]:
 
 
 def _read(source: Source, reading: Reading) -> Iterable[Message]:
-    options, first = reading.options, next(source.peek(1), None)
-    if first is None:
+    options = reading.options
+    if options.format == "parquet" or is_parquet(source):  # The checks below read it as text.
+        return read_parquet(source, reading)
+    if (first := next(source.peek(1), None)) is None:
         return ()
     if "\0ustar" in first[:1000]:
         raise InputError(f"{source.path}: this is a tar archive; unpack it, and give the folder")

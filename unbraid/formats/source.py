@@ -1,21 +1,24 @@
-"""Reads the text of one log file, which may be gzipped."""
+"""Reads the text or the bytes of one log file, which may be gzipped."""
 
 import gzip
 import io
 import re
+import tempfile
 import warnings
 import zlib
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path, PurePath
-from typing import IO, Self, cast
+from typing import IO, AnyStr, Self, cast
 from zipfile import BadZipFile
 
 from unbraid.core.errors import InputError
 
 #: The longest line and the longest JSON document, in characters. A document is read whole.
 MAX_LINE, MAX_DOCUMENT = 1_000_000, 500_000_000
+#: The most bytes that are copied from a pipe, a gzip or a zip to a temporary file.
+MAX_COPIED = 4_000_000_000
 
 #: A zero-based line number, and the line without its ending.
 Line = tuple[int, str]
@@ -39,11 +42,30 @@ class Source:
         if magic in (b"\xfd7zX", b"(\xb5/\xfd", b"BZh9", b"7z\xbc\xaf"):
             raise InputError(f"{path}: only gzip and zip are read; unpack it first")
         unpacked = gzip.GzipFile(fileobj=stream) if magic[:2] == b"\x1f\x8b" else stream
+        self._bytes = cast("io.BufferedReader", unpacked)
         self._text = io.TextIOWrapper(unpacked, encoding="utf-8-sig", errors="surrogateescape")
         self._peeked: deque[str] = deque()
 
     def close(self) -> None:
         self._text.close()
+
+    def first_bytes(self, count: int) -> bytes:
+        """Preview the first bytes. This works only until some text has been read or peeked at."""
+        return self._read(self._bytes.peek, count)[:count]
+
+    @contextmanager
+    def seekable(self) -> Iterator[IO[bytes]]:
+        """Give the bytes as a file that is quick to seek in, which a zip's member is not."""
+        if isinstance(self._bytes, io.BufferedReader) and self._bytes.seekable():
+            yield self._bytes
+            return
+        with tempfile.TemporaryFile() as copy:
+            while chunk := self._read(self._bytes.read, 1 << 20):
+                if copy.tell() + copy.write(chunk) > MAX_COPIED:
+                    raise InputError(
+                        f"{self.path}: it is over {MAX_COPIED // 10**9} GB; give it as a plain file"
+                    )
+            yield copy
 
     def peek(self, count: int) -> Iterator[str]:
         """Preview up to `count` non-blank lines. They are read lazily, as a pipe may be slow."""
@@ -105,7 +127,7 @@ class Source:
             yield number, raw
             number += 1
 
-    def _read(self, method: Callable[[int], str], size: int) -> str:
+    def _read(self, method: Callable[[int], AnyStr], size: int) -> AnyStr:
         try:
             return method(size)
         except (BadZipFile, EOFError, gzip.BadGzipFile, zlib.error) as error:

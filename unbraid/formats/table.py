@@ -3,12 +3,14 @@
 import csv
 import re
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from datetime import date
+from typing import Any, NamedTuple
 
 from unbraid.core.errors import InputError
 from unbraid.core.message import Message
 from unbraid.formats import FORMATS, LogFormat
 from unbraid.formats.clock import Clock
+from unbraid.formats.columns import find_columns, joined_time, normalised
 from unbraid.formats.irc_text import plain
 from unbraid.formats.jsonl import is_document, read_payload
 from unbraid.formats.line_formats import LINE_FORMATS
@@ -17,21 +19,9 @@ from unbraid.formats.order import OrderCheck
 from unbraid.formats.reading import Reading
 from unbraid.formats.source import MAX_LINE, Source
 
-#: Each field's usual headings, likeliest first, in lower case without spaces or punctuation.
-HEADINGS = {
-    "speaker": "speaker author nick username user sender from name",
-    "text": "text message content body msg",
-    "time": "time timestamp datetime ts createdat sentat sent",
-    "date": "date day",
-    "id": "id messageid",
-    "channel": "channel room",
-    "reply_to": "replyto inreplyto",
-    "kind": "kind",
-}
+EXPECTED_HEADINGS = "expected headings such as time, speaker and text; name others with --column"
 #: How databases and data frames write a cell that is empty.
 _NO_VALUE = {"null", "\\n", "nan", "na", "n/a", "<na>", "none", "-"}
-#: Matches a time that needs the date column: 13:10, a fraction of a day, or any short value.
-_TIME_OF_DAY = re.compile(r"\d\d?:|0[.,]|.{0,8}(?: ?[AaPp][Mm])?$")
 _ROUNDED = re.compile(r"\d[.,]\d+E\+\d\d")
 _LIKE_A_ROW = re.compile(r"\n[^\t\n]*\t[^\t\n]*\t")
 
@@ -46,13 +36,9 @@ def layout_of(line: str, named: Mapping[str, str]) -> Layout | None:
     """Return the layout if the line is a row of headings. `named` holds the --column headings."""
     for delimiter in ",;\t|" if len(line) < 10_000 and "\0" not in line else "":
         row = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-        cells, columns = [_normalised(cell) for cell in row], {}
-        for field, usual in HEADINGS.items():
-            wanted = [_normalised(named[field])] if field in named else usual.split()
-            if found := [cells.index(name) for name in wanted if name in cells]:
-                columns[field] = found[0]
+        columns = find_columns(row, named)
         if {"speaker", "text", *named} <= set(columns):
-            return Layout(delimiter, cells, columns)
+            return Layout(delimiter, [*map(normalised, row)], columns)
     return None
 
 
@@ -61,19 +47,17 @@ def read_table(source: Source, reading: Reading) -> Iterator[Message]:
     layouts = ((n, layout_of(line.strip("\r\n"), reading.options.columns)) for n, line in lines)
     top, layout = next(((n, each) for n, each in layouts if each), (0, None))
     if not (layout and {"time", "date"} & set(layout.columns)):
-        raise source.error(
-            top, "expected headings such as time, speaker and text; name others with --column"
-        )
+        raise source.error(top, EXPECTED_HEADINGS)
     csv.field_size_limit(MAX_LINE)
     rows = csv.reader(
         (line for _, line in lines), delimiter=layout.delimiter, skipinitialspace=True, strict=True
     )
-    table, number = _Table(layout, reading), top + 1
+    reader, number = RowReader(reading), top + 1
     try:
         for row in rows:
-            if any(map(str.strip, row)) and [*map(_normalised, row[:9])] != layout.headings[:9]:
+            if any(map(str.strip, row)) and [*map(normalised, row[:9])] != layout.headings[:9]:
                 try:
-                    yield table.read(number, row)
+                    yield reader.read(number, _cells(layout, row))
                 except InputError as error:
                     raise source.error(number, str(error)) from None
             number = top + 1 + rows.line_num
@@ -81,43 +65,43 @@ def read_table(source: Source, reading: Reading) -> Iterator[Message]:
         raise source.error(number, f"a quotation mark is misplaced ({error})") from None
 
 
-class _Table:
-    def __init__(self, layout: Layout, reading: Reading) -> None:
-        self._layout, self._reading = layout, reading
+def _cells(layout: Layout, row: list[str]) -> dict[str, str]:
+    if any(map(str.strip, row[len(layout.headings) :])):
+        raise InputError(f"it has more cells than headings; quote text with a {layout.delimiter!r}")
+    cells = {name: row[at].strip() if at < len(row) else "" for name, at in layout.columns.items()}
+    if layout.delimiter == "\t" and _LIKE_A_ROW.search(cells["text"]):
+        raise InputError("a quotation mark is misplaced, so the text includes the rows below")
+    for name in ("id", "reply_to", "in_thread"):
+        cells[name] = cells.get(name, "").removesuffix(".0")  # a spreadsheet may write 7 as 7.0
+        if cells[name].lower() in _NO_VALUE:
+            cells[name] = ""
+        if _ROUNDED.fullmatch(cells[name]):
+            raise InputError(f"a spreadsheet has rounded the id {cells[name]}; keep it as text")
+    return cells
+
+
+class RowReader:
+    """Turns the rows of a CSV or Parquet file into messages, in order."""
+
+    def __init__(self, reading: Reading) -> None:
+        self._reading = reading
         self._clock = Clock(reading.day, reading.options.time_format)
         self._order = OrderCheck()
 
-    def read(self, number: int, row: list[str]) -> Message:
-        layout, reading = self._layout, self._reading
-        if any(map(str.strip, row[len(layout.headings) :])):
-            raise InputError(
-                f"it has more cells than headings; quote text with a {layout.delimiter!r}"
-            )
-        cells = {
-            name: row[at].strip() if at < len(row) else "" for name, at in layout.columns.items()
-        }
-        if layout.delimiter == "\t" and _LIKE_A_ROW.search(cells["text"]):
-            raise InputError("a quotation mark is misplaced, so the text includes the rows below")
-        date, time = cells.pop("date", ""), cells.pop("time", "")
-        if not (date or time):
+    def read(self, number: int, cells: dict[str, Any]) -> Message:
+        reading = self._reading
+        time = joined_time(cells.pop("date", None), cells.get("time"))
+        if time in (None, ""):
             raise InputError("it has no time")
-        for name in ("id", "reply_to"):
-            cells[name] = cells.get(name, "").removesuffix(".0")  # a spreadsheet may write 7 as 7.0
-            if cells[name].lower() in _NO_VALUE:
-                cells[name] = ""
-            if _ROUNDED.fullmatch(cells[name]):
-                raise InputError(f"a spreadsheet has rounded the id {cells[name]}; keep it as text")
-        cells["id"] = cells["id"] or f"{reading.prefix}{number}"
-        cells["channel"] = cells.get("channel") or reading.channel
-        when = self._clock.read_text(f"{date} {time}" if _TIME_OF_DAY.match(time) else time)
-        message = read_payload({**cells, "time": when}, reading)
+        cells["time"] = time if isinstance(time, date) else self._clock.read_text(str(time))
+        if cells.get("id") in (None, ""):
+            cells["id"] = f"{reading.prefix}{number}"
+        if cells.get("channel") in (None, ""):
+            cells["channel"] = reading.channel
+        message = read_payload(cells, reading)
         if self._order.proves_reversed(message):
             raise InputError("the rows are newest first; sort them oldest first")
         return message
-
-
-def _normalised(heading: str) -> str:
-    return re.sub(r"[\W_]+", "", heading.casefold())
 
 
 def _is_table(source: Source) -> bool:
