@@ -157,7 +157,7 @@ def _reading(
     relays: list[str] | None,
 ) -> Options:
     from unbraid.formats import FORMATS
-    from unbraid.formats.table import HEADINGS
+    from unbraid.formats.columns import HEADINGS
 
     if name and not (FORMATS.get(name) or FORMATS.get(name := name.lower())):
         raise InputError(f"--format must be one of {', '.join(FORMATS.names())}")

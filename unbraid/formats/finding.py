@@ -28,7 +28,7 @@ MAX_ZIPPED_FILES = 1_000_000
 #: The number or date that logrotate adds to a file's name.
 _ROTATION = r"(?:\.(?P<number>\d{1,3})|-(?P<date>\d{8}))"
 _SUFFIX = re.compile(
-    r"(?P<corpus>\.ascii|\.raw)?\.(?:txt|log|weechatlog|jsonl|ndjson|json|csv|tsv)"
+    r"(?P<corpus>\.ascii|\.raw)?\.(?:txt|log|weechatlog|jsonl|ndjson|json|csv|tsv|parquet)"
     rf"{_ROTATION}?(?:\.gz)?$|\.gz$",
     re.IGNORECASE,
 )
