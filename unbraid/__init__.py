@@ -9,15 +9,15 @@ from unbraid.core.errors import InputError
 from unbraid.core.message import Assignment, Message
 
 if TYPE_CHECKING:
-    from unbraid.library import Disentangler
+    from unbraid.library import Disentangler, disentangle
 
-__all__ = ["Assignment", "Disentangler", "InputError", "Message"]
+__all__ = ["Assignment", "Disentangler", "InputError", "Message", "disentangle"]
 
 
 def __getattr__(name: str) -> object:
     # The import is delayed so that commands which score nothing do not wait for Numba to load.
-    if name == "Disentangler":
-        from unbraid.library import Disentangler
+    if name in ("Disentangler", "disentangle"):
+        from unbraid import library
 
-        return Disentangler
+        return getattr(library, name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
