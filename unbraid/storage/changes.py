@@ -11,7 +11,7 @@ from sqlalchemy import ColumnElement, Connection, select, tuple_, update
 
 from unbraid.core.message import ChannelKey, StoredMessage
 from unbraid.storage.database import Database
-from unbraid.storage.rows import LINKED, to_stored
+from unbraid.storage.rows import LINKED, among, to_stored
 from unbraid.storage.tables import changes, channels, messages
 
 _c = messages.c
@@ -51,10 +51,15 @@ def latest(database: Database) -> int:
 
 
 def since(
-    database: Database, cursor: Cursor, origin: str | None, channel: str | None, limit: int
+    database: Database,
+    cursor: Cursor,
+    origin: str | None,
+    channel: str | None,
+    limit: int,
+    keys: Collection[ChannelKey] | None = None,
 ) -> list[tuple[Cursor, StoredMessage]]:
     """Return the current state of the messages that changed after the cursor."""
-    later = cursor.is_before(_c.change, _c.seq), *in_only(origin, channel)
+    later = cursor.is_before(_c.change, _c.seq), *in_only(origin, channel), among(keys)
     query = LINKED.add_columns(_c.change).where(*later).order_by(_c.change, _c.seq)
     rows = database.read(query.limit(limit))
     return [(Cursor(row.change, row.seq), to_stored(row)) for row in rows]

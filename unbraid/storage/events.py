@@ -12,10 +12,11 @@ from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, delete, select, update
 
+from unbraid.core.message import ChannelKey
 from unbraid.storage import bulk
 from unbraid.storage.changes import Cursor, in_only, next_change
 from unbraid.storage.database import AnyRow, Database
-from unbraid.storage.rows import in_pages
+from unbraid.storage.rows import among, in_pages
 from unbraid.storage.tables import QUEUED, events, messages, outbox
 
 _BATCH = 500
@@ -105,10 +106,15 @@ def unsent(
 
 
 def since(
-    database: Database, cursor: Cursor, origin: str | None, channel: str | None, limit: int
+    database: Database,
+    cursor: Cursor,
+    origin: str | None,
+    channel: str | None,
+    limit: int,
+    keys: Collection[ChannelKey] | None = None,
 ) -> list[tuple[Cursor, Event]]:
     later = cursor.is_before(_e.announced, _e.seq)
-    query = _EVENTS.add_columns(_e.announced).where(later, *in_only(origin, channel))
+    query = _EVENTS.add_columns(_e.announced).where(later, *in_only(origin, channel), among(keys))
     rows = database.read(query.order_by(_e.announced, _e.seq).limit(limit))
     return [(Cursor(row.announced, row.seq), _to_event(row)) for row in rows]
 

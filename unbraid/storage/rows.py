@@ -5,7 +5,7 @@ from itertools import islice
 from operator import attrgetter
 from typing import TypeVar
 
-from sqlalchemy import ColumnElement, Connection, FromClause, bindparam, select
+from sqlalchemy import ColumnElement, Connection, FromClause, bindparam, select, true
 
 from unbraid.core.delivery import LAST_STAMP
 from unbraid.core.message import Assignment, ChannelKey, Message, Stage, StoredMessage
@@ -41,6 +41,14 @@ def in_channel(key: ChannelKey | None, table: FromClause = messages) -> ColumnEl
 
 
 IN_CHANNEL = in_channel(None)
+
+
+def among(keys: Iterable[ChannelKey] | None, table: FromClause = messages) -> ColumnElement[bool]:
+    """None means any channel. As one expression, the pair cannot tempt the planner to its index."""
+    if keys is None:
+        return true()
+    places = [f"{origin}\n{channel}" for origin, channel in keys]
+    return (table.c.origin + "\n" + table.c.channel).in_(places)
 
 
 def in_pages(values: Iterable[_T]) -> Iterator[list[_T]]:

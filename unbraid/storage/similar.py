@@ -31,7 +31,7 @@ from unbraid.core.message import ChannelKey
 from unbraid.questions.terms import terms_of
 from unbraid.storage import bulk
 from unbraid.storage.database import AnyRow, Database
-from unbraid.storage.rows import in_pages
+from unbraid.storage.rows import among, in_pages
 from unbraid.storage.tables import similar_texts
 
 #: A term is counted up to _COUNTED. Beyond that, the latest _SAMPLE texts give an estimate.
@@ -83,21 +83,26 @@ def purge(database: Database) -> None:
         database.maintain("VACUUM (ANALYZE, INDEX_CLEANUP ON) similar_texts")
 
 
-def count_terms(database: Database, terms: Sequence[str]) -> tuple[int, dict[str, int]]:
-    """Return about how many texts there are, and about how many have each term."""
-    latest = database.read(select(_c.number, _c.terms).order_by(_c.number.desc()).limit(_SAMPLE))
+def count_terms(
+    database: Database, terms: Sequence[str], channels: Collection[ChannelKey] | None = None
+) -> tuple[int, dict[str, int]]:
+    """Return about how many texts the channels have, and about how many have each term."""
+    texts = select(_c.number, _c.terms).where(among(channels, similar_texts))
+    latest = database.read(texts.order_by(_c.number.desc()).limit(_SAMPLE))
     sample, total = "".join(row.terms for row in latest), len(latest)
     if total < _SAMPLE:
         return total, {term: sample.count(f" {term} ") for term in terms}
-    first, last = database.read(select(func.min(_c.number)))[0][0] or 0, latest[0].number
+    first, last = database.read(texts.order_by(_c.number).limit(1))[0].number, latest[0].number
     total = _SAMPLE * (last - first + 1) // (last - latest[-1].number + 1)
     counts = {}
-    with database.reading() as connection:
-        for term in terms:
+    for term in terms:
+        if channels is None:
             wanted = {"wanted": _wanted(database, [term], every=True), "most": _COUNTED}
-            count = connection.scalar(_COUNT_FTS if database.file else _COUNT_GIN, wanted)
-            estimate = sample.count(f" {term} ") * total // _SAMPLE
-            counts[term] = count if count < _COUNTED else max(count, estimate)
+            count = database.read(_COUNT_FTS if database.file else _COUNT_GIN, wanted)[0][0]
+        else:
+            count = len(with_terms(database, Scope(channels, None), [term], True, _COUNTED))
+        estimate = sample.count(f" {term} ") * total // _SAMPLE
+        counts[term] = count if count < _COUNTED else max(count, estimate)
     return max(total, *counts.values(), 0), counts
 
 
@@ -105,11 +110,9 @@ def with_terms(
     database: Database, scope: Scope, terms: Sequence[str], every: bool, limit: int
 ) -> dict[int, str]:
     """Return the stored terms of some texts that have any of these terms, or else `every` one."""
-    found = select(_c.number, _c.terms).where(_is_early(scope))
-    if scope.channels is not None:
-        # As one expression, the pair cannot tempt the planner away from the word index.
-        places = [f"{origin}\n{channel}" for origin, channel in scope.channels]
-        found = found.where((_c.origin + "\n" + _c.channel).in_(places))
+    found = select(_c.number, _c.terms).where(
+        _is_early(scope), among(scope.channels, similar_texts)
+    )
     wanted = _wanted(database, terms, every)
     if database.file:
         found = found.join_from(_FTS, similar_texts, _c.number == _FTS.c.rowid + 0)

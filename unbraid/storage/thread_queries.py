@@ -47,6 +47,13 @@ def latest(
     return database.read(query.where(_t.last_number < before) if before else query)
 
 
+def by_activity(database: Database) -> list[ChannelKey]:
+    """Return the channels in which somebody has spoken, the most recently active first."""
+    query = select(_t.origin, _t.channel).group_by(_t.origin, _t.channel)
+    rows = database.read(query.order_by(func.max(_t.last_number).desc()))
+    return [ChannelKey(*row) for row in rows]
+
+
 def largest(database: Database, key: ChannelKey, after: int, limit: int) -> Sequence[AnyRow]:
     query = _conversations(key, after).order_by(_t.size.desc(), _t.last_number.desc())
     return database.read(query.limit(limit))

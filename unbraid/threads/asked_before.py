@@ -37,9 +37,10 @@ def asked_before(
     channels: Collection[ChannelKey] | None,
     limit: int,
     before: int | None = None,
+    visible: Collection[ChannelKey] | None = None,
 ) -> list[Earlier]:
-    """Return the best first. `before` leaves out the messages from that number on."""
-    matches = threads.finder.find(text, channels, _SPARE * limit, before)
+    """Return the best first. `SimilarFinder.find` explains `before` and `visible`."""
+    matches = threads.finder.find(text, channels, _SPARE * limit, before, visible)
     found = queries.by_numbers(threads.database, (each.number for each in matches))
     outcomes = threads.outcomes(list(found.values()))
     by_thread: dict[tuple[ChannelKey, str], list[Match]] = {}

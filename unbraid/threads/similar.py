@@ -105,15 +105,20 @@ class SimilarFinder:
         channels: Collection[ChannelKey] | None,
         limit: int,
         before: int | None = None,
+        visible: Collection[ChannelKey] | None = None,
     ) -> list[Match]:
-        """Return the best matches first. `before` keeps only messages with lower numbers."""
+        """Return the best matches first. `before` keeps only messages with lower numbers.
+
+        A word's weight depends on how many texts have it, so scores would reveal the words of
+        other channels. To prevent that, give the `visible` channels, and only those are counted.
+        """
         if not text.strip():
             raise InputError("give the text of a question to look for")
         text, scope = clean(text)[:MAX_CHARACTERS], similar.Scope(channels, before)
         if not (terms := terms_of(text)):
             return []
         terms = [term for term in terms if term not in _STOP_WORDS][:MAX_TERMS]
-        words, texts = self._by_words(terms, scope, max(limit, _BY_WORDS))
+        words, texts = self._by_words(terms, scope, max(limit, _BY_WORDS), visible)
         if self.has_encoder and (codes := similar.codes(self._database, scope, ENCODER)):
             matches = self._with_meaning(text, codes, words, texts, max(limit, _BY_MEANING))
         else:
@@ -144,10 +149,14 @@ class SimilarFinder:
         return similar.write_vectors(self._database, ENCODER, encoded)
 
     def _by_words(
-        self, terms: list[str], scope: similar.Scope, limit: int
+        self,
+        terms: list[str],
+        scope: similar.Scope,
+        limit: int,
+        visible: Collection[ChannelKey] | None,
     ) -> tuple[_Words, dict[int, str]]:
         """Weigh the terms, and return the stored terms of the best texts, by number."""
-        total, counts = similar.count_terms(self._database, terms)
+        total, counts = similar.count_terms(self._database, terms, visible)
         # This is BM25's inverse document frequency. The power favours the rarest terms still more.
         rarity = {term: math.log((total + 2) / (counts[term] + 0.5)) ** 1.5 for term in terms}
         known = sorted(filter(counts.get, terms), key=counts.__getitem__)
