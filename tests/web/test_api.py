@@ -29,7 +29,8 @@ def events(lines):
 @on_both
 def test_what_is_posted_can_be_paged_searched_corrected_and_followed(site):
     assert site.get("channels") == {
-        "channels": [{"origin": "http", "channel": "#help", "title": "#help"}]
+        "channels": [{"origin": "http", "channel": "#help", "title": "#help"}],
+        "read_only": False,
     }
     assert numbers(site.get("messages", limit=2)["messages"]) == [5, 6]
     assert numbers(site.get("messages", limit=2, before=5)["messages"]) == [3, 4]
@@ -133,7 +134,7 @@ def test_a_token_is_needed_beyond_loopback_and_then_for_all_chat(open_site, stor
     wrong = {"Authorization": "Bearer hunter22"}
     for path, status in (("api/v1/channels", 401), ("metrics", 401), ("healthz", 200), ("", 200)):
         assert site.api.get(f"{site.url}/{path}", headers=wrong).status_code == status
-    assert site.get("channels") == {"channels": []}
+    assert site.get("channels") == {"channels": [], "read_only": False}
     assert (
         "cannot listen"
         in unbraid("serve", "--db", database, "--port", site.port, fails=True).stderr

@@ -9,6 +9,7 @@ from playwright.sync_api import expect, sync_playwright
 from tests.chat import EXAMPLE, as_jsonl, said
 from tests.cli.command import COMMAND, unbraid
 from tests.servers.process import program
+from tests.threads.hidden import SHOWN, add_hidden, add_shown
 
 pytestmark = pytest.mark.slow
 
@@ -180,3 +181,17 @@ def test_older_open_questions_are_one_click_away(page, open_site):
     page.goto(site.url)
     page.get_by_role("button", name="Older questions").click()
     expect(page.locator("#open .card")).to_contain_text(["celadon"])
+
+
+def test_a_read_only_page_offers_no_way_to_change_anything(page, store, run):
+    add_shown(store)
+    add_hidden(store)
+    page.goto(
+        run("--read-only", *SHOWN, command="serve", http={"port": 0}).logged("serving")["url"]
+    )
+    expect(page.locator("#channel option")).to_have_text(["#help"])
+    row(page, "bisque hotter").click()
+    expect(page.locator("#heading")).to_contain_text("pinholes")
+    row(page, "bisque hotter").hover()
+    row(page, "bisque hotter").press("f")
+    expect(page.locator(".if-live:visible, .marks, #notice:visible")).to_have_count(0)

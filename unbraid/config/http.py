@@ -21,11 +21,11 @@ class HttpSettings(Table):
     #: Other host names by which clients reach the server, as through a proxy.
     names: list[Host] = Field(default_factory=list)
 
-    def token(self) -> str | None:
+    def token(self, is_public: bool = False) -> str | None:
+        """A server that `is_public` may do without a token, unless `token_env` asks for one."""
         token = os.environ.get(self.token_env, "").strip()
-        if not token and (
-            self.names or not _is_loopback(self.host) or "token_env" in self.model_fields_set
-        ):
+        is_exposed = not is_public and (self.names or not _is_loopback(self.host))
+        if not token and (is_exposed or "token_env" in self.model_fields_set):
             raise InputError(
                 f"http: set a token in {self.token_env}, or anyone could read every channel"
             )

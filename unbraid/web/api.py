@@ -17,7 +17,6 @@ from unbraid.core.errors import InputError
 from unbraid.core.message import MAX_NAME, ChannelKey, Message, as_utc
 from unbraid.formats.payload import PAYLOAD_SCHEMA, parse_message
 from unbraid.storage.changes import Cursor
-from unbraid.storage.corrections import set_parent
 from unbraid.storage.marks import Mark
 from unbraid.storage.search import MAX_CHARACTERS
 from unbraid.threads.period import Period
@@ -30,6 +29,8 @@ Submit = Callable[[list[Message]], Awaitable[None]]
 
 MAX_POSTED, MAX_SIMILAR = 1000, 4000
 _STORE_TIMEOUT = 30.0
+#: A read-only server drops an event stream whose client has not read for this many seconds.
+_READ_ONLY_SEND_TIMEOUT = 30.0
 _NAME = Query(max_length=MAX_NAME, pattern=r"^[^\x00]*$")
 _CURSOR = r"^[0-9]{1,15}(\.[0-9]{1,15})?$"
 _Number = Annotated[int, Path(ge=1, le=MAX_NUMBER, description="The number of any message.")]
@@ -99,7 +100,7 @@ def router(reader: Reader, events: Events, submit: Submit | None) -> APIRouter:
     @api.put("/messages/{number}/parent", response_model=schemas.Corrected)
     def correct(number: _Number, correction: schemas.Correction) -> Json:
         """Give a message another earlier parent, or none. Its descendants move with it."""
-        return {"changed": set_parent(reader.database, number, correction.parent)}
+        return reader.correct(number, correction.parent)
 
     @api.get("/threads", response_model=schemas.Threads)
     def list_threads(key: InChannel, limit: _ThreadLimit = 20, before: _Before = None) -> Json:
@@ -171,7 +172,9 @@ def router(reader: Reader, events: Events, submit: Submit | None) -> APIRouter:
         start = Cursor(*map(int, (last_event_id or cursor or now).split(".")))
         if start.change > int(now):
             raise HTTPException(409, "that cursor is from another database, or predates a restore")
-        return EventSourceResponse(events.stream(start, origin, channel, of, follow), sep="\n")
+        stream = events.stream(start, origin, channel, of, follow)
+        patience = _READ_ONLY_SEND_TIMEOUT if reader.is_read_only else None
+        return EventSourceResponse(stream, sep="\n", send_timeout=patience)
 
     return api
 

@@ -15,6 +15,7 @@ from unbraid.web.api import Submit, router
 from unbraid.web.events import Events
 from unbraid.web.page import render
 from unbraid.web.reader import Reader
+from unbraid.web.redaction import RedactedResponse
 
 log = structlog.get_logger()
 
@@ -22,6 +23,10 @@ log = structlog.get_logger()
 def create_app(reader: Reader, events: Events, submit: Submit | None) -> FastAPI:
     # FastAPI's documentation pages are off, because they load their scripts from a CDN.
     app = FastAPI(title="Unbraid", version=version("unbraid"), docs_url=None, redoc_url=None)
+    if reader.is_read_only:
+        app.router.default_response_class = RedactedResponse
+    else:
+        app.get("/metrics", response_class=PlainTextResponse)(metrics)
     app.include_router(router(reader, events, submit))
     page = render()
 
@@ -35,13 +40,13 @@ def create_app(reader: Reader, events: Events, submit: Submit | None) -> FastAPI
         reader.cursor()
         return {"status": "ok"}
 
-    @app.get("/metrics", response_class=PlainTextResponse)
-    def metrics() -> Response:
-        return Response(generate_latest(), media_type=CONTENT_TYPE_LATEST)
-
     for kind in (RequestValidationError, InputError, StorageError, Exception):
         app.add_exception_handler(kind, _error_response)
     return app
+
+
+def metrics() -> Response:
+    return Response(generate_latest(), media_type=CONTENT_TYPE_LATEST)
 
 
 def _error_response(_: Request, error: Exception) -> Response:

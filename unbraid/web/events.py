@@ -4,6 +4,7 @@ import asyncio
 import json
 from collections.abc import AsyncIterator
 from enum import StrEnum
+from math import inf
 from time import monotonic
 
 from sse_starlette import ServerSentEvent
@@ -12,10 +13,13 @@ from starlette.concurrency import run_in_threadpool
 from unbraid.core.errors import StorageError
 from unbraid.storage.changes import Cursor, latest
 from unbraid.web.reader import Json, Reader
+from unbraid.web.redaction import redacted
 from unbraid.web.schemas import Message
 
 MAX_STREAMS = 100
 _BATCH, _POLL_INTERVAL = 500, 0.1
+#: A read-only server may be public, so it ends a stream after this many events or seconds.
+MAX_READ_ONLY_EVENTS, MAX_READ_ONLY_SECONDS = 1000, 600.0
 
 
 class Subject(StrEnum):
@@ -34,15 +38,22 @@ class Events:
     async def stream(
         self, cursor: Cursor, origin: str | None, channel: str | None, of: Subject, follow: bool
     ) -> AsyncIterator[bytes]:
-        """Ends on a storage error or at shutdown. The client then resumes from its last id."""
+        """Ends on a storage error, a limit or shutdown. The client resumes from its last id."""
+        left, end = inf, inf
+        if self._reader.is_read_only:
+            left, end = MAX_READ_ONLY_EVENTS, monotonic() + MAX_READ_ONLY_SECONDS
+
+        def is_open() -> bool:
+            return not self.is_closing and left > 0 and monotonic() < end
+
         self.streams += 1
         try:
             yield ServerSentEvent(retry=1000, sep="\n").encode()
             newest = await run_in_threadpool(latest, self._reader.database)
-            while not self.is_closing:
+            while is_open():
                 page = await run_in_threadpool(self._page, cursor, origin, channel, of)
                 if page:
-                    cursor = page[-1][0]
+                    cursor, left = page[-1][0], left - sum(bool(event) for _, event in page)
                     yield b"".join(event for _, event in page)
                 if len(page) == _BATCH:
                     continue
@@ -50,7 +61,7 @@ class Events:
                     return
                 # Skip to `newest`, since any changes left before it belong to other channels.
                 cursor = Cursor(max(newest, cursor.change))
-                while (newest := await self._poll()) <= cursor.change and not self.is_closing:
+                while (newest := await self._poll()) <= cursor.change and is_open():
                     pass
         except StorageError:
             return
@@ -65,10 +76,10 @@ class Events:
         if of is not Subject.THREADS:
             for place, message in self._reader.changes(cursor, origin, channel, _BATCH):
                 fields = Message.model_validate(message).model_dump(mode="json")
-                page.append((place, _encode(place, fields)))
+                page.append((place, self._encode(place, fields)))
         if of is not Subject.MESSAGES:
             for place, event in self._reader.events(cursor, origin, channel, _BATCH):
-                page.append((place, _encode(place, event, event["event"]) if event else b""))
+                page.append((place, self._encode(place, event, event["event"]) if event else b""))
         return sorted(each for each in page if each[0].change <= newest)[:_BATCH]
 
     async def _poll(self) -> int:
@@ -79,8 +90,8 @@ class Events:
             self._latest = await run_in_threadpool(latest, self._reader.database)
         return self._latest
 
-
-def _encode(cursor: Cursor, fields: Json, name: str | None = None) -> bytes:
-    # The JSON is ASCII, since some clients treat characters such as U+2028 as line breaks.
-    place = f"{cursor.change}.{cursor.seq}"
-    return ServerSentEvent(json.dumps(fields), event=name, id=place, sep="\n").encode()
+    def _encode(self, cursor: Cursor, fields: Json, name: str | None = None) -> bytes:
+        # The JSON is ASCII, since some clients treat characters such as U+2028 as line breaks.
+        data = json.dumps(redacted(fields) if self._reader.is_read_only else fields)
+        place = f"{cursor.change}.{cursor.seq}"
+        return ServerSentEvent(data, event=name, id=place, sep="\n").encode()

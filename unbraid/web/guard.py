@@ -1,4 +1,4 @@
-"""Middleware that checks each request's Host, Origin, token and body size.
+"""Middleware that checks each request's Host, Origin, token, method and body size.
 
 A page on another site must not read or change anything. The Origin header reveals such a page, and
 the Host header reveals one that uses DNS rebinding to point its own name at this machine.
@@ -29,11 +29,13 @@ _TOO_LARGE = 413, f"the body is over {MAX_BODY:,} bytes"
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, settings: HttpSettings, token: str | None) -> None:
+    def __init__(
+        self, app: ASGIApp, settings: HttpSettings, token: str | None, is_read_only: bool
+    ) -> None:
         self._app = app
         self._proxies = {name.lower() for name in settings.names}
         self._names = {"localhost", settings.host.lower(), *self._proxies}
-        self._token = token
+        self._token, self._is_read_only = token, is_read_only
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         size = 0
@@ -51,13 +53,13 @@ class Guard:
             await send(message)
 
         app = self._app
-        if refusal := self._refusal(scope["path"], Headers(scope=scope)):
+        if refusal := self._refusal(scope["method"], scope["path"], Headers(scope=scope)):
             status, detail = refusal
             challenge = {"WWW-Authenticate": "Bearer"} if status == 401 else None
             app = JSONResponse({"detail": detail}, status, challenge)
         await app(scope, receive_limited, send_with_headers)
 
-    def _refusal(self, path: str, headers: Headers) -> tuple[int, str] | None:
+    def _refusal(self, method: str, path: str, headers: Headers) -> tuple[int, str] | None:
         host, origin = headers.get("host", "").lower(), headers.get("origin", "").lower()
         if not self._is_known_host(_hostname(f"//{host}")):
             return 403, "unknown Host; to serve under this name, add it to `names` in [http]"
@@ -71,6 +73,8 @@ class Guard:
             is_right = hmac.compare_digest(given.strip().encode(), self._token.encode())
             if scheme.lower() != "bearer" or not is_right:
                 return 401, "send the token as `Authorization: Bearer TOKEN`"
+        if self._is_read_only and method not in ("GET", "HEAD"):
+            return 403, "this server is read-only"
         return _TOO_LARGE if int(headers.get("content-length", 0)) > MAX_BODY else None
 
     def _is_known_host(self, name: str) -> bool:

@@ -1,4 +1,8 @@
-"""Queries the database, and returns the API's JSON shapes. Every method blocks."""
+"""Queries the database, and returns the API's JSON shapes. Every method blocks.
+
+Routes get chat only from here, and every channel and number that they ask for is looked up in
+`Visible`. A hidden one gets the same answer as one that is not stored.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -10,30 +14,34 @@ from unbraid.core.errors import InputError, NotFoundError
 from unbraid.core.message import ChannelKey, StoredMessage
 from unbraid.storage import changes, events, marks, queries
 from unbraid.storage.changes import Cursor
+from unbraid.storage.corrections import set_parent
 from unbraid.storage.store import Store
 from unbraid.threads.asked_before import asked_before
 from unbraid.threads.events import describe_event
 from unbraid.threads.period import Period
 from unbraid.threads.queries import Threads
 from unbraid.threads.stats import stats_of
+from unbraid.threads.visible import Visible
 
 Json = dict[str, Any]
 
 
 class Reader:
-    def __init__(self, store: Store, threads: Threads) -> None:
+    def __init__(self, store: Store, threads: Threads, read_only: Visible | None = None) -> None:
         self.database = store.database
-        self._store = store
+        self.is_read_only = read_only is not None
+        self._visible = read_only or Visible(store)
         self._threads = threads
 
     def channels(self) -> Json:
-        titles, keys = self._store.titles(), self._store.channels()
-        return {"channels": [k._asdict() | {"title": titles.get(k, k.channel)} for k in keys]}
+        found = [key._asdict() | {"title": title} for key, title in self._visible.titles().items()]
+        return {"channels": found, "read_only": self.is_read_only}
 
     def key(self, channel: str, origin: str | None) -> ChannelKey:
-        if origin is not None:
-            return ChannelKey(origin, channel)
-        keys = [key for key in self._store.channels() if key.channel == channel]
+        if origin is None:
+            keys = [key for key in self._visible.channels() if key.channel == channel]
+        else:
+            keys = [key for key in [ChannelKey(origin, channel)] if key in self._visible]
         if len(keys) > 1:
             raise InputError("several origins have a channel of that name; give `origin`")
         if not keys:
@@ -44,7 +52,9 @@ class Reader:
         """Return the one channel that is named, or all of an origin's, or None to mean all."""
         if channel is not None:
             return [self.key(channel, origin)]
-        return None if origin is None else [k for k in self._store.channels() if k.origin == origin]
+        if origin is not None:
+            return [key for key in self._visible.channels() if key.origin == origin]
+        return self._visible.only()
 
     def messages(
         self,
@@ -61,9 +71,10 @@ class Reader:
         return {"messages": self._described(found), "cursor": cursor}
 
     def message(self, number: int) -> Json:
-        if (stored := queries.by_number(self.database, number)) is None:
-            raise NotFoundError(f"no message {number}")
-        return self._described([stored])[0]
+        return self._described([self._visible.message(number)])[0]
+
+    def correct(self, number: int, parent: int | None) -> Json:
+        return {"changed": set_parent(self.database, number, parent)}
 
     def threads(self, key: ChannelKey, limit: int, before: int | None) -> Json:
         found = self._threads.active(key, limit + 1, before)
@@ -72,8 +83,7 @@ class Reader:
 
     def thread(self, number: int, limit: int, after: int) -> Json:
         cursor = self.cursor()
-        if (thread := self._threads.find(number)) is None:
-            raise NotFoundError(f"no message {number}")
+        (thread,) = self._threads.threads_of([self._visible.message(number)]).values()
         page = queries.in_thread(self.database, thread.key, thread.id, after, limit)
         outcomes = self._threads.outcomes(page).values()
         answers = {each.answer for each in outcomes if each.answer}
@@ -110,7 +120,7 @@ class Reader:
         since: datetime | None,
         until: datetime | None,
     ) -> Json:
-        keys = self._store.channels() if keys is None else keys
+        keys = self._visible.channels() if keys is None else keys
         periods = (each for key in keys for each in stats_of(self._threads, key, by, since, until))
         return {"periods": [each.to_dict() for each in periods]}
 
@@ -125,7 +135,7 @@ class Reader:
         self, keys: list[ChannelKey] | None, text: str, limit: int, before: int | None
     ) -> Json:
         threads = []
-        for each in asked_before(self._threads, text, keys, limit, before):
+        for each in asked_before(self._threads, text, keys, limit, before, self._visible.only()):
             match, *answer = self._described([each.match, *filter(None, [each.answer])])
             fields = {"match": match, "answer_message": answer[0] if answer else None}
             threads.append(each.to_dict() | fields)
@@ -137,14 +147,14 @@ class Reader:
     def changes(
         self, cursor: Cursor, origin: str | None, channel: str | None, limit: int
     ) -> list[tuple[Cursor, Json]]:
-        found = changes.since(self.database, cursor, origin, channel, limit)
+        found = changes.since(self.database, cursor, origin, channel, limit, self._visible.only())
         described = self._described([stored for _, stored in found])
         return [(place, each) for (place, _), each in zip(found, described, strict=True)]
 
     def events(
         self, cursor: Cursor, origin: str | None, channel: str | None, limit: int
     ) -> list[tuple[Cursor, Json | None]]:
-        found = events.since(self.database, cursor, origin, channel, limit)
+        found = events.since(self.database, cursor, origin, channel, limit, self._visible.only())
         return [(place, describe_event(self._threads, event)) for place, event in found]
 
     def _described(self, found: Sequence[StoredMessage]) -> list[Json]:

@@ -24,7 +24,7 @@ class Channel(Place):
 
 
 class Message(Place):
-    number: int = Field(description="The message's place in order of arrival. It never changes.")
+    number: int = Field(description="The message's place in order of arrival.")
     id: str
     speaker: str
     text: str
@@ -94,6 +94,7 @@ class WholeThread(Thread):
 
 class Channels(BaseModel):
     channels: list[Channel]
+    read_only: bool = Field(description="Whether the server refuses every change.")
 
 
 class Messages(BaseModel):

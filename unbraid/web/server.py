@@ -13,6 +13,7 @@ from unbraid.config.http import HttpSettings
 from unbraid.core.errors import InputError
 from unbraid.storage.store import Store
 from unbraid.threads.queries import Threads
+from unbraid.threads.visible import Visible
 from unbraid.web.api import Submit
 from unbraid.web.app import create_app
 from unbraid.web.events import Events
@@ -33,8 +34,11 @@ class PortTakenError(InputError):
 class WebServer:
     """Binds its port when it is created, so that a port in use is found before anything starts."""
 
-    def __init__(self, settings: HttpSettings) -> None:
-        self._settings, self._token = settings, settings.token()
+    def __init__(self, settings: HttpSettings, read_only: Visible | None = None) -> None:
+        """With `read_only`, the server shows only those channels, and lets nothing be changed."""
+        is_public = read_only is not None and read_only.named is not None
+        self._settings, self._token = settings, settings.token(is_public)
+        self._read_only = read_only
         host, is_ipv6 = settings.host, ":" in settings.host
         try:
             family = socket.AF_INET6 if is_ipv6 else socket.AF_INET
@@ -48,9 +52,11 @@ class WebServer:
     async def run(self, store: Store, threads: Threads, submit: Submit | None = None) -> None:
         """Serve until cancelled."""
         anyio.to_thread.current_default_thread_limiter().total_tokens = _THREADS
-        events = Events(reader := Reader(store, threads))
+        events = Events(reader := Reader(store, threads, self._read_only))
         config = uvicorn.Config(
-            Guard(create_app(reader, events, submit), self._settings, self._token),
+            Guard(
+                create_app(reader, events, submit), self._settings, self._token, reader.is_read_only
+            ),
             lifespan="off",
             ws="none",
             log_config=None,

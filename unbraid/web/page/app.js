@@ -12,6 +12,8 @@ const transcript = new Transcript($("#rows"), clock, palette, ({number}) => href
 let channels = [], channelKey = null, route = {}, currentLoad = new AbortController();
 /** Whether the transcript reaches the end of its channel or thread, so that new messages are appended. */
 let reachesEnd = false;
+/** Whether links and marks can be changed, which they cannot in a file or on a read-only server. */
+let canWrite = false;
 /** The message whose parent is being chosen. */
 let fixing = null;
 /** Live updates are held back while a page is being fetched, since they may be newer than that page. */
@@ -77,7 +79,10 @@ async function fetchThread(last) {
 }
 
 async function listChannels() {
-  ({channels} = await source.channels());
+  const listed = await source.channels();
+  channels = listed.channels;
+  canWrite = source.isLive && !listed.read_only;
+  document.body.classList.toggle("read-only", !canWrite);
   const isAmbiguous = (one) => channels.some((other) => other !== one && other.title === one.title);
   const name = (each) => (channels.length < 200 && isAmbiguous(each) ? `${each.title} (${each.origin})` : each.title);
   refill($("#channel"), channels.map((each) => element("option", {value: href({}, each)}, name(each))));
@@ -146,7 +151,7 @@ function showEmpty(text) {
 
 function draw() {
   transcript.draw(Number(route.at), fixing?.number);
-  if (route.thread && source.isLive) drawMarks(transcript, questions, (at) => href({at}), (...mark) => attempt(() => setMark(...mark)));
+  if (route.thread && canWrite) drawMarks(transcript, questions, (at) => href({at}), (...mark) => attempt(() => setMark(...mark)));
   Object.assign($("#later"), {hidden: reachesEnd, textContent: route.q ? "Older threads" : "Later messages"});
   if (!$("#rows [tabindex='0']") && $("#rows .row:not(.system)")) [...$("#rows").querySelectorAll(".row:not(.system)")].at(-1).tabIndex = 0;
   showLatestButton();
@@ -369,7 +374,7 @@ document.onkeydown = (event) => {
   const act = {
     ArrowUp: () => move(-1), k: () => move(-1), ArrowDown: () => move(1), j: () => move(1),
     Enter: row && (() => choose(row)),
-    f: row && source.isLive && (() => startFixing(transcript.get(Number(row.dataset.number)))),
+    f: row && canWrite && (() => startFixing(transcript.get(Number(row.dataset.number)))),
     "/": () => $("#words").focus(),
     Escape: () => (fixing ? stopFixing() : goTo($("#heading:not([hidden]) a")?.hash ?? href())),
   }[event.key];
@@ -393,7 +398,6 @@ scroller.onscroll = showLatestButton;
 onresize = () => channelKey && draw();
 onhashchange = () => attempt(navigate);
 
-document.body.classList.toggle("file", !source.isLive);
 showPane("chat");
 attempt(navigate);
 keepAsideFresh();
