@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from unbraid.core.deadline import Deadline
     from unbraid.core.scorer import Scorer
     from unbraid.storage.store import Store
+    from unbraid.threads.visible import Visible
     from unbraid.web.server import WebServer
 
 _URL_HELP = "IRC channels to join, as ircs://[NICK@]HOST[:PORT]/#CHANNEL[,#CHANNEL]."
@@ -104,13 +105,15 @@ def open_output(name: str) -> Callable[[Iterable[Assignment], TextIO], None]:
     raise typer.BadParameter(f"give one of {', '.join(OUTPUTS.names())}", param_hint="'--output'")
 
 
-def open_web(settings: "HttpSettings", host: str | None, port: int | None) -> "WebServer":
+def open_web(
+    settings: "HttpSettings", host: str | None, port: int | None, read_only: "Visible | None" = None
+) -> "WebServer":
     from unbraid.config.changes import with_changes
     from unbraid.web.server import WebServer
 
     flags = {key: value for key, value in (("host", host), ("port", port)) if value is not None}
     given = settings.model_dump(exclude_unset=True) | flags
-    return WebServer(with_changes(type(settings), given, [], "http:"))
+    return WebServer(with_changes(type(settings), given, [], "http:"), read_only)
 
 
 def open_store(location: str, create: bool = False) -> "Store":
@@ -174,6 +177,13 @@ def find_each_channel(
             places = _some(f"{key.channel} of {key.origin}" for key in keys)
             raise InputError(f"{name} could be {places}; give its exact name and its --origin")
     return found
+
+
+def find_visible(wanted: list[str] | None, store: "Store", origin: str | None) -> "Visible":
+    from unbraid.threads.visible import Visible
+
+    found = find_each_channel(wanted or [], store, origin)
+    return Visible(store, found if wanted else None, origin)
 
 
 def _some(names: Iterable[str]) -> str:
