@@ -16,6 +16,7 @@ from unbraid.cli import (
     evaluate,
     export,
     forget,
+    mcp,
     replay,
     reports,
     run,
@@ -42,6 +43,7 @@ app.command()(replay.replay)
 app.command()(run.run)
 app.command()(check.check)
 app.command()(serve.serve)
+app.command()(mcp.mcp)
 app.command()(threads.threads)
 app.command("open")(threads.open_questions)
 app.command()(threads.search)

@@ -1,0 +1,1 @@
+"""The read-only tools that `unbraid mcp` gives an AI assistant."""
