@@ -53,7 +53,7 @@ def replay(
     ] = None,
     column: Annotated[
         list[str] | None,
-        typer.Option(metavar="FIELD=HEADING", help="Map a field to a CSV column, as in text=Body."),
+        typer.Option(metavar="FIELD=HEADING", help="Map a field to a column, as in text=Body."),
     ] = None,
     relay: Annotated[
         list[str] | None,

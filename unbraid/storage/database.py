@@ -2,6 +2,7 @@
 
 import re
 import threading
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
@@ -21,6 +22,8 @@ _REFUSED = re.compile(
 )
 # Without these timeouts, a query to a server that has vanished hangs for a quarter of an hour.
 _LIBPQ = {"connect_timeout": 10, "keepalives_idle": 20, "tcp_user_timeout": 30_000}
+#: In seconds. A process that waits for SQLite's lock tries again every 0.1 seconds.
+_PAUSE, _PAUSE_EVERY = 0.12, 1.0
 
 
 class Database:
@@ -38,6 +41,7 @@ class Database:
         self._autocommitting = self._engine.execution_options(isolation_level="AUTOCOMMIT")
         # Writers queue on this lock, since SQLite's own way of waiting is to sleep and poll.
         self._one_writer = threading.Lock() if self.file else nullcontext()
+        self._last_pause = time.monotonic()
 
     def close(self) -> None:
         self._engine.dispose()
@@ -53,6 +57,12 @@ class Database:
     def writing(self) -> Iterator[Connection]:
         with self._one_writer, self.reading() as connection:
             yield connection
+
+    def let_others_write(self) -> None:
+        """Call this between the commits of a long job. Other processes poll for SQLite's lock."""
+        if self.file and time.monotonic() - self._last_pause > _PAUSE_EVERY:
+            time.sleep(_PAUSE)
+            self._last_pause = time.monotonic()
 
     def maintain(self, statement: str) -> None:
         """Run a statement that is not allowed inside a transaction, such as VACUUM."""

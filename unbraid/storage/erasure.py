@@ -112,6 +112,7 @@ def _delete(
             with derived.updating(connection, numbers, with_events=False):
                 count = connection.execute(delete(messages).where(_c.seq.in_(numbers))).rowcount
         yield count
+        database.let_others_write()
         after = numbers[-1]
 
 

@@ -89,6 +89,7 @@ def make_room(
         while total and (count := _move_newest(database, key, place, last, free)):
             free, moved = free[:-count], moved + count
             on_progress(moved, total)
+            database.let_others_write()
         free, rooms[after] = free[: -counts[after]], free[-counts[after] :]
     return rooms
 
