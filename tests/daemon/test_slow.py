@@ -13,6 +13,7 @@ from tests.scoring.reviewers import SecondChoiceReviewer
 from unbraid.core.deadline import Deadline
 from unbraid.core.delivery import Claim, Delivery, Edit
 from unbraid.core.errors import BusyError
+from unbraid.core.message import ChannelKey
 from unbraid.daemon.metrics import FallbackReport
 from unbraid.runtime.engine import Engine, link_all
 from unbraid.scoring.cascade import Cascade
@@ -28,7 +29,7 @@ def replayed(scorer, messages):
 
 
 def finals(store, channel="#help"):
-    return [each for each in store.export([channel]) if each.final]
+    return [each for each in store.export([ChannelKey("", channel)]) if each.final]
 
 
 def start(model, reviewer, store, timeout=math.inf, **hooks):
@@ -71,7 +72,7 @@ def test_channels_wait_side_by_side_and_every_message_has_a_link_meanwhile(model
     feed(engine, lease, store, MESSAGES + other)
     assert len(reviewer.pending) == 2
     assert not lease.undecided(None)
-    stored = {each.message.id: each for each in store.export(["#help"])}
+    stored = {each.message.id: each for each in store.export([ChannelKey("", "#help")])}
     guesses = [each for each in stored.values() if each.stage == "guessed"]
     assert len(guesses) > 40
     assert sum(each.parent is not None for each in guesses) > 10

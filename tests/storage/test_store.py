@@ -58,7 +58,8 @@ def test_each_channel_with_a_message_is_listed_once_and_in_order(store):
 
 def test_export_pages_through_everything_in_order(store):
     deliver(store, *(said(number, channel=f"#{number % 2}") for number in range(4500)))
-    assert [int(each.message.id) for each in store.export(["#1"])] == list(range(1, 4500, 2))
+    exported = store.export([ChannelKey("", "#1")])
+    assert [int(each.message.id) for each in exported] == list(range(1, 4500, 2))
 
 
 def test_a_gap_with_no_start_runs_from_the_last_message(store, rows):

@@ -1,6 +1,7 @@
 """`Store` opens and migrates a database, and has the operations that need no lease. All block."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from datetime import datetime
 from typing import Self
 
 from sqlalchemy import bindparam, select, text
@@ -9,7 +10,7 @@ from unbraid.core.delivery import ChannelInfo
 from unbraid.core.errors import InputError
 from unbraid.core.message import Assignment, ChannelKey, Message
 from unbraid.core.privacy import OptOut, Person, PrivacyRules
-from unbraid.storage import derived, schema
+from unbraid.storage import derived, exporting, schema
 from unbraid.storage.changes import next_change
 from unbraid.storage.database import Database
 from unbraid.storage.derived.channel import Change
@@ -30,7 +31,6 @@ from unbraid.storage.tables import channels, messages
 
 _c = messages.c
 _FIND = ASSIGNMENTS.where(IN_CHANNEL, _c.id == bindparam("id"))
-_PAGE = 2000
 # This skips from each channel to the next through the index. DISTINCT would read every message.
 _CHANNELS = text("""
     WITH RECURSIVE found (origin, channel) AS (
@@ -117,15 +117,15 @@ class Store:
         query = MESSAGES.where(in_channel(key), _c.id.between(lowest, highest))
         return list(map(to_message, self.database.read(query)))
 
-    def export(self, names: Collection[str] | None = None) -> Iterator[Assignment]:
+    def export(
+        self,
+        keys: Collection[ChannelKey] | None = None,
+        since: datetime | None = None,
+        until: datetime | None = None,
+        on_progress: OnProgress = lambda *_: None,
+    ) -> Iterator[Assignment]:
         """Yield in order of arrival. Each page is one transaction, to keep transactions short."""
-        query = ASSIGNMENTS.where(_c.seq > bindparam("after")).order_by(_c.seq).limit(_PAGE)
-        if names is not None:
-            query = query.where(_c.channel.in_(names))
-        after = 0
-        while rows := self.database.read(query, {"after": after}):
-            yield from map(to_assignment, rows)
-            after = rows[-1].seq
+        return exporting.assignments(self.database, keys, since, until, on_progress)
 
 
 def inspect(location: str) -> tuple[str, list[str]]:
