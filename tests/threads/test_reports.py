@@ -13,7 +13,8 @@ from tests.databases import on_both
 from tests.threads.shed import KEY, linked
 from unbraid.config.threads import ThreadSettings
 from unbraid.storage.marks import Mark, set_mark
-from unbraid.threads.digest import as_markdown, digest
+from unbraid.threads.digest import digest
+from unbraid.threads.markdown import as_markdown
 from unbraid.threads.period import Period
 from unbraid.threads.queries import Threads
 from unbraid.threads.stats import stats_of

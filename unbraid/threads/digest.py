@@ -1,25 +1,18 @@
 """Writes a period's conversations and open questions as Markdown."""
 
-import re
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
-from unbraid.core.message import UNPRINTABLE, ChannelKey
+from unbraid.core.message import ChannelKey
 from unbraid.questions.phrases import shorten
 from unbraid.storage import queries
+from unbraid.threads.markdown import as_markdown
 from unbraid.threads.period import EPOCH, check_order
 from unbraid.threads.queries import Threads
 from unbraid.threads.thread import Thread
 from unbraid.threads.wording import count, dated, people
 
 _MAX_QUOTE = 300
-#: These characters can start markup, an entity, an emoji, a mention or an automatic link.
-_MARKUP = re.compile(r"[\\`*_{}\[\]<>#|~$&@!]|:(?=\S)|(?<=www)\.", re.IGNORECASE)
-
-
-def as_markdown(text: str) -> str:
-    """Escape chat so that, within a line of Markdown, it stays plain text."""
-    return _MARKUP.sub(r"\\\g<0>", UNPRINTABLE.sub(" ", text))
 
 
 def digest(
