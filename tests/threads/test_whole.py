@@ -9,6 +9,7 @@ from unbraid import Assignment
 from unbraid.config.threads import ThreadSettings
 from unbraid.core.message import ChannelKey
 from unbraid.core.privacy import EVERYWHERE
+from unbraid.questions.speech import is_shown
 from unbraid.runtime.engine import link_all
 from unbraid.scoring.models import load_model
 from unbraid.storage import erasure, exporting, marks
@@ -39,13 +40,13 @@ def test_every_exported_message_is_in_exactly_one_thread(store, monkeypatch):
         change()
         expected, pages = {}, []
         for each in store.export([KEY]):
-            expected.setdefault(each.thread, []).append(each.to_dict())
-        records = [each.to_dict() for each in read(store, pages.append)]
-        assert [(each["thread"], each["messages"]) for each in records] == list(expected.items())
+            expected.setdefault(each.thread, []).append(each)
+        found = read(store, pages.append)
+        threads = [(each.thread.id, [m.link for m in each.messages]) for each in found]
+        assert threads == list(expected.items())
         assert sum(pages) == sum(map(len, expected.values())) > 100
-        for each in records:
-            shown = [m for m in each["messages"] if m["text"] and m["kind"] != "system"]
-            assert each["size"] == len(shown)
+        for each in found:
+            assert each.thread.size == sum(is_shown(m.message) for m in each.messages)
 
 
 def test_an_answer_in_another_thread_is_found(store):

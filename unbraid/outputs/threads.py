@@ -25,7 +25,12 @@ def thread_outputs(titles: Mapping[ChannelKey, str]) -> dict[str, ThreadOutput]:
 
 
 def _jsonl(threads: Iterable["WholeThread"]) -> Iterator[str]:
-    return (printable_json(each.to_dict()) + "\n" for each in threads)
+    """A record is written in pieces, since a long thread's JSON would take much memory."""
+    for whole in threads:
+        yield printable_json(whole.thread.to_dict()).removesuffix("}") + ', "messages": ['
+        for place, each in enumerate(whole.messages):
+            yield ", " * bool(place) + printable_json(each.link.to_dict())
+        yield "]}\n"
 
 
 def _markdown(threads: Iterable["WholeThread"], titles: Mapping[ChannelKey, str]) -> Iterator[str]:

@@ -59,8 +59,9 @@ def first_messages(
 def in_threads(database: Database, key: ChannelKey, names: Collection[str]) -> list[StoredMessage]:
     """Return the threads' messages in order of arrival, with those that have no link yet."""
     # With an ORDER BY, the planner might scan the whole channel.
-    rows = database.read(ASSIGNMENTS.where(in_channel(key), _c.thread.in_(names)))
-    return sorted(map(to_stored, rows), key=lambda each: each.number)
+    with database.reading() as connection:
+        rows = connection.execute(ASSIGNMENTS.where(in_channel(key), _c.thread.in_(names)))
+        return sorted(map(to_stored, rows), key=lambda each: each.number)
 
 
 def speakers(database: Database) -> Iterator[tuple[str, str | None]]:

@@ -29,9 +29,6 @@ class WholeThread(NamedTuple):
         outcome = self.thread.outcome
         return self.answer_elsewhere or self._find(outcome and outcome.answer)
 
-    def to_dict(self) -> dict[str, object]:
-        return self.thread.to_dict() | {"messages": [each.link.to_dict() for each in self.messages]}
-
     def _find(self, message_id: str | None) -> StoredMessage | None:
         return next((each for each in self.messages if each.message.id == message_id), None)
 
