@@ -112,8 +112,12 @@ def test_the_missing_extra_is_named(monkeypatch):
         read(content)
 
 
-def test_csv_also_honours_origin_and_in_thread():
-    table = "origin,time,nick,text,in_thread\nwork,10:00,ana,hi,true\n,10:01,bo,ho,"
+def test_an_exported_csv_keeps_its_origin_and_loses_its_quotes_but_another_does_not():
+    table = "origin,time,nick,text,in_thread,x\nwork,10:00,ana,'@bo hi,true\n,10:01,bo,'tis,"
+    first, second = read(table, "chat.csv")
+    assert (first.origin[:4], first.text, first.in_thread) == ("log-", "'@bo hi", False)
+    table = table.replace(",x", ",decided_by")
     first, second = read(table, "chat.csv")
     assert (first.origin, first.in_thread) == ("work", True)
+    assert (first.text, second.text) == ("@bo hi", "'tis")
     assert (second.origin[:4], second.in_thread) == ("log-", False)

@@ -65,7 +65,9 @@ DryRun = Annotated[
 ]
 Output = Annotated[
     str,
-    typer.Option(metavar="NAME", help="The form to print in, such as text, jsonl, links or html."),
+    typer.Option(
+        metavar="NAME", help="The form to print in: text, jsonl, csv, parquet, links, html."
+    ),
 ]
 Lookahead = Annotated[
     int | None,

@@ -64,12 +64,12 @@ class Clock:
             hour = hour % 12 + (12 if half in "Pp" else 0)
         seconds = 3600 * hour + 60 * int(parts["minute"] or 0) + float(parts["second"] or 0)
         if not parts.get("day"):
-            return self._in_utc(self._on_this_day(timedelta(seconds=seconds)))
+            return self.in_utc(self._on_this_day(timedelta(seconds=seconds)))
         self._last = self._date(parts) + timedelta(seconds=seconds)
         if zone := parts.get("zone"):
             self._last -= datetime.strptime(zone, "%z").utcoffset() or timedelta()
         self._zero = self._last.replace(hour=0, minute=0, second=0, microsecond=0)
-        return self._last if zone else self._in_utc(self._last)
+        return self._last if zone else self.in_utc(self._last)
 
     def read_text(self, text: str) -> datetime:
         """Read a time in any common notation, and refuse it if it is ambiguous."""
@@ -83,14 +83,14 @@ class Clock:
         if time.year == 1900:  # the parsers' default, so the text gave no year
             midnight = time.replace(hour=0, minute=0, second=0, microsecond=0)
             if (time.month, time.day) == (1, 1) and not _FIRST_OF_JANUARY.search(text):
-                return self._in_utc(self._on_this_day(time - midnight))
+                return self.in_utc(self._on_this_day(time - midnight))
             date = self._date({"month": str(time.month), "day": str(time.day)})
             self._last = date + (time - midnight)
-            return self._in_utc(self._last)
+            return self.in_utc(self._last)
         _check_year(time.year)
-        return time.astimezone(UTC) if time.tzinfo else self._in_utc(time.replace(tzinfo=UTC))
+        return time.astimezone(UTC) if time.tzinfo else self.in_utc(time.replace(tzinfo=UTC))
 
-    def _in_utc(self, shown: datetime) -> datetime:
+    def in_utc(self, shown: datetime) -> datetime:
         """Convert a time that states no zone. When summer time ends, an hour is shown twice."""
         if self._zone is None or shown.year == 1970:
             return shown

@@ -20,6 +20,9 @@ HEADINGS = {
     "origin": "origin",
     "in_thread": "inthread",
 }
+#: Matches a cell that a spreadsheet may take for a formula, so an export puts a ' before it. A
+#: spreadsheet may trim spaces, and may take the full-width signs for the ordinary ones.
+FORMULA = re.compile(r"[\t\n]|\s*[-=+@\uff0d\uff1d\uff0b\uff20]")
 #: Matches a time that needs the date column: 13:10, a fraction of a day, or any short value.
 _TIME_OF_DAY = re.compile(r"\d\d?:|0[.,]|.{0,8}(?: ?[AaPp][Mm])?$")
 

@@ -3,13 +3,13 @@
 import csv
 import re
 from collections.abc import Iterator, Mapping
-from datetime import date
+from datetime import UTC, date, datetime
 from typing import Any, NamedTuple
 
 from unbraid.core.errors import InputError
 from unbraid.core.message import Message
 from unbraid.formats import FORMATS, LogFormat
-from unbraid.formats.columns import find_columns, joined_time, normalised
+from unbraid.formats.columns import FORMULA, find_columns, joined_time, normalised
 from unbraid.formats.irc_text import plain
 from unbraid.formats.jsonl import is_document, read_payload
 from unbraid.formats.line_formats import LINE_FORMATS
@@ -29,6 +29,8 @@ class Layout(NamedTuple):
     delimiter: str
     headings: list[str]
     columns: dict[str, int]
+    #: Whether `unbraid export` wrote it.
+    is_export: bool
 
 
 def layout_of(line: str, named: Mapping[str, str]) -> Layout | None:
@@ -37,7 +39,11 @@ def layout_of(line: str, named: Mapping[str, str]) -> Layout | None:
         row = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
         columns = find_columns(row, named)
         if {"speaker", "text", *named} <= set(columns):
-            return Layout(delimiter, [*map(normalised, row)], columns)
+            # In another program's table, these two headings may mean something else.
+            is_export = "decided_by" in row
+            for field in {"origin", "in_thread"} - set(named) if not is_export else ():
+                columns.pop(field, None)
+            return Layout(delimiter, [*map(normalised, row)], columns, is_export)
     return None
 
 
@@ -68,6 +74,8 @@ def _cells(layout: Layout, row: list[str]) -> dict[str, str]:
     if any(map(str.strip, row[len(layout.headings) :])):
         raise InputError(f"it has more cells than headings; quote text with a {layout.delimiter!r}")
     cells = {name: row[at].strip() if at < len(row) else "" for name, at in layout.columns.items()}
+    if layout.is_export:
+        cells = {name: _unguarded(cell) for name, cell in cells.items()}
     if layout.delimiter == "\t" and _LIKE_A_ROW.search(cells["text"]):
         raise InputError("a quotation mark is misplaced, so the text includes the rows below")
     for name in ("id", "reply_to", "in_thread"):
@@ -77,6 +85,10 @@ def _cells(layout: Layout, row: list[str]) -> dict[str, str]:
         if _ROUNDED.fullmatch(cells[name]):
             raise InputError(f"a spreadsheet has rounded the id {cells[name]}; keep it as text")
     return cells
+
+
+def _unguarded(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and FORMULA.match(cell, 1) else cell
 
 
 class RowReader:
@@ -92,6 +104,8 @@ class RowReader:
         time = joined_time(cells.pop("date", None), cells.get("time"))
         if time in (None, ""):
             raise InputError("it has no time")
+        if isinstance(time, datetime) and time.tzinfo is None:
+            time = self._clock.in_utc(time.replace(tzinfo=UTC))
         cells["time"] = time if isinstance(time, date) else self._clock.read_text(str(time))
         if cells.get("id") in (None, ""):
             cells["id"] = f"{reading.prefix}{number}"

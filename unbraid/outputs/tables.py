@@ -1,7 +1,6 @@
 """The outputs that are tables: CSV for spreadsheets, and Parquet for data frames."""
 
 import csv
-import re
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, TextIO
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 from unbraid.core.errors import InputError
 from unbraid.core.message import UNPRINTABLE, Assignment
 from unbraid.extras import require
+from unbraid.formats.columns import FORMULA
 from unbraid.outputs import OUTPUTS
 
 if TYPE_CHECKING:
@@ -50,8 +50,6 @@ THREAD_COLUMNS = {
 
 #: A spreadsheet's cell holds this many UTF-16 code units. The rest would spill into other cells.
 MAX_CELL = 32_767
-#: A spreadsheet may trim spaces, and may take the full-width signs for the ordinary ones.
-_FORMULA = re.compile(r"[\t\n]|\s*[-=+@\uff0d\uff1d\uff0b\uff20]")
 _KEPT_CODES = {"\t": "\t", "\n": "\n", "\r": "\n"}
 #: A row group of Parquet ends at this many messages, or at this many characters of their text.
 _GROUP_MESSAGES, _GROUP_TEXT = 10_000, 4_000_000
@@ -117,7 +115,7 @@ def _cell(value: object) -> object:
     if not value.isprintable():
         lines = value.replace("\r\n", "\n")
         value = UNPRINTABLE.sub(lambda code: _KEPT_CODES.get(code[0], "\ufffd"), lines)
-    if _FORMULA.match(value):
+    if FORMULA.match(value):
         value = "'" + value
     if 2 * len(value) > MAX_CELL and len(units := value.encode("utf-16-le")) > 2 * MAX_CELL:
         warning = f"cells are cut at {MAX_CELL:,} characters; jsonl and parquet keep all the text"

@@ -12,7 +12,6 @@ from unbraid.core.message import ChannelKey, Message, StoredMessage
 from unbraid.questions.speech import same_person
 from unbraid.storage import rows as message_rows
 from unbraid.storage.database import Database
-from unbraid.storage.derived.channel import END, ChannelView
 from unbraid.storage.rows import (
     ASSIGNMENTS,
     LINKED,
@@ -99,11 +98,6 @@ def in_thread(
     query = LINKED.where(in_channel(key), _c.thread == thread, _c.seq > after)
     query = query.where(SHOWN) if shown else query
     return list(map(to_stored, database.read(query.order_by(_c.seq).limit(limit))))
-
-
-def in_threads(database: Database, key: ChannelKey, names: Collection[str]) -> list[StoredMessage]:
-    with database.reading() as connection:
-        return ChannelView(connection, key, END).in_threads(names)
 
 
 def count(database: Database, key: ChannelKey) -> int:
