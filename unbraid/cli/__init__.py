@@ -10,6 +10,7 @@ from importlib import metadata
 import typer
 
 from unbraid.cli import (
+    archive,
     check,
     corpus,
     demo,
@@ -49,6 +50,7 @@ app.command()(similar.similar)
 app.command()(reports.stats)
 app.command()(reports.digest)
 app.command()(export.export)
+app.command()(archive.archive)
 app.command()(forget.forget)
 app.command()(evaluate.evaluate)
 app.command()(train.train)
