@@ -119,7 +119,7 @@ def _summary(title: str, posts: list[Post], answer: Post | None) -> str:
     opening = " ".join(word for post in posts[:_OPENING] for word in post.text.split())
     _, found, rest = opening.partition(title.removesuffix("…") or "…")
     goes_on = "…" if rest and title.endswith("…") else ""
-    return shorten(goes_on + rest.lstrip() if found else opening, _SUMMARY_LENGTH)
+    return shorten(goes_on + rest.lstrip(" .,;:") if found else opening, _SUMMARY_LENGTH)
 
 
 def _is_accepted(thread: Thread) -> bool:
