@@ -10,6 +10,7 @@ from importlib import metadata
 import typer
 
 from unbraid.cli import (
+    archive,
     channels,
     check,
     corpus,
@@ -53,6 +54,7 @@ app.command()(reports.stats)
 app.command()(reports.digest)
 app.command()(export.export)
 app.add_typer(channels.app, name="channels")
+app.command()(archive.archive)
 app.command()(forget.forget)
 app.command()(evaluate.evaluate)
 app.command()(train.train)
