@@ -91,7 +91,7 @@ def _write_conversations(
 
     for key in keys:
         for whole in whole_threads(queries, key, has_page, advance):
-            conversation = read_conversation(queries, whole)
+            conversation = read_conversation(whole)
             count += bool(conversation.messages)
             for entry, terms in write_conversation(site, conversation):
                 catalog.add(entry, terms)

@@ -14,7 +14,6 @@ from unbraid.outputs.archive.search import page_terms
 from unbraid.outputs.archive.site import Site, readable, with_links
 from unbraid.questions.phrases import as_title, shorten
 from unbraid.questions.speech import is_shown
-from unbraid.threads.queries import Threads
 from unbraid.threads.thread import Thread
 from unbraid.threads.whole import WholeThread
 
@@ -50,7 +49,7 @@ def has_page(thread: Thread) -> bool:
     return thread.is_conversation or thread.outcome is not None
 
 
-def read_conversation(queries: Threads, whole: WholeThread) -> Conversation:
+def read_conversation(whole: WholeThread) -> Conversation:
     thread, shown = whole.thread, [each for each in whole.messages if is_shown(each.message)]
     messages, outcome = [each.message for each in shown], thread.outcome
     places = {message.id: place for place, message in enumerate(messages)}
@@ -58,7 +57,7 @@ def read_conversation(queries: Threads, whole: WholeThread) -> Conversation:
         return Conversation(thread._replace(outcome=None), messages, None, None)
     if asked_at >= _OPENING:
         thread = thread.about(shown[asked_at], outcome)
-    found = shown[places[outcome.answer]] if outcome.answer in places else queries.answer_of(thread)
+    found = whole.answer
     answer = found.message if found and is_shown(found.message) else None
     return Conversation(thread, messages, messages[asked_at], answer)
 
