@@ -26,6 +26,7 @@ from unbraid.storage.erasure import delete_before, forget
 from unbraid.storage.intake import receive
 from unbraid.storage.lease import StaleChannelsError
 from unbraid.storage.marks import Mark, set_mark
+from unbraid.storage.privacy import opt_in
 from unbraid.storage.store import Store
 from unbraid.threads.queries import Threads
 
@@ -55,8 +56,8 @@ def as_log(messages, skew=0, to_the_minute=False):
         yield replace(message, id=f"{NO_ID}{number}", time=time)
 
 
-def importer(store, model, has_zone=False, on_renumbering=lambda *_: None):
-    return Import(model, model.deadline, store, lambda key: key, has_zone, on_renumbering)
+def importer(store, model, trusts_times=False, on_renumbering=lambda *_: None):
+    return Import(model, model.deadline, store, lambda key: key, trusts_times, on_renumbering)
 
 
 def add(store, model, messages, **options):
@@ -110,7 +111,7 @@ def test_an_import_that_is_cut_off_goes_on_to_the_links_of_an_unbroken_one(store
     for _ in range(5):
         next(importer(store, model).play("log", as_log(messages)))
     assert not all(each.final for each in store.export())
-    assert add(store, model, as_log(messages)).taken == 200
+    assert add(store, model, as_log(messages)).added == 200
     assert list(store.export()) == expected
 
 
@@ -155,7 +156,7 @@ def test_what_the_bot_heard_is_stored_once(store, model, skew, to_the_minute):
     heard = messages[50:100] + messages[140:200]
     hear(store, model, heard)
     for added in (140, 0):
-        assert add(store, model, as_log(messages, skew, to_the_minute)).taken == added
+        assert add(store, model, as_log(messages, skew, to_the_minute)).added == added
     assert sorted(texts(store)) == sorted(message.text for message in messages)
     stored = [each.message for each in store.export()]
     assert [message for message in stored if "/" not in message.id] == heard
@@ -232,12 +233,13 @@ def test_nothing_that_was_erased_or_deleted_comes_back(store, model):
     receive(store.database, [Delivery("", edits=[Edit("#help", "5", "", LAST_STAMP)])])
     delete_before(store.database, START + timedelta(seconds=300))
     with pytest.warns(UserWarning, match="2 message.* retention"):
-        assert add(store, model, as_log([*messages, said(8, "ana", "secret", 2000)])).taken == 1
+        assert add(store, model, as_log([*messages, said(8, "ana", "secret", 2000)])).added == 1
     assert texts(store) == ["", "secret 3", "", "", "", "secret 7", ""]
 
 
 def test_half_a_line_is_completed(store, model):
     add(store, model, as_log([said(0), said(1, text="the ki")]))
+    add(store, model, as_log([said(2)]))
     add(store, model, as_log([said(0), said(1, text="the kiln"), said(2)]))
     assert texts(store) == ["hello", "the kiln", "hello"]
 
@@ -262,7 +264,7 @@ def test_a_second_log_with_no_dates_is_refused(store, model):
     add(store, model, as_log([first]))
     with pytest.raises(InputError, match="it has no dates"):
         add(store, model, as_log([second]))
-    assert add(store, model, as_log([first, second])).taken == 1
+    assert add(store, model, as_log([first, second])).added == 1
 
 
 def test_logs_that_overlap_in_one_command_are_stored_once(store, model):
@@ -282,10 +284,64 @@ def test_what_came_before_a_bad_line_is_stored(store, model):
     assert len(texts(store)) == 50
 
 
-def test_an_id_that_is_reused_for_another_message_is_refused(store, model):
-    add(store, model, [said(0)])
-    with pytest.raises(InputError, match="another message '0'"):
-        add(store, model, [said(0, "bo", "a new day", 86_400)])
+def test_ids_that_start_again_in_each_file_lose_nothing(store, model):
+    days = [
+        [said(0, text="morning", seconds=start), said(1, "bo", "hi", start, reply_to="0")]
+        for start in (0, 86_400, 2 * 86_400)
+    ]
+    for log in (days[0], days[1], days[0] + days[1] + days[2], days[2]):
+        add(store, model, log)
+    stored = list(store.export())
+    assert [each.message.time for each in stored] == [m.time for day in days for m in day]
+    assert [each.parent for each in stored[1::2]] == [each.message.id for each in stored[::2]]
+
+
+@pytest.mark.parametrize(("skew", "to_the_minute"), [(1, False), (0, True), (-50, True)])
+def test_two_clients_logs_of_one_chat_are_stored_once(store, model, skew, to_the_minute):
+    messages = chat(200)
+    add(store, model, as_log(messages[:150]))
+    add(store, model, as_log(messages[20:], skew, to_the_minute))
+    assert texts(store) == [message.text for message in messages]
+
+
+def test_a_short_line_that_is_said_twice_matches_the_right_copy(store, model):
+    words = "is it on?", "yes", "and hot?", "hello", "really?", "yes", "good"
+    messages = [said(10 * n, text=text) for n, text in enumerate(words)]
+    hear(store, model, messages[3:])
+    add(store, model, as_log(messages, skew=1))
+    assert texts(store) == list(words)
+
+
+def test_a_quit_is_not_taken_for_a_join(store, model):
+    for text in ("has joined", "has quit"):
+        add(store, model, as_log([said(0, text=text, kind="system")]))
+    assert len(texts(store)) == 2
+
+
+def test_what_was_erased_stays_so_after_an_opt_in_though_the_logs_clock_is_ahead(store, model):
+    log = [said(n, ("ana", "bo")[n % 2], f"secret {n}", 10**9 + n) for n in range(4)]
+    add(store, model, as_log(log))
+    forget(store.database, "ana", "*")
+    opt_in(store.database, "ana")
+    assert add(store, model, as_log(log)).added == 0
+
+
+def test_a_clock_that_is_minutes_off_and_a_copy_under_another_name_are_pointed_out(store, model):
+    add(store, model, as_log(messages := chat(60)))
+    with pytest.warns(UserWarning, match="stored already, 5 minutes earlier"):
+        add(store, model, as_log(messages, skew=300))
+    with pytest.warns(UserWarning, match="#help of typo repeats chat"):
+        add(store, model, as_log(replace(each, origin="typo") for each in messages))
+
+
+def test_two_imports_at_once_store_nothing_twice(store, model):
+    messages, first = chat(100), importer(store, model)
+    steps = first.play("log", as_log(messages))
+    next(steps)
+    add(store, model, as_log(messages))
+    with pytest.raises(InputError, match="run it again"):
+        list(steps)
+    assert texts(store) == [message.text for message in messages]
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ from collections import Counter, deque
 from collections.abc import Generator
 from contextlib import ExitStack, closing
 from dataclasses import replace
-from datetime import tzinfo
+from datetime import UTC, datetime, tzinfo
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated, Any
@@ -151,7 +151,7 @@ def replay(
         else:
             write(assignments, sys.stdout)
             sys.stdout.flush()
-        if not (replayer.taken or replayer.kept) and all(log.has_skipped for log in logs):
+        if not replayer.taken and all(log.has_skipped for log in logs):
             raise InputError("none of those files is a log")
         if db and not isinstance(replayer, Replay):
             say(replayer.summary())
@@ -176,8 +176,9 @@ def _open_import(
     store = stack.enter_context(options.open_store(location, create=True))
     names = [log.channel for log in logs]
     destination = Destination(origin, channel, options.find_channels(None, store), names)
+    is_utc = bool(timezone and timezone.tzname(datetime.now(UTC)) == "UTC")
     on_renumbering = report_progress("making room before the later messages")
-    return Import(scorer, deadline, store, destination, bool(timezone), on_renumbering)
+    return Import(scorer, deadline, store, destination, is_utc, on_renumbering)
 
 
 def _play(
@@ -190,15 +191,16 @@ def _play(
     with progress_bar(has_bar) as bar:
         task, done = bar.add_task("Threading", total=sum(log.size for log in logs)), 0
         for log in logs:
-            before = replayer.taken + replayer.kept
+            before = replayer.taken
             for batch in replayer.play(log.name, log.read(reading), log.is_pipe, log is logs[-1]):
                 yield from batch
                 sys.stdout.flush()
                 decided_by.update(each.decided_by for each in batch)
-                share_linked = decided_by.total() / max(replayer.taken, 1)
+                unprinted = replayer.kept if reading.is_import else 0
+                share_linked = decided_by.total() / max(replayer.taken - unprinted, 1)
                 bar.update(task, completed=(done + log.bytes_read) * share_linked)
             done += log.size
-            if replayer.taken + replayer.kept == before and not log.has_skipped:
+            if replayer.taken == before and not log.has_skipped:
                 say(f"warning: {log.name}: it has no new messages")
 
 

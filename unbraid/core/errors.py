@@ -11,6 +11,10 @@ class NotFoundError(InputError):
     """The input names a message or a channel that is not stored."""
 
 
+class UnusableLogError(InputError):
+    """The lines before the one that showed the fault are wrong too, so an import stores none."""
+
+
 class StorageError(OSError):
     """The database cannot be used just now. Its text is one line, and quotes no chat."""
 

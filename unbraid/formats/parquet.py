@@ -44,7 +44,7 @@ def read_parquet(source: Source, reading: Reading) -> Iterator[Message]:
                     cells["speaker"] = ""
                 yield reader.read(number, cells)
             except InputError as error:
-                raise InputError(f"{source.path}, row {number + 1}: {error}") from None
+                raise type(error)(f"{source.path}, row {number + 1}: {error}") from None
 
 
 def _rows(source: Source, stream: IO[bytes], reading: Reading) -> Iterator[dict[str, Any]]:

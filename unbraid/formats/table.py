@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from datetime import UTC, date, datetime
 from typing import Any, NamedTuple
 
-from unbraid.core.errors import InputError
+from unbraid.core.errors import InputError, UnusableLogError
 from unbraid.core.message import Message
 from unbraid.formats import FORMATS, LogFormat
 from unbraid.formats.columns import FORMULA, find_columns, joined_time, normalised
@@ -64,7 +64,7 @@ def read_table(source: Source, reading: Reading) -> Iterator[Message]:
                 try:
                     yield reader.read(number, _cells(layout, row))
                 except InputError as error:
-                    raise source.error(number, str(error)) from None
+                    raise type(error)(source.error(number, str(error))) from None
             number = top + 1 + rows.line_num
     except csv.Error as error:
         raise source.error(number, f"a quotation mark is misplaced ({error})") from None
@@ -113,7 +113,7 @@ class RowReader:
             cells["channel"] = reading.channel
         message = read_payload(cells, reading)
         if self._order.proves_reversed(message):
-            raise InputError("the rows are newest first; sort them oldest first")
+            raise UnusableLogError("the rows are newest first; sort them oldest first")
         return message
 
 

@@ -1,32 +1,48 @@
 """Follows a log through a channel's stored history, to find which of its lines are stored.
 
-A log and a bot give one message different ids, and times that differ a little. So a line is
-matched by its speaker and text, and by its time. Each stored message matches only one line.
+Two logs, or a log and a bot, give one message different ids, and times that differ a little. These
+are the rules by which a line is matched with a stored message:
+
+- They have the same speaker and text, and times within TOLERANCE. Clients word system lines
+  differently, so two of those need only tell of the same kind of event.
+- Something more speaks for it: the very same time, the same chat just before or after, a long text
+  within an overlap, or a connector that heard the channel. Otherwise a day's first "ok" could be
+  taken for the last one of the day before.
+- No line soon after it fits that message better, since people say "yes" twice in a minute.
+- Each stored message matches one line only.
+- A message that has lost its text matches its speaker's line. One that has lost its speaker too
+  matches a line of the very same time, in the same chat.
 """
 
 import math
 from bisect import bisect_left, insort
 from collections import deque
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from operator import attrgetter
+from typing import NamedTuple
 
-from unbraid.core.errors import InputError
 from unbraid.core.message import ChannelKey, Message
-from unbraid.questions.speech import is_spoken
+from unbraid.core.presence import new_nick, says_joined
 from unbraid.storage import queries
 from unbraid.storage.database import Database
 
-#: Times agree within this many seconds, since a log may drop the seconds and clocks differ.
+#: In seconds. A log may drop the seconds, and clocks differ.
 TOLERANCE = 120
 #: Stored messages are held for this many seconds each way, which covers every time zone.
 SPAN = 15 * 3600
-#: A log is in another time zone if this many lines in a row are stored at the same offset.
-_ZONE_LINES = 4
-_ZONE_STEP, _MIN_DISTINCT_TEXT, _PAGE = 900, 15, 1000
-_Content = tuple[str, str | None]
+#: People seldom repeat a text of this many characters by chance.
+LONG_TEXT = 15
+_PAGE, _MAX_CANDIDATES = 1000, 20
 _time = attrgetter("time")
+
+
+class _Content(NamedTuple):
+    speaker: str
+    #: A system line has the kind of its event here.
+    text: str
+    is_event: bool = False
 
 
 @dataclass(slots=True, eq=False)
@@ -35,120 +51,112 @@ class _Stored:
     content: _Content
     time: float
     clock: float
+    #: The nearest messages before and after it that are not system lines.
+    before: _Content | None
+    after: _Content | None = None
     is_passed: bool = False
 
 
 class Overlap:
     def __init__(self, database: Database, key: ChannelKey, start: datetime, is_live: bool) -> None:
-        self._database, self._key, self._is_live = database, key, is_live
-        #: The latest time in the log so far, in seconds since the epoch.
-        self.clock = start.timestamp()
-        self._read_up_to = queries.last_before(database, key, start - timedelta(seconds=SPAN))
-        earlier = queries.page(database, key, 1, self._read_up_to + 1, None)
+        number = queries.last_before(database, key, start - timedelta(seconds=SPAN))
+        earlier = queries.page(database, key, 1, number + 1, None)
         #: The id of the last stored message that the log has passed, which a new one would follow.
         self.after = earlier[0].message.id if earlier else None
-        #: Whether the log's previous line is stored.
-        self.is_in_step = False
-        self._is_at_start = self._may_have_more = True
-        self._unread: deque[_Stored] = deque()
+        #: The latest time in the log so far, in seconds since the epoch.
+        self.clock = start.timestamp()
+        self.history = _History(database, key, number)
+        self._is_live = is_live
+        #: Whether the log's previous line is stored, or None before the first line.
+        self._is_in_step: bool | None = None
+        self._last_said: _Content | None = None
         self._behind: deque[_Stored] = deque()
         self._ahead: deque[_Stored] = deque()
         self._by_id: dict[str, _Stored] = {}
         self._unmatched: dict[_Content, list[_Stored]] = {}
-        self._stored_clock = -math.inf
-        self._offsets: set[int] = set()
-        self._offset_texts: set[str] = set()
 
     @property
     def has_later(self) -> bool:
         """Whether the channel has messages after the place that the log has reached."""
-        return bool(self._ahead or self._unread)
+        return bool(self._ahead or self.history.peek())
 
     def has_id(self, message_id: str) -> bool:
         return message_id in self._by_id
 
-    def refresh(self) -> None:
-        """Look again for new messages, since a daemon may be hearing what the log is getting."""
-        self._may_have_more = True
+    def match(
+        self, line: Message, later: Sequence[Message], claimed: Container[str]
+    ) -> tuple[str | None, bool]:
+        """Move on to the log's next line, which the `later` ones follow.
 
-    def match(self, line: Message, known_id: str | None, claimed: Container[str]) -> str | None:
-        """Move on to the log's next line. Return the id under which it is stored, if it is.
-
-        `known_id` is that id if the caller knows it. The `claimed` ids are those of other lines.
+        Return the id under which it is stored, if it is, and whether only its first part is.
+        The `claimed` ids are known to be those of the lines that have them.
         """
         self._advance(line.time.timestamp())
-        alike = (each for each in self._alike(line) if each.id not in claimed)
-        found = self._by_id.get(known_id) if known_id else next(alike, None)
+        half = None
+        if line.id in claimed:
+            found = self._by_id.get(line.id)
+        elif not (found := self._best(line, later, claimed)):
+            found = half = self._first_part(line, later)
         if found:
-            if found in (same := self._unmatched.get(found.content, [])):
-                same.remove(found)
+            self._forget_content(found)
             while not found.is_passed:
                 self._pass()
         else:
             # A log that starts in the minute of the last stored message goes on from that one.
-            limit = math.nextafter(self.clock, math.inf) if self._is_at_start else self.clock
+            limit = math.nextafter(self.clock, math.inf) if self._is_in_step is None else self.clock
             while self._ahead and self._ahead[0].clock < limit:
                 self._pass()
-        self.is_in_step, self._is_at_start = bool(found or known_id), False
-        return known_id or (found.id if found else None)
+        stored_id = line.id if line.id in claimed else found.id if found else None
+        self._is_in_step, self._last_said = bool(stored_id), _first_said([line]) or self._last_said
+        return stored_id, bool(half)
 
-    def cut_short(self, line: Message) -> str | None:
-        """Return the id of the last stored message, if that is the first part of this line."""
-        if self.is_in_step and len(self._ahead) == 1 and not self._unread:
-            last, (speaker, text) = self._ahead[0], _content(line)
-            (its_speaker, start), same_time = last.content, last.time == line.time.timestamp()
-            if same_time and its_speaker == speaker and text and start is not None:
-                return last.id if text != start and text.startswith(start) else None
+    def offsets(self, line: Message) -> list[float]:
+        """Return the seconds from each unmatched message that a line repeats to the line."""
+        same = self._unmatched.get(_content(line), [])[:_MAX_CANDIDATES]
+        return [line.time.timestamp() - each.time for each in same]
+
+    def _best(
+        self, line: Message, later: Sequence[Message], claimed: Container[str]
+    ) -> _Stored | None:
+        time, content = line.time.timestamp(), _content(line)
+        is_long = self._is_in_step and len(line.text) >= LONG_TEXT
+        for wanted in (content, _Content(content.speaker, ""), _Content("", "")):
+            near = (each for each in self._near(wanted, time) if each.id not in claimed)
+            fits = {each: _fit(each, self._last_said, later) for each in near}
+            for each in sorted(fits, key=fits.__getitem__, reverse=True):
+                if wanted.speaker != content.speaker:
+                    is_likely = each.time == time and fits[each]
+                else:
+                    is_likely = each.time == time or fits[each] or is_long or self._is_live
+                is_next = each.before == self._last_said and self._is_in_step
+                if is_likely and (is_next or _best_later_fit(each, line, later) <= fits[each]):
+                    return each
         return None
 
-    def check_zone(self, line: Message) -> None:
-        """Call this after `match`. Refuse a log that repeats stored chat at other times."""
-        if len(line.text) < _MIN_DISTINCT_TEXT or not is_spoken(line):
-            return
-        same = () if self.is_in_step else self._unmatched.get(_content(line), [])[:20]
-        gaps = (line.time.timestamp() - each.time for each in same)
-        offsets = {round(gap / _ZONE_STEP) for gap in gaps if is_zone_offset(gap)} - {0}
-        if not offsets & self._offsets:
-            self._offsets, self._offset_texts = offsets, set()
-        self._offsets &= offsets
-        self._offset_texts.add(line.text)
-        if len(self._offset_texts) >= _ZONE_LINES:
-            hours = min(self._offsets, key=abs) * _ZONE_STEP / 3600
-            raise WrongZoneError(
-                f"its lines are stored already, {abs(hours):g} hour(s) "
-                f"{'earlier' if hours > 0 else 'later'}; give its time zone with --timezone"
-            )
+    def _near(self, content: _Content, time: float) -> Iterator[_Stored]:
+        if same := self._unmatched.get(content):
+            at = bisect_left(same, time - TOLERANCE, key=_time)
+            yield from (e for e in same[at : at + _MAX_CANDIDATES] if e.time <= time + TOLERANCE)
 
-    def _alike(self, line: Message) -> Iterator[_Stored]:
-        """Yield the candidates, and then those whose text the platform has deleted."""
-        # Otherwise a day's first "ok" could be taken for the last one of the day before.
-        tolerance = TOLERANCE if self._is_live or self.is_in_step else 0
-        time, content = line.time.timestamp(), _content(line)
-        for wanted in (content, (content[0], "")):
-            same = self._unmatched.get(wanted, [])
-            at = bisect_left(same, time - tolerance, key=_time)
-            yield from (each for each in same[at : at + 1] if each.time <= time + tolerance)
+    def _first_part(self, line: Message, later: Sequence[Message]) -> _Stored | None:
+        """Return the next stored message if it was imported while this line was being written."""
+        if not (self._is_in_step and self._ahead):
+            return None
+        stored, whole = self._ahead[0], _content(line)
+        speaker, start, is_event = stored.content
+        if (stored.time, speaker, is_event) != (line.time.timestamp(), whole.speaker, False):
+            return None
+        is_its_own_line = any(_content(each) == stored.content for each in later)
+        return stored if start and whole.text.startswith(start) and not is_its_own_line else None
 
     def _advance(self, time: float) -> None:
         self.clock = max(self.clock, time)
-        while (self._unread or self._read_page()) and self._unread[0].clock <= self.clock + SPAN:
-            self._ahead.append(each := self._unread.popleft())
+        self._drop_old()
+        while (each := self.history.peek()) and each.clock <= self.clock + SPAN:
+            self._ahead.append(self.history.take())
             self._by_id[each.id] = each
             insort(self._unmatched.setdefault(each.content, []), each, key=_time)
             self._drop_old()
-        self._drop_old()
-
-    def _read_page(self) -> bool:
-        if self._may_have_more:
-            page = queries.arrived(self._database, self._key, self._read_up_to, _PAGE)
-            self._may_have_more = len(page) == _PAGE
-            for self._read_up_to, link in page:
-                message, time = link.message, link.message.time.timestamp()
-                self._stored_clock = link.clock or max(self._stored_clock, time)
-                self._unread.append(
-                    _Stored(message.id, _content(message), time, self._stored_clock)
-                )
-        return bool(self._unread)
 
     def _pass(self) -> None:
         self._behind.append(each := self._ahead.popleft())
@@ -158,24 +166,79 @@ class Overlap:
         while self._ahead and self._ahead[0].clock < self.clock - SPAN:
             self._pass()
         while self._behind and self._behind[0].clock < self.clock - SPAN:
-            each = self._behind.popleft()
-            self._by_id.pop(each.id, None)
-            if each in (same := self._unmatched.get(each.content, [])):
-                same.remove(each)
+            self._by_id.pop(self._behind[0].id, None)
+            self._forget_content(self._behind.popleft())
+
+    def _forget_content(self, stored: _Stored) -> None:
+        if stored in (same := self._unmatched.get(stored.content, [])):
+            same.remove(stored)
             if not same:
-                self._unmatched.pop(each.content, None)
+                del self._unmatched[stored.content]
 
 
-class WrongZoneError(InputError):
-    """The log's times are in another zone, so none of it should be stored."""
+class _History:
+    """Reads a channel's messages in order, from after a number."""
+
+    def __init__(self, database: Database, key: ChannelKey, after: int) -> None:
+        self._database, self._key, self._after = database, key, after
+        self._may_have_more = True
+        self._page: deque[_Stored] = deque()
+        self._clock = -math.inf
+        self._last_said: _Content | None = None
+        self._without_after: list[_Stored] = []
+
+    def refresh(self) -> None:
+        """Look again for new messages, since a daemon may be hearing what the log is getting."""
+        self._may_have_more = True
+
+    def peek(self) -> _Stored | None:
+        if not self._page and self._may_have_more:
+            rows = queries.arrived(self._database, self._key, self._after, _PAGE)
+            self._may_have_more = len(rows) == _PAGE
+            for self._after, link in rows:
+                self._add(link.message, link.clock)
+        return self._page[0] if self._page else None
+
+    def take(self) -> _Stored:
+        return self._page.popleft()
+
+    def _add(self, message: Message, clock: float) -> None:
+        time, content = message.time.timestamp(), _content(message)
+        self._clock = clock or max(self._clock, time)  # A message with no link has no clock yet.
+        self._page.append(
+            stored := _Stored(message.id, content, time, self._clock, self._last_said)
+        )
+        if not content.is_event:
+            for each in self._without_after:
+                each.after = content
+            self._without_after, self._last_said = [], content
+        self._without_after.append(stored)
 
 
-def is_zone_offset(seconds: float) -> bool:
-    """Whether two times this far apart could be one moment, in the same or another zone."""
-    return abs(seconds) <= SPAN and abs(math.remainder(seconds, _ZONE_STEP)) <= TOLERANCE
+def _fit(stored: _Stored, before: _Content | None, later: Sequence[Message]) -> int:
+    """Count the sides on which a line has the same chat as the message. A flood says nothing."""
+    sides = (before, stored.before), (_first_said(later), stored.after)
+    return sum(ours == theirs and ours not in (None, stored.content) for ours, theirs in sides)
+
+
+def _best_later_fit(stored: _Stored, line: Message, later: Sequence[Message]) -> int:
+    best, before = 0, _first_said([line])
+    for at, each in enumerate(later):
+        if (
+            abs(each.time.timestamp() - stored.time) <= TOLERANCE
+            and _content(each) == stored.content
+        ):
+            best = max(best, _fit(stored, before, later[at + 1 :]))
+        before = _first_said([each]) or before
+    return best
+
+
+def _first_said(lines: Sequence[Message]) -> _Content | None:
+    return next((each for each in map(_content, lines) if not each.is_event), None)
 
 
 def _content(message: Message) -> _Content:
-    """Each client has its own wording for a system line, so that is known by its speaker alone."""
-    is_event = message.kind == "system" and not message.is_erased
-    return message.speaker.casefold(), None if is_event else " ".join(message.text.split())
+    speaker = message.speaker.casefold()
+    if message.kind != "system" or message.is_erased:
+        return _Content(speaker, " ".join(message.text.split()))
+    return _Content(speaker, "join" if says_joined(message) else new_nick(message) or "", True)

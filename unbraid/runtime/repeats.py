@@ -3,19 +3,22 @@
 It keeps a few lines from each hour, and looks for them all in one query at the end.
 """
 
+import math
+import warnings
 from collections import Counter
 from datetime import datetime
 from zlib import crc32
 
 from unbraid.core.message import ChannelKey, Message
 from unbraid.questions.speech import is_spoken
-from unbraid.runtime.overlap import is_zone_offset
+from unbraid.runtime.overlap import SPAN, TOLERANCE
 from unbraid.storage import queries
 from unbraid.storage.database import Database
 
 #: Of the _LINES that are kept from an hour, _ENOUGH must be stored, since people cross-post too.
 _LINES, _ENOUGH = 5, 3
 _MAX_HOURS, _MAX_TEXT = 4000, 1000
+_MAX_WARNINGS = 5
 
 
 class RepeatCheck:
@@ -36,7 +39,16 @@ class RepeatCheck:
                 self._every *= 2
                 self._hours = {at: its for at, its in self._hours.items() if self._is_kept(*at)}
 
-    def repeats(self, database: Database) -> list[tuple[ChannelKey, ChannelKey]]:
+    def warn(self, database: Database) -> None:
+        for new, other in self._repeats(database)[:_MAX_WARNINGS]:
+            warnings.warn(
+                f"{new.channel} of {new.origin} repeats chat that is stored as {other.channel} of "
+                f"{other.origin}; to store it once, use 'unbraid channels drop', and replay with "
+                "the --origin and --channel to keep",
+                stacklevel=1,
+            )
+
+    def _repeats(self, database: Database) -> list[tuple[ChannelKey, ChannelKey]]:
         """Return pairs of a new channel and another that has the same chat."""
         places: dict[tuple[str, str], list[tuple[ChannelKey, int, datetime]]] = {}
         sampled: Counter[ChannelKey] = Counter()
@@ -57,6 +69,11 @@ class RepeatCheck:
 
     def _is_kept(self, key: ChannelKey, hour: int) -> bool:
         return self._every == 1 or crc32(f"{key}{hour}".encode()) % self._every == 0
+
+
+def is_zone_offset(seconds: float) -> bool:
+    """Whether two times this far apart could be one moment. Zones differ by quarters of an hour."""
+    return abs(seconds) <= SPAN and abs(math.remainder(seconds, 900)) <= TOLERANCE
 
 
 def _may_be_one_moment(one: datetime, other: datetime) -> bool:

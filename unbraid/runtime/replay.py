@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 _BATCH = 500
 #: How many messages are read ahead of a slow scorer, so that it has requests from many channels.
 _READ_AHEAD = 50_000
-_MAX_WARNINGS = 5
 _warn = partial(warnings.warn, stacklevel=1)
 
 
@@ -78,7 +77,7 @@ class Replay:
                     too_old += self._rules.is_too_old(message)
                 if earlier := self._find(key, message.id):
                     if self._first_log.get(key) != name:
-                        check_same(name, message, earlier, "this replay")
+                        _check_same(name, message, earlier, "this replay")
                     repeats, first_repeat = repeats + 1, first_repeat or message.id
                     continue
                 if key not in self._first_log:
@@ -99,21 +98,21 @@ class Replay:
                 f"{name}: its channel {clashes[0]} is threaded separately from that of "
                 f"{self._log_by_name[clashes[0]]}; if they are one channel, give --channel"
             )
-        warn_of_skipped(name, self._rules, too_old, repeats, first_repeat)
+        warn_of_too_old(name, too_old, self._rules)
+        if repeats:
+            _warn(
+                f"{name}: skipped {repeats} message(s) with an id that their channel already had; "
+                f"the first is {first_repeat!r}"
+            )
         if self._store and last:
-            for new, other in self._repeat_check.repeats(self._store.database)[:_MAX_WARNINGS]:
-                _warn(
-                    f"{new.channel} of {new.origin} repeats chat that is stored as {other.channel} "
-                    f"of {other.origin}; to store it once, use 'unbraid channels drop', and replay "
-                    "with --origin and --channel"
-                )
+            self._repeat_check.warn(self._store.database)
 
     def _take(self, name: str, key: ChannelKey, message: Message) -> None:
         stored = None
         if self._store and key in self._stored_channels:
             stored = self._store.find(key, message.id)
         if stored and stored.final:
-            check_same(name, message, stored.message, "the database")
+            _check_same(name, message, stored.message, "the database")
             self.kept += 1
         elif stored:
             raise InputError(
@@ -155,22 +154,15 @@ class Replay:
             self._engine.save()  # Keep the workers busy during a long run of output.
 
 
-def warn_of_skipped(
-    name: str, rules: PrivacyRules, too_old: int, repeats: int, first_repeat: str
-) -> None:
-    if too_old:
+def warn_of_too_old(name: str, count: int, rules: PrivacyRules) -> None:
+    if count:
         _warn(
-            f"{name}: {too_old} message(s) were not stored, because retention has deleted "
+            f"{name}: {count} message(s) were not stored, because retention has deleted "
             f"everything before {rules.horizon:%Y-%m-%d %H:%M}"
         )
-    if repeats:
-        _warn(
-            f"{name}: skipped {repeats} message(s) with an id that their channel already had; "
-            f"the first is {first_repeat!r}"
-        )
 
 
-def check_same(name: str, message: Message, earlier: Message, where: str) -> None:
+def _check_same(name: str, message: Message, earlier: Message, where: str) -> None:
     """Refuse a different message with a known id, which would otherwise be skipped as a repeat."""
     was_edited = (message.account, message.time) == (earlier.account, earlier.time)
     if message.is_erased or (message.account and was_edited):

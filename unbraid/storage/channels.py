@@ -61,10 +61,12 @@ def rename(database: Database, new_keys: Mapping[ChannelKey, ChannelKey]) -> Non
 
 
 def _copy(connection: Connection, old: ChannelKey, new: ChannelKey) -> None:
-    """Copy the title and the opt-outs. The old rows stay, since a connector may still use them."""
+    """Copy a live channel's row, and the opt-outs. A connector may still use the old rows."""
     its = select(channels.c.shard, channels.c.title).where(in_channel(old, channels))
-    if old.channel == new.channel:
-        rows = [(*new, *row) for row in connection.execute(its)]
-        bulk.insert(connection, channels, ("origin", "channel", "shard", "title"), rows)
+    keeps_title = old.channel == new.channel
+    rows = [
+        (*new, shard, title if keeps_title else None) for shard, title in connection.execute(its)
+    ]
+    bulk.insert(connection, channels, ("origin", "channel", "shard", "title"), rows)
     theirs = connection.execute(select(optouts).filter_by(origin=old.origin))
     bulk.insert(connection, optouts, optouts.c.keys(), [(new.origin, *row[1:]) for row in theirs])

@@ -53,6 +53,10 @@ class Insertion:
         stored = {each.message.id: each.number for each in self._preceding}
         links = {stored[each.message.id]: each for each in assignments if each.message.id in stored}
         new = [each for each in assignments if each.message.id not in stored]
+        if not new or any(
+            e.link.final and e.number in links for e in self._preceding
+        ):  # Another import has stored them.
+            raise ChangedMeanwhileError(self._key)
         with self._database.writing() as connection:
             rules = lock_rules(connection, (each.message for each in new), exclusive=True)
             change, place = next_change(connection), number_of(connection, self._key, self._after)

@@ -11,7 +11,7 @@ from unbraid.core.message import Message
 from unbraid.outputs.archive import addresses
 from unbraid.outputs.archive.catalog import Entry
 from unbraid.outputs.archive.search import page_terms
-from unbraid.outputs.archive.site import Site, readable, with_links
+from unbraid.outputs.archive.site import Site, is_undated, readable, with_links
 from unbraid.questions.phrases import as_title, shorten
 from unbraid.questions.speech import is_shown
 from unbraid.threads.thread import Thread
@@ -148,8 +148,10 @@ def _discussion_data(
 
 def _data(kind: str, post: Post, url: str) -> dict[str, object]:
     author = {"@type": "Person", "name": post.speaker}
-    fields = {"text": post.text, "author": author, "datePublished": post.time, "url": url}
-    return {"@type": kind, **fields}
+    fields = {"text": post.text, "author": author, "url": url}
+    return {"@type": kind, **fields} | (
+        {} if is_undated(post.time) else {"datePublished": post.time}
+    )
 
 
 def _post(message: Message) -> Post:

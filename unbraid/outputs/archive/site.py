@@ -77,13 +77,13 @@ def _without_punctuation(url: str) -> str:
 
 def day(time: str) -> str:
     """Format the date of an ISO 8601 time."""
-    return "Undated" if _is_undated(time) else f"{int(time[8:10])} {month(time)}"
+    return "Undated" if is_undated(time) else f"{int(time[8:10])} {month(time)}"
 
 
 def month(time: str) -> str:
-    return "Undated" if _is_undated(time) else f"{date(2000, int(time[5:7]), 1):%B} {time[:4]}"
+    return "Undated" if is_undated(time) else f"{date(2000, int(time[5:7]), 1):%B} {time[:4]}"
 
 
-def _is_undated(time: str) -> bool:
+def is_undated(time: str) -> bool:
     """A log that has no date is stored as if it began on the first day of 1970."""
     return time.startswith("1970-01")
