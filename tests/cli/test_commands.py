@@ -151,7 +151,9 @@ def test_a_folder_with_no_log_in_it_is_an_error(tmp_path):
 def test_two_logs_channels_of_one_name_are_told_apart(tmp_path):
     for name, text in (("a.log", EXAMPLE.read_text()), ("a.log.1", EXAMPLE.read_text()[200:])):
         (tmp_path / name).write_text(text[text.index("\n") + 1 :])
-    [warning] = unbraid("replay", ".", "--db", "unbraid.db", cwd=tmp_path).stderr.splitlines()
+    replayed = unbraid("replay", ".", "--db", "unbraid.db", cwd=tmp_path)
+    warning, of_repeats = replayed.stderr.splitlines()
+    assert "repeats chat that is stored" in of_repeats
     assert "a.log: its channel a is threaded separately from that of a.log.1" in warning
     headings = re.findall(r"^a \(log-\w+\)$", unbraid("threads", cwd=tmp_path).stdout, re.M)
     assert len(set(headings)) == 2

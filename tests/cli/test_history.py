@@ -21,6 +21,7 @@ from unbraid.cli import app
 from unbraid.storage.store import Store
 
 NAMES = "--origin", "libera", "--channel", "#shed"
+stores_copies = pytest.mark.filterwarnings("ignore:.*repeats chat")
 
 
 def call(*arguments):
@@ -128,6 +129,7 @@ def test_local_times_are_converted_through_the_end_of_summer_time(tmp_path):
 
 
 @on_both
+@stores_copies
 def test_a_channel_is_renamed_and_dropped_in_every_table_and_only_after_asking(database, store):
     for name in ("#a", "#b"):
         call("replay", EXAMPLE, "--origin", "old", "--channel", name, "--db", database)
@@ -147,6 +149,7 @@ def test_a_channel_is_renamed_and_dropped_in_every_table_and_only_after_asking(d
     assert every_column(store) == kept
 
 
+@stores_copies
 def test_a_flag_that_is_given_twice_works_or_is_refused(tmp_path, capsys):
     database = tmp_path / "chat.db"
     for name in "abc":

@@ -140,4 +140,4 @@ def test_a_short_replay_imports_nothing_for_workers():
 def test_default_jobs_depend_on_cores_and_input_size(monkeypatch, name, cores, megabytes, jobs):
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(cores)))
     log = SimpleNamespace(size=int(megabytes * 1e6), is_pipe=False)
-    assert _jobs(None, [log], load_model(name), None) == jobs
+    assert _jobs(None, [log], load_model(name), None, False) == jobs

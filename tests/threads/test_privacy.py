@@ -53,6 +53,7 @@ def test_forgetting_leaves_no_word_in_rows_reasons_rejects_index_or_cache(store,
 
 
 @on_both
+@pytest.mark.filterwarnings("ignore:.*repeats chat")
 def test_no_redelivery_edit_or_replay_restores_an_erased_message(model, store):
     replay(model, PAIR, store)
     erasure.forget(store.database, "ana", EVERYWHERE)

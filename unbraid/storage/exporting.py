@@ -35,7 +35,7 @@ def assignments(
     these += [_c.time < until] if until else []
     wanted = None if keys is None else set(keys)
     if wanted is not None and len(wanted) == 1:
-        these.append(in_channel(*wanted))
+        these.append(in_channel(min(wanted)))
     elif wanted is not None and len(wanted) <= _PAGE:
         # With the origins too, the database would sort the rest of these channels for each page.
         these.append(_c.channel.in_({key.channel for key in wanted}))

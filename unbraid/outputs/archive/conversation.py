@@ -65,11 +65,8 @@ def read_conversation(whole: WholeThread) -> Conversation:
 def write_conversation(site: Site, conversation: Conversation) -> Iterator[tuple[Entry, str]]:
     """Write each page, and yield its entry and its search terms."""
     thread, messages, asked, answered = conversation
-    title, question, answer = (
-        readable(thread.title),
-        asked and _post(asked),
-        answered and _post(answered),
-    )
+    title = readable(thread.title)
+    question, answer = (_post(each) if each else None for each in (asked, answered))
     first_page = addresses.thread_page(thread.key.channel, thread.id)
     starts = range(0, len(messages), MESSAGES_PER_PAGE)
     for page, start in enumerate(starts, 1):

@@ -49,7 +49,7 @@ def terms_in(text: str) -> set[str]:
     """
     if text.isascii():
         return set(_ASCII_WORD.findall(text.lower()))
-    terms = set()
+    terms: set[str] = set()
     plain = "".join(map(_plain_letter, unicodedata.normalize("NFKD", text).lower()))
     for unspaced, word in _WORD.findall(plain):
         terms.update([word[:_MAX_LETTERS]] if word else unspaced, map("".join, pairwise(unspaced)))
