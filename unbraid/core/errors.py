@@ -11,6 +11,10 @@ class NotFoundError(InputError):
     """The input names a message or a channel that is not stored."""
 
 
+class ConflictError(InputError):
+    """Somebody else has changed what the request was to change."""
+
+
 class UnusableLogError(InputError):
     """The lines before the one that showed the fault are wrong too, so an import stores none."""
 

@@ -34,6 +34,15 @@ def next_change(connection: Connection) -> int:
     return number
 
 
+def next_revision(connection: Connection) -> int:
+    """Number a change that a reader cannot follow from the changed rows of one channel.
+
+    These are edits, erasures, deletions, marks, and new names or numbers.
+    """
+    number: int = connection.execute(_NEXT.values(revised=changes.c.latest + 1)).scalar_one()
+    return number
+
+
 def lock_counter(connection: Connection) -> None:
     """Keep other writers out as `next_change` does, in a commit that changes no link or text."""
     connection.execute(update(changes).values(latest=changes.c.latest))
@@ -47,6 +56,11 @@ def mark_amended(connection: Connection, keys: Collection[ChannelKey], change: i
 
 def latest(database: Database) -> int:
     number: int = database.read(_LATEST)[0].latest
+    return number
+
+
+def last_revision(database: Database) -> int:
+    number: int = database.read(select(changes.c.revised))[0].revised
     return number
 
 

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, literal, select, update
 from unbraid.core.errors import InputError
 from unbraid.core.message import ChannelKey
 from unbraid.storage import bulk, queries, tables
-from unbraid.storage.changes import mark_amended, next_change
+from unbraid.storage.changes import mark_amended, next_revision
 from unbraid.storage.database import Database
 from unbraid.storage.privacy import lock_rules
 from unbraid.storage.rows import in_channel
@@ -49,7 +49,7 @@ def rename(database: Database, new_keys: Mapping[ChannelKey, ChannelKey]) -> Non
     """Rename all the channels or none. Their messages keep their ids and numbers."""
     with database.writing() as connection:
         lock_rules(connection, exclusive=True)
-        change = next_change(connection)
+        change = next_revision(connection)
         for old, new in new_keys.items():
             if connection.scalar(select(literal(1)).where(in_channel(new)).limit(1)):
                 raise InputError(f"{new.origin} has a channel {new.channel} already")

@@ -1,8 +1,10 @@
 """Applies a person's correction, which gives one message another parent, or none."""
 
-from sqlalchemy import bindparam, insert, select, update
+from collections.abc import Callable, Collection
 
-from unbraid.core.errors import InputError, NotFoundError
+from sqlalchemy import Connection, bindparam, insert, select, update
+
+from unbraid.core.errors import ConflictError, InputError, NotFoundError
 from unbraid.core.message import PERSON, UNSEEN, ChannelKey, Stage
 from unbraid.storage import derived
 from unbraid.storage.changes import mark_amended, next_change
@@ -16,8 +18,17 @@ _LINKS = select(_c.seq, _c.origin, _c.channel, _c.id, _c.parent, _c.thread, _c.s
 _REVISE = update(messages).where(_c.seq == bindparam("this")).values(revision=_c.revision + 1)
 
 
-def set_parent(database: Database, number: int, parent_number: int | None) -> int:
-    """Relink a message, move its descendants with it, and return how many messages changed."""
+def set_parent(
+    database: Database,
+    number: int,
+    parent_number: int | None,
+    expected: Collection[int | None] = (),
+    before_commit: Callable[[], None] = lambda: None,
+) -> int:
+    """Relink a message, move its descendants with it, and return how many messages changed.
+
+    If any parents are `expected`, it must have one of them now. `before_commit` may raise.
+    """
     with database.writing() as connection:
         lock_rules(connection)
         change = next_change(connection)  # Its lock stops daemons from writing links meanwhile.
@@ -33,6 +44,11 @@ def set_parent(database: Database, number: int, parent_number: int | None) -> in
             raise InputError(f"message {number} is still being linked; try again in a moment")
         if parent and ((parent.origin, parent.channel) != key or parent.seq >= number):
             raise InputError("the parent must be an earlier message of the same channel")
+
+        if expected and _parent_number(connection, child) not in (
+            each and current_number(connection, each) for each in expected
+        ):
+            raise ConflictError(f"somebody has given message {number} another parent meanwhile")
 
         # A reply that arrived before its stated parent has that parent's id as its thread.
         related = _LINKS.where(in_channel(key), _c.thread.in_([child.thread, child.id]))
@@ -58,7 +74,13 @@ def set_parent(database: Database, number: int, parent_number: int | None) -> in
         if to_send and connection.scalar(shard):
             connection.execute(insert(outbox), to_send)
         mark_amended(connection, [key], change)
+        before_commit()
     return len(moved)
+
+
+def _parent_number(connection: Connection, child: AnyRow) -> int | None:
+    its = in_channel(ChannelKey(child.origin, child.channel)), _c.id == child.parent
+    return connection.scalar(select(_c.seq).where(*its))
 
 
 def _descendants(ancestor: AnyRow, rows: list[AnyRow]) -> list[AnyRow]:

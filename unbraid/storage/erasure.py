@@ -14,7 +14,7 @@ from unbraid.core.message import ChannelKey
 from unbraid.core.presence import is_variant
 from unbraid.core.privacy import EVERYWHERE, Person, has_name
 from unbraid.storage import derived, queries, similar
-from unbraid.storage.changes import mark_amended, next_change
+from unbraid.storage.changes import mark_amended, next_revision
 from unbraid.storage.database import Database
 from unbraid.storage.derived.filling import OnProgress
 from unbraid.storage.nicks import Visit, other_visits
@@ -50,7 +50,7 @@ def forget(database: Database, name: str, origin: str, only_account: bool = Fals
         return Erased(0, set())
     with database.writing() as connection:
         lock_rules(connection, exclusive=True)
-        change = next_change(connection)
+        change = next_revision(connection)
         here = true() if origin == EVERYWHERE else _c.origin == origin
         theirs = here & _said_by(connection, account.name, here, only_account)
         visits = [] if only_account else list(other_visits(connection, account.name, here))
@@ -106,7 +106,7 @@ def _delete(
     oldest, after = select(_c.seq).where(which).order_by(_c.seq).limit(_BATCH), 0
     while numbers := [row.seq for row in database.read(oldest.where(_c.seq > after))]:
         with database.writing() as connection:
-            mark_amended(connection, amended, next_change(connection))
+            mark_amended(connection, amended, next_revision(connection))
             for column in (outbox.c.message, events.c.number, marks.c.number):
                 connection.execute(delete(column.table).where(column.in_(numbers)))
             with derived.updating(connection, numbers, with_events=False):

@@ -11,7 +11,7 @@ from unbraid.core.delivery import Delivery, Edit, Gap, Reject
 from unbraid.core.message import Assignment, ChannelKey
 from unbraid.core.privacy import PrivacyRules
 from unbraid.storage import bulk, derived
-from unbraid.storage.changes import next_change
+from unbraid.storage.changes import next_revision
 from unbraid.storage.database import Database
 from unbraid.storage.privacy import lock_rules
 from unbraid.storage.rows import in_channel, insert_messages
@@ -41,7 +41,7 @@ def receive(
     arrived = [message for delivery in deliveries for message in delivery.messages]
     with database.writing() as connection:
         rules = lock_rules(connection, None if any(d.rejects for d in deliveries) else arrived)
-        change = next_change(connection) if any(d.edits for d in deliveries) else 0
+        change = next_revision(connection) if any(d.edits for d in deliveries) else 0
         shard_of = _assign_shards(connection, deliveries, receipt)
         for gap in new_gaps:
             _insert_gap(connection, gap)

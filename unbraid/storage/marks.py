@@ -10,7 +10,7 @@ from unbraid.core.message import StoredMessage
 from unbraid.questions.model import Status
 from unbraid.questions.speech import is_shown, is_spoken
 from unbraid.storage import bulk, derived
-from unbraid.storage.changes import lock_counter
+from unbraid.storage.changes import next_revision
 from unbraid.storage.database import Database
 from unbraid.storage.derived.channel import Change
 from unbraid.storage.privacy import lock_rules
@@ -29,7 +29,7 @@ def set_mark(database: Database, number: int, mark: Mark | None) -> int:
     """Mark the question that a message belongs to, or unmark it. Return the question's number."""
     with database.writing() as connection:
         lock_rules(connection)
-        lock_counter(connection)
+        next_revision(connection)
         question = _question_of(connection, _message(connection, number), mark)
         if mark and mark.answer is not None:
             _check_answer(question, answer := _message(connection, mark.answer), mark.status)

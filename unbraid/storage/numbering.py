@@ -13,7 +13,7 @@ from sqlalchemy import Column, ColumnElement, Connection, delete, func, insert, 
 from unbraid.core.errors import InputError
 from unbraid.core.message import ChannelKey
 from unbraid.storage import bulk
-from unbraid.storage.changes import mark_amended, next_change
+from unbraid.storage.changes import mark_amended, next_revision
 from unbraid.storage.database import Database
 from unbraid.storage.derived.channel import END, REACH_START, ChannelView
 from unbraid.storage.derived.filling import OnProgress
@@ -98,7 +98,7 @@ def _move_newest(database: Database, key: ChannelKey, after: int, last: int, fre
     """Give the highest `free` numbers to the newest messages in a range, and return how many."""
     with database.writing() as connection:
         lock_rules(connection, exclusive=True)
-        mark_amended(connection, [key], next_change(connection))
+        mark_amended(connection, [key], next_revision(connection))
         newest = select(_c.seq).where(in_channel(key), _c.seq > after, _c.seq < free.stop)
         old = connection.scalars(newest.order_by(_c.seq.desc()).limit(_BATCH)).all()
         if old and (old[0] > last or len(old) > len(free)):

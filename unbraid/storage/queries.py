@@ -100,6 +100,13 @@ def in_thread(
     return list(map(to_stored, database.read(query.order_by(_c.seq).limit(limit))))
 
 
+def last_in_thread(
+    database: Database, key: ChannelKey, thread: str, after: int, before: int, limit: int
+) -> list[StoredMessage]:
+    query = LINKED.where(in_channel(key), _c.thread == thread, _c.seq > after, _c.seq < before)
+    return list(map(to_stored, database.read(query.order_by(_c.seq.desc()).limit(limit))))[::-1]
+
+
 def count(database: Database, key: ChannelKey) -> int:
     total: int = database.read(select(func.count()).where(in_channel(key)))[0][0]
     return total

@@ -4,7 +4,7 @@ A query has no operators. Its words are stemmed as English, and a message must h
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from sqlalchemy import column, func, literal_column, select, table, text
 
@@ -24,13 +24,18 @@ _FTS = table("messages_search", column("rowid"))
 #: A GIN index has no order, so a common word would fetch every message that ever had it. Our index
 #: also holds `seq / _BUCKET`, so that the latest buckets of messages can be searched first.
 _BUCKET = 4096
-_GIN = text(
+_GIN = (
     "WITH found AS MATERIALIZED (SELECT seq FROM messages WHERE kind != 'system' "
     "AND to_tsvector('unbraid', regexp_replace(text, '[[:punct:]]', ' ', 'g')) "
-    "@@ plainto_tsquery('unbraid', regexp_replace(:words, '[[:punct:]]', ' ', 'g')) "
-    f"AND ARRAY[seq / {_BUCKET} || ' ' || channel] && CAST(:buckets AS text[])) "
+    "@@ plainto_tsquery('unbraid', regexp_replace(:words, '[[:punct:]]', ' ', 'g')) AND {}) "
     "SELECT seq FROM found WHERE seq < :before ORDER BY seq DESC"
 )
+_IN_BUCKETS = text(
+    _GIN.format(f"ARRAY[seq / {_BUCKET} || ' ' || channel] && CAST(:buckets AS text[])")
+)
+_IN_RANGE = text(_GIN.format(f"seq / {_BUCKET} >= :start AND seq / {_BUCKET} < :end"))
+#: With more channels than this, an index is searched in all channels, and the rows are filtered.
+_FEW_CHANNELS = 50
 
 
 def words_of(query: str) -> list[str]:
@@ -43,21 +48,32 @@ def words_of(query: str) -> list[str]:
 
 
 def matches(
-    database: Database, key: ChannelKey, query: str, before: int | None = None
+    database: Database, keys: Collection[ChannelKey] | None, query: str, before: int | None = None
 ) -> Iterator[list[StoredMessage]]:
-    """Yield pages of the messages that have all the query's words, newest first."""
-    words = words_of(query)
+    """Yield pages of the messages that have all the query's words, newest first.
+
+    They come from the channels with these keys, or from all if that is None.
+    """
+    words, wanted = words_of(query), None if keys is None else set(keys)
+    names = {key.channel for key in keys} if keys and len(keys) <= _FEW_CHANNELS else set()
+    if wanted == set():
+        return
     before = before or (database.read(select(func.max(_c.seq)))[0][0] or 0) + 1
-    for numbers in (_in_sqlite if database.file else _in_postgresql)(database, key, words, before):
+    for numbers in (_in_sqlite if database.file else _in_postgresql)(
+        database, names, words, before
+    ):
         rows = database.read(LINKED.where(_c.seq.in_(numbers)).order_by(_c.seq.desc()))
-        yield [to_stored(row) for row in rows if (row.origin, row.channel) == key]
+        yield [
+            to_stored(row) for row in rows if wanted is None or (row.origin, row.channel) in wanted
+        ]
 
 
 def _in_sqlite(
-    database: Database, key: ChannelKey, words: list[str], before: int
+    database: Database, names: set[str], words: list[str], before: int
 ) -> Iterator[list[int]]:
     quoted = " ".join(f'"{word}"' for word in words)
-    wanted = f'channel:"{key.channel.encode().hex()}" AND text:({quoted})'
+    places = " OR ".join(f'"{name.encode().hex()}"' for name in names)
+    wanted = f"channel:({places}) AND text:({quoted})" if names else f"text:({quoted})"
     query = select(_FTS.c.rowid).where(literal_column(_FTS.name).match(wanted))
     query = query.order_by(_FTS.c.rowid.desc()).limit(_PAGE)
     while numbers := [row[0] for row in database.read(query.where(_FTS.c.rowid < before))]:
@@ -66,13 +82,15 @@ def _in_sqlite(
 
 
 def _in_postgresql(
-    database: Database, key: ChannelKey, words: list[str], before: int
+    database: Database, names: set[str], words: list[str], before: int
 ) -> Iterator[list[int]]:
     first, last = database.read(select(func.min(_c.seq), func.max(_c.seq)))[0]
     end, span = min(before, last or 0) // _BUCKET + 1, 2
     while first and end > first // _BUCKET:
-        buckets = [f"{n} {key.channel}" for n in range(max(end - span, first // _BUCKET), end)]
-        rows = database.read(_GIN, {"words": " ".join(words), "buckets": buckets, "before": before})
+        lowest = max(end - span, first // _BUCKET)
+        buckets = [f"{n} {name}" for n in range(lowest, end) for name in names]
+        values = {"words": " ".join(words), "before": before, "start": lowest, "end": end}
+        rows = database.read(_IN_BUCKETS if names else _IN_RANGE, values | {"buckets": buckets})
         for start in range(0, len(rows), _PAGE):
             yield [row.seq for row in rows[start : start + _PAGE]]
         end, span = end - span, 4 * span

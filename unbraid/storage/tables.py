@@ -171,6 +171,7 @@ changes = Table(
     metadata,
     Column("id", Integer, primary_key=True, autoincrement=False),
     Column("latest", BigInteger, nullable=False),
+    Column("revised", BigInteger, nullable=False, server_default="0"),
 )
 
 # The next four tables follow from the messages and the marks: see derived/__init__.py.

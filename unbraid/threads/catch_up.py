@@ -78,7 +78,7 @@ def _mentions(
     found: dict[str, StoredMessage] = {}
     for name in sorted(names_used):
         with suppress(InputError):  # A name with no letters or digits cannot be searched for.
-            for stored in chain.from_iterable(search.matches(threads.database, person.key, name)):
+            for stored in chain.from_iterable(search.matches(threads.database, [person.key], name)):
                 message = stored.message
                 if stored.number <= since or len(found) >= limit:
                     break

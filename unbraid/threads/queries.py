@@ -1,6 +1,6 @@
 """The queries that people make about threads. They read the derived tables, not whole threads."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from itertools import islice
 
@@ -120,11 +120,16 @@ class Threads:
     def search(
         self, key: ChannelKey, words: str, limit: int, before: int | None = None
     ) -> list[Hit]:
+        return self.search_in([key], words, limit, before)
+
+    def search_in(
+        self, keys: Collection[ChannelKey] | None, words: str, limit: int, before: int | None
+    ) -> list[Hit]:
         """Return the threads in which a message has all the words, latest match first."""
-        firsts: dict[str, StoredMessage] = {}
-        for page in search.matches(self.database, key, words, before):
+        firsts: dict[tuple[ChannelKey, str], StoredMessage] = {}
+        for page in search.matches(self.database, keys, words, before):
             for stored in page:
-                firsts.setdefault(stored.link.thread, stored)
+                firsts.setdefault((stored.message.key, stored.link.thread), stored)
             if len(firsts) >= limit:
                 break
         threads = self.threads_of(found := list(firsts.values())[:limit])

@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
 from typing import Annotated, Any, TypeAlias
 
+from anyio import from_thread
 from fastapi import APIRouter, Depends, Header, HTTPException, Path, Query, Request, Response
 from msgspec.structs import replace
 from pydantic import AfterValidator
@@ -98,9 +99,15 @@ def router(reader: Reader, events: Events, submit: Submit | None) -> APIRouter:
         return reader.message(number)
 
     @api.put("/messages/{number}/parent", response_model=schemas.Corrected)
-    def correct(number: _Number, correction: schemas.Correction) -> Json:
+    def correct(number: _Number, correction: schemas.Correction, request: Request) -> Json:
         """Give a message another earlier parent, or none. Its descendants move with it."""
-        return reader.correct(number, correction.parent)
+
+        def refuse_if_cancelled() -> None:
+            if from_thread.run(request.is_disconnected):
+                raise InputError("the client has gone")
+
+        expected = [correction.if_parent] if "if_parent" in correction.model_fields_set else []
+        return reader.correct(number, correction.parent, expected, refuse_if_cancelled)
 
     @api.get("/threads", response_model=schemas.Threads)
     def list_threads(key: InChannel, limit: _ThreadLimit = 20, before: _Before = None) -> Json:
@@ -108,9 +115,11 @@ def router(reader: Reader, events: Events, submit: Submit | None) -> APIRouter:
         return reader.threads(key, limit, before)
 
     @api.get("/threads/{number}", response_model=schemas.WholeThread)
-    def get_thread(number: _Number, limit: _MessageLimit = 1000, after: _After = None) -> Json:
+    def get_thread(
+        number: _Number, limit: _MessageLimit = 1000, after: _After = None, before: _Before = None
+    ) -> Json:
         """Return the thread that this message is in now, so the URL survives any correction."""
-        return reader.thread(number, limit, after or 0)
+        return reader.thread(number, limit, after or 0, before)
 
     @api.get("/questions", response_model=schemas.Questions)
     def list_open_questions(
@@ -138,13 +147,13 @@ def router(reader: Reader, events: Events, submit: Submit | None) -> APIRouter:
 
     @api.get("/search", response_model=schemas.Hits)
     def search(
-        key: InChannel,
+        keys: InChannels,
         q: Annotated[str, Query(max_length=MAX_CHARACTERS)],
         limit: _ThreadLimit = 20,
         before: _Before = None,
     ) -> Json:
         """Find threads in which one message has all the words. A later page may repeat a thread."""
-        return reader.search(key, q, limit, before)
+        return reader.search(keys, q, limit, before)
 
     @api.get("/similar", response_model=schemas.SimilarThreads)
     def similar(
@@ -155,6 +164,15 @@ def router(reader: Reader, events: Events, submit: Submit | None) -> APIRouter:
     ) -> Json:
         """List the threads that ask the same as `q`, best first, from one channel or from all."""
         return reader.similar(keys, q, limit, before)
+
+    @api.get("/changes", response_model=schemas.Changes)
+    def list_changes(
+        origin: Annotated[str | None, _NAME] = None,
+        channel: Annotated[str | None, _NAME] = None,
+        cursor: _After = None,
+    ) -> Json:
+        """Say what has changed since a cursor, for a client that shows chat and asks again."""
+        return reader.news(cursor, origin, channel)
 
     @api.get("/events", response_class=Response, responses={200: _EVENT_STREAM})
     def stream_events(

@@ -8,7 +8,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, JSONResponse, PlainTextResponse, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from unbraid.core.errors import InputError, NotFoundError, StorageError, describe
+from unbraid.core.errors import ConflictError, InputError, NotFoundError, StorageError, describe
 from unbraid.formats.payload import storable
 from unbraid.web import schemas
 from unbraid.web.api import Submit, router
@@ -16,6 +16,8 @@ from unbraid.web.events import Events
 from unbraid.web.page import render
 from unbraid.web.reader import Reader
 from unbraid.web.redaction import RedactedResponse
+
+_STATUSES: dict[type[InputError], int] = {NotFoundError: 404, ConflictError: 409}
 
 log = structlog.get_logger()
 
@@ -54,7 +56,7 @@ def _error_response(_: Request, error: Exception) -> Response:
         first = error.errors()[0]
         status, detail = 422, f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
     elif isinstance(error, InputError):
-        status, detail = 404 if isinstance(error, NotFoundError) else 422, str(error)
+        status, detail = _STATUSES.get(type(error), 422), str(error)
     else:
         log.warning("cannot answer a request", reason=describe(error))
         status, detail = 500, "an unexpected error occurred"

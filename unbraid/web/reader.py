@@ -5,7 +5,7 @@ Routes get chat only from here, and every channel and number that they ask for i
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from datetime import datetime
 from itertools import islice
 from typing import Any
@@ -21,9 +21,11 @@ from unbraid.threads.events import describe_event
 from unbraid.threads.period import Period
 from unbraid.threads.queries import Threads
 from unbraid.threads.stats import stats_of
+from unbraid.threads.thread import Thread
 from unbraid.threads.visible import Visible
 
 Json = dict[str, Any]
+_MAX_NEWS = 200
 
 
 class Reader:
@@ -73,22 +75,37 @@ class Reader:
     def message(self, number: int) -> Json:
         return self._described([self._visible.message(number)])[0]
 
-    def correct(self, number: int, parent: int | None) -> Json:
-        return {"changed": set_parent(self.database, number, parent)}
+    def correct(
+        self,
+        number: int,
+        parent: int | None,
+        expected: Collection[int | None],
+        before_commit: Callable[[], None],
+    ) -> Json:
+        return {"changed": set_parent(self.database, number, parent, expected, before_commit)}
 
     def threads(self, key: ChannelKey, limit: int, before: int | None) -> Json:
         found = self._threads.active(key, limit + 1, before)
         next_page = found[limit - 1].last_number if found[limit:] else None
-        return {"threads": [each.to_dict() for each in found[:limit]], "next": next_page}
+        return {"threads": self._with_answers(found[:limit]), "next": next_page}
 
-    def thread(self, number: int, limit: int, after: int) -> Json:
+    def thread(self, number: int, limit: int, after: int, before: int | None) -> Json:
         cursor = self.cursor()
         (thread,) = self._threads.threads_of([self._visible.message(number)]).values()
-        page = queries.in_thread(self.database, thread.key, thread.id, after, limit)
+        if before is None:
+            page = queries.in_thread(self.database, thread.key, thread.id, after, limit)
+        else:
+            page = queries.last_in_thread(
+                self.database, thread.key, thread.id, after, before, limit
+            )
+        asking = queries.by_numbers(
+            self.database, [thread.outcome.number] if thread.outcome else []
+        )
         outcomes = self._threads.outcomes(page).values()
         answers = {each.answer for each in outcomes if each.answer}
         numbers = queries.numbers_of(self.database, thread.key, answers)
-        return thread.to_dict() | {
+        return self._with_answers([thread])[0] | {
+            "question_message": next(iter(self._described([*asking.values()])), None),
             "messages": self._described(page),
             "questions": [
                 each._asdict() | {"answer_number": numbers.get(each.answer or "")}
@@ -124,12 +141,14 @@ class Reader:
         periods = (each for key in keys for each in stats_of(self._threads, key, by, since, until))
         return {"periods": [each.to_dict() for each in periods]}
 
-    def search(self, key: ChannelKey, words: str, limit: int, before: int | None) -> Json:
-        found = self._threads.search(key, words, limit + 1, before)
-        hits = zip(found, self._described([each.stored for each in found[:limit]]), strict=False)
+    def search(
+        self, keys: list[ChannelKey] | None, words: str, limit: int, before: int | None
+    ) -> Json:
+        found = self._threads.search_in(keys, words, limit + 1, before)
         next_page = found[limit - 1].stored.number if found[limit:] else None
-        threads = [each.to_dict() | {"match": stored} for each, stored in hits]
-        return {"threads": threads, "next": next_page}
+        threads = self._with_answers([each.thread for each in found[:limit]])
+        hits = zip(threads, self._described([each.stored for each in found[:limit]]), strict=True)
+        return {"threads": [each | {"match": stored} for each, stored in hits], "next": next_page}
 
     def similar(
         self, keys: list[ChannelKey] | None, text: str, limit: int, before: int | None
@@ -138,11 +157,23 @@ class Reader:
         for each in asked_before(self._threads, text, keys, limit, before, self._visible.only()):
             match, *answer = self._described([each.match, *filter(None, [each.answer])])
             fields = {"match": match, "answer_message": answer[0] if answer else None}
-            threads.append(each.to_dict() | fields)
+            threads.append(each.to_dict() | fields | {"is_close": each.is_close})
         return {"threads": threads}
 
     def cursor(self) -> str:
         return str(changes.latest(self.database))
+
+    def news(self, cursor: int | None, origin: str | None, channel: str | None) -> Json:
+        """The revision is read after the counter, so that none before the new cursor is missed."""
+        latest = changes.latest(self.database)
+        start = latest if cursor is None else cursor
+        found = (
+            self.changes(Cursor(start), origin, channel, _MAX_NEWS + 1) if start < latest else []
+        )
+        is_revised = changes.last_revision(self.database) > start and cursor is not None
+        must_reload = is_revised or start > latest or len(found) > _MAX_NEWS
+        messages = [] if must_reload else [message for _, message in found]
+        return {"messages": messages, "reload": must_reload, "cursor": str(latest)}
 
     def changes(
         self, cursor: Cursor, origin: str | None, channel: str | None, limit: int
@@ -156,6 +187,21 @@ class Reader:
     ) -> list[tuple[Cursor, Json | None]]:
         found = events.since(self.database, cursor, origin, channel, limit, self._visible.only())
         return [(place, describe_event(self._threads, event)) for place, event in found]
+
+    def _with_answers(self, threads: Sequence[Thread]) -> list[Json]:
+        answers: defaultdict[ChannelKey, set[str]] = defaultdict(set)
+        for thread in threads:
+            answers[thread.key].update(filter(None, [thread.outcome and thread.outcome.answer]))
+        by_key = (queries.numbers_of(self.database, key, ids) for key, ids in answers.items())
+        stored = queries.by_numbers(self.database, (n for each in by_key for n in each.values()))
+        found = {
+            (m["origin"], m["channel"], m["id"]): m for m in self._described([*stored.values()])
+        }
+        return [
+            fields | {"answer_message": found.get((*thread.key, fields["answer"]))}
+            for thread in threads
+            for fields in [thread.to_dict()]
+        ]
 
     def _described(self, found: Sequence[StoredMessage]) -> list[Json]:
         wanted: defaultdict[ChannelKey, set[str]] = defaultdict(set)

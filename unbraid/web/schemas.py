@@ -66,13 +66,17 @@ class Question(_AnyThread):
     has_left: bool
 
 
-class Hit(Thread):
+class AnsweredThread(Thread):
+    answer_message: Message | None
+
+
+class Hit(AnsweredThread):
     match: Message
 
 
 class SimilarThread(Hit):
-    answer_message: Message | None
     score: float = Field(description="Higher is better. It compares the results of one query.")
+    is_close: bool = Field(description="Whether it very likely asks the same.")
 
 
 class SimilarThreads(BaseModel):
@@ -86,7 +90,8 @@ class Outcome(BaseModel):
     marked: bool
 
 
-class WholeThread(Thread):
+class WholeThread(AnsweredThread):
+    question_message: Message | None
     messages: list[Message]
     questions: list[Outcome] = Field(description="Those among `messages`. There can be several.")
     cursor: Cursor
@@ -102,8 +107,16 @@ class Messages(BaseModel):
     cursor: Cursor
 
 
+class Changes(BaseModel):
+    messages: list[Message] = Field(description="Those that were linked or corrected.")
+    reload: bool = Field(
+        description="Whether to fetch again all that is shown, as after an erasure."
+    )
+    cursor: str = Field(description="Give this to the next request.")
+
+
 class Threads(BaseModel):
-    threads: list[Thread]
+    threads: list[AnsweredThread]
     next: Next
 
 
@@ -155,6 +168,9 @@ class Correction(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True)
 
     parent: int | None = Field(ge=1, le=MAX_NUMBER, description="Its number, or null for none.")
+    if_parent: int | None = Field(
+        None, ge=1, le=MAX_NUMBER, description="If given, 409 unless this is its parent now."
+    )
 
 
 class Corrected(BaseModel):

@@ -14,17 +14,23 @@ from unbraid.core.errors import InputError
 from unbraid.core.message import Assignment, ChannelKey
 from unbraid.storage.queries import page
 from unbraid.storage.store import Store
+from unbraid.threads.period import Period
 from unbraid.threads.queries import EVER, Threads
+from unbraid.threads.stats import stats_of
 
 #: The most messages in a standalone page, since the browser must hold them all in memory.
 MAX_MESSAGES = 200_000
 _BATCH = 500
-_SCRIPTS = ("sources.js", "parts.js", "transcript.js", "marks.js", "app.js")
+#: They are joined into one script, in this order. `app.js` explains how they work together.
+_SCRIPTS = "view format sources places parts transcript chat lists stats actions layout input app"
 
 
 def render(log: object = None) -> str:
     """The page's security policy allows only its own script and style, and only its own server."""
-    style, script = _read("style.css"), "\n".join(['"use strict";', *map(_read, _SCRIPTS)])
+    style, script = (
+        _read("style.css"),
+        "\n".join(['"use strict";', *(_read(f"{n}.js") for n in _SCRIPTS.split())]),
+    )
     policy = (
         f"default-src 'none'; script-src {_hash(script)}; style-src {_hash(style)}; "
         "connect-src 'self'; img-src data:; base-uri 'none'; form-action 'none'"
@@ -62,14 +68,24 @@ def _channels(assignments: list[Assignment]) -> list[dict[str, object]]:
 def _channel(queries: Threads, key: ChannelKey) -> dict[str, object]:
     messages = page(queries.database, key, MAX_MESSAGES, None, 0)
     thread_of = queries.threads_of(messages)
-    latest_first = {thread.id: thread for thread in reversed(thread_of.values()) if thread.size}
+    threads = {thread.id: thread for thread in thread_of.values()}
+    numbers = {each.message.id: each.number for each in messages}
     return key._asdict() | {
         "title": key.channel,
         "messages": [m.to_dict() | {"thread_number": thread_of[m.number].number} for m in messages],
         "threads": [
-            each.to_dict() | {"is_conversation": each.is_conversation}
-            for each in latest_first.values()
+            each.to_dict()
+            | {"is_conversation": each.is_conversation, "last_number": each.last_number}
+            for each in threads.values()
+            if each.size
         ],
+        "outcomes": [
+            each._asdict() | {"answer_number": numbers.get(each.answer or "")}
+            for each in queries.outcomes(messages).values()
+        ],
+        "stats": {
+            by: [each.to_dict() for each in stats_of(queries, key, by, None, None)] for by in Period
+        },
         "questions": [each.to_dict() for each in queries.open_questions(key, EVER)],
     }
 

@@ -1,403 +1,215 @@
-// The URL decides what the page shows: #origin=…&channel=…, with one of thread, at, day or q.
+// The address decides what the page shows: #origin=…&channel=…, with `thread`, `q`, `view`, `at` or `day`.
+//
+// The page asks the server for changes twice a second, and holds no connection open, since a browser allows only six
+// for all its tabs. A visit makes its requests one after another, so an old answer never replaces a newer one.
 
-const PAGE_SIZE = 200;
-/** The most messages of a channel that the page keeps, however long it stays open. */
-const MAX_MESSAGES = 600;
+const POLL_INTERVAL = 500, HIDDEN_POLL_INTERVAL = 3000;
 
-const log = JSON.parse($("#log").textContent);
-const source = log ? new FileSource(log) : new LiveSource(askForToken);
-const clock = new Clock(log ? "UTC" : undefined), palette = new Palette(), scroller = $("#scroller");
-const transcript = new Transcript($("#rows"), clock, palette, ({number}) => href({thread: number}));
+const log = JSON.parse(document.querySelector("#log").textContent);
+const source = log ? new FileSource(log) : new LiveSource();
+const clock = new Clock(log ? "UTC" : undefined), palette = new Palette();
 
-let channels = [], channelKey = null, route = {}, currentLoad = new AbortController();
-/** Whether the transcript reaches the end of its channel or thread, so that new messages are appended. */
-let reachesEnd = false;
-/** Whether links and marks can be changed, which they cannot in a file or on a read-only server. */
-let canWrite = false;
-/** The message whose parent is being chosen. */
-let fixing = null;
-/** Live updates are held back while a page is being fetched, since they may be newer than that page. */
-let updates = new Map(), fetching = 0;
-/** The questions of the thread that is shown, and the time from which open ones are listed. */
-let questions = [], openSince = null;
-let asideIsStale = false, login = null, hits = [], nextHits = null;
+/** All that the page shows follows from this. */
+const state = {
+  /** The visit to the current address, and the one whose `view` is on the screen. They differ while it loads. */
+  visit: null, shown: null, view: null,
+  channels: [], canWrite: false, isConnected: null, needsToken: false, tokenProblem: null,
+  /** The side lists, as {channel, threads, open}. */
+  side: null,
+  /** The message whose parent is being chosen, the correction that is being sent, and the notice. */
+  fixing: null, saving: null, notice: null,
+  /** Where "← Channel" and "← Results" lead. */
+  lastChannel: null, lastSearch: null,
+  isScrolledUp: false,
+};
 
-function href(parts = {}, at = channelKey) {
-  return `#${new URLSearchParams({origin: at.origin, channel: at.channel, ...parts})}`;
-}
-
-async function navigate() {
-  currentLoad.abort();
-  const {signal} = (currentLoad = new AbortController());
-  try {
-    await show(signal);
-  } catch (error) {
-    if (signal.aborted) return;
-    if (!(error instanceof Unreachable)) {
-      $("#status").textContent = "";
-      throw error;
-    }
-    showConnected(false);
-    setTimeout(() => signal.aborted || attempt(navigate), 1000);
-  }
-}
-
-async function show(signal) {
-  if (!fixing) $("#notice").hidden = true;
+/** Loads the view of one address, and keeps it current until the reader leaves. */
+class Visit {
+  static count = 0;
+  id = Visit.count++;
+  address = location.hash;
   route = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
-  updates = new Map();
-  if (!channels.some((each) => isSameChannel(each, route))) await listChannels();
-  const thread = route.thread && await fetchThread(Number(route.thread));
-  const chosen = channels.find((each) => isSameChannel(each, thread || route)) ?? channels[0];
-  if (signal.aborted) return;
-  if (!chosen) {
-    showEmpty("No messages yet. They will appear here as they arrive.");
-    return setTimeout(() => signal.aborted || attempt(navigate), 1000);
+  controller = new AbortController();
+  api = source.until(this.controller.signal);
+  mustLoad = true;
+  /** Whether messages have come since the lists were fetched, and the time before which they are not fetched again. */
+  isStale = false;
+  nextRefresh = 0;
+  wake = () => {};
+
+  constructor(place) {
+    this.place = place;
   }
-  if (channelKey && !isSameChannel(chosen, channelKey)) openSince = null;
-  channelKey = {origin: chosen.origin, channel: chosen.channel};
-  $("#channel").value = $("#home").href = href();
-  document.title = `${thread ? thread.title : chosen.title} · Unbraid`;
-  const cursor = await (thread ? showThread(thread) : route.q ? showHits(signal) : showChannel(signal));
-  if (signal.aborted) return;
-  showPane("chat");
-  source.follow(channelKey, cursor, signal, queueUpdates, showConnected);
-  await drawAside();
-}
 
-/** Fetches the thread in the URL, from its start to at least the message numbered `last`. */
-async function fetchThread(last) {
-  const number = Number(route.thread), thread = await source.thread(number, {limit: MAX_MESSAGES});
-  let page = thread.messages;
-  while (page.length === MAX_MESSAGES && page.at(-1).number <= last) {
-    const more = await source.thread(number, {after: page.at(-1).number, limit: MAX_MESSAGES});
-    thread.messages = [...thread.messages, ...(page = more.messages)];
-    thread.questions &&= [...thread.questions, ...more.questions];
-  }
-  questions = thread.questions ?? [];
-  return {...thread, reachesEnd: page.length < MAX_MESSAGES};
-}
-
-async function listChannels() {
-  const listed = await source.channels();
-  channels = listed.channels;
-  canWrite = source.isLive && !listed.read_only;
-  document.body.classList.toggle("read-only", !canWrite);
-  const isAmbiguous = (one) => channels.some((other) => other !== one && other.title === one.title);
-  const name = (each) => (channels.length < 200 && isAmbiguous(each) ? `${each.title} (${each.origin})` : each.title);
-  refill($("#channel"), channels.map((each) => element("option", {value: href({}, each)}, name(each))));
-  if (channelKey) $("#channel").value = href();
-}
-
-function reset(heading, messages = []) {
-  document.body.classList.toggle("thread-view", Boolean(route.thread));
-  $("#heading").hidden = !heading;
-  $("#heading").replaceChildren(...(heading ?? []));
-  $("#words").value = route.q ?? "";
-  $("#day").value = route.day ?? "";
-  $("#hits").replaceChildren();
-  $("#empty").hidden = $("#earlier").hidden = $("#later").hidden = true;
-  transcript.messages = messages;
-}
-
-function heading(back, title, summary) {
-  return [element("a", {href: back}, "← Channel"), element("div", {}, element("h1", {}, element("bdi", {}, title)), element("small", {}, summary))];
-}
-
-async function showChannel(signal) {
-  const range = route.at ? {after: route.at - 1} : route.day ? {since: clock.midnight(route.day)} : null;
-  const after = range && await source.messages(channelKey, {...range, limit: PAGE_SIZE});
-  const before = await source.messages(channelKey, {before: after?.messages[0]?.number, limit: PAGE_SIZE});
-  if (signal.aborted) return;
-  reset(null, [...before.messages, ...(after?.messages ?? [])]);
-  $("#earlier").hidden = before.messages.length < PAGE_SIZE;
-  reachesEnd = !after || after.messages.length < PAGE_SIZE;
-  draw();
-  const first = transcript.rows.get(after?.messages[0]?.number);
-  if (first) (first.date ?? first.item).scrollIntoView({block: route.at ? "center" : "start"});
-  else scroller.scrollTop = scroller.scrollHeight;
-  if (first && route.at) focusRow(first.item);
-  return (after ?? before).cursor;
-}
-
-function showThread(thread) {
-  const from = Number(route.thread), hadFocus = $("#rows").contains(document.activeElement);
-  reset(heading(href({at: from}), thread.title, summaryOf(thread, clock)), thread.messages);
-  reachesEnd = thread.reachesEnd;
-  draw();
-  scroller.scrollTop = 0;
-  const row = transcript.rows.get(from)?.item;
-  if (hadFocus && row) focusRow(row);
-  else row?.scrollIntoView({block: "nearest"});
-  return thread.cursor;
-}
-
-async function showHits(signal, before) {
-  const {threads, next} = await source.search(channelKey, route.q, before);
-  if (signal.aborted) return;
-  if (!before) reset(heading(href(), `Threads with “${route.q}”`, "The latest first"));
-  if (!before) scroller.scrollTop = 0;
-  hits = [...(before ? hits : []), ...threads];
-  reachesEnd = !(nextHits = next);
-  $("#hits").append(...threads.map((each) => card(palette.of(each.thread), href({thread: each.match.number}),
-    each, each.title, summaryOf(each, clock), quotation(each.match.text, route.q))));
-  if (!$("#hits").children.length) showEmpty("No message has all of those words.");
-  draw();
-}
-
-function showEmpty(text) {
-  Object.assign($("#empty"), {hidden: false, textContent: text});
-}
-
-function draw() {
-  transcript.draw(Number(route.at), fixing?.number);
-  if (route.thread && canWrite) drawMarks(transcript, questions, (at) => href({at}), (...mark) => attempt(() => setMark(...mark)));
-  Object.assign($("#later"), {hidden: reachesEnd, textContent: route.q ? "Older threads" : "Later messages"});
-  if (!$("#rows [tabindex='0']") && $("#rows .row:not(.system)")) [...$("#rows").querySelectorAll(".row:not(.system)")].at(-1).tabIndex = 0;
-  showLatestButton();
-}
-
-/** Redraws without moving what the reader is looking at, even if rows above it are added or removed. */
-function drawInPlace() {
-  const top = scroller.getBoundingClientRect().top, kept = new Set(transcript.messages.map((each) => each.number));
-  const anchor = [...transcript.rows].find(([number, {item}]) => kept.has(number) && item.getBoundingClientRect().top >= top)?.[1].item;
-  const was = anchor?.offsetTop;
-  draw();
-  if (anchor) scroller.scrollTop += anchor.offsetTop - was;
-}
-
-function isAtBottom() {
-  return scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 40;
-}
-
-function showLatestButton() {
-  $("#latest").hidden = Boolean(route.thread || route.q || fixing) || (reachesEnd && isAtBottom());
-}
-
-async function showEarlier() {
-  const {signal} = currentLoad, {messages} = await source.messages(channelKey, {before: transcript.messages[0].number, limit: PAGE_SIZE});
-  if (signal.aborted) return;
-  reachesEnd &&= transcript.messages.length + messages.length <= MAX_MESSAGES;
-  transcript.merge(messages, MAX_MESSAGES);
-  drawInPlace();
-  $("#earlier").hidden = messages.length < PAGE_SIZE;
-}
-
-async function showLater() {
-  const {signal} = currentLoad;
-  if (route.q) return showHits(signal, nextHits);
-  const range = {after: transcript.messages.at(-1).number, limit: PAGE_SIZE};
-  const {messages, questions: more = []} = await (route.thread ? source.thread(Number(route.thread), range) : source.messages(channelKey, range));
-  if (signal.aborted) return;
-  reachesEnd = messages.length < PAGE_SIZE;
-  questions = [...questions, ...more];
-  if (!route.thread && transcript.messages.length + messages.length > MAX_MESSAGES) $("#earlier").hidden = false;
-  transcript.merge(messages, route.thread ? Infinity : -MAX_MESSAGES);
-  drawInPlace();
-}
-
-// Live updates.
-
-function queueUpdates(messages) {
-  if (!updates.size) setTimeout(() => attempt(drawUpdates), 80);
-  for (const each of messages) updates.set(each.number, each);
-  asideIsStale = true;
-}
-
-async function withUpdatesHeld(act) {
-  fetching++;
-  try {
-    await act();
-  } finally {
-    fetching--;
-  }
-}
-
-async function drawUpdates() {
-  if (fetching) return void setTimeout(() => attempt(drawUpdates), 80);
-  const messages = [...updates.values()], shown = transcript.messages, follows = isAtBottom() && !fixing;
-  updates = new Map();
-  if (!messages.length) return;
-  if (route.q) {  // search again if a quoted message was edited or erased
-    const texts = new Map(messages.map((each) => [each.number, each.text]));
-    return hits.some(({match}) => (texts.get(match.number) ?? match.text) !== match.text) && navigate();
-  }
-  if (route.thread) {  // a message may have joined or left the thread, so fetch the thread again
-    if (!messages.some((each) => transcript.rows.has(each.number) || each.thread === shown[0]?.thread)) return;
-    const {signal} = currentLoad, thread = await fetchThread(shown.at(-1).number).catch(() => null);
-    if (signal.aborted) return;
-    if (!thread) return navigate();
-    reset(heading(href({at: route.thread}), thread.title, summaryOf(thread, clock)), thread.messages);
-    reachesEnd = thread.reachesEnd;
-  } else {
-    const first = shown[0]?.number ?? 0, last = shown.at(-1)?.number ?? 0;
-    const added = reachesEnd ? messages.filter((each) => each.number > last) : [];
-    if (shown.length + added.length > MAX_MESSAGES) {
-      if (follows) $("#earlier").hidden = false;
-      else reachesEnd = false;
+  async run() {
+    const {signal} = this.controller;
+    while (!signal.aborted) {
+      const woken = new Promise((resolve) => (this.wake = resolve));
+      try {
+        await this.step();
+        if (!signal.aborted) state.isConnected = true;
+      } catch (error) {
+        if (!signal.aborted) this.fail(error);
+      }
+      draw();
+      const pause = document.hidden || state.isConnected === false ? HIDDEN_POLL_INTERVAL : POLL_INTERVAL;
+      await Promise.race([woken, new Promise((resolve) => setTimeout(resolve, pause))]);
     }
-    transcript.merge([...messages.filter((each) => each.number >= first && each.number <= last), ...added], follows ? -MAX_MESSAGES : MAX_MESSAGES);
   }
-  if (follows && reachesEnd) {
+
+  async step() {
+    const {messages, reload, cursor} = await this.api.changes(this.view?.channel, this.cursor);
+    this.cursor = cursor;
+    this.mustLoad ||= reload || (messages.length > 0 && !this.view.channel);
+    if (this.mustLoad) await this.load();
+    else if (messages.length) {
+      this.view.add(messages);
+      state.fixing &&= messages.find(({number}) => number === state.fixing.number) ?? state.fixing;
+      this.isStale = true;
+      draw();
+    }
+    while (this.view.wantsMore(mainScroller())) {
+      await this.view.extend(mainScroller());
+      draw();
+    }
+    if (this.isStale && !document.hidden && performance.now() >= this.nextRefresh) await this.refresh();
+  }
+
+  /** Fetches anew everything that holds chat, so that nothing erased stays on the page. */
+  async load() {
+    const {api, route} = this, isFirst = !this.view;
+    if (state.fixing) await this.reloadFixing();
+    const asked = route.thread ? await api.message(Number(route.thread)) : route;
+    const find = () => state.channels.find(({origin, channel}) => asked.channel == null || (channel === asked.channel && origin === (asked.origin ?? origin)));
+    if (!isFirst || !find()) await listChannels(api);
+    const channel = find();
+    let view = state.channels.length ? problemView(route, `There is no channel “${route.channel}” here`) : emptyView(route);
+    if (channel) {
+      view = new (viewClass(route))(route, channel, api);
+      await view.load(isFirst ? this.place : currentPlace());
+    }
+    this.show(view);
+    if (channel) await this.loadSide();
+    this.mustLoad = false;
+  }
+
+  async reloadFixing() {
+    const {number} = state.fixing, now = await this.api.message(number).catch((error) => (error.status === 404 ? null : Promise.reject(error)));
+    if (state.fixing?.number === number) state.fixing = now;
+  }
+
+  async loadSide() {
+    const {channel} = this.view;
+    const [{threads}, open] = await Promise.all([this.api.threads(channel, {limit: 15}), this.api.questions(channel, {limit: 50})]);
+    state.side = {channel, threads, open};
+  }
+
+  /** Waits five times as long as it took, so that many open pages cannot overload the daemon. */
+  async refresh() {
+    const started = performance.now();
+    await this.view.refresh();
+    await this.loadSide();
+    this.isStale = false;
+    this.nextRefresh = performance.now() + Math.min(5 * (performance.now() - started), 10_000);
+  }
+
+  show(view) {
+    this.controller.signal.throwIfAborted();
+    const isFirst = !this.view, focus = document.activeElement, {route, address} = this;
+    const followsFocus = state.shown && !focus.matches("input, select"), usesKeyboard = focus.matches(":focus-visible");
+    if (isFirst && state.shown) rememberPlace(state.shown.address, currentPlace());
+    if (view instanceof ChannelView) state.lastChannel = {...view.channel, address: address || "#"};
+    if (view instanceof SearchView) state.lastSearch = address;
+    view.activeId = this.view?.activeId;
+    Object.assign(state, {view: (this.view = view), shown: this, needsToken: false, tokenProblem: null, isConnected: true});
     draw();
-    scroller.scrollTop = scroller.scrollHeight;
-  } else drawInPlace();
-}
+    if (!isFirst) return;
+    const scroller = mainScroller(), row = scroller.querySelector(`[data-number="${view.target}"]`);
+    if (this.place) returnTo(scroller, this.place);
+    else if (row && (view.markedNumber || route.day)) row.scrollIntoView({block: route.day ? "start" : "center"});
+    else if (view instanceof ChannelView) scroller.scrollTop = scroller.scrollHeight;
+    const left = scroller.querySelector(`[data-key="${CSS.escape(this.place?.focus ?? "")}"]`), item = left?.querySelector(".card") ?? left ?? row;
+    if (followsFocus) (usesKeyboard && item ? item : scroller).focus({preventScroll: true});
+    for (const [id, value] of [["words", route.q], ["day", route.day]]) {
+      const input = document.getElementById(id);
+      if (input && input !== document.activeElement) input.value = value ?? "";
+    }
+  }
 
-async function drawAside() {
-  asideIsStale = false;
-  const {signal} = currentLoad, [{threads}, open] = await Promise.all([source.threads(channelKey), source.questions(channelKey, openSince)]);
-  if (signal.aborted) return;
-  const cardOf = (each, ...rest) => card(palette.of(each.thread), href({thread: each.number}), each, ...rest);
-  const context = transcript.messages.at(-1)?.time;
-  refill($("#threads ol"), threads.slice(0, 100).map((each) => cardOf(each, each.title, summaryOf(each, clock, context))));
-  refill($("#open ol"), open.questions.toSorted((a, b) => a.has_left - b.has_left).map((each) => cardOf({...each, number: each.question.number}, each.title,
-    `${each.question.speaker}${each.has_left ? " (has left)" : ""} · ${clock.when(each.question.time, context)}`)));
-  for (const count of document.querySelectorAll(".count")) count.textContent = open.questions.length ? `${open.questions.length}${open.next ? "+" : ""}` : "";
-  // Each press of the button doubles the period.
-  const doubled = () => new Date(Math.max(2 * new Date(open.since) - new Date(context ?? Date.now()), -864e5)).toISOString();
-  Object.assign($("#older"), {hidden: !open.has_older, onclick: () => attempt(() => ((openSince = doubled()), drawAside()))});
-}
-
-/** Waits ten times as long as the last refresh took, so that many open pages cannot overload the daemon. */
-async function keepAsideFresh() {
-  const started = performance.now();
-  if (asideIsStale && !document.hidden) await drawAside().catch(() => (asideIsStale = true));
-  setTimeout(keepAsideFresh, Math.min(Math.max(10 * (performance.now() - started), 700), 10000));
-}
-
-function showConnected(isConnected) {
-  Object.assign($("#status"), isConnected ? {className: "c2", textContent: "● Live"} : {className: "c6", textContent: "○ Reconnecting…"});
-}
-
-// Corrections. Moving, splitting and merging are all a change of one message's parent.
-
-function startFixing(message) {
-  fixing = message;
-  notify(`What does “${message.text.slice(0, 40)}${message.text[40] ? "…" : ""}” answer? Pick an earlier message, here or in any thread.`,
-    ["None: it starts a thread", () => setParent(message, null)], ["Cancel", stopFixing]);
-  if (route.thread) location.hash = href({at: message.number});
-  else draw();
-}
-
-function stopFixing() {
-  fixing = null;
-  $("#notice").hidden = true;
-  draw();
-}
-
-async function setParent(message, parent, isUndoing = false) {
-  const {changed} = await source.setParent(message.number, parent);
-  stopFixing();
-  const canUndo = !isUndoing && (message.parent == null || message.parent_number != null);
-  const undo = canUndo && ["Put it back", () => setParent(message, message.parent_number, true)];
-  notify(isUndoing ? "It is back where it was, and now counts as corrected." : `Corrected ${plural(changed, "message")}.`, ...(undo ? [undo] : []), ["Close", stopFixing]);
-}
-
-async function setMark(number, mark) {
-  await source.setMark(number, mark);
-  queueUpdates(transcript.messages.slice(0, 1));  // a mark changes no message, so the stream does not tell of it
-}
-
-function notify(text, ...buttons) {
-  $("#notice").hidden = false;
-  $("#notice").replaceChildren(element("span", {}, text),
-    ...buttons.map(([label, act]) => element("button", {onclick: () => attempt(act)}, label)));
-}
-
-async function attempt(act) {
-  try {
-    await act();
-  } catch (error) {
-    notify(`That did not work: ${error.message}.`,
-      ["Try again", () => { stopFixing(); return act(); }],
-      ["Back to the latest", () => { stopFixing(); goTo(channelKey ? href() : "#"); }]);
+  fail(error) {
+    if (error instanceof Unreachable) state.isConnected = false;
+    else if (error.status === 401) askForToken();
+    else if (error instanceof Refusal) {
+      this.show(problemView(this.route, `${error.message[0].toUpperCase()}${error.message.slice(1)}`));
+      this.mustLoad = false;
+    } else reportError(error);
   }
 }
 
-function goTo(hash) {
-  if (location.hash === hash) attempt(navigate);
-  else location.hash = hash;
+function viewClass({thread, q, view}) {
+  const named = new Map([["threads", ThreadsView], ["questions", QueueView], ["stats", StatsView]]);
+  return thread ? ThreadView : q ? SearchView : named.get(view) ?? ChannelView;
+}
+
+async function listChannels(api) {
+  const {channels, read_only} = await api.channels();
+  Object.assign(state, {channels, canWrite: !read_only});
 }
 
 function askForToken() {
-  return (login ??= new Promise((resolve) => {
-    $("#refused").hidden = !localStorage.getItem("unbraid-token");
-    $("#token").value = "";
-    $("#login").showModal();
-    $("#login").onclose = () => {
-      login = null;
-      resolve($("#token").value);
-    };
-  }));
+  state.visit.controller.abort();
+  const tokenProblem = source.token && "That token was refused.";
+  source.token = null;
+  Object.assign(state, {needsToken: true, tokenProblem, view: null, shown: null, side: null, fixing: null, channels: []});
+  draw();
+  document.querySelector("#token").focus();
 }
 
-// The mouse, touch and the keyboard.
-
-function choose(row) {
-  const message = transcript.get(Number(row.dataset.number));
-  if (message.kind === "system") return;
-  if (fixing) {
-    const child = fixing;
-    if (message.number < child.number) attempt(() => setParent(child, message.number));
-  } else location.hash = href(route.thread ? {at: message.number} : {thread: message.number});
+/** With `returns`, the view opens where the reader left it. Back, Forward and a reload always do. */
+function navigate(returns = Boolean(history.state)) {
+  const place = returns ? places.get(location.hash) ?? history.state?.place : undefined;
+  history.replaceState({}, "");
+  state.visit?.controller.abort();
+  state.visit = new Visit(place);
+  state.visit.run();
 }
 
-function focusRow(row) {
-  if (!row) return;
-  for (const other of $("#rows").querySelectorAll("[tabindex='0']")) other.tabIndex = -1;
-  row.tabIndex = 0;
-  row.focus();
+function goTo(address, returns = false) {
+  if (address !== (location.hash || "#")) history.pushState(null, "", address);
+  navigate(returns);
 }
 
-function showPane(name) {
-  document.body.dataset.pane = name;
-  for (const tab of $("#tabs").children) tab.ariaPressed = tab.dataset.pane === name;
+function mainScroller() {
+  return document.querySelector("#scroller");
 }
 
-$("#rows").onclick = (event) => {
-  const row = event.target.closest(".row");
-  if (!row || event.ctrlKey || event.metaKey || event.target.closest(".marks") || !getSelection().isCollapsed) return;
-  event.preventDefault();
-  if (event.target.matches(".fix")) startFixing(transcript.get(Number(row.dataset.number)));
-  else choose(row);
-};
-$("#rows").onmouseover = $("#rows").onmouseleave = (event) => {
-  const thread = !route.thread && event.type === "mouseover" && event.target.closest(".row")?.dataset.thread;
-  for (const {item, message} of transcript.rows.values()) item.classList.toggle("same-thread", message.thread === thread);
-};
-document.onkeydown = (event) => {
-  if (event.ctrlKey || event.metaKey || event.altKey || $("#login").open) return;
-  if (event.target.matches("input, select, .marks *")) return void (event.key === "Escape" && event.target.blur());
-  const rows = [...$("#rows").querySelectorAll(".row:not(.system)")], row = event.target.closest(".row:not(.system)");
-  const move = (step) => focusRow(row ? rows[rows.indexOf(row) + step] : rows.at(-1));
-  const act = {
-    ArrowUp: () => move(-1), k: () => move(-1), ArrowDown: () => move(1), j: () => move(1),
-    Enter: row && (() => choose(row)),
-    f: row && canWrite && (() => startFixing(transcript.get(Number(row.dataset.number)))),
-    "/": () => $("#words").focus(),
-    Escape: () => (fixing ? stopFixing() : goTo($("#heading:not([hidden]) a")?.hash ?? href())),
-  }[event.key];
-  if (!act) return;
-  event.preventDefault();
-  act();
-};
-$("#search").onsubmit = (event) => {
-  event.preventDefault();
-  const q = $("#words").value.trim();
-  goTo(href(q ? {q} : {}));
-};
-$("#day").onchange = ({target}) => target.checkValidity() && goTo(href(target.value ? {day: target.value} : {}));
-$("#channel").onchange = ({target}) => goTo(target.value);
-$("#channel").onfocus = () => attempt(listChannels);
-$("#tabs").onclick = ({target}) => showPane(target.closest("button").dataset.pane);
-$("#earlier").onclick = () => attempt(() => withUpdatesHeld(showEarlier));
-$("#later").onclick = () => attempt(() => withUpdatesHeld(showLater));
-$("#latest").onclick = () => goTo(href());
-scroller.onscroll = showLatestButton;
-onresize = () => channelKey && draw();
-onhashchange = () => attempt(navigate);
+function currentPlace() {
+  const scroller = mainScroller(), focus = scroller.querySelector("[data-key]:focus-within")?.dataset.key;
+  return {...placeIn(scroller), ...state.view.extent(), focus};
+}
 
-showPane("chat");
-attempt(navigate);
-keepAsideFresh();
+/** Brings the page into line with the state, and keeps what the reader is looking at where it is. */
+function draw() {
+  if (draw.isRunning) return;  // Removing an element that has the focus fires events.
+  draw.isRunning = true;
+  try {
+    const before = [...document.querySelectorAll(".scroller")].map((scroller) => [scroller, placeIn(scroller)]);
+    const {view} = state, last = view?.messages?.at(-1)?.number ?? state.side?.threads[0]?.number ?? 1;
+    document.body.style.setProperty("--digits", String(last).length);
+    patch(document.querySelector("#page"), [layout()]);
+    for (const [scroller, place] of before) if (scroller.isConnected) returnTo(scroller, place);
+    document.title = view ? `${view.title} · Unbraid` : "Unbraid";
+  } finally {
+    draw.isRunning = false;
+  }
+}
+
+addEventListener("popstate", () => navigate());
+addEventListener("resize", draw);
+addEventListener("beforeunload", () => state.view && state.shown === state.visit && history.replaceState({place: currentPlace()}, ""));
+document.addEventListener("visibilitychange", () => state.visit.wake());
+document.addEventListener("keydown", onKey);
+document.addEventListener("focusin", onFocus);
+document.addEventListener("click", onLinkClick);
+navigate();
+draw();

@@ -1,86 +1,122 @@
-// Small parts of the page. Chat is only ever inserted as a text node, never as HTML.
+// What all views have in common, and the parts that several of them show.
 
-const $ = (selector) => document.querySelector(selector);
+/** The most threads or questions that a list holds. */
+const MAX_LISTED = 1000;
 
-/** Makes an element, as in element("a.tag", {href}, "text", child). Children that are false or null are left out. */
-function element(name, properties, ...children) {
-  const [tag, ...classes] = name.split(".");
-  const made = Object.assign(document.createElement(tag), {className: classes.join(" ")}, properties);
-  made.append(...children.filter((child) => child || child === 0));
-  return made;
-}
+/** A view fetches and describes what one address shows. After an erasure it is replaced, with all that it holds. */
+class View {
+  tab = "chat";
 
-function plural(number, noun) {
-  return `${number.toLocaleString()} ${noun}${number === 1 ? "" : "s"}`;
-}
-
-class Clock {
-  /** A standalone page shows the log's own times. A live page uses the reader's time zone. */
-  constructor(timeZone) {
-    const format = (options) => new Intl.DateTimeFormat(undefined, {timeZone, ...options});
-    this.zone = timeZone;
-    this.times = format({hour: "2-digit", minute: "2-digit", hourCycle: "h23"});
-    this.days = format({weekday: "long", day: "numeric", month: "long", year: "numeric"});
-    this.dates = format({dateStyle: "medium"});
+  constructor(route, channel, api) {
+    Object.assign(this, {route, channel, api});
   }
 
-  time(iso) { return this.times.format(new Date(iso)); }
-  midnight(day) { return new Date(`${day}T00:00${this.zone ? "Z" : ""}`).toISOString(); }
+  get title() { return this.channel.title; }
 
-  /** A log with no date is dated 1970, so that year is not shown. */
-  day(iso) { return iso < "1971" ? "" : this.days.format(new Date(iso)); }
+  /** Fetches what is shown at a remembered place, or else at the start. */
+  async load(place) {}
 
-  /** Formats a time, and adds its date unless that is the same as the date of `context`. */
-  when(iso, context = Date.now()) {
-    const date = this.dates.format(new Date(iso));
-    return iso < "1971" || date === this.dates.format(new Date(context)) ? this.time(iso) : `${date}, ${this.time(iso)}`;
+  /** Takes the messages that have changed in its channel. `refresh` is called soon afterwards. */
+  add(messages) {}
+  refresh() { return this.load(currentPlace()); }
+
+  /** Whether the reader is near an end of what is held, so that `extend(scroller)` should fetch more. */
+  wantsMore(scroller) { return false; }
+
+  /** Returns what `load` needs in a place, besides the items in view. */
+  extent() { return {}; }
+
+  heading() { return h("h1.unseen", {}, this.title); }
+  href(parts) { return addressOf(this.channel, parts); }
+}
+
+function addressOf({origin, channel}, parts = {}) {
+  return `#${new URLSearchParams([...Object.entries({origin, channel, ...parts})].filter(([, value]) => value != null))}`;
+}
+
+function heading(title, summary, ...controls) {
+  return h("div.heading", {id: "heading"},
+    h("div.titles", {}, h("h1", {}, h("bdi", {}, title)), summary && h("small", {}, summary)), h("div.controls", {}, controls));
+}
+
+/** A link that returns to the place at which the reader left its address. */
+function backLink(label, href, props = {}) {
+  return h("a.button", {href, "data-returns": true, ...props}, label);
+}
+
+function switcher(label, choices) {
+  return h("nav.switcher", {"aria-label": label},
+    choices.map(([text, href, isCurrent]) => h("a", {href, "aria-current": isCurrent && "true"}, text)));
+}
+
+function statusChip(status) {
+  return status && h("span.chip", {class: status}, status);
+}
+
+function summaryOf({participants, size, last_time}) {
+  const people = participants.slice(0, 3).join(", ") + (participants.length > 3 ? ` +${participants.length - 3}` : "");
+  return [plural(size, "message"), people, clock.when(last_time)].filter(Boolean).join(" · ");
+}
+
+function answerLine({speaker, text}) {
+  return [h("b", {}, "Answer: "), h("bdi", {}, shorten(text, 300)), " — ", h("bdi", {}, speaker)];
+}
+
+function threadKey({origin, channel, thread}) {
+  return JSON.stringify([origin, channel, thread]);
+}
+
+/** A search result has a `match`, which is quoted, and which the link leads to. */
+function threadCard(thread, query = null, channelTitle = null) {
+  const {match, answer_message: answer} = thread, key = threadKey(thread);
+  const href = addressOf(thread, {thread: (match ?? thread).number, q: query});
+  return h("li", {key, "data-key": key}, h("a.card", {href, class: palette.of(thread.thread)},
+    h("span.tag", {}, thread.number),
+    h("bdi.title", {}, marked(thread.title || "(erased)", wordsPattern(query))),
+    match && match.text !== thread.title && h("q", {}, excerpt(match.text, query)),
+    answer && h("span.answer", {}, answerLine(answer)),
+    h("small", {}, statusChip(thread.status), channelTitle && [h("bdi", {}, channelTitle), " · "], summaryOf(thread))));
+}
+
+function questionCard({question, title, thread, has_left}, ...more) {
+  // An old log's questions are not waiting now, so a file counts up to its last message.
+  const now = source.isLive ? Date.now() : new Date(source.of(question).messages.at(-1).time);
+  const wait = source.isLive && isUndated(question.time) ? clock.time(question.time) : `waiting ${duration(now - new Date(question.time))}`;
+  return h("li.queued", {key: question.id, "data-key": question.id},
+    h("a.card", {href: addressOf(question, {thread: question.number}), class: palette.of(thread)},
+      h("span.tag", {}, question.number),
+      h("bdi.title", {}, title),
+      h("small", {}, h("bdi", {}, question.speaker), has_left && " (has left)", " · ", h("b", {}, wait))),
+    more);
+}
+
+/** Finds the earlier threads that ask the same as some questions, one at a time and in the background. */
+class AskedBefore {
+  found = new Map();
+
+  constructor(api) {
+    this.api = api;
   }
-}
 
-/** A thread keeps its colour. A new thread gets the least recently used colour. */
-class Palette {
-  byThread = new Map();
-  byAge = [0, 1, 2, 3, 4, 5, 6, 7];
-
-  use(thread) {
-    const colour = this.byThread.get(thread) ?? this.byAge[0];
-    this.byAge = [...this.byAge.filter((each) => each !== colour), colour];
-    this.byThread.delete(thread);
-    this.byThread.set(thread, colour);
-    if (this.byThread.size > 2000) this.byThread.delete(this.byThread.keys().next().value);
-    return `c${colour}`;
+  async lookUp(questions) {
+    const wanted = questions.filter(({number}) => !this.found.has(number));
+    for (const {number} of wanted) this.found.set(number, []);
+    for (const question of wanted) {
+      const {threads} = await this.api.similar(question).catch(() => ({threads: []}));
+      this.found.set(question.number, threads.filter((each) => threadKey(each) !== threadKey(question)));
+      if (threads.length) draw();
+    }
+    for (const number of [...this.found.keys()].slice(0, -MAX_LISTED)) this.found.delete(number);
   }
 
-  /** Returns a thread's colour without reserving it, so that the threads in view keep distinct colours. */
-  of(thread) {
-    const sum = [...thread].reduce((total, letter) => total + letter.codePointAt(0), 0);
-    return `c${this.byThread.get(thread) ?? sum % this.byAge.length}`;
+  describe(question) {
+    const threads = this.found.get(question.number)?.slice(0, 3) ?? [];
+    const close = threads.filter((each) => each.is_close);
+    const link = (each) => h("a", {href: addressOf(each, {thread: each.match.number})},
+      h("bdi.title", {}, each.title), " ", statusChip(each.status),
+      each.answer_message && h("span.answer", {}, answerLine(each.answer_message)));
+    // The other matches are often wrong, so they are folded away.
+    return threads.length > 0 && h("details.asked-before", {open: close.length > 0},
+      h("summary", {}, close.length ? "Asked before" : "Perhaps asked before"), (close.length ? close : threads).map(link));
   }
-}
-
-function card(colour, href, thread, text, summary, ...more) {
-  return element("li", {}, element(`a.card.${colour}`, {href},
-    element("span.tag", {}, thread.number), element("bdi", {}, text), ...more, element("small", {}, summary)));
-}
-
-function summaryOf(thread, clock, context) {
-  const {participants: names} = thread;
-  const people = names.slice(0, 3).join(", ") + (names.length > 3 ? ` +${names.length - 3}` : "");
-  return [people, plural(thread.size, "message"), clock.when(thread.last_time, context), thread.status].filter(Boolean).join(" · ");
-}
-
-/** Returns an excerpt of the text around the first query word, with the query words highlighted. */
-function quotation(text, query) {
-  const words = query.match(/[\p{L}\p{M}\p{N}]+/gu) ?? ["$^"], pattern = new RegExp(`(${words.join("|")})`, "iu");
-  const from = text.search(pattern) - 80, start = from > 0 ? Math.max(text.lastIndexOf(" ", from) + 1, from - 20) : 0, end = start + 240;
-  const pieces = text.slice(start, end).split(pattern).map((piece, at) => (at % 2 ? element("mark", {}, piece) : piece));
-  return element("q", {}, start > 0 && "…", ...pieces, end < text.length && "…");
-}
-
-/** Replaces a list's items, and keeps the keyboard focus on the same link. */
-function refill(list, items) {
-  if (list.children.length === items.length && items.every((item, at) => item.isEqualNode(list.children[at]))) return;
-  const focused = list.contains(document.activeElement) && document.activeElement.href;
-  list.replaceChildren(...items);
-  [...list.querySelectorAll("a")].find((link) => link.href === focused)?.focus();
 }

@@ -1,121 +1,143 @@
-// The page gets its chat either from the API or from a log that is embedded in it.
-// Both sources return the API's JSON shapes. A `channelKey` is {origin, channel}.
+// The page gets its chat either from the API or from a log that is embedded in it. Both sources return the API's
+// JSON shapes. A `channel` is an object with an `origin` and a `channel`, or null for all channels.
+
+/** A request that takes longer than this many milliseconds means that the daemon is frozen or out of reach. */
+const PATIENCE = 20_000;
 
 class Unreachable extends Error {}
 
-class LiveSource {
+/** The server answered with an error. */
+class Refusal extends Error {
+  constructor(status, detail) {
+    super(detail);
+    this.status = status;
+  }
+}
+
+class Source {
+  /** Returns a source whose requests end when the signal aborts. */
+  until(signal) {
+    return Object.assign(Object.create(this), {signal});
+  }
+}
+
+class LiveSource extends Source {
   isLive = true;
+  /** Daemons under different paths of one host each have their own token. */
+  tokenKey = `unbraid-token${location.pathname.slice(1)}`;
 
-  /** `askForToken` returns a promise of the token. */
-  constructor(askForToken) {
-    this.askForToken = askForToken;
-  }
+  get token() { return /^[!-~]+$/.exec(localStorage.getItem(this.tokenKey) ?? "")?.[0]; }
+  set token(token) { token ? localStorage.setItem(this.tokenKey, token) : localStorage.removeItem(this.tokenKey); }
 
-  channels() { return this.json("channels"); }
-  messages(channelKey, range) { return this.json("messages", {...channelKey, ...range}); }
-  threads(channelKey) { return this.json("threads", {...channelKey, limit: 15}); }
-  thread(number, range) { return this.json(`threads/${number}`, range); }
-  questions(channelKey, since) { return this.json("questions", {...channelKey, since}); }
-  search(channelKey, q, before) { return this.json("search", {...channelKey, q, before}); }
+  channels() { return this.get("channels"); }
+  changes(channel, cursor) { return this.get("changes", {cursor}, channel); }
+  message(number) { return this.get(`messages/${number}`); }
+  messages(channel, range) { return this.get("messages", range, channel); }
+  thread(number, range) { return this.get(`threads/${number}`, range); }
+  threads(channel, range) { return this.get("threads", range, channel); }
+  questions(channel, range) { return this.get("questions", range, channel); }
+  search(channel, q, range) { return this.get("search", {q, ...range}, channel); }
+  similar({text, number}) { return this.get("similar", {q: [...text].slice(0, 1000).join(""), before: number, limit: 4}); }
+  stats(channel, by, since) { return this.get("stats", {by, since}, channel); }
 
-  setParent(number, parent) {
-    return this.json(`messages/${number}/parent`, {}, {method: "PUT", body: JSON.stringify({parent})});
-  }
+  setParent(number, correction) { return this.request(`messages/${number}/parent`, "PUT", correction); }
 
   /** With no `mark`, the model judges the question again. */
-  setMark(number, mark) {
-    return this.json(`threads/${number}/status`, {}, mark ? {method: "PUT", body: JSON.stringify(mark)} : {method: "DELETE"});
+  setMark(number, mark) { return this.request(`threads/${number}/status`, mark ? "PUT" : "DELETE", mark); }
+
+  get(path, query = {}, channel = null) {
+    const given = Object.entries({...query, origin: channel?.origin, channel: channel?.channel});
+    return this.request(`${path}?${new URLSearchParams(given.filter(([, value]) => value != null))}`, "GET");
   }
 
-  /** Streams changes until `signal` aborts. It reconnects from its cursor, so a daemon's restart loses nothing. */
-  async follow(channelKey, cursor, signal, onMessages, onConnected) {
-    while (!signal.aborted) {
-      try {
-        const response = await this.fetch("events", {...channelKey, cursor}, {signal});
-        const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-        onConnected(true);
-        for (let rest = "", read; !(read = await reader.read()).done; ) {
-          const events = (rest + read.value).split("\n\n");
-          rest = events.pop();
-          const parts = events.map((event) => /^id: (\S+)\ndata: (.*)$/s.exec(event)).filter(Boolean);
-          if (parts.length) {
-            cursor = parts.at(-1)[1];
-            onMessages(parts.map((part) => JSON.parse(part[2])));
-          }
-        }
-      } catch (error) {
-        if (!signal.aborted) console.warn(error);
-      }
-      if (!signal.aborted) onConnected(false);
-      await new Promise((resolve) => setTimeout(resolve, 1000));
-    }
-  }
-
-  async json(...request) {
-    return (await this.fetch(...request)).json();
-  }
-
-  async fetch(path, query = {}, options = {}) {
-    const given = Object.entries(query).filter(([, value]) => value != null);
-    for (;;) {
-      const token = localStorage.getItem("unbraid-token");
-      const headers = {"Content-Type": "application/json", ...(token && {Authorization: `Bearer ${token}`})};
-      const response = await fetch(`api/v1/${path}?${new URLSearchParams(given)}`, {...options, headers})
-        .catch(() => ({status: 503}));
-      if (response.ok) return response;
-      if (response.status >= 502) throw new Unreachable("Unbraid or its database does not answer");
-      if (response.status === 409) location.replace(location.pathname);  // the server now has another database, so start again
-      if (response.status !== 401) throw new Error((await response.json()).detail);
-      localStorage.setItem("unbraid-token", await this.askForToken());
+  async request(path, method, body) {
+    const {token, signal} = this, controller = new AbortController(), abort = () => controller.abort();
+    const headers = {"Content-Type": "application/json", ...(token && {Authorization: `Bearer ${token}`})};
+    const timer = setTimeout(abort, PATIENCE);
+    signal?.throwIfAborted();
+    signal?.addEventListener("abort", abort);
+    try {
+      const response = await fetch(`api/v1/${path}`, {method, headers, body: body && JSON.stringify(body), signal: controller.signal});
+      const answer = await response.json();
+      if (response.ok) return answer;
+      throw response.status >= 502 ? new Unreachable() : new Refusal(response.status, answer.detail);
+    } catch (error) {
+      throw error instanceof Refusal ? error : new Unreachable("Unbraid or its database does not answer");
+    } finally {
+      clearTimeout(timer);
+      signal?.removeEventListener("abort", abort);
     }
   }
 }
 
-class FileSource {
+class FileSource extends Source {
   isLive = false;
 
-  /** Each channel has all its `messages`, `threads` and `questions`. */
+  /** Each channel has all its `messages`, `threads`, `outcomes`, open `questions` and `stats`. */
   constructor(channels) {
+    super();
     this.all = channels;
-  }
-
-  async channels() { return {channels: this.all}; }
-  async questions(channelKey) { return {questions: this.at(channelKey).questions}; }
-  async threads(channelKey) { return {threads: this.at(channelKey).threads.filter((each) => each.is_conversation)}; }
-  follow() {}
-
-  async messages(channelKey, {before, after, since, limit}) {
-    const {messages} = this.at(channelKey);
-    if (since) after = (messages.find((each) => new Date(each.time) >= new Date(since))?.number ?? Infinity) - 1;
-    if (after != null) return {messages: messages.filter((each) => each.number > after).slice(0, limit)};
-    return {messages: messages.filter((each) => each.number < (before ?? Infinity)).slice(-limit)};
-  }
-
-  async thread(number, {after = 0, limit}) {
-    for (const {messages, threads} of this.all) {
-      const name = messages.find((each) => each.number === number)?.thread;
-      if (name == null) continue;
-      const members = messages.filter((each) => each.thread === name && each.number > after);
-      return {...threads.find((each) => each.thread === name), messages: members.slice(0, limit)};
+    for (const {messages, threads} of channels) {
+      const byId = new Map(messages.map((each) => [each.id, each]));
+      for (const each of threads) Object.assign(each, {question_message: byId.get(each.question), answer_message: byId.get(each.answer)});
     }
-    throw new Error(`no message ${number}`);
   }
 
-  async search(channelKey, q) {
-    const {messages, threads} = this.at(channelKey), words = q.toLowerCase().split(/\s+/), latest = new Map();
-    for (const each of messages) {
-      const text = each.text.toLowerCase();
-      if (each.kind !== "system" && words.every((word) => text.includes(word))) latest.set(each.thread, each);
-    }
-    const hits = threads.filter((each) => latest.has(each.thread)).map((each) => ({...each, match: latest.get(each.thread)}));
-    return {threads: hits.sort((a, b) => b.match.number - a.match.number).slice(0, 500)};
+  async channels() { return {channels: this.all, read_only: true}; }
+  async changes() { return {messages: []}; }
+  async similar() { return {threads: []}; }
+  async stats(channel, by, since = "") { return {periods: this.of(channel).stats[by].filter(({end}) => end > since)}; }
+
+  async message(number) {
+    const found = this.all.map(({messages}) => messages.find((each) => each.number === number)).find(Boolean);
+    if (!found) throw new Refusal(404, `no message ${number}`);
+    return found;
   }
 
-  at(channelKey) {
-    return this.all.find((each) => isSameChannel(each, channelKey));
+  async messages(channel, {since, ...range}) {
+    const {messages} = this.of(channel);
+    if (since) range.after = (messages.find(({time}) => new Date(time) >= new Date(since))?.number ?? Infinity) - 1;
+    return {messages: inRange(messages, range)};
   }
+
+  async thread(number, range) {
+    const message = await this.message(number), {messages, threads, outcomes} = this.of(message);
+    const isIts = ({thread}) => thread === message.thread;
+    return {...threads.find(isIts), messages: inRange(messages.filter(isIts), range), questions: outcomes};
+  }
+
+  async threads(channel, range) {
+    return pageOf(this.of(channel).threads.filter((each) => each.is_conversation), (each) => each.last_number, range);
+  }
+
+  async questions(channel, {after = 0, limit}) {
+    const later = this.of(channel).questions.filter(({question}) => question.number > after);
+    return {questions: later.slice(0, limit), next: later[limit] && later[limit - 1].question.number};
+  }
+
+  async search(channel, q, range) {
+    const words = q.toLowerCase().split(/\s+/), has = (text) => words.every((word) => text.includes(word));
+    const hits = (channel ? [this.of(channel)] : this.all).flatMap(({messages, threads}) => {
+      const latest = new Map(messages.filter((each) => isShown(each) && has(each.text.toLowerCase())).map((each) => [each.thread, each]));
+      return threads.filter(({thread}) => latest.has(thread)).map((each) => ({...each, match: latest.get(each.thread)}));
+    });
+    return pageOf(hits, ({match}) => match.number, range);
+  }
+
+  of(channel) {
+    return this.all.find((each) => isSameChannel(each, channel));
+  }
+}
+
+function inRange(messages, {before = Infinity, after, limit}) {
+  return after == null ? messages.filter(({number}) => number < before).slice(-limit) : messages.filter(({number}) => number > after).slice(0, limit);
+}
+
+function pageOf(threads, numberOf, {before, limit}) {
+  const rest = threads.filter((each) => numberOf(each) < (before ?? Infinity)).sort((a, b) => numberOf(b) - numberOf(a));
+  return {threads: rest.slice(0, limit), next: rest[limit] && numberOf(rest[limit - 1])};
 }
 
 function isSameChannel(one, other) {
-  return one.origin === other.origin && one.channel === other.channel;
+  return one.origin === other?.origin && one.channel === other.channel;
 }

@@ -1,78 +1,104 @@
-// Draws a list of messages, with a coloured strand down the side for each thread.
+// A transcript holds a few hundred messages around the reader's place, and draws a coloured strand for each thread.
 
+const PAGE_SIZE = 150, MAX_MESSAGES = 600;
 const LOW_CONFIDENCE = 0.5;
 /** A strand ends when its thread has had no message for this many rows. */
 const MAX_SILENT_ROWS = 25;
 
-class Transcript {
+/** Its subclasses have `fetch(range)`, which returns messages, and `linkOf(message)`. */
+class TranscriptView extends View {
+  isTranscript = true;
   messages = [];
-  rows = new Map();  // by message number
-  columns = new Map();  // each message's last column, so that strands stay in place when redrawn
+  hasEarlier = false;
+  hasLater = false;
+  /** The number of the message that the address points to, and the id of the one that Tab reaches. */
+  target = null;
+  activeId = null;
+  /** Each message's last column, so that strands stay in place. */
+  columns = new Map();
+  /** The day of each message object that has been drawn. */
+  days = new WeakMap();
 
-  constructor(list, clock, palette, hrefOf) {
-    Object.assign(this, {list, clock, palette, hrefOf});
+  /** Fetches the messages around a number, or with null the last ones. */
+  async loadAround(number) {
+    const [earlier, later] = await Promise.all([
+      this.fetch({before: number ?? undefined, limit: PAGE_SIZE}),
+      number ? this.fetch({after: number - 1, limit: PAGE_SIZE}) : [],
+    ]);
+    this.messages = [...earlier, ...later];
+    this.hasEarlier = earlier.length === PAGE_SIZE;
+    this.hasLater = later.length === PAGE_SIZE;
   }
 
-  get(number) {
-    return this.messages.find((each) => each.number === number);
+  /** On a very tall screen both ends are near, and fetching at each in turn would never stop. */
+  wantsMore(scroller) {
+    const margin = Math.min(3 * scroller.clientHeight, 2500), {hasEarlier, hasLater} = this;
+    if (hasEarlier && scroller.scrollTop < margin) return "earlier";
+    const hasRoom = this.messages.length < MAX_MESSAGES || scroller.scrollTop > scroller.scrollHeight / 2;
+    return hasLater && hasRoom && distanceToEnd(scroller) < margin && "later";
   }
 
-  /** Adds or replaces messages by number. Keeps the first `keep` of them, or the last if `keep` is negative. */
-  merge(messages, keep = Infinity) {
-    const all = new Map([...this.messages, ...messages].map((each) => [each.number, each]));
-    const sorted = [...all.values()].sort((a, b) => a.number - b.number);
-    this.messages = keep < 0 ? sorted.slice(keep) : sorted.slice(0, keep);
-  }
-
-  /** Updates only the rows that have changed. */
-  draw(marked, fixing) {
-    for (const each of this.messages) {
-      if (each.kind !== "system" && this.rows.get(each.number)?.message !== each) this.palette.use(each.thread);
-    }
-    const [strands, width] = this.strands(innerWidth > 760 ? 8 : 5), rows = new Map(), wanted = [];
-    this.list.style.setProperty("--columns", width);
-    if (this.messages.length) document.body.style.setProperty("--digits", String(this.messages.at(-1).number).length);
-    let day = "";
-    this.messages.forEach((message, at) => {
-      const row = this.rows.get(message.number) ?? {item: element("li", {tabIndex: -1})};
-      if (row.message !== message) this.fill(row, message);
-      if (row.strands !== (row.strands = strands[at].join())) {
-        row.gutter.replaceChildren(...strands[at].map(([column, classes]) => mark(column, classes)));
-      }
-      row.item.classList.toggle("marked", message.number === (fixing ?? marked));
-      row.item.classList.toggle("unavailable", fixing != null && message.number > fixing);
-      if (day !== row.day) wanted.push(row.date ??= element("li.date", {}, row.day));
-      day = row.day;
-      wanted.push(row.item);
-      rows.set(message.number, row);
-    });
-    this.rows = rows;
-    const kept = new Set(wanted);
-    for (const item of [...this.list.children]) if (!kept.has(item)) item.remove();
-    let next = this.list.firstChild;
-    for (const item of wanted) {
-      if (item === next) next = next.nextSibling;
-      else this.list.insertBefore(item, next);
+  async extend(scroller) {
+    if (this.wantsMore(scroller) === "earlier") {
+      const page = await this.fetch({before: this.messages[0].number, limit: PAGE_SIZE});
+      this.hasEarlier = page.length === PAGE_SIZE;
+      this.keep([...page, ...this.messages], "first");
+    } else {
+      const page = await this.fetch({after: this.messages.at(-1).number, limit: PAGE_SIZE});
+      this.hasLater = page.length === PAGE_SIZE;
+      this.keep([...this.messages, ...page], "last");
     }
   }
 
-  fill(row, message) {
-    const {kind, speaker, text, number} = message, isTalk = kind !== "system";
-    const classes = [kind, !message.parent && "first", !message.final && "provisional", isTalk && this.palette.of(message.thread)];
+  /** Holds these messages or, if they are too many, the "first" or the "last" of them. */
+  keep(messages, end) {
+    if (messages.length > MAX_MESSAGES) this[end === "first" ? "hasLater" : "hasEarlier"] = true;
+    this.messages = end === "first" ? messages.slice(0, MAX_MESSAGES) : messages.slice(-MAX_MESSAGES);
+  }
+
+  /** Returns what a row shows besides its message: its `inputs` for `memo`, and its `notes` and `buttons`. */
+  extras(message) { return {inputs: []}; }
+
+  body() {
+    const {messages, days} = this, maxColumns = innerWidth > 760 ? 8 : 5;
+    for (const each of messages.filter((message) => !days.has(message))) {
+      days.set(each, clock.day(each.time));
+      if (each.kind !== "system") palette.use(each.thread);
+    }
+    if (this.drawn?.messages !== messages || this.drawn.maxColumns !== maxColumns) this.drawn = {messages, maxColumns, ...this.strands(maxColumns)};
+    const active = messages.find(({id}) => id === this.activeId) ?? messages.findLast(({kind}) => kind !== "system");
+    const rows = messages.map((message, at) => [
+      days.get(message) !== (days.get(messages[at - 1]) ?? "") && h("li.date", {key: message.id}, days.get(message)),
+      this.row(message, this.drawn.marks[at], message === active),
+    ]);
+    return [
+      this.hasEarlier && h("p.empty", {}, "Loading earlier messages…"),
+      h("ol", {id: "rows", "aria-label": "Messages", "--columns": this.drawn.width, onmouseover: markThread, onmouseleave: markThread}, rows),
+      this.hasLater && h("p.empty", {}, "Loading later messages…"),
+    ];
+  }
+
+  row(message, marks, isActive) {
+    const {kind, speaker, text, number, thread} = message, isTalk = kind !== "system", {fixing, canWrite} = state;
+    const colour = isTalk && palette.of(thread), isMarked = number === (fixing?.number ?? this.markedNumber);
+    const isUnavailable = number > fixing?.number, extras = this.extras(message), tabindex = isActive ? 0 : -1;
+    const inputs = [message, marks.join(), isActive, isMarked, isUnavailable, canWrite, colour, ...extras.inputs];
     const label = message.thread_number ?? "…";
-    Object.assign(row, {message, day: this.clock.day(message.time), gutter: element("span.gutter"), strands: null});
-    row.item.className = ["row", ...classes].filter(Boolean).join(" ");
-    Object.assign(row.item.dataset, {number, thread: message.thread});
-    row.item.replaceChildren(...[
-      element("time", {dateTime: message.time}, this.clock.time(message.time)),
-      row.gutter,
-      isTalk && element("a.tag", {href: this.hrefOf(message), tabIndex: -1, ariaLabel: `Thread ${label}`}, label),
-      isTalk && element("span.who", {title: speaker}, kind === "action" ? `* ${speaker}` : speaker),
-      element("span.text", {},
-        text ? element("bdi", {}, isTalk ? text : `${speaker} ${text}`) : element("span.gone", {}, "(no text)"),
-        isTalk && badgeFor(message)),
-      isTalk && element("button.fix.if-live", {tabIndex: -1, title: "Say what this message answers"}, "Fix"),
-    ].filter(Boolean));
+    return memo("li.row", message.id, inputs, () => h("li.row", {
+      class: [kind, colour, !message.parent && "first", !message.final && "provisional", isMarked && "marked"],
+      "data-key": message.id, "data-number": number, "data-thread": thread, tabindex: isTalk && tabindex, inert: isUnavailable,
+    },
+      h("time", {datetime: message.time}, clock.time(message.time)),
+      h("span.gutter", {}, marks.map(([column, classes]) => h("i", {class: classes, "--at": column}))),
+      isTalk && h("a.tag", {href: this.linkOf(message), tabindex, "aria-label": this.linkLabel(label), title: this.linkLabel(label)}, label),
+      h("div.text", {},
+        isTalk && canWrite && h("span.buttons", {},
+          extras.buttons?.(tabindex),
+          h("button.fix", {tabindex, title: "Say what this message answers", onclick: () => startFixing(message)}, "Fix")),
+        isTalk && speaker && [h("bdi.who", {}, kind === "action" ? `* ${speaker}` : speaker), " "],
+        text ? h("bdi.said", {}, isTalk ? richText(text, this.route.q) : `${speaker} ${text}`) : h("span.gone", {}, isTalk || !speaker ? "(no text)" : speaker),
+        isTalk && badgeFor(message),
+        extras.notes?.(tabindex))));
   }
 
   /** Returns each row's gutter marks as [column, classes], and the number of columns that they need. */
@@ -85,31 +111,35 @@ class Transcript {
     });
     const marks = this.messages.map(() => []), busyUntil = Array(maxColumns).fill(-1), columns = new Map();
     for (const {thread, rows} of runs) {
-      const first = rows[0], last = rows.at(-1), colour = this.palette.of(thread);
-      const column = [this.columns.get(`${thread} ${this.messages[last].number}`), ...busyUntil.keys()].find((each) => busyUntil[each] < first);
+      const first = rows[0], last = rows.at(-1), colour = palette.of(thread), keyAt = (at) => `${thread} ${this.messages[at].number}`;
+      const usual = rows.map((at) => this.columns.get(keyAt(at))).find((each) => each != null);
+      const column = [usual, ...busyUntil.keys()].find((each) => busyUntil[each] < first);
       if (column != null) busyUntil[column] = last;
       for (let at = first; column != null && first < last && at <= last; at++) {
-        marks[at].push([column, `strand.${colour}${at === first ? ".begins" : at === last ? ".ends" : ""}`]);
+        marks[at].push([column, `strand ${colour}${at === first ? " begins" : at === last ? " ends" : ""}`]);
       }
       for (const at of rows) {
-        const {parent, final, number} = this.messages[at];
-        marks[at].push([column ?? maxColumns, `dot.${colour}${parent ? "" : ".first"}${final ? "" : ".provisional"}`]);
-        columns.set(`${thread} ${number}`, column);
+        const {parent, final} = this.messages[at];
+        marks[at].push([column ?? maxColumns, `dot ${colour}${parent ? "" : " first"}${final ? "" : " provisional"}`]);
+        columns.set(keyAt(at), column);
       }
     }
     this.columns = columns;
-    return [marks, Math.max(3, ...marks.flat().map(([column]) => column + 1))];
+    // The gutter never narrows, since that would wrap every line anew.
+    return {marks, width: Math.max(this.drawn?.width ?? 3, ...marks.flat().map(([column]) => column + 1))};
   }
 }
 
-function mark(column, classes) {
-  const made = element(`i.${classes}`);
-  made.style.setProperty("--at", column);
-  return made;
+function badgeFor({decided_by, confidence, reason}) {
+  if (decided_by === "person") return h("span.badge.sure", {}, "✓ corrected");
+  const title = reason ?? `The model is ${Math.round(100 * confidence)}% sure of this link`;
+  return confidence < LOW_CONFIDENCE && h("span.badge", {title}, "unsure");
 }
 
-function badgeFor({decided_by, confidence, reason}) {
-  if (decided_by === "person") return element("span.badge.sure", {}, "✓ corrected");
-  const title = reason ?? `The model is ${Math.round(100 * confidence)}% sure of this link`;
-  return confidence < LOW_CONFIDENCE && element("span.badge", {title}, "unsure");
+/** Tints the thread under the mouse. This happens too often to draw the page for it. */
+function markThread({type, target, currentTarget: list}) {
+  const thread = type === "mouseover" && !state.view.route.thread && target.closest(".row")?.dataset.thread;
+  if (thread === list.tinted) return;
+  list.tinted = thread;
+  for (const row of list.children) row.toggleAttribute("data-tinted", row.dataset.thread === thread);
 }
