@@ -15,7 +15,7 @@ from unbraid.storage.tables import metadata
 # Otherwise every daemon would download and load the sentence encoder.
 os.environ["UNBRAID_THREADS__ENCODER"] = "none"
 
-pytest_plugins = ["tests.servers.fixtures"]
+pytest_plugins = ["tests.servers.fixtures", "tests.web.browser"]
 
 settings.register_profile(
     "seeded",

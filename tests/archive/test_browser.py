@@ -7,7 +7,6 @@ from playwright.sync_api import expect
 
 from tests.archive.reading import HOSTILE, archive, contents
 from tests.threads.shed import linked
-from tests.web.test_page import page  # noqa: F401
 from unbraid.outputs.archive import search
 
 pytestmark = pytest.mark.slow
@@ -28,7 +27,7 @@ FOUND_BY = {
 
 
 def test_search_finds_words_in_any_script_and_no_page_scrolls_sideways_on_a_phone(
-    page,  # noqa: F811
+    page,
     shed,
     out,
     monkeypatch,

@@ -10,8 +10,8 @@ from tests.servers.process import eventually, free_port
 class Site:
     """A daemon with only its HTTP API."""
 
-    def __init__(self, run, token=None):
-        self._run, self._ids, self.port = run, count(), free_port()
+    def __init__(self, run, token=None, first_id=0):
+        self._run, self._ids, self.port = run, count(first_id), free_port()
         self._env = {"UNBRAID_HTTP_TOKEN": token} if token else {}
         self.url = f"http://127.0.0.1:{self.port}"
         headers = {"Authorization": f"Bearer {token}"} if token else {}
@@ -31,7 +31,13 @@ class Site:
         assert self.api.post("/messages", json=sent).status_code == 202
         last = str(sent[-1]["id"])
         eventually(
-            lambda: last in (m["id"] for m in self.get("messages", channel=channel)["messages"])
+            lambda: (
+                last
+                in (
+                    m["id"]
+                    for m in self.get("messages", channel=channel, origin="http")["messages"]
+                )
+            )
         )
 
     def get(self, path, **query):
@@ -40,8 +46,8 @@ class Site:
 
 @pytest.fixture
 def open_site(run, cleanup):
-    def start(token=None):
-        site = Site(run, token)
+    def start(token=None, first_id=0):
+        site = Site(run, token, first_id)
         cleanup.callback(site.api.close)
         return site
 

@@ -39,9 +39,8 @@ class ThreadView extends TranscriptView {
   async fetch(range) {
     const {messages, questions, ...thread} = await this.api.thread(this.target, range);
     const unchanged = new Map(this.messages.map((each) => [JSON.stringify(each), each]));
-    const held = new Set([...this.messages, ...messages].map(({number}) => number));
     for (const {number} of messages) this.outcomes.delete(number);
-    this.outcomes = new Map([...this.outcomes, ...questions.map((each) => [each.number, each])].filter(([number]) => held.has(number)));
+    for (const each of questions) this.outcomes.set(each.number, each);
     this.thread = thread;
     return messages.map((each) => unchanged.get(JSON.stringify(each)) ?? each);
   }
@@ -52,6 +51,12 @@ class ThreadView extends TranscriptView {
     this.markedNumber = this.target === this.thread.number ? null : this.target;
     const isWanted = ({number}) => number === this.target || number === this.thread.question_message?.number;
     this.askedBefore.lookUp(this.messages.filter((each) => this.outcomes.has(each.number) && isWanted(each)));
+  }
+
+  keep(messages, end) {
+    super.keep(messages, end);
+    const held = new Set(this.messages.map(({number}) => number));
+    this.outcomes = new Map([...this.outcomes].filter(([number]) => held.has(number)));
   }
 
   heading() {

@@ -10,6 +10,7 @@ function messageAt(element) {
 /** A click on a message only selects text, unless a parent is being chosen. */
 function onRowClick(event) {
   const message = messageAt(event.target);
+  onFocus(event);  // Not every browser moves the focus at a tap.
   if (!(message?.number < state.fixing?.number) || !getSelection().isCollapsed) return;
   event.preventDefault();
   chooseParent(message.number);

@@ -25,7 +25,7 @@ class TranscriptView extends View {
       this.fetch({before: number ?? undefined, limit: PAGE_SIZE}),
       number ? this.fetch({after: number - 1, limit: PAGE_SIZE}) : [],
     ]);
-    this.messages = [...earlier, ...later];
+    this.keep([...earlier, ...later], "first");
     this.hasEarlier = earlier.length === PAGE_SIZE;
     this.hasLater = later.length === PAGE_SIZE;
   }
@@ -82,10 +82,10 @@ class TranscriptView extends View {
     const {kind, speaker, text, number, thread} = message, isTalk = kind !== "system", {fixing, canWrite} = state;
     const colour = isTalk && palette.of(thread), isMarked = number === (fixing?.number ?? this.markedNumber);
     const isUnavailable = number > fixing?.number, extras = this.extras(message), tabindex = isActive ? 0 : -1;
-    const inputs = [message, marks.join(), isActive, isMarked, isUnavailable, canWrite, colour, ...extras.inputs];
-    const label = message.thread_number ?? "…";
+    const isChosen = message.id === this.activeId, label = message.thread_number ?? "…";
+    const inputs = [message, marks.join(), isActive, isChosen, isMarked, isUnavailable, canWrite, colour, ...extras.inputs];
     return memo("li.row", message.id, inputs, () => h("li.row", {
-      class: [kind, colour, !message.parent && "first", !message.final && "provisional", isMarked && "marked"],
+      class: [kind, colour, !message.parent && "first", !message.final && "provisional", isMarked && "marked", isChosen && "chosen"],
       "data-key": message.id, "data-number": number, "data-thread": thread, tabindex: isTalk && tabindex, inert: isUnavailable,
     },
       h("time", {datetime: message.time}, clock.time(message.time)),
