@@ -91,17 +91,17 @@ def test_a_long_thread_opens_at_any_message_and_the_page_holds_a_bounded_number(
     site = open_site()
     page.goto(f"{site.url}/#thread=900")
     expect(row(page, "line 899.")).to_be_in_viewport()
-    expect(page.locator(".row")).to_have_count(300)
+    expect(page.locator(".row")).to_have_count(200)
     while not row(page, "line 1499.").count():
         page.locator("#scroller").evaluate("(list) => list.scrollBy(0, 1500)")
-    expect(page.locator(".row")).to_have_count(600)
+    expect(page.locator(".row")).to_have_count(300)
 
     site.say(("ana", "the first"))
     page.goto(f"{site.url}/#origin=http&channel=%23help")
-    for start in range(0, 900, 150):
+    for start in range(0, 450, 150):
         site.say(*((f"nick{n % 7}", f"live {n}.") for n in range(start, start + 150)))
         expect(row(page, f"live {start + 149}.")).to_be_in_viewport()
-    assert page.locator(".row").count() <= 600
+    assert page.locator(".row").count() <= 300
 
 
 def test_a_question_shows_where_it_was_asked_before_and_its_thread_is_copied_as_text(page, site):

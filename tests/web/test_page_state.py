@@ -54,7 +54,7 @@ def test_the_reader_comes_back_to_the_same_place_and_the_same_results(page, hist
     expect(row(page, "pot 1199 ")).to_be_in_viewport()
     far_up = scroll_up_to(page, "pot 333 ")
     place = top_of(far_up)
-    assert page.locator(".row").count() <= 600
+    assert page.locator(".row").count() <= 300
     for go_back in (page.go_back, page.get_by_role("link", name="← Channel").click, page.reload):
         if go_back != page.reload:
             far_up.locator(".tag").click()

@@ -13,7 +13,7 @@ const clock = new Clock(log ? "UTC" : undefined), palette = new Palette();
 const state = {
   /** The visit to the current address, and the one whose `view` is on the screen. They differ while it loads. */
   visit: null, shown: null, view: null,
-  channels: [], canWrite: false, isConnected: null, needsToken: false, tokenProblem: null,
+  channels: [], titles: new Map(), canWrite: false, isConnected: null, needsToken: false, tokenProblem: null,
   /** The side lists, as {channel, threads, open}. */
   side: null,
   /** The message whose parent is being chosen, the correction that is being sent, and the notice. */
@@ -153,7 +153,7 @@ function viewClass({thread, q, view}) {
 
 async function listChannels(api) {
   const {channels, read_only} = await api.channels();
-  Object.assign(state, {channels, canWrite: !read_only});
+  Object.assign(state, {channels, titles: new Map(channels.map((each) => [addressOf(each), each.title])), canWrite: !read_only});
 }
 
 function askForToken() {

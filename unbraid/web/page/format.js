@@ -1,11 +1,12 @@
 // Turns times, numbers and chat into what is shown.
 
 const MINUTE = 60_000, HOUR = 60 * MINUTE, DAY = 24 * HOUR;
+const NUMBERS = new Intl.NumberFormat();
 const CODE_OR_URL = /(```[^]+?```|`[^`\n]+`|https?:\/\/[^\s<>"`\p{C}]{1,2000})/iu;
 const UNSPACED = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}\p{sc=Hangul}]/u;
 
 function plural(number, noun) {
-  return `${number.toLocaleString()} ${noun}${number === 1 ? "" : "s"}`;
+  return `${NUMBERS.format(number)} ${noun}${number === 1 ? "" : "s"}`;
 }
 
 function duration(milliseconds) {

@@ -77,8 +77,8 @@ class SearchView extends ListView {
   }
 
   body() {
-    const {q, all} = this.route, titleOf = (thread) => state.channels.find((each) => isSameChannel(each, thread))?.title ?? thread.channel;
-    const cards = this.items.map((each) => memo("li", threadKey(each), [each], () => threadCard(each, q, all && titleOf(each))));
+    const {q, all} = this.route, titleOf = (thread) => state.titles.get(addressOf(thread)) ?? thread.channel;
+    const cards = this.items.map((each) => threadCard(each, q, all && titleOf(each)));
     return this.list("Search results", cards, `No message ${all ? "" : "in this channel "}has all of those words.`);
   }
 }

@@ -68,14 +68,14 @@ function threadKey({origin, channel, thread}) {
 
 /** A search result has a `match`, which is quoted, and which the link leads to. */
 function threadCard(thread, query = null, channelTitle = null) {
-  const {match, answer_message: answer} = thread, key = threadKey(thread);
+  const {match, answer_message: answer} = thread, key = threadKey(thread), colour = palette.of(thread.thread);
   const href = addressOf(thread, {thread: (match ?? thread).number, q: query});
-  return h("li", {key, "data-key": key}, h("a.card", {href, class: palette.of(thread.thread)},
+  return memo("li", key, [thread, colour], () => h("li", {"data-key": key}, h("a.card", {href, class: colour},
     h("span.tag", {}, thread.number),
     h("bdi.title", {}, marked(thread.title || "(erased)", wordsPattern(query))),
     match && match.text !== thread.title && h("q", {}, excerpt(match.text, query)),
     answer && h("span.answer", {}, answerLine(answer)),
-    h("small", {}, statusChip(thread.status), channelTitle && [h("bdi", {}, channelTitle), " · "], summaryOf(thread))));
+    h("small", {}, statusChip(thread.status), channelTitle && [h("bdi", {}, channelTitle), " · "], summaryOf(thread)))));
 }
 
 function questionCard({question, title, thread, has_left}, ...more) {

@@ -1,6 +1,7 @@
 // A transcript holds a few hundred messages around the reader's place, and draws a coloured strand for each thread.
 
-const PAGE_SIZE = 150, MAX_MESSAGES = 600;
+/** Scrolling fetches only a STEP at a time, since drawing more would hold up a frame. */
+const PAGE_SIZE = 100, STEP = 30, MAX_MESSAGES = 300;
 const LOW_CONFIDENCE = 0.5;
 /** A strand ends when its thread has had no message for this many rows. */
 const MAX_SILENT_ROWS = 25;
@@ -32,7 +33,7 @@ class TranscriptView extends View {
 
   /** On a very tall screen both ends are near, and fetching at each in turn would never stop. */
   wantsMore(scroller) {
-    const margin = Math.min(3 * scroller.clientHeight, 2500), {hasEarlier, hasLater} = this;
+    const margin = Math.min(3 * scroller.clientHeight, 1500), {hasEarlier, hasLater} = this;
     if (hasEarlier && scroller.scrollTop < margin) return "earlier";
     const hasRoom = this.messages.length < MAX_MESSAGES || scroller.scrollTop > scroller.scrollHeight / 2;
     return hasLater && hasRoom && distanceToEnd(scroller) < margin && "later";
@@ -40,12 +41,12 @@ class TranscriptView extends View {
 
   async extend(scroller) {
     if (this.wantsMore(scroller) === "earlier") {
-      const page = await this.fetch({before: this.messages[0].number, limit: PAGE_SIZE});
-      this.hasEarlier = page.length === PAGE_SIZE;
+      const page = await this.fetch({before: this.messages[0].number, limit: STEP});
+      this.hasEarlier = page.length === STEP;
       this.keep([...page, ...this.messages], "first");
     } else {
-      const page = await this.fetch({after: this.messages.at(-1).number, limit: PAGE_SIZE});
-      this.hasLater = page.length === PAGE_SIZE;
+      const page = await this.fetch({after: this.messages.at(-1).number, limit: STEP});
+      this.hasLater = page.length === STEP;
       this.keep([...this.messages, ...page], "last");
     }
   }
@@ -109,22 +110,24 @@ class TranscriptView extends View {
       if (!(at - open.get(thread)?.rows.at(-1) <= MAX_SILENT_ROWS)) runs.push(open.set(thread, {thread, rows: []}).get(thread));
       open.get(thread).rows.push(at);
     });
-    const marks = this.messages.map(() => []), busyUntil = Array(maxColumns).fill(-1), columns = new Map();
-    for (const {thread, rows} of runs) {
-      const first = rows[0], last = rows.at(-1), colour = palette.of(thread), keyAt = (at) => `${thread} ${this.messages[at].number}`;
-      const usual = rows.map((at) => this.columns.get(keyAt(at))).find((each) => each != null);
-      const column = [usual, ...busyUntil.keys()].find((each) => busyUntil[each] < first);
-      if (column != null) busyUntil[column] = last;
+    const marks = this.messages.map(() => []), spans = Array.from({length: maxColumns}, () => []), columns = new Map();
+    for (const run of runs) run.usual = run.rows.map((at) => this.columns.get(this.messages[at].id)).find((each) => each != null);
+    // The strands that are drawn already choose first, so that new messages do not push them aside.
+    for (const {thread, rows, usual} of runs.toSorted((a, b) => (a.usual == null) - (b.usual == null))) {
+      const first = rows[0], last = rows.at(-1), colour = palette.of(thread);
+      const column = [usual, ...spans.keys()].find((each) => spans[each]?.every(([from, to]) => to < first || last < from));
+      spans[column]?.push([first, last]);
       for (let at = first; column != null && first < last && at <= last; at++) {
         marks[at].push([column, `strand ${colour}${at === first ? " begins" : at === last ? " ends" : ""}`]);
       }
       for (const at of rows) {
-        const {parent, final} = this.messages[at];
+        const {id, parent, final} = this.messages[at];
         marks[at].push([column ?? maxColumns, `dot ${colour}${parent ? "" : " first"}${final ? "" : " provisional"}`]);
-        columns.set(keyAt(at), column);
+        columns.set(id, column);
       }
     }
     this.columns = columns;
+    for (const each of marks) each.sort(([a], [b]) => a - b);
     // The gutter never narrows, since that would wrap every line anew.
     return {marks, width: Math.max(this.drawn?.width ?? 3, ...marks.flat().map(([column]) => column + 1))};
   }
