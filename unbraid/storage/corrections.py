@@ -80,7 +80,8 @@ def set_parent(
 
 def _parent_number(connection: Connection, child: AnyRow) -> int | None:
     its = in_channel(ChannelKey(child.origin, child.channel)), _c.id == child.parent
-    return connection.scalar(select(_c.seq).where(*its))
+    number: int | None = connection.scalar(select(_c.seq).where(*its))
+    return number
 
 
 def _descendants(ancestor: AnyRow, rows: list[AnyRow]) -> list[AnyRow]:
