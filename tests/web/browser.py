@@ -50,10 +50,10 @@ def open_tab(page, name):
     expect(page.locator("#tabs [aria-current]")).to_contain_text(name)
 
 
-def search(page, words):
+def search(page, words, heading=None):
     page.get_by_role("searchbox").fill(words)
     page.keyboard.press("Enter")
-    expect(page.locator("h1")).to_have_text(f"Threads with “{words}”")
+    expect(page.locator("h1")).to_have_text(heading or f"Threads with “{words}”")
 
 
 def start_fixing(page, words):

@@ -52,8 +52,8 @@ def test_new_messages_are_listed_and_every_other_change_asks_for_a_reload(api, s
     database, shed = store.database, ChannelKey("", "#shed")
     assert since(lambda: store.add(linked([("cy", "hello", None)], start=3))) == ["hello"]
     assert since(lambda: store.add(elsewhere(CHAT))) == []
+    assert since(lambda: set_mark(database, 1, Mark("solved"))) == ["is the kiln free?"]
     for change in (
-        lambda: set_mark(database, 1, Mark("solved")),
         lambda: receive(database, [Delivery("", edits=[Edit("#shed", "0", "", 1)])]),
         lambda: channels.rename(database, {shed: shed._replace(channel="#barn")}),
         lambda: store.add(linked([("cy", "spam", None)] * 201, start=10)),

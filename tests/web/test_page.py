@@ -46,6 +46,9 @@ def test_the_page_follows_the_channel_shows_a_thread_searches_corrects_and_outli
 
     page.goto(thread_url)
     fix(page, "how hot", "big kiln")
+    expect(tags(page)).to_have_text(["2"] * 5)  # The page is back at the thread of message 3.
+    open_tab(page, "Chat")
+    page.locator(".home").click()
     expect(tags(page)).to_have_text(["1", "2", "2", "2", "2", "6", "6", "2"])
     expect(row(page, "how hot")).to_contain_text("corrected")
     button(page, "Undo").click()
@@ -221,6 +224,31 @@ def test_older_open_questions_are_one_click_away(page, open_site):
     expect(page.locator("#queue .card")).to_contain_text([re.compile(r"celadon.*waiting \d+ ")])
     button(page, "Solved").click()
     expect(page.locator("#empty")).to_have_text("Nobody is waiting.")
+    button(page, "Take that back").click()
+    expect(page.locator("#queue .card")).to_have_count(1)
+
+
+def test_the_page_outlasts_older_logs_a_new_channel_a_bad_search_and_odd_answers(
+    page, site, database
+):
+    page.goto(site.url)
+    search(page, ":)", "Give some words to search for")
+    search(page, "kiln")
+    site.say(("ana", "```sudo\napt update```"), channel="#aaa")
+    page.route("**/changes*", lambda route: route.fulfill(status=429, json={}), times=1)
+    expect(page.locator("#status")).to_contain_text("Not connected")
+    older = as_jsonl([said(99, text="an older kiln")])
+    unbraid("replay", "-", "--origin", "http", "--db", database, stdin=older)
+    expect(page.locator("#hits .card")).to_contain_text(["big kiln", "older kiln"])
+    page.evaluate("history.go(-2)")
+    expect(row(page, "an older kiln")).to_be_visible()
+
+    page.route("**/stats*", lambda route: None)  # It is never answered.
+    page.locator("#tabs a", has_text="Statistics").click()
+    expect(page.locator("h1")).to_have_text("Loading…")
+    page.get_by_label("Channel").focus()
+    page.get_by_label("Channel").select_option(label="#aaa")
+    expect(page.locator(".row code")).to_have_text("sudo\napt update")
 
 
 def test_a_read_only_page_offers_no_way_to_change_anything(page, store, run):

@@ -62,6 +62,15 @@ def test_the_reader_comes_back_to_the_same_place_and_the_same_results(page, hist
         go_back()
         expect(row(page, "pot 334 ")).to_be_in_viewport()
         assert abs(top_of(far_up) - place) <= 1
+    far_up.locator(".tag").click()
+    expect(page.locator(".row")).to_have_count(4)
+    page.reload()
+    page.locator(".home").click()
+    expect(row(page, "pot 1199 ")).to_be_in_viewport()
+    page.evaluate("history.go(-2)")
+    expect(row(page, "pot 334 ")).to_be_in_viewport()
+    page.keyboard.press("Escape")
+    assert abs(top_of(far_up) - place) <= 1
     button(page, "↓ Latest").click()
     expect(row(page, "pot 1199 ")).to_be_in_viewport()
 
@@ -177,6 +186,7 @@ def test_six_tabs_can_correct_and_a_cancelled_correction_is_never_applied(page, 
     fix(page, "blue glaze", "big kiln")
     button(page, "Cancel").click()
     expect(page.locator("#notice")).to_contain_text("cancelled")
+    page.wait_for_timeout(2000)  # Another of the browser's processes closes the connection.
     site.daemon.process.send_signal(signal.SIGCONT)
     site.say(("ana", "still here?"))
     expect(row(page, "still here")).to_be_visible()
@@ -218,9 +228,9 @@ def test_signing_in_an_empty_database_links_code_selection_and_an_unknown_channe
         page.keyboard.press(key)
 
     nick = "a_nick_that_is_very_much_longer_than_twelve"
-    site.say((nick, "see (https://example.org/a_b?c=1). run `ls -l`, not javascript:alert(1)"))
+    site.say((nick, "see (https://example.org/a_(b)). run `ls -l`, not javascript:a or http://."))
     link = page.locator(".row a.url")
-    expect(link).to_have_attribute("href", "https://example.org/a_b?c=1")
+    expect(link).to_have_attribute("href", "https://example.org/a_(b)")
     expect(link).to_have_attribute("rel", "noopener noreferrer nofollow")
     assert "monospace" in page.locator(".row code").evaluate(
         "(e) => getComputedStyle(e).fontFamily"

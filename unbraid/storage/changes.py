@@ -37,7 +37,7 @@ def next_change(connection: Connection) -> int:
 def next_revision(connection: Connection) -> int:
     """Number a change that a reader cannot follow from the changed rows of one channel.
 
-    These are edits, erasures, deletions, marks, and new names or numbers.
+    These are edits, erasures, deletions, and new names or numbers.
     """
     number: int = connection.execute(_NEXT.values(revised=changes.c.latest + 1)).scalar_one()
     return number

@@ -3,14 +3,14 @@
 from bisect import bisect
 from typing import NamedTuple
 
-from sqlalchemy import Connection, delete, select
+from sqlalchemy import Connection, delete, select, update
 
 from unbraid.core.errors import InputError, NotFoundError
 from unbraid.core.message import StoredMessage
 from unbraid.questions.model import Status
 from unbraid.questions.speech import is_shown, is_spoken
 from unbraid.storage import bulk, derived
-from unbraid.storage.changes import next_revision
+from unbraid.storage.changes import next_change
 from unbraid.storage.database import Database
 from unbraid.storage.derived.channel import Change
 from unbraid.storage.privacy import lock_rules
@@ -29,7 +29,7 @@ def set_mark(database: Database, number: int, mark: Mark | None) -> int:
     """Mark the question that a message belongs to, or unmark it. Return the question's number."""
     with database.writing() as connection:
         lock_rules(connection)
-        next_revision(connection)
+        change = next_change(connection)
         question = _question_of(connection, _message(connection, number), mark)
         if mark and mark.answer is not None:
             _check_answer(question, answer := _message(connection, mark.answer), mark.status)
@@ -39,6 +39,9 @@ def set_mark(database: Database, number: int, mark: Mark | None) -> int:
             mark = mark._replace(answer=connection.scalar(earlier))
         connection.execute(delete(marks).where(marks.c.number == question.number))
         bulk.insert(connection, marks, marks.c.keys(), [(question.number, *mark)] if mark else [])
+        # The question counts as changed, so that open pages fetch its thread again.
+        asking = update(messages).where(messages.c.seq == question.number)
+        connection.execute(asking.values(change=change))
         derived.update(connection, [Change(question, question)], with_events=True)
     return question.number
 

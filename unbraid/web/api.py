@@ -172,7 +172,7 @@ def router(reader: Reader, events: Events, submit: Submit | None) -> APIRouter:
         cursor: _After = None,
     ) -> Json:
         """Say what has changed since a cursor, for a client that shows chat and asks again."""
-        return reader.news(cursor, origin, channel)
+        return reader.changes(cursor, origin, channel)
 
     @api.get("/events", response_class=Response, responses={200: _EVENT_STREAM})
     def stream_events(

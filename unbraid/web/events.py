@@ -74,7 +74,7 @@ class Events:
         # A commit between the two queries must not put the cursor past what the first one missed.
         newest, page = latest(self._reader.database), []
         if of is not Subject.THREADS:
-            for place, message in self._reader.changes(cursor, origin, channel, _BATCH):
+            for place, message in self._reader.changed_messages(cursor, origin, channel, _BATCH):
                 fields = Message.model_validate(message).model_dump(mode="json")
                 page.append((place, self._encode(place, fields)))
         if of is not Subject.MESSAGES:

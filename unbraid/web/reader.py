@@ -25,7 +25,7 @@ from unbraid.threads.thread import Thread
 from unbraid.threads.visible import Visible
 
 Json = dict[str, Any]
-_MAX_NEWS = 200
+_MAX_CHANGES = 200
 
 
 class Reader:
@@ -163,19 +163,22 @@ class Reader:
     def cursor(self) -> str:
         return str(changes.latest(self.database))
 
-    def news(self, cursor: int | None, origin: str | None, channel: str | None) -> Json:
-        """The revision is read after the counter, so that none before the new cursor is missed."""
+    def changes(self, cursor: int | None, origin: str | None, channel: str | None) -> Json:
+        """Return the messages that changed after the cursor, or else ask for a reload."""
         latest = changes.latest(self.database)
         start = latest if cursor is None else cursor
         found = (
-            self.changes(Cursor(start), origin, channel, _MAX_NEWS + 1) if start < latest else []
+            self.changed_messages(Cursor(start), origin, channel, _MAX_CHANGES + 1)
+            if start < latest
+            else []
         )
+        # This is read after the counter, so that no revision before the new cursor is missed.
         is_revised = changes.last_revision(self.database) > start and cursor is not None
-        must_reload = is_revised or start > latest or len(found) > _MAX_NEWS
+        must_reload = is_revised or start > latest or len(found) > _MAX_CHANGES
         messages = [] if must_reload else [message for _, message in found]
         return {"messages": messages, "reload": must_reload, "cursor": str(latest)}
 
-    def changes(
+    def changed_messages(
         self, cursor: Cursor, origin: str | None, channel: str | None, limit: int
     ) -> list[tuple[Cursor, Json]]:
         found = changes.since(self.database, cursor, origin, channel, limit, self._visible.only())

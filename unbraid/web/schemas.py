@@ -108,7 +108,7 @@ class Messages(BaseModel):
 
 
 class Changes(BaseModel):
-    messages: list[Message] = Field(description="Those that were linked or corrected.")
+    messages: list[Message] = Field(description="Those that were linked, corrected or marked.")
     reload: bool = Field(
         description="Whether to fetch again all that is shown, as after an erasure."
     )

@@ -11,7 +11,7 @@ const corrections = {
 
 /** A notice never quotes chat, since it would outlast an erasure. Each button is a label and a function. */
 function notify(text, ...buttons) {
-  state.notice = text && {text, buttons};
+  state.notice = text ? {text, buttons} : null;
   draw();
 }
 
@@ -24,14 +24,21 @@ const CLOSE = ["Close", closeNotice];
 
 /** Moving, splitting and merging are all a change of one message's parent. */
 function startFixing(message) {
-  state.fixing = message;
+  if (state.saving) return;
+  Object.assign(state, {fixing: message, fixingFrom: state.view.route.thread && state.shown.address});
   notify(null);
-  if (state.view.route.thread) goTo(state.view.href({at: message.number}));
+  if (state.fixingFrom) goTo(state.view.href({at: message.number}));
+}
+
+/** A parent is chosen in the channel, so a reader who came from a thread goes back to it. */
+function stopFixing() {
+  closeNotice();
+  if (state.fixingFrom) goTo(state.fixingFrom, true);
 }
 
 function chooseParent(parent) {
   const {number, parent: oldParent, parent_number: from} = state.fixing;
-  state.fixing = null;
+  stopFixing();
   sendCorrection(number, {parent}, ({changed}) => {
     const canUndo = oldParent == null || from != null;  // A parent that is not stored cannot be named.
     if (canUndo) corrections.all = [...corrections.all, {number, from, to: parent}];
@@ -48,10 +55,13 @@ function undo(overrides = false) {
     drop();
     notify(`Message ${last.number} is back where it was, and still counts as corrected.`, CLOSE);
   }, (error) => {
-    if (error.status === 404) drop();
-    if (error.status !== 409) return showFailure(error, () => undo(overrides));
-    notify(`Somebody else has corrected message ${last.number} since you did.`,
-      ["Keep theirs", () => (drop(), closeNotice())], ["Undo anyway", () => undo(true)]);
+    if (error.status === 404) {
+      drop();
+      notify("That correction cannot be undone, since one of its messages has been deleted.", CLOSE);
+    } else if (error.status === 409) {
+      notify(`Somebody else has corrected message ${last.number} since you did.`,
+        ["Keep theirs", () => { drop(); closeNotice(); }], ["Undo anyway", () => undo(true)]);
+    } else showFailure(error, () => undo(overrides));
   });
 }
 
@@ -70,13 +80,14 @@ async function sendCorrection(number, correction, onDone, onError = null) {
   state.visit.wake();
 }
 
-/** With a null `mark`, the model judges the question again. */
-async function setMark(number, mark) {
+/** With a null `mark`, the model judges the question again. The `earlier` mark is offered as a way back. */
+async function setMark(number, mark, earlier = undefined) {
   try {
     await source.setMark(number, mark);
+    notify(earlier !== undefined && `Message ${number} is marked.`, ["Take that back", () => setMark(number, earlier)], CLOSE);
     state.visit.wake();
   } catch (error) {
-    showFailure(error, () => (closeNotice(), setMark(number, mark)));
+    showFailure(error, () => setMark(number, mark, earlier));
   }
 }
 

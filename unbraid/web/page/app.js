@@ -4,6 +4,8 @@
 // for all its tabs. A visit makes its requests one after another, so an old answer never replaces a newer one.
 
 const POLL_INTERVAL = 500, HIDDEN_POLL_INTERVAL = 3000;
+/** The last view is no longer kept current while the next one loads, so after this long it is taken off the screen. */
+const LOADING_DELAY = 1000;
 
 const log = JSON.parse(document.querySelector("#log").textContent);
 const source = log ? new FileSource(log) : new LiveSource();
@@ -16,10 +18,12 @@ const state = {
   channels: [], titles: new Map(), canWrite: false, isConnected: null, needsToken: false, tokenProblem: null,
   /** The side lists, as {channel, threads, open}. */
   side: null,
-  /** The message whose parent is being chosen, the correction that is being sent, and the notice. */
-  fixing: null, saving: null, notice: null,
+  /** The message whose parent is being chosen and the address to go back to; the correction being sent; the notice. */
+  fixing: null, fixingFrom: null, saving: null, notice: null,
   /** Where "← Channel" and "← Results" lead. */
   lastChannel: null, lastSearch: null,
+  /** How far the server's changes have been followed. */
+  cursor: null,
   isScrolledUp: false,
 };
 
@@ -37,12 +41,14 @@ class Visit {
   nextRefresh = 0;
   wake = () => {};
 
-  constructor(place) {
-    this.place = place;
+  /** `entry` is the id of its entry in the browser's history. */
+  constructor(entry, place) {
+    Object.assign(this, {entry, place});
   }
 
   async run() {
     const {signal} = this.controller;
+    setTimeout(() => signal.aborted || this.view || this.showLoading(), LOADING_DELAY);
     while (!signal.aborted) {
       const woken = new Promise((resolve) => (this.wake = resolve));
       try {
@@ -58,9 +64,10 @@ class Visit {
   }
 
   async step() {
-    const {messages, reload, cursor} = await this.api.changes(this.view?.channel, this.cursor);
-    this.cursor = cursor;
-    this.mustLoad ||= reload || (messages.length > 0 && !this.view.channel);
+    const {messages, reload, cursor} = await this.api.changes(this.view?.channel, state.cursor);
+    state.cursor = cursor;
+    if (reload && !this.view) state.side = null;
+    this.mustLoad ||= reload || (messages.length > 0 && this.view instanceof NoticeView);
     if (this.mustLoad) await this.load();
     else if (messages.length) {
       this.view.add(messages);
@@ -79,18 +86,30 @@ class Visit {
   async load() {
     const {api, route} = this, isFirst = !this.view;
     if (state.fixing) await this.reloadFixing();
-    const asked = route.thread ? await api.message(Number(route.thread)) : route;
-    const find = () => state.channels.find(({origin, channel}) => asked.channel == null || (channel === asked.channel && origin === (asked.origin ?? origin)));
-    if (!isFirst || !find()) await listChannels(api);
-    const channel = find();
-    let view = state.channels.length ? problemView(route, `There is no channel “${route.channel}” here`) : emptyView(route);
+    if (!isFirst || !state.channels.length) await listChannels(api);
+    const asked = route.thread ? await api.message(route.thread) : route;
+    if (!findChannel(asked)) await listChannels(api);
+    const channel = findChannel(asked);
+    let view = state.channels.length ? problemView(route, null, `There is no channel “${route.channel}” here`) : emptyView(route);
     if (channel) {
+      if (route.channel == null) this.nameChannel(channel);
       view = new (viewClass(route))(route, channel, api);
       await view.load(isFirst ? this.place : currentPlace());
     }
     this.show(view);
     if (channel) await this.loadSide();
     this.mustLoad = false;
+  }
+
+  /** An address with no channel means the first one, which must not change as others are added. */
+  nameChannel({origin, channel}) {
+    this.address = addressOf(Object.assign(this.route, {origin, channel}), this.route);
+    history.replaceState(history.state, "", this.address);
+  }
+
+  showLoading() {
+    Object.assign(state, {view: new NoticeView(this.route, state.view?.channel, "Loading…"), shown: this, side: null});
+    draw();
   }
 
   async reloadFixing() {
@@ -117,8 +136,9 @@ class Visit {
     this.controller.signal.throwIfAborted();
     const isFirst = !this.view, focus = document.activeElement, {route, address} = this;
     const followsFocus = state.shown && !focus.matches("input, select"), usesKeyboard = focus.matches(":focus-visible");
-    if (isFirst && state.shown) rememberPlace(state.shown.address, currentPlace());
-    if (view instanceof ChannelView) state.lastChannel = {...view.channel, address: address || "#"};
+    if (!view.channel) state.side = null;
+    if (view.channel && state.fixing && !isSameChannel(view.channel, state.fixing)) state.fixing = null;
+    if (view instanceof ChannelView) state.lastChannel = {...view.channel, address};
     if (view instanceof SearchView) state.lastSearch = address;
     view.activeId = this.view?.activeId;
     Object.assign(state, {view: (this.view = view), shown: this, needsToken: false, tokenProblem: null, isConnected: true});
@@ -140,7 +160,8 @@ class Visit {
     if (error instanceof Unreachable) state.isConnected = false;
     else if (error.status === 401) askForToken();
     else if (error instanceof Refusal) {
-      this.show(problemView(this.route, `${error.message[0].toUpperCase()}${error.message.slice(1)}`));
+      const problem = /^(path|query)\./.test(error.message) ? "that address is not valid" : error.message;
+      this.show(problemView(this.route, findChannel(this.route), problem.replace(/^./, (letter) => letter.toUpperCase())));
       this.mustLoad = false;
     } else reportError(error);
   }
@@ -149,6 +170,11 @@ class Visit {
 function viewClass({thread, q, view}) {
   const named = new Map([["threads", ThreadsView], ["questions", QueueView], ["stats", StatsView]]);
   return thread ? ThreadView : q ? SearchView : named.get(view) ?? ChannelView;
+}
+
+/** With no name this finds the first channel, and with no origin the first of that name. */
+function findChannel({origin, channel}) {
+  return state.channels.find((each) => channel == null || (each.channel === channel && each.origin === (origin ?? each.origin)));
 }
 
 async function listChannels(api) {
@@ -165,18 +191,25 @@ function askForToken() {
   document.querySelector("#token").focus();
 }
 
-/** With `returns`, the view opens where the reader left it. Back, Forward and a reload always do. */
-function navigate(returns = Boolean(history.state)) {
-  const place = returns ? places.get(location.hash) ?? history.state?.place : undefined;
-  history.replaceState({}, "");
+/** Back, Forward and a reload return to their entry's place. With `returns`, a new entry gets its address's last one. */
+function navigate(returns = false) {
+  if (state.shown?.view) for (const name of [state.shown.entry, state.shown.address]) rememberPlace(name, currentPlace());
+  if (!history.state?.id) history.replaceState({id: `${Date.now()} ${Visit.count}`}, "");
+  const {id, place} = history.state;
   state.visit?.controller.abort();
-  state.visit = new Visit(place);
+  state.visit = new Visit(id, places.get(returns ? location.hash : id) ?? place);
   state.visit.run();
 }
 
 function goTo(address, returns = false) {
-  if (address !== (location.hash || "#")) history.pushState(null, "", address);
+  savePlaceInHistory();
+  history[address === location.hash ? "replaceState" : "pushState"](null, "", address);
   navigate(returns);
+}
+
+/** A place that is kept in the history outlives a reload. */
+function savePlaceInHistory() {
+  if (state.shown?.view && state.shown === state.visit) history.replaceState({id: state.shown.entry, place: currentPlace()}, "");
 }
 
 function mainScroller() {
@@ -194,10 +227,11 @@ function draw() {
   draw.isRunning = true;
   try {
     const before = [...document.querySelectorAll(".scroller")].map((scroller) => [scroller, placeIn(scroller)]);
-    const {view} = state, last = view?.messages?.at(-1)?.number ?? state.side?.threads[0]?.number ?? 1;
+    const keepFocus = focusKeeper(), {view} = state, last = view?.messages?.at(-1)?.number ?? state.side?.threads[0]?.number ?? 1;
     document.body.style.setProperty("--digits", String(last).length);
     patch(document.querySelector("#page"), [layout()]);
     for (const [scroller, place] of before) if (scroller.isConnected) returnTo(scroller, place);
+    keepFocus();
     document.title = view ? `${view.title} · Unbraid` : "Unbraid";
   } finally {
     draw.isRunning = false;
@@ -206,7 +240,7 @@ function draw() {
 
 addEventListener("popstate", () => navigate());
 addEventListener("resize", draw);
-addEventListener("beforeunload", () => state.view && state.shown === state.visit && history.replaceState({place: currentPlace()}, ""));
+addEventListener("beforeunload", savePlaceInHistory);
 document.addEventListener("visibilitychange", () => state.visit.wake());
 document.addEventListener("keydown", onKey);
 document.addEventListener("focusin", onFocus);

@@ -9,8 +9,11 @@ class ChannelView extends TranscriptView {
 
   async load(place) {
     const {at, day} = this.route;
-    if (at) this.target = this.markedNumber = await numberNow(this.api, Number(at));
-    else if (day && !place) this.target = (await this.fetch({since: clock.midnight(day) ?? day, limit: 1}))[0]?.number;
+    if (at) this.target = this.markedNumber = place ? await numberNow(this.api, at) : (await this.api.message(at)).number;
+    else if (day && !place) {
+      this.target = (await this.fetch({since: clock.midnight(day) ?? day, limit: 1}))[0]?.number;
+      if (!this.target) notify("Nothing was said on or after that day, so these are the latest messages.", CLOSE);
+    }
     await this.loadAround(!place ? this.target : place.follows ? null : await numberNow(this.api, place.number));
   }
 
@@ -46,7 +49,7 @@ class ThreadView extends TranscriptView {
   }
 
   async load(place) {
-    this.target ??= await numberNow(this.api, Number(this.route.thread));
+    this.target ??= await numberNow(this.api, this.route.thread);
     await this.loadAround((await numberNow(this.api, place?.number)) ?? this.target);
     this.markedNumber = this.target === this.thread.number ? null : this.target;
     const isWanted = ({number}) => number === this.target || number === this.thread.question_message?.number;
@@ -85,17 +88,28 @@ class ThreadView extends TranscriptView {
         outcome && this.askedBefore.describe(message),
       ],
       buttons: (tabindex) => isShown(message) && !outcome && [
-        question > 0 && !isAnswer && button("Mark as the answer", tabindex, question, {answer: number}),
-        button("It asks a question", tabindex, number, {status: "open"}),
+        question > 0 && !isAnswer && button("Mark as the answer", tabindex, question, {answer: number}, markOf(this.outcomes.get(question))),
+        button("It asks a question", tabindex, number, {status: "open"}, null),
       ],
     };
   }
 }
 
-function statusMenu({number, status, marked}, tabindex) {
+/** Returns the mark that gives a question this outcome, or null if the model decided it. */
+function markOf(outcome) {
+  return outcome?.marked ? {status: outcome.status, answer: outcome.answer_number} : null;
+}
+
+function statusMenu(outcome, tabindex) {
+  const {number, status, marked} = outcome;
   const choices = {...STATUSES, ...(marked && {model: "Let Unbraid judge"})};
-  const onchange = ({target: {value}}) => setMark(number, value === "model" ? null : {status: value === "none" ? null : value});
-  return h("select.status", {"aria-label": "Status", tabindex, value: status, onchange},
+  const onchange = ({target: {value}}) => setMark(number, value === "model" ? null : {status: value === "none" ? null : value}, markOf(outcome));
+  const onkeydown = (event) => {  // On a closed menu, each arrow key would set a mark.
+    if (!event.key.startsWith("Arrow") || !event.target.showPicker) return;
+    event.preventDefault();
+    event.target.showPicker();
+  };
+  return h("select.status", {"aria-label": "Status", tabindex, value: status, onchange, onkeydown},
     Object.entries(choices).map(([value, text]) => h("option", {value}, text)));
 }
 
@@ -105,7 +119,7 @@ async function numberNow(api, number) {
   try {
     return (await api.message(number)).number;
   } catch (error) {
-    if (error.status === 404) return number;
+    if (error.status === 404) return Number(number);
     throw error;
   }
 }

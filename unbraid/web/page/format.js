@@ -2,7 +2,9 @@
 
 const MINUTE = 60_000, HOUR = 60 * MINUTE, DAY = 24 * HOUR;
 const NUMBERS = new Intl.NumberFormat();
-const CODE_OR_URL = /(```[^]+?```|`[^`\n]+`|https?:\/\/[^\s<>"`\p{C}]{1,2000})/iu;
+const CODE_OR_URL = /(```[^]+?```|`[^`\n]+`|https?:\/\/[\p{L}\p{N}[][^\s<>"`\p{C}]{1,2000})/iu;
+/** Any other word on a block's first line may be part of the code. */
+const FENCE_EDGES = /^(?:bash|sh|shell|c|cpp|css|diff|html|java|js|javascript|json|py|python|rust|sql|toml|ts|xml|yaml)?\n(?=[^])|\n$/g;
 const UNSPACED = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}\p{sc=Hangul}]/u;
 
 function plural(number, noun) {
@@ -65,12 +67,19 @@ function richText(text, query) {
   const pattern = wordsPattern(query);
   return text.split(CODE_OR_URL).map((piece, at) => {
     if (at % 2 === 0) return marked(piece, pattern);
-    if (piece.startsWith("```")) return h("code.block", {}, marked(piece.slice(3, -3).replace(/^\w*\n|\n$/g, ""), pattern));
+    if (piece.startsWith("```")) return h("code.block", {}, marked(piece.slice(3, -3).replace(FENCE_EDGES, ""), pattern));
     if (piece.startsWith("`")) return h("code", {}, marked(piece.slice(1, -1), pattern));
-    const url = piece.replace(piece.includes("(") ? /[.,;:!?'*]+$/ : /[.,;:!?'*)\]]+$/, "");
+    const url = withoutPunctuation(piece);
     const link = h("a.url", {href: url, target: "_blank", rel: "noopener noreferrer nofollow"}, marked(url, pattern));
     return [link, piece.slice(url.length)];
   });
+}
+
+/** Removes what ends the sentence around an address: full stops and the like, and brackets that it has not opened. */
+function withoutPunctuation(url) {
+  const count = (sign) => url.split(sign).length, opener = {")": "(", "]": "["}[url.at(-1)];
+  const isExtra = opener ? count(url.at(-1)) > count(opener) : /[.,;:!?'*]$/.test(url);
+  return isExtra ? withoutPunctuation(url.slice(0, -1)) : url;
 }
 
 /** Returns an excerpt of the text around the first word of the query, with those words marked. */

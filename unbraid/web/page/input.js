@@ -17,7 +17,9 @@ function onRowClick(event) {
 }
 
 function onScroll({target: scroller}) {
-  if (state.isScrolledUp !== (state.isScrolledUp = distanceToEnd(scroller) > 40)) draw();
+  const wasScrolledUp = state.isScrolledUp;
+  state.isScrolledUp = distanceToEnd(scroller) > 40;
+  if (state.isScrolledUp !== wasScrolledUp) draw();
   if (state.view.wantsMore(scroller)) state.visit.wake();
 }
 
@@ -35,18 +37,27 @@ function onKey(event) {
   };
   const canMove = view.tab !== "stats" || inSideList, up = canMove && (() => move(-1)), down = canMove && (() => move(1));
   const choose = () => (fixing ? message.number < fixing.number && chooseParent(message.number) : goTo(view.linkOf(message)));
-  const back = document.querySelector("#heading [data-returns]");
   const act = {
     ArrowUp: up, k: up, ArrowDown: down, j: down,
     Enter: target.matches(SPOKEN_ROWS) && choose,
     f: message && canWrite && (() => startFixing(message)),
     u: canWrite && (() => undo()),
     "/": () => document.querySelector("#words").focus(),
-    Escape: () => (state.saving ? state.saving.abort() : fixing || state.notice ? closeNotice() : back ? back.click() : goTo(view.href())),
+    Escape: onEscape,
   }[event.key];
   if (!act) return;
   event.preventDefault();
   act();
+}
+
+/** Cancels what is under way, or else goes back towards the channel. There it only lets new messages scroll in. */
+function onEscape() {
+  const back = document.querySelector("#heading [data-returns]") ?? document.querySelector("#tabs [data-returns]");
+  if (state.saving) state.saving.abort();
+  else if (state.fixing) stopFixing();
+  else if (state.notice) closeNotice();
+  else if (back) back.click();
+  else mainScroller().focus({preventScroll: true});
 }
 
 /** Tab reaches one message and its buttons, which is the last one that had the focus. */

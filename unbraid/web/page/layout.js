@@ -12,7 +12,7 @@ function layout() {
 
 function header(view) {
   const channel = view?.channel;
-  return h("header", {},
+  return h("header", {class: view?.route.thread && "in-thread"},
     h("a.home", {href: channel ? view.href() : "#", "aria-label": "Unbraid: the latest messages"}, h("i.logo", {}), h("b", {}, "Unbraid")),
     state.channels.length > 0 && channelMenu(channel),
     h("span", {id: "status", role: "status", class: state.isConnected ? "c2" : "c6"},
@@ -64,7 +64,7 @@ function content(view) {
   return [
     view.heading(),
     h("div.scroller", {
-      id: "scroller", key: state.shown.id, tabindex: view.isTranscript ? -1 : 0, role: "region", "aria-label": "Content", onscroll: onScroll,
+      id: "scroller", key: state.shown.view ? state.shown.id : "loading", tabindex: view.isTranscript ? -1 : 0, role: "region", "aria-label": "Content", onscroll: onScroll,
       class: [view.isTranscript && "transcript", reachesEnd && "reaches-end", state.fixing && "fixing"], onclick: onRowClick,
     }, view.body()),
     isAwayFromLatest && h("div.floating", {}, h("button", {id: "latest", onclick: () => goTo(view.href())}, "↓ Latest")),
@@ -74,7 +74,7 @@ function content(view) {
 function notice() {
   const {fixing} = state, {text, buttons} = fixing ? {
     text: ["What does “", h("bdi", {}, shorten(fixing.text, 40)), "” answer? Pick an earlier message, here or in any thread."],
-    buttons: [["None: it starts a thread", () => chooseParent(null)], ["Cancel", closeNotice]],
+    buttons: [["None: it starts a thread", () => chooseParent(null)], ["Cancel", stopFixing]],
   } : state.notice ?? {};
   return h("div", {id: "notice", role: "status"},
     text && [h("span", {}, text), buttons.map(([label, act]) => h("button", {key: label, onclick: () => act()}, label))]);

@@ -6,10 +6,10 @@ const LIST_PAGE = 30;
 class ListView extends View {
   items = [];
 
-  extent() { return {count: this.items.length, start: this.start}; }
+  extent() { return {count: this.items.length}; }
 
-  async load(place) {
-    let list = {items: [], next: (this.start = place?.start)};
+  async load(place, start = undefined) {
+    let list = {items: [], next: start};
     do list = await this.withPage(list, Math.min(Math.max((place?.count ?? 0) - list.items.length, LIST_PAGE), 100));
     while (list.next && list.items.length < place?.count);
     Object.assign(this, list);
@@ -63,8 +63,15 @@ class SearchView extends ListView {
 
   async fetch(before, limit) {
     const {threads, next} = await this.api.search(this.route.all ? null : this.channel, this.route.q, {before, limit});
-    this.start ??= threads[0] && threads[0].match.number + 1;  // Coming back shows the same results, and no newer ones.
     return {items: threads, next};
+  }
+
+  extent() { return {...super.extent(), newest: this.items[0]?.match.number}; }
+
+  /** Coming back shows the same results, and no newer ones. */
+  async load(place) {
+    const newest = await numberNow(this.api, place?.newest);
+    await super.load(place, newest ? newest + 1 : undefined);
   }
 
   async refresh() {}
@@ -107,10 +114,10 @@ class QueueView extends ListView {
   }
 
   body() {
-    const mark = (label, {number}, status) => h("button", {onclick: () => setMark(number, {status})}, label);
-    const cards = this.items.map((each) => questionCard(each,
+    const mark = (label, {question, marked}, status) => h("button", {onclick: () => setMark(question.number, {status}, marked ? {status: "open"} : null)}, label);
+    const cards = this.items.map((each) => questionCard({...each, title: shorten(each.question.text, 400)},
       this.askedBefore.describe(each.question),
-      state.canWrite && h("div.controls", {}, mark("Solved", each.question, "solved"), mark("Not a question", each.question, null))));
+      state.canWrite && h("div.controls", {}, mark("Solved", each, "solved"), mark("Not a question", each, null))));
     const older = h("a.url", {href: this.href({view: "questions", days: 99999})}, "Older questions");
     return [this.hasOlder && h("p.empty", {}, older, " are open too."), this.list("Open questions", cards, "Nobody is waiting.")];
   }
@@ -120,23 +127,25 @@ class QueueView extends ListView {
 class NoticeView extends View {
   tab = null;
 
-  constructor(route, title, ...content) {
-    super(route, null, null);
+  constructor(route, channel, title, ...content) {
+    super(route, channel, null);
     Object.assign(this, {notice: title, content});
   }
 
   get title() { return this.notice; }
+  async refresh() {}
   heading() { return null; }
   body() { return h("div.guide", {id: "empty"}, h("h1", {}, this.notice), this.content); }
 }
 
-function problemView(route, problem) {
-  return new NoticeView(route, problem, h("p", {}, "Choose a channel above, or ", h("a.url", {href: "#"}, "go to the first one"), "."));
+function problemView(route, channel, problem) {
+  const [href, label] = channel ? [addressOf(channel), `Go to ${channel.title}`] : ["#", "Go to the first channel"];
+  return new NoticeView(route, channel, problem, h("p", {}, h("a.url", {href}, label), ", or choose another above."));
 }
 
 function emptyView(route) {
   const step = (text, command) => [h("p", {}, text), h("code.block", {}, command)];
-  return new NoticeView(route, "No messages yet", source.isLive && [
+  return new NoticeView(route, null, "No messages yet", source.isLive && [
     h("p", {}, "They will appear here as they arrive. Give each command the same --db or --config as this server."),
     step("Import logs or an export:", "unbraid replay PATH --channel '#help' --db unbraid.db"),
     step("Listen to an IRC channel:", "unbraid run 'ircs://irc.libera.chat/#your-channel'"),

@@ -40,8 +40,8 @@ function heading(title, summary, ...controls) {
 }
 
 /** A link that returns to the place at which the reader left its address. */
-function backLink(label, href, props = {}) {
-  return h("a.button", {href, "data-returns": true, ...props}, label);
+function backLink(label, href) {
+  return h("a.button", {href, "data-returns": true}, label);
 }
 
 function switcher(label, choices) {

@@ -2,7 +2,7 @@
 // numbers but no chat, so nothing that is erased can return with it.
 
 const MAX_PLACES = 100;
-/** The last place at each address. */
+/** The last place at each address, and in each entry of the history, by its id. */
 const places = new Map();
 
 /** A place has the first few items in view, each with its distance from the top. */
@@ -39,10 +39,19 @@ function distanceToEnd({scrollHeight, scrollTop, clientHeight}) {
   return scrollHeight - scrollTop - clientHeight;
 }
 
-function rememberPlace(address, place) {
-  places.delete(address);
-  places.set(address, place);
+function rememberPlace(name, place) {
+  places.delete(name);
+  places.set(name, place);
   if (places.size > MAX_PLACES) places.delete(places.keys().next().value);
+}
+
+/** Returns a function that gives the focus to the next item, if the item that has it now has gone by then. */
+function focusKeeper() {
+  const item = document.activeElement?.closest("[data-key]"), neighbours = [item, item?.nextElementSibling, item?.previousElementSibling];
+  return () => {
+    const heir = document.activeElement === document.body && neighbours.find((each) => each?.isConnected);
+    if (heir) (heir.querySelector(".card") ?? heir).focus({preventScroll: true});
+  };
 }
 
 /** Keeps the order of a list that the reader is pointing at or has scrolled. Its new items go to the end. */

@@ -4,9 +4,12 @@
 /** A request that takes longer than this many milliseconds means that the daemon is frozen or out of reach. */
 const PATIENCE = 20_000;
 
+/** Any other error may pass, so the request is made again. */
+const REFUSALS = [401, 403, 404, 409, 422];
+
 class Unreachable extends Error {}
 
-/** The server answered with an error. */
+/** The server says that the request is wrong. */
 class Refusal extends Error {
   constructor(status, detail) {
     super(detail);
@@ -60,7 +63,7 @@ class LiveSource extends Source {
       const response = await fetch(`api/v1/${path}`, {method, headers, body: body && JSON.stringify(body), signal: controller.signal});
       const answer = await response.json();
       if (response.ok) return answer;
-      throw response.status >= 502 ? new Unreachable() : new Refusal(response.status, answer.detail);
+      throw REFUSALS.includes(response.status) ? new Refusal(response.status, String(answer.detail ?? "it was refused")) : new Unreachable();
     } catch (error) {
       throw error instanceof Refusal ? error : new Unreachable("Unbraid or its database does not answer");
     } finally {
@@ -89,7 +92,7 @@ class FileSource extends Source {
   async stats(channel, by, since = "") { return {periods: this.of(channel).stats[by].filter(({end}) => end > since)}; }
 
   async message(number) {
-    const found = this.all.map(({messages}) => messages.find((each) => each.number === number)).find(Boolean);
+    const found = this.all.map(({messages}) => messages.find((each) => each.number === Number(number))).find(Boolean);
     if (!found) throw new Refusal(404, `no message ${number}`);
     return found;
   }
