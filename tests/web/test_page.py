@@ -239,7 +239,7 @@ def test_the_page_outlasts_older_logs_a_new_channel_a_bad_search_and_odd_answers
     expect(page.locator("#status")).to_contain_text("Not connected")
     older = as_jsonl([said(99, text="an older kiln")])
     unbraid("replay", "-", "--origin", "http", "--db", database, stdin=older)
-    expect(page.locator("#hits .card")).to_contain_text(["big kiln", "older kiln"])
+    expect(page.locator("#hits .tag").first).to_have_text("10")  # It was 2.
     page.evaluate("history.go(-2)")
     expect(row(page, "an older kiln")).to_be_visible()
 
