@@ -9,12 +9,13 @@ from msgspec.structs import replace
 from structlog.testing import capture_logs
 
 from tests.chat import random_chat, said
+from tests.databases import on_both
 from tests.runtime.test_replay import replay
 from unbraid import InputError
 from unbraid.connectors.contract import Connector, RefusedError
 from unbraid.core.deadline import Deadline
 from unbraid.core.delivery import Claim, Delivery, Edit
-from unbraid.core.errors import StorageError
+from unbraid.core.errors import PermanentError, StorageError
 from unbraid.daemon import inbox as inbox_module
 from unbraid.daemon.inbox import Inbox
 from unbraid.daemon.main import serve
@@ -238,3 +239,60 @@ async def test_a_daemon_with_nothing_to_write_still_notices_a_lost_lease(model, 
         assert daemon.shards.has_claim()
         ShardLease(store).claim(Claim(""))
         await until(lambda: not daemon.shards.has_claim())
+
+
+def execute(store, statement):
+    with store.database.writing() as connection:
+        connection.exec_driver_sql(statement)
+
+
+@on_both
+async def test_a_refused_message_is_set_aside_and_a_missing_table_stops_the_daemon(
+    model, store, rows
+):
+    if store.database.file:
+        refuse = "WHEN new.text = 'bad' BEGIN SELECT raise(ABORT, 'not that'); END"
+        execute(store, f"CREATE TRIGGER picky BEFORE INSERT ON messages {refuse}")
+    else:
+        execute(store, "ALTER TABLE messages ADD CONSTRAINT picky CHECK (text != 'bad')")
+
+    async def run():
+        async with serving(Source(), model, store) as daemon:
+            await daemon.inbox.put(Delivery("", messages=[said(0), said(1, text="bad"), said(2)]))
+            await until(lambda: all(row.stage != "received" for row in rows()))
+            execute(store, "DROP TABLE activity")
+            with capture_logs() as logs:
+                await daemon.inbox.put(Delivery("", messages=[said(3)]))
+                await until(lambda: any(each["event"] == "stopping" for each in logs))
+
+    with pytest.raises(PermanentError, match="activity"):
+        await run()
+    assert [row.id for row in rows()] == ["0", "2", "3"]
+    (reject,) = rows("rejects")
+    assert (reject.place, b'"text":"bad"' in reject.payload) == ("#help 1", True)
+
+
+async def test_a_rebalance_rebuilds_only_the_channels_of_shards_that_have_moved(
+    model, store, rows, monkeypatch
+):
+    rebuilt, recent, source = [], ShardLease.recent, Source()
+    monkeypatch.setattr(ShardLease, "recent", lambda *a: rebuilt.append(a[1].channel) or recent(*a))
+    source.is_shared, every = True, frozenset("abc")
+    chats = {name: list(random_chat(40, channel=name)) for name in every}
+
+    async def deliver(start):
+        await daemon.inbox.put(*(Delivery("", n, chats[n][start : start + 20]) for n in every))
+        await until(lambda: all(row.stage != "received" for row in rows()))
+
+    async with serving(source, model, store) as daemon:
+        await daemon.shards.claim(Claim("", every, every))
+        source.listening = False
+        await deliver(0)
+        rebuilt.clear()
+        await daemon.shards.release(keeping={"a", "b"})
+        ShardLease(store).claim(Claim("", frozenset("bc"), every))  # This one loses b unawares.
+        await daemon.shards.claim(Claim("", every, every))
+        await deliver(20)
+    assert sorted(rebuilt) == ["b", "c"]
+    links = {name: [row.parent for row in rows() if row.channel == name] for name in every}
+    assert links["a"] == links["b"] == links["c"]

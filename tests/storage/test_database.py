@@ -60,7 +60,7 @@ def test_a_database_of_the_first_schema_is_migrated_with_all_its_rows(database):
     with Store(database, create=False) as store:
         assert list(store.export()) == stored
         assert [len(page) for page in matches(store.database, [said(0).key], "hello")] == [2]
-        assert list(lease_on(store, [""], [""]).reset()) == [said(1).key]
+        assert list(lease_on(store, [""], [""]).waiting()) == [said(1).key]
 
 
 @on_both

@@ -64,7 +64,7 @@ def test_a_channel_is_rebuilt_from_its_history_and_its_links_that_are_not_final(
     deliver(store, said(17))
     lease = lease_on(store, [""], [""])
     assert [each.message.id for each in lease.recent(KEY, 2)] == ["2", "4", "5", "6", "16"]
-    assert lease.reset() == {KEY: 10}
+    assert lease.waiting() == {KEY: 10}
 
 
 def test_a_channel_that_spans_shards_is_reported_once_and_has_one_owner(store, database):

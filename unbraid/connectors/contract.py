@@ -50,7 +50,8 @@ class Shards(Protocol):
 
     async def claim(self, claim: Claim) -> None: ...
 
-    async def release(self) -> None: ...
+    async def release(self, keeping: Collection[str] = ()) -> None:
+        """Stop linking at once, except in the shards that it is `keeping`."""
 
     def has_claim(self) -> bool:
         """This is false once another daemon is found to have claimed one of our shards."""

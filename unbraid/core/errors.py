@@ -27,6 +27,14 @@ class UnreachableError(StorageError):
     """The database server does not answer, so trying again later may help."""
 
 
+class PermanentError(StorageError):
+    """Trying again cannot help, as when a table is missing or the file is damaged."""
+
+
+class RecordError(PermanentError):
+    """The database refuses one of the rows, as a constraint or a trigger may."""
+
+
 class NoAnswerError(Exception):
     """A slow scorer cannot answer this request, so the default model has to."""
 

@@ -1,7 +1,7 @@
 """The decider reads stored messages, links them with the engine, and stores the links."""
 
 import asyncio
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from time import monotonic
 from typing import Any
@@ -11,7 +11,7 @@ import structlog
 from unbraid.connectors.contract import Connector
 from unbraid.core.deadline import Deadline
 from unbraid.core.delivery import Claim
-from unbraid.core.errors import InputError
+from unbraid.core.errors import InputError, StorageError
 from unbraid.core.message import Assignment, ChannelKey, Stage
 from unbraid.core.scorer import Scorer, SlowScorer
 from unbraid.daemon.inbox import Inbox
@@ -67,21 +67,23 @@ class Decider:
         while True:
             was_stopping = self._stopping
             inbox.stored.clear()
-            now = monotonic()
-            if now - last_tick >= _TICK and not self.is_behind and not was_stopping:
-                self._count_silence(min(now - last_tick, 4 * _TICK), inbox)
-                last_tick = now
-            if now - last_sweep >= IDLE and self._engine:
-                self._engine.evict_unused()
-                last_sweep = now
-            while inbox.edited and self._engine:  # The engine will read the new text.
-                self._engine.evict(inbox.edited.pop())
+            async with self._between_rounds:
+                now = monotonic()
+                if now - last_tick >= _TICK and not self.is_behind and not was_stopping:
+                    self._count_silence(min(now - last_tick, 4 * _TICK), inbox)
+                    last_tick = now
+                if now - last_sweep >= IDLE and self._engine:
+                    self._engine.evict_unused()
+                    last_sweep = now
+                while inbox.edited and self._engine:  # The engine will read the new text.
+                    self._engine.evict(inbox.edited.pop())
             first_links = await self._round()
             self.is_behind = len(first_links) == _BATCH
             inbox.decided([each.message for each in first_links], self.is_behind)
             self._on_decided(first_links)
             if was_stopping and not self.is_behind:
-                self._drop_engine()
+                async with self._between_rounds:
+                    self._drop_engine()
                 self._fallbacks.log(at_once=True)
                 return
             self._fallbacks.log()
@@ -95,24 +97,44 @@ class Decider:
 
     @retry_storage
     async def claim(self, claim: Claim) -> None:
+        await self._change_shards(lambda: self._claim(claim))
+
+    async def release(self, origin: str, keeping: Collection[str] = ()) -> None:
+        with suppress(StorageError):  # The whole engine is then dropped, which is enough.
+            await self._change_shards(lambda: self._release(origin, keeping))
+
+    async def _change_shards(self, change: Callable[[], None]) -> None:
         async with self._between_rounds:
-            self._release(claim.origin)
             # Cancelling this task does not stop the thread, so hold the lock until the thread ends.
-            claiming = asyncio.ensure_future(asyncio.to_thread(self._lease.claim, claim))
+            changing = asyncio.ensure_future(asyncio.to_thread(change))
             try:
-                await asyncio.shield(claiming)
+                await asyncio.shield(changing)
+            except StorageError:
+                self._drop_engine()
+                raise
             finally:
-                await asyncio.wait([claiming])
+                await asyncio.wait([changing])
 
-    async def release(self, origin: str) -> None:
-        async with self._between_rounds:
-            self._release(origin)
+    def _claim(self, claim: Claim) -> None:
+        kept = self._keep_only(claim.origin, self._lease.claim(claim))
+        if self._engine:
+            self._take_up(self._engine, lambda key: key.origin == claim.origin and key not in kept)
 
-    def _release(self, origin: str) -> None:
-        """Drop what is known of an origin, since another daemon may write to it from now on."""
-        self._lease.release(origin)
-        self._drop_engine()
-        self._silence = {key: s for key, s in self._silence.items() if key.origin != origin}
+    def _release(self, origin: str, keeping: Collection[str] = ()) -> None:
+        self._lease.release(origin, keeping)
+        self._keep_only(origin, keeping)
+
+    def _keep_only(self, origin: str, shards: Collection[str]) -> set[ChannelKey]:
+        """Drop what is known of an origin's other shards, which another daemon may write to."""
+        kept = self._lease.channels_of(origin, shards) if shards else set()
+        known = self._engine.channels() if self._engine else set()
+        lost = {key for key in known | self._silence.keys() if key.origin == origin} - kept
+        self._silence = {key: s for key, s in self._silence.items() if key not in lost}
+        self._lease.forget(lost)
+        if engine := self._engine:
+            for key in lost:
+                engine.forget(key)
+        return kept
 
     def _backlog(self) -> int:
         engine = self._engine
@@ -191,7 +213,13 @@ class Decider:
         engine = Engine(
             self._scorer, self._deadline, self._lease, self._timeout, on_answer=on_answer
         )
-        for key, waited in self._lease.reset().items():
-            engine.set_due(key, self._deadline.max_wait - waited)
-        engine.add(self._lease.undecided(None, Stage.GUESSED))
+        self._lease.reset()
+        self._take_up(engine, lambda _: True)
         return engine
+
+    def _take_up(self, engine: Engine, is_new: Callable[[ChannelKey], bool]) -> None:
+        """Tell the engine of the links that are yet to be made final, in channels new to it."""
+        for key, waited in self._lease.waiting().items():
+            if is_new(key):
+                engine.set_due(key, self._deadline.max_wait - waited)
+        engine.add(each for each in self._lease.undecided(None, Stage.GUESSED) if is_new(each.key))

@@ -3,9 +3,15 @@
 from functools import partial
 
 import structlog
-from tenacity import RetryCallState, retry, retry_if_exception_type, wait_exponential
+from tenacity import (
+    RetryCallState,
+    retry,
+    retry_if_exception_type,
+    retry_if_not_exception_type,
+    wait_exponential,
+)
 
-from unbraid.core.errors import StorageError, UnreachableError
+from unbraid.core.errors import PermanentError, StorageError, UnreachableError
 
 log = structlog.get_logger()
 
@@ -16,5 +22,7 @@ def _report(state: RetryCallState) -> None:
 
 
 _backoff = partial(retry, wait=wait_exponential(multiplier=0.25, max=4), before_sleep=_report)
-retry_storage = _backoff(retry=retry_if_exception_type(StorageError))
+retry_storage = _backoff(
+    retry=retry_if_exception_type(StorageError) & retry_if_not_exception_type(PermanentError)
+)
 retry_unreachable = _backoff(retry=retry_if_exception_type(UnreachableError))

@@ -75,8 +75,8 @@ class OriginShards:
     async def claim(self, claim: Claim) -> None:
         await self.decider.claim(claim)
 
-    async def release(self) -> None:
-        await self.decider.release(self.origin)
+    async def release(self, keeping: Collection[str] = ()) -> None:
+        await self.decider.release(self.origin, keeping)
 
     def has_claim(self) -> bool:
         return self.origin in self.lease.claims

@@ -9,7 +9,7 @@ from tenacity import AsyncRetrying, RetryCallState, wait_exponential, wait_rando
 
 from unbraid.connectors.contract import Connector, Daemon, RefusedError
 from unbraid.core.delivery import Claim
-from unbraid.core.errors import InputError, describe
+from unbraid.core.errors import InputError, PermanentError, describe
 from unbraid.daemon import metrics
 
 #: The pause is between half and all of 1, 2, 4 and so on up to 60 seconds.
@@ -50,11 +50,13 @@ async def _keep_trying(connector: Connector, daemon: Daemon) -> None:
         error: Any = state.outcome and state.outcome.exception()
         if isinstance(error, RefusedError) and not connector.was_accepted:
             raise InputError(f"{connector.origin}: {error}") from None
+        if isinstance(error, PermanentError):
+            raise error
         metrics.DISCONNECTS.labels(connector.origin).inc()
         pause = round(state.upcoming_sleep, 1)
         log.warning("disconnected", origin=connector.origin, reason=describe(error), retry_in=pause)
 
-    # Every exception is retried, since even a bug in one connector must not end the others.
+    # Any other exception is retried, since even a bug in one connector must not end the others.
     async for attempt in AsyncRetrying(wait=_BACKOFF, before_sleep=report):
         started = monotonic()
         with attempt:

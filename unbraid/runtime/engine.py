@@ -173,6 +173,15 @@ class Engine:
         self._unsaved = {name: each for name, each in self._unsaved.items() if name[0] != key}
         self._drop(key)
 
+    def channels(self) -> set[ChannelKey]:
+        """Return the channels of which it knows anything."""
+        return {*self.due_in(), *self._decoders, *self._guessers}
+
+    def forget(self, key: ChannelKey) -> None:
+        """Drop a channel altogether, because another engine links it from now on."""
+        self.discard(key)
+        self._due_in.pop(key, None)
+
     def _run(self, key: ChannelKey, job: Job) -> None:
         if self._is_slow:
             self._scheduler.submit(key, job)

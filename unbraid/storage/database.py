@@ -11,7 +11,13 @@ from typing import Any
 from sqlalchemy import URL, Connection, Engine, Executable, Row, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError, TimeoutError
 
-from unbraid.core.errors import InputError, StorageError, UnreachableError
+from unbraid.core.errors import (
+    InputError,
+    PermanentError,
+    RecordError,
+    StorageError,
+    UnreachableError,
+)
 from unbraid.extras import require
 
 AnyRow = Row[*tuple[Any, ...]]
@@ -20,6 +26,16 @@ AnyRow = Row[*tuple[Any, ...]]
 _REFUSED = re.compile(
     r"authentication failed|no password supplied|does not exist|pg_hba\.conf|certificate|invalid"
 )
+# https://www.postgresql.org/docs/current/errcodes-appendix.html. The first four are bad data, a
+# constraint, a limit and a trigger's exception. The rest are a missing right or table, and damage.
+_POSTGRESQL_CLASSES: dict[str, type[StorageError]] = {
+    **dict.fromkeys(["22", "23", "54", "P0"], RecordError),
+    **dict.fromkeys(["0A", "3F", "42", "XX"], PermanentError),
+}
+_SQLITE_CODES: dict[str, type[StorageError]] = {
+    **dict.fromkeys(["SQLITE_CONSTRAINT", "SQLITE_MISMATCH", "SQLITE_TOOBIG"], RecordError),
+    **dict.fromkeys(["SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_READONLY"], PermanentError),
+}
 # Without these timeouts, a query to a server that has vanished hangs for a quarter of an hour.
 _LIBPQ = {"connect_timeout": 10, "keepalives_idle": 20, "tcp_user_timeout": 30_000}
 #: In seconds. A process that waits for SQLite's lock tries again every 0.1 seconds.
@@ -81,7 +97,18 @@ class Database:
         except DBAPIError as error:
             reason = str(error.orig).partition("\n")[0]  # Later lines can quote a row.
             down = not (connected or self.file or _REFUSED.search(reason))
-            raise (UnreachableError if down else StorageError)(f"{self.name}: {reason}") from None
+            kind = UnreachableError if down else _kind_of(error.orig, reason)
+            raise kind(f"{self.name}: {reason}") from None
+
+
+def _kind_of(error: BaseException | None, reason: str) -> type[StorageError]:
+    """Any error that is not known to be permanent may pass, as a lock or a full disk does."""
+    if state := getattr(error, "sqlstate", None):
+        return _POSTGRESQL_CLASSES.get(state[:2], StorageError)
+    name = "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
+    if name == "SQLITE_ERROR" and re.search("no such|has no column", reason):
+        return PermanentError
+    return _SQLITE_CODES.get(name, StorageError)
 
 
 def _parse(location: str) -> URL:

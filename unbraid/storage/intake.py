@@ -1,13 +1,17 @@
 """Stores what connectors deliver, in one transaction. After it, a connector may acknowledge."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import groupby
 from typing import NamedTuple
 
+from msgspec import json
+from msgspec.structs import asdict
 from sqlalchemy import Connection, bindparam, insert, or_, select, update
 
 from unbraid.core.delivery import Delivery, Edit, Gap, Reject
+from unbraid.core.errors import RecordError
 from unbraid.core.message import Assignment, ChannelKey
 from unbraid.core.privacy import PrivacyRules
 from unbraid.storage import bulk, derived
@@ -36,8 +40,35 @@ class Receipt(NamedTuple):
 def receive(
     database: Database, deliveries: Sequence[Delivery], new_gaps: Sequence[Gap] = ()
 ) -> Receipt:
-    """Insert the messages with no link yet, and skip those that are already stored."""
+    """Insert the messages with no link yet, and skip those that are already stored.
+
+    A message that the database refuses becomes one of its delivery's rejects.
+    """
     receipt = Receipt(set(), {})
+    try:
+        _receive(database, deliveries, new_gaps, receipt)
+    except RecordError:
+        receipt = Receipt(set(), {})
+        for delivery in deliveries:
+            _receive_singly(database, delivery, receipt)
+        _receive(database, [], new_gaps, receipt)
+    return receipt
+
+
+def _receive_singly(database: Database, delivery: Delivery, receipt: Receipt) -> None:
+    """The rest of the delivery comes last, since its bookmarks say that the messages are stored."""
+    for message in delivery.messages:
+        try:
+            _receive(database, [Delivery(delivery.origin, delivery.shard, [message])], (), receipt)
+        except RecordError as error:
+            place, payload = f"{message.channel} {message.id}", json.encode(asdict(message))
+            delivery.add(Reject(place, f"the database refused it: {error}", payload))
+    _receive(database, [replace(delivery, messages=[])], (), receipt)
+
+
+def _receive(
+    database: Database, deliveries: Sequence[Delivery], new_gaps: Sequence[Gap], receipt: Receipt
+) -> None:
     arrived = [message for delivery in deliveries for message in delivery.messages]
     with database.writing() as connection:
         rules = lock_rules(connection, None if any(d.rejects for d in deliveries) else arrived)
@@ -57,7 +88,6 @@ def receive(
                     update(channels).where(this).values(title=title, bookmark=bookmark)
                 )
             _insert_rejects(connection, rules, delivery)
-    return receipt
 
 
 def _assign_shards(

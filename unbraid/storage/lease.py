@@ -5,7 +5,7 @@ rows, and keeps them locked until it ends. So the commit either comes before ano
 and that daemon reads its links, or it fails. No clock is involved.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Container
 from typing import Any
 from uuid import uuid4
 
@@ -58,7 +58,7 @@ class StaleChannelsError(Exception):
 
 
 class ShardLease:
-    """The `LinkStore` of the daemon's engine. Make a new engine after each claim or failure."""
+    """The `LinkStore` of the daemon's engine. Make a new engine after each failure."""
 
     def __init__(self, store: Store) -> None:
         self.claims: dict[str, Claim] = {}  # Other threads read it, so never change it in place.
@@ -69,7 +69,9 @@ class ShardLease:
         # The row of each message that was read and is not final. `save` updates by these.
         self._seqs: dict[tuple[ChannelKey, str], int] = {}
 
-    def claim(self, claim: Claim) -> None:
+    def claim(self, claim: Claim) -> frozenset[str]:
+        """Return those of its shards that this daemon has held without a break."""
+        held = self.claims[claim.origin].ours if claim.origin in self.claims else frozenset()
         of_origin = shards.c.origin == claim.origin
         rows = [(claim.origin, shard, "") for shard in sorted(claim.existing)]
         with self._database.writing() as connection:
@@ -77,17 +79,35 @@ class ShardLease:
                 delete(shards).where(of_origin, shards.c.shard.not_in(claim.existing))
             )
             bulk.insert(connection, shards, ("origin", "shard", "owner"), rows)
+            still_ours = select(shards.c.shard).where(of_origin, shards.c.owner == self._token)
+            kept = held & claim.ours & set(connection.scalars(still_ours.with_for_update()))
             ours = update(shards).where(of_origin, shards.c.shard.in_(claim.ours))
             connection.execute(ours.values(owner=self._token, publishing=claim.publishing))
         self.claims = self.claims | {claim.origin: claim}
+        return kept
 
-    def release(self, origin: str) -> None:
-        self.claims = {name: claim for name, claim in self.claims.items() if name != origin}
+    def release(self, origin: str, keeping: Collection[str] = ()) -> None:
+        """Give up an origin's shards, except those that it is `keeping`."""
+        others = {name: claim for name, claim in self.claims.items() if name != origin}
+        claim = self.claims.get(origin)
+        kept = claim.ours.intersection(keeping) if claim else None
+        self.claims = others | ({origin: claim._replace(ours=kept)} if claim and kept else {})
 
-    def reset(self) -> dict[ChannelKey, float]:
-        """Prepare for a new engine. Return the age of each channel's oldest non-final link."""
+    def channels_of(self, origin: str, its_shards: Collection[str]) -> set[ChannelKey]:
+        its = select(channels.c.channel).filter_by(origin=origin)
+        rows = self._database.read(its.where(channels.c.shard.in_(its_shards)))
+        return {ChannelKey(origin, row.channel) for row in rows}
+
+    def forget(self, keys: Container[ChannelKey]) -> None:
+        self._seqs = {name: seq for name, seq in self._seqs.items() if name[0] not in keys}
+
+    def reset(self) -> None:
+        """Prepare for a new engine."""
         self._seqs.clear()
         self._known = changes.latest(self._database)
+
+    def waiting(self) -> dict[ChannelKey, float]:
+        """Return the age of each channel's oldest link that is not final."""
         query = select(_c.origin, _c.channel, func.max(_c.clock) - func.min(_c.clock))
         query = query.where(NOT_FINAL, _c.stage.in_(_WAITING), _OURS)
         rows = self._database.read(query.group_by(_c.origin, _c.channel), self._ours())
@@ -160,7 +180,7 @@ class ShardLease:
         if rows := connection.execute(_AMENDED, {"known": self._known}).all():
             self._known = max(row.amended for row in rows)
             keys = {ChannelKey(row.origin, row.channel) for row in rows}
-            self._seqs = {name: seq for name, seq in self._seqs.items() if name[0] not in keys}
+            self.forget(keys)
             raise StaleChannelsError(keys)
 
     def _held(self) -> set[tuple[str, str]]:

@@ -1,7 +1,7 @@
 """A member of the consumer group. It reads records, stores them, and only then commits offsets."""
 
 import asyncio
-from collections.abc import Coroutine
+from collections.abc import Collection, Coroutine
 from contextlib import suppress
 from time import monotonic
 from typing import Any
@@ -43,9 +43,9 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
         self._caught_up_until = 0.0
         await self._finish_batch()
 
-    async def on_partitions_assigned(self, assigned: object) -> None:
+    async def on_partitions_assigned(self, assigned: Collection[TopicPartition]) -> None:
         self._generation += 1
-        await self._shards.release()
+        await self._shards.release(keeping={_shard_name(*each) for each in assigned})
 
     async def _finish_batch(self) -> None:
         """Give the current batch time to commit its offsets. If it fails to, it is read again."""
