@@ -17,20 +17,25 @@ _MENTION = re.compile(r"<@!?(\d+)>")
 def read(document: Any, reading: Reading) -> Iterator[Message]:
     channel = document["channel"]
     for record in document["messages"]:
-        kind, reference = str(record.get("type", "Default")), record.get("reference") or {}
-        # Forwards and thread starters also have a reference, but they are not replies.
-        is_reply = kind == "Reply" and reference.get("type") != "Forward"
-        fields = {
-            "channel": f"#{channel['name']}",
-            "id": record["id"],
-            "speaker": _name(record["author"]),
-            "text": _EVENTS.get(kind) or _text(record),
-            "time": record["timestamp"],
-            "kind": "message" if kind in _SPOKEN else "system",
-            "reply_to": reference.get("messageId") if is_reply else None,
-            "origin": f"discord-{channel['id']}",
-        }
-        yield parse_message(fields, account=str(record["author"].get("id", "")) or None)
+        yield to_message(record, f"#{channel['name']}", f"discord-{channel['id']}")
+
+
+def to_message(record: Any, channel: str, origin: str) -> Message:
+    """Read one exported message. The live connector uses this too, so that the two agree."""
+    kind, reference = str(record.get("type", "Default")), record.get("reference") or {}
+    # Forwards and thread starters also have a reference, but they are not replies.
+    is_reply = kind == "Reply" and reference.get("type") != "Forward"
+    fields = {
+        "channel": channel,
+        "id": record["id"],
+        "speaker": _name(record["author"]),
+        "text": _EVENTS.get(kind) or _text(record),
+        "time": record["timestamp"],
+        "kind": "message" if kind in _SPOKEN else "system",
+        "reply_to": reference.get("messageId") if is_reply else None,
+        "origin": origin,
+    }
+    return parse_message(fields, account=str(record["author"].get("id", "")) or None)
 
 
 def _name(user: Any) -> str:

@@ -1,0 +1,204 @@
+"""Runs a Discord connection. Events wait in one queue until history has been stored."""
+
+import asyncio
+from datetime import UTC, datetime
+
+import structlog
+
+from unbraid.config.table import secret
+from unbraid.connectors.contract import Connector, Daemon
+from unbraid.connectors.discord import DiscordSettings
+from unbraid.connectors.discord.api import DISCONNECTED, PUBLIC_THREADS, Api, DeniedError, Json
+from unbraid.connectors.discord.commands import CommandHandler, send_privately
+from unbraid.connectors.discord.history import BATCH, History, Progress, deletion
+from unbraid.connectors.discord.translation import Translator, command_in
+from unbraid.core.delivery import Delivery, Gap
+from unbraid.core.errors import InputError
+from unbraid.core.message import ChannelKey, Message
+
+#: Discord cannot be paused. If more events than this wait, we disconnect and catch up from history.
+MAX_WAITING_EVENTS = 10_000
+_MAX_CACHED_CHANNELS = 50_000
+_FORUMS = (15, 16)
+#: After these events, the bot may be able to read what it could not, or the other way round.
+_ACCESS_EVENTS = ("GUILD_DELETE", "GUILD_ROLE_UPDATE", "GUILD_ROLE_DELETE", "GUILD_MEMBER_UPDATE")
+
+log = structlog.get_logger()
+
+
+class DiscordConnector(Connector):
+    def __init__(self, settings: DiscordSettings) -> None:
+        self.origin = settings.origin
+        self._settings = settings
+        self._token = secret(settings.token_env).strip()
+        if not (self._token.isascii() and self._token.isprintable()):
+            raise InputError(f"{settings.token_env} has characters that no token has")
+        self._session: _Session | None = None
+
+    def is_connected(self) -> bool:
+        return self._session is not None and self._session.is_connected
+
+    def is_listening(self, channel: str) -> bool:
+        return self._session is not None and self._session.is_listening(channel)
+
+    async def tell(self, asked: Message, lines: list[str]) -> None:
+        if asked.account and self._session:
+            await send_privately(self._session.api, asked.account, lines)
+
+    async def check(self) -> str:
+        api, titles, faults = Api(self._settings), [], []
+        async with api.logged_in(self._token):
+            for channel in dict.fromkeys(self._settings.channels):
+                try:
+                    titles.append(f"#{(await api.readable(channel)).name}")
+                except DeniedError as error:
+                    faults.append(str(error))
+            if faults:
+                raise DeniedError(". Also, ".join(faults))
+            return f"{api.user}, in {', '.join(titles)}"
+
+    async def run(self, daemon: Daemon) -> None:
+        api = Api(self._settings)
+        async with api.logged_in(self._token):
+            self.was_accepted = True
+            self._session = session = _Session(self._settings, api, daemon)
+            tasks = [asyncio.create_task(job) for job in (api.listen(session.hear), session.run())]
+            try:
+                done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+                done.pop().result()
+            finally:
+                self._session = None
+                session.commands.close()
+                for task in tasks:
+                    task.cancel()
+                await asyncio.gather(*tasks, return_exceptions=True)
+
+
+class _Session:
+    def __init__(self, settings: DiscordSettings, api: Api, daemon: Daemon) -> None:
+        self.api, self.is_connected = api, False
+        self._origin, self._channels = settings.origin, dict.fromkeys(settings.channels)
+        self._inbox = daemon.inbox
+        self._translator = Translator(settings.origin, api)
+        self._history = History(settings, api, self._translator, daemon)
+        #: The server of each channel that is recorded.
+        self._servers: dict[str, str] = {}
+        self.commands = CommandHandler(settings.origin, api, daemon.answer, self._servers)
+        #: For each channel or thread, the channel that it is stored under, if any.
+        self._parents: dict[str, str | None] = {}
+        self._forums: set[str] = set()
+        #: The channels that have caught up. One has None if its history was refused.
+        self._progress: dict[str, Progress | None] = {}
+        self._events = asyncio.Queue[tuple[str, Json]]()
+        self._delivery = Delivery(settings.origin)
+        self._advanced: dict[str, Progress] = {}
+        self._is_idle = False
+
+    def is_listening(self, channel: str) -> bool:
+        is_current = self.is_connected and self._is_idle and self._events.empty()
+        return is_current and channel in self._progress
+
+    def hear(self, name: str, event: Json) -> None:
+        if name in ("READY", "RESUMED"):
+            self.is_connected = True
+            log.info("connected" if name == "READY" else "resumed", origin=self._origin)
+        elif name == DISCONNECTED:
+            self.is_connected = False
+        if self._events.qsize() >= MAX_WAITING_EVENTS:
+            raise ConnectionError(f"over {MAX_WAITING_EVENTS:,} events were waiting")
+        self._events.put_nowait((name, event))
+
+    async def run(self) -> None:
+        while True:
+            name, event = await self._events.get()
+            self._is_idle = False
+            await self._handle(name, event)
+            if self._events.empty() or len(self._delivery) >= BATCH:
+                await self._commit()
+            self._is_idle = True
+
+    async def _handle(self, name: str, event: Json) -> None:
+        if name == "READY":  # This is a new session, and Discord resends nothing to it.
+            self._progress.clear()
+            await self._catch_up(*self._channels)
+            log.info("caught up", origin=self._origin, channels=len(self._progress))
+        elif name == "GUILD_CREATE":  # The server is back from an outage, or has added the bot.
+            await self._catch_up(*(each for each in self._channels if each not in self._progress))
+        elif name == "CHANNEL_UPDATE" and event["id"] in self._channels:
+            await self._catch_up(event["id"])
+        elif name in _ACCESS_EVENTS:
+            server = event.get("guild_id") or event["id"]
+            await self._catch_up(
+                *(c for c in self._channels if self._servers.get(c, server) == server)
+            )
+        elif name == "THREAD_DELETE":
+            if (channel := event["parent_id"]) in self._channels:
+                await self._commit()
+                ids = await self._history.stored_in_thread(channel, event["id"])
+                ids |= {event["id"]} if channel in self._forums else set()
+                self._delivery.edits += [deletion(channel, each) for each in ids]
+        elif "guild_id" not in event:
+            if name == "MESSAGE_CREATE":
+                self.commands.submit(event, None)
+        elif name.startswith("MESSAGE_") and (channel := await self._parent(event["channel_id"])):
+            await self._handle_message(name, event, channel)
+
+    async def _handle_message(self, name: str, event: Json, channel: str) -> None:
+        if channel not in self._progress and not await self._catch_up(channel):
+            key, now = ChannelKey(self._origin, channel), datetime.now(UTC)
+            self._inbox.note_gap(Gap(key, None, now, "history was refused"))
+            self._progress[channel] = None
+        server, delivery = event["guild_id"], self._delivery
+        if name in ("MESSAGE_DELETE", "MESSAGE_DELETE_BULK"):
+            delivery.edits += [
+                deletion(channel, each) for each in event.get("ids") or [event["id"]]
+            ]
+        elif name == "MESSAGE_UPDATE" and event.get("edited_timestamp"):  # not a link's preview
+            await self._translator.add(event, server, channel, delivery, only_edit=True)
+        elif name == "MESSAGE_CREATE":
+            await self._translator.add(event, server, channel, delivery)
+            if progress := self._progress[channel]:
+                self._progress[channel] = self._advanced[channel] = progress.reach(event["id"])
+            if command_in(event):
+                await self._commit()  # The answer must take account of what was said before.
+                self.commands.submit(event, channel)
+
+    async def _catch_up(self, *channels: str) -> bool:
+        """Return False if Discord refuses one. It is tried again when its next event comes."""
+        await self._commit()
+        for channel in channels:
+            self._progress.pop(channel, None)
+            await self._parent(channel)  # This finds the channel's server.
+            try:
+                self._progress[channel] = await self._history.catch_up(channel)
+            except DeniedError as error:
+                reason = str(error)
+                log.warning("cannot catch up", origin=self._origin, channel=channel, reason=reason)
+        return all(channel in self._progress for channel in channels)
+
+    async def _parent(self, place: str) -> str | None:
+        """Return the recorded channel that a channel is, or that a public thread belongs to."""
+        if place not in self._parents:
+            if len(self._parents) >= _MAX_CACHED_CHANNELS:
+                self._parents.clear()
+            try:
+                found = await self.api.describe(place)
+            except DeniedError:  # It has been deleted, or hidden from the bot.
+                return None
+            channel = found["parent_id"] if found["type"] in PUBLIC_THREADS else place
+            is_private = channel == place and (
+                "thread_metadata" in found or "guild_id" not in found
+            )
+            self._parents[place] = channel if channel in self._channels and not is_private else None
+            if self._parents[place]:
+                self._servers[channel] = found["guild_id"]
+            if found["type"] in _FORUMS:
+                self._forums.add(place)
+        return self._parents[place]
+
+    async def _commit(self) -> None:
+        delivery, self._delivery = self._delivery, Delivery(self._origin)
+        delivery.channel_infos = [each.info() for each in self._advanced.values()]
+        self._advanced.clear()
+        if delivery:
+            await self._inbox.put(delivery)
