@@ -32,7 +32,6 @@ from tests.servers.discord import (
 from tests.servers.process import eventually
 from unbraid.connectors.contract import Daemon, RefusedError
 from unbraid.connectors.discord import DiscordSettings, history
-from unbraid.connectors.discord.api import Api
 from unbraid.connectors.discord.commands import as_blocks
 from unbraid.daemon.inbox import Inbox
 from unbraid.daemon.services import OriginChat
@@ -54,7 +53,7 @@ def discord(cleanup, monkeypatch):
         """The library otherwise waits for five seconds before it starts a second session."""
 
     monkeypatch.setattr(socket, "getaddrinfo", only_loopback)
-    monkeypatch.setattr(Api, "before_identify_hook", no_pause)
+    monkeypatch.setattr("discord.Client.before_identify_hook", no_pause)
     monkeypatch.setenv("DISCORD_TOKEN", TOKEN["DISCORD_TOKEN"])
     return cleanup.enter_context(Discord())
 
@@ -73,7 +72,9 @@ def connect(discord, store):
         running, storing = map(asyncio.create_task, (connector.run(daemon), inbox.run()))
 
         def script():
-            eventually(lambda: running.done() or (connector._session and connector._session._is_idle))
+            eventually(
+                lambda: running.done() or (connector._session and connector._session._is_idle)
+            )
             if not running.done():
                 act(connector)
 
@@ -247,10 +248,15 @@ def test_an_offer_goes_to_the_asker_alone(discord, connect):
 
 
 def test_the_days_last_sessions_are_not_used(discord, connect):
-    discord.sessions_left = 3
-    with pytest.raises(ConnectionError, match="sessions for the day"):
-        connect()
-    assert discord.calls["identify"] == 0
+    def lose_session(connector):
+        discord.sessions_left = 3
+        discord.drop(lose_session=True)
+        eventually(lambda: connector._session is None)
+
+    for act in (lose_session, None):
+        with pytest.raises(ConnectionError, match="sessions for the day"):
+            connect(act)
+    assert discord.calls["identify"] == 1
 
 
 def test_check_names_each_fault_and_disturbs_nothing(discord, monkeypatch):
@@ -282,10 +288,13 @@ def test_no_chat_can_leave_its_code_block_or_make_a_message_too_long(lines):
 
 
 def test_the_bot_answers_in_private_and_shows_a_channel_only_to_its_readers(discord, run, rows):
-    discord.say("the glaze recipe is @everyone ``` [a](b)", channel=SECRET)
+    discord.now += timedelta(hours=5, minutes=55)
+    secret = discord.say("the glaze recipe is @everyone ``` [a](b)", channel=SECRET)
     question = discord.say("how hot is a glaze firing?", BO)
+    discord.say("noted", channel=SECRET, reply_to=secret)
+    discord.say("very", reply_to=question)
     daemon = run(discord=discord.table(channels=[HELP, SECRET]), env=TOKEN)
-    eventually(lambda: len(rows()) == 2 and all(row.stage != "received" for row in rows()))
+    eventually(lambda: len(rows()) == 4 and all(row.stage != "received" for row in rows()))
     refusal = "only show you channels"
 
     assert "how hot" in discord.command("!threads", BO)
@@ -295,7 +304,9 @@ def test_the_bot_answers_in_private_and_shows_a_channel_only_to_its_readers(disc
     assert refusal in discord.command("!threads #secret", BO)
     assert refusal in discord.command("threads", STRANGER, None)
     assert "recipe" not in discord.command("search glaze", BO, None)
-    assert "recipe" not in discord.command("!thread 2", BO) + discord.command("!thread 1", BO)
+    number = next(row.seq for row in rows() if row.id == secret)
+    assert "recipe" in discord.command(f"thread {number}", channel=None)
+    assert "recipe" not in discord.command(f"thread {number}", BO, None)
     discord.members[ANA]["roles"] = []
     assert refusal in discord.command("!threads #secret")
     for _, body in discord.sent:
@@ -306,7 +317,7 @@ def test_the_bot_answers_in_private_and_shows_a_channel_only_to_its_readers(disc
     discord.say("still me", BO)
     discord.edit(question, "edited back")
     say_last(discord, rows)
-    assert [row.text for row in rows() if row.channel == HELP] == ["", "", "last"]
+    assert [row.text for row in rows() if row.channel == HELP] == ["", "very", "", "last"]
     daemon.stop()
     assert all(line.startswith("{") for line in daemon.log.read_text().splitlines())
     assert "glaze" not in daemon.log.read_text()

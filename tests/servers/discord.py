@@ -1,4 +1,4 @@
-"""A fake Discord server with the REST API and the gateway, written from Discord's documentation."""
+"""A fake Discord server with the REST API and the gateway, which follows the documented API."""
 
 import itertools
 import json

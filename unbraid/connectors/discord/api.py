@@ -61,10 +61,8 @@ class Api(discord.Client):
 
     async def listen(self, on_event: Callable[[str, Json], None]) -> None:
         """Pass on each event's name and JSON, in order, until the connection is lost for good."""
-        gateway = await self.call("GET", "/gateway/bot")
-        if gateway["session_start_limit"]["remaining"] <= _SPARE_SESSIONS:
-            raise ConnectionError("the bot has nearly used up its sessions for the day")
-        self._gateway_url, self._on_event = gateway["url"], on_event
+        await self._find_gateway()
+        self._on_event = on_event
         with self._plain_errors():
             try:
                 await self.connect(reconnect=False)  # It still resumes a session by itself.
@@ -72,6 +70,11 @@ class Api(discord.Client):
                 if self.ws:  # This also ends the thread that sends heartbeats.
                     await self.ws.close(code=1000)
         raise ConnectionError("the gateway closed the connection")
+
+    async def before_identify_hook(self, shard_id: int | None, *, initial: bool = False) -> None:
+        if not initial:  # The library is about to replace a lost session.
+            await self._find_gateway()
+        await super().before_identify_hook(shard_id, initial=initial)
 
     def dispatch(self, event: str, /, *args: Any, **kwargs: Any) -> None:
         if event == "disconnect":
@@ -115,8 +118,8 @@ class Api(discord.Client):
         """Return the ids of a channel's public threads that have had a message since `after`."""
         if not isinstance(channel, discord.TextChannel | discord.ForumChannel):
             return []
-        path, guild = "/guilds/{guild_id}/threads/active", str(channel.guild.id)
-        found = (await self.call("GET", path, guild_id=guild))["threads"]
+        active, guild = "/guilds/{guild_id}/threads/active", str(channel.guild.id)
+        found = (await self.call("GET", active, guild_id=guild))["threads"]
         path = "/channels/{channel_id}/threads/archived/public"
         query: Json = {"limit": _PAGE_SIZE}
         while True:  # The most recently archived come first.
@@ -127,6 +130,8 @@ class Api(discord.Client):
             query["before"] = page["threads"][-1]["thread_metadata"]["archive_timestamp"]
             if discord.utils.parse_time(query["before"]) < discord.utils.snowflake_time(after):
                 break
+        # A thread that was reopened meanwhile is in neither list, and would be taken for deleted.
+        found += (await self.call("GET", active, guild_id=guild))["threads"]
         return [
             each["id"]
             for each in found
@@ -169,6 +174,12 @@ class Api(discord.Client):
             found = [each for each in await guild.fetch_channels() if str(each.id) in wanted]
         needed = discord.Permissions(view_channel=True, read_message_history=True)
         return [each for each in found if each.permissions_for(member) >= needed]
+
+    async def _find_gateway(self) -> None:
+        gateway = await self.call("GET", "/gateway/bot")
+        if gateway["session_start_limit"]["remaining"] <= _SPARE_SESSIONS:
+            raise ConnectionError("the bot has nearly used up its sessions for the day")
+        self._gateway_url = gateway["url"]
 
     async def _request_at_api_url(self, route: Route, **arguments: Any) -> Any:
         route.url = self._settings.api_url.rstrip("/") + route.url.removeprefix(Route.BASE)

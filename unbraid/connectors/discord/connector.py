@@ -1,6 +1,7 @@
 """Runs a Discord connection. Events wait in one queue until history has been stored."""
 
 import asyncio
+from collections.abc import Iterable
 from datetime import UTC, datetime
 
 import structlog
@@ -89,6 +90,7 @@ class _Session:
         self._forums: set[str] = set()
         #: The channels that have caught up. One has None if its history was refused.
         self._progress: dict[str, Progress | None] = {}
+        self._stale: set[str] = set()
         self._events = asyncio.Queue[tuple[str, Json]]()
         self._delivery = Delivery(settings.origin)
         self._advanced: dict[str, Progress] = {}
@@ -115,6 +117,8 @@ class _Session:
             await self._handle(name, event)
             if self._events.empty() or len(self._delivery) >= BATCH:
                 await self._commit()
+            if self._events.empty():  # Changes to roles come in bursts, which one catch-up serves.
+                await self._catch_up(*self._stale)
             self._is_idle = True
 
     async def _handle(self, name: str, event: Json) -> None:
@@ -123,14 +127,12 @@ class _Session:
             await self._catch_up(*self._channels)
             log.info("caught up", origin=self._origin, channels=len(self._progress))
         elif name == "GUILD_CREATE":  # The server is back from an outage, or has added the bot.
-            await self._catch_up(*(each for each in self._channels if each not in self._progress))
+            self._mark_stale(each for each in self._channels if each not in self._progress)
         elif name == "CHANNEL_UPDATE" and event["id"] in self._channels:
-            await self._catch_up(event["id"])
+            self._mark_stale([event["id"]])
         elif name in _ACCESS_EVENTS:
             server = event.get("guild_id") or event["id"]
-            await self._catch_up(
-                *(c for c in self._channels if self._servers.get(c, server) == server)
-            )
+            self._mark_stale(c for c in self._channels if self._servers.get(c, server) == server)
         elif name == "THREAD_DELETE":
             if (channel := event["parent_id"]) in self._channels:
                 await self._commit()
@@ -163,11 +165,16 @@ class _Session:
                 await self._commit()  # The answer must take account of what was said before.
                 self.commands.submit(event, channel)
 
+    def _mark_stale(self, channels: Iterable[str]) -> None:
+        for channel in channels:
+            self._progress.pop(channel, None)
+            self._stale.add(channel)
+
     async def _catch_up(self, *channels: str) -> bool:
         """Return False if Discord refuses one. It is tried again when its next event comes."""
         await self._commit()
         for channel in channels:
-            self._progress.pop(channel, None)
+            self._stale.discard(channel)
             await self._parent(channel)  # This finds the channel's server.
             try:
                 self._progress[channel] = await self._history.catch_up(channel)
