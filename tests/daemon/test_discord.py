@@ -66,7 +66,7 @@ def connector_for(discord, **settings):
 def connect(discord, store):
     """Runs the connector in this process until it has caught up, and has stored what `act` does."""
 
-    async def serve(act, settings):
+    async def serve(act=lambda _: None, until_lost=False, **settings):
         connector, inbox = connector_for(discord, **settings), Inbox(store)
         daemon = Daemon(inbox, None, OriginChat("discord", store), None, None)
         running, storing = map(asyncio.create_task, (connector.run(daemon), inbox.run()))
@@ -80,15 +80,15 @@ def connect(discord, store):
 
         try:
             await asyncio.to_thread(script)
-            if running.done():
-                running.result()
+            if until_lost or running.done():
+                await asyncio.wait_for(running, 90)
             await inbox.drained()
         finally:
             running.cancel()
             storing.cancel()
             await asyncio.gather(running, storing, return_exceptions=True)
 
-    return lambda act=lambda _: None, **settings: asyncio.run(serve(act, settings))
+    return lambda *act, **settings: asyncio.run(serve(*act, **settings))
 
 
 def say_last(discord, rows, text="last"):
@@ -248,14 +248,13 @@ def test_an_offer_goes_to_the_asker_alone(discord, connect):
 
 
 def test_the_days_last_sessions_are_not_used(discord, connect):
-    def lose_session(connector):
+    def lose_session(_):
         discord.sessions_left = 3
         discord.drop(lose_session=True)
-        eventually(lambda: connector._session is None)
 
     for act in (lose_session, None):
         with pytest.raises(ConnectionError, match="sessions for the day"):
-            connect(act)
+            connect(act, until_lost=True)
     assert discord.calls["identify"] == 1
 
 

@@ -3,6 +3,7 @@
 import json
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from contextlib import asynccontextmanager, contextmanager
+from datetime import datetime
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -128,7 +129,7 @@ class Api(discord.Client):
             if not (page["has_more"] and page["threads"]):
                 break
             query["before"] = page["threads"][-1]["thread_metadata"]["archive_timestamp"]
-            if discord.utils.parse_time(query["before"]) < discord.utils.snowflake_time(after):
+            if datetime.fromisoformat(query["before"]) < discord.utils.snowflake_time(after):
                 break
         # A thread that was reopened meanwhile is in neither list, and would be taken for deleted.
         found += (await self.call("GET", active, guild_id=guild))["threads"]
