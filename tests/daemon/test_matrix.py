@@ -18,15 +18,13 @@ from tests.servers.matrix import Relay, Synapse
 from tests.servers.process import eventually, program
 from unbraid.connectors.contract import Daemon, RefusedError
 from unbraid.connectors.matrix import MatrixSettings
+from unbraid.connectors.matrix.commands import as_notice
+from unbraid.connectors.matrix.translation import Translator
 from unbraid.core.delivery import ChannelInfo, Delivery
 from unbraid.daemon.inbox import Inbox
 from unbraid.daemon.services import OriginChat
 from unbraid.formats.finding import read_file
 from unbraid.storage.intake import receive
-
-pytest.importorskip("nio")
-from unbraid.connectors.matrix.commands import as_notice
-from unbraid.connectors.matrix.translation import Translator
 
 ROOT = Path(__file__).parents[2]
 RECIPES = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/how-to/matrix.md").read_text(), re.DOTALL)
@@ -101,7 +99,7 @@ class Scene:
 def test_a_labelled_log_gets_replays_links_across_a_kill_and_a_cut(
     scene, run, rows, model, tmp_path
 ):
-    log = [each for each in read_file(ROOT / "examples/labelled/pottery.raw.txt")]
+    log = read_file(ROOT / "examples/labelled/pottery.raw.txt")
     log = [each for each in log if each.kind != "system"]
     people = {name: scene.synapse.register(name) for name in {each.speaker for each in log}}
     for person in people.values():
@@ -124,7 +122,7 @@ def test_a_labelled_log_gets_replays_links_across_a_kill_and_a_cut(
     say(log[:8])
     daemon.kill()
     say(log[8:14])
-    daemon = run("--max-wait", 600, matrix=[scene.table], env=env)
+    daemon = run(matrix=[scene.table], env=env)
     daemon.logged("caught up")
     say(log[14:18])
     scene.relay.cut()
@@ -135,7 +133,7 @@ def test_a_labelled_log_gets_replays_links_across_a_kill_and_a_cut(
     say(log[24:])
     scene.ana.say(scene.room, "!search pinholes")
     assert "pinholes" in scene.notices(scene.ana, 1)[0]["body"].split("\n", 1)[1]
-    for _ in range(model.deadline.omega):  # These make the links of the whole log final.
+    for _ in range(model.deadline.lookahead):  # These make the links of the whole log final.
         scene.ana.send(scene.room, {}, "org.example.marker")
     scene.settle()
     eventually(lambda: all(row.stage == "final" for row in rows() if row.id in said))
@@ -174,6 +172,7 @@ def test_an_export_adds_only_what_the_live_room_lacks(scene, database, tmp_path)
     scene.bot.join(scene.room)
     with scene.listening(backfill=3):
         said.append(scene.bo.say(scene.room, "live"))
+        scene.bo.say(scene.room, "!threads")
         scene.settle()
     assert scene.texts() == ["kiln 4", "kiln 5", "live"]
     export = {"room_name": "Pottery", "messages": scene.ana.events(scene.room)}
@@ -279,6 +278,7 @@ def test_commands_are_answered_in_private_and_only_for_members(scene):
 
         direct = bo.create_room("trusted_private_chat", is_direct=True, invite=[bot.id])
         bo.say(direct, f"threads #{ana.name}")
+        eventually(lambda: direct in bot.rooms())
         assert scene.notices(bo, 1, direct)[0]["body"] == f"threads of {[scene.alias]}"
         heard = scene.stored()
         bo.call("POST", f"rooms/{room}/leave")
@@ -352,7 +352,7 @@ def test_an_event_with_any_content_is_read_or_rejected(kind, content):
         assert b"\0" not in (each.id + each.text).encode()
 
 
-@given(st.lists(st.text() | st.just("@room\n<b>" * 99), min_size=1))
+@given(st.lists(st.text("a@<>\r\n\0\u2028") | st.just("@room\n<b>" * 99), min_size=1))
 def test_quoted_chat_stays_on_its_line_and_mentions_nobody(lines):
     notice = as_notice(lines)
     assert [len(line) <= 401 for line in notice.pop("body").split("\n")] == [True] * len(lines)

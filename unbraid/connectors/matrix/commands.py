@@ -4,6 +4,7 @@ import asyncio
 from collections import Counter
 from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
+from functools import partial
 from time import time
 
 import structlog
@@ -53,7 +54,8 @@ class CommandHandler:
         for event in events:
             command = command_in(event, self._prefix, room_id not in self._rooms.wanted)
             if command and time() - event["origin_server_ts"] / 1000 < _MAX_AGE:
-                self._take(command, to_message(event, room_id, self._origin))
+                said = to_message(event, room_id, self._origin)
+                self._start(event["sender"], partial(self._serve, command, said), command.verb)
 
     def consider_invitation(self, room_id: str, events: list[Json]) -> None:
         """Accept a direct chat, or decline it if it is encrypted. Ignore other invitations."""
@@ -63,7 +65,7 @@ class CommandHandler:
             try:
                 ours = event["state_key"] == self._our_user and event["content"]["is_direct"]
                 if ours and self._prefix:
-                    self._start(event["sender"], lambda: respond(room_id))
+                    self._start(event["sender"], partial(respond, room_id))
             except MALFORMED:
                 continue
 
@@ -82,9 +84,6 @@ class CommandHandler:
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
-
-    def _take(self, command: Command, said: Message) -> None:
-        self._start(said.account or "", lambda: self._serve(command, said), command.verb)
 
     def _start(self, user: str, job: Callable[[], Awaitable[None]], verb: str = "") -> None:
         async def run() -> None:

@@ -78,7 +78,7 @@ class Translator:
                 del self._edited[next(iter(self._edited))]
 
     async def _redact(self, room: str, event: Json, delivery: Delivery) -> None:
-        # Room version 11 moved `redacts` into the content. Before that, servers ignore it there.
+        # Room version 11 moved `redacts` into the content.
         if not (target := event.get("redacts") or event["content"].get("redacts")):
             return
         if not (edited := self._edited.pop(_id(target), None)):
