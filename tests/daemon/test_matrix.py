@@ -162,7 +162,8 @@ def test_a_labelled_log_gets_replays_links_across_a_kill_and_a_cut(
     leaver.say(scene.room, "not to be kept")
     leaver.edit(scene.room, said[0], "not to be kept")
     scene.settle()
-    assert scene.texts()[0] == scene.texts()[-1] == ""
+    assert scene.texts()[0] == ""
+    assert "not to be kept" not in scene.texts()
     assert leaver.id not in [each.account for each in scene.stored()]
 
 

@@ -12,7 +12,7 @@ from uuid import uuid4
 
 import aiohttp
 import structlog
-from nio import Api as Requests
+from nio import Api as Requests  # type: ignore[import-untyped]
 from nio import AsyncClient, MessageDirection, RoomPreset
 
 from unbraid.config.table import secret
@@ -96,10 +96,10 @@ class Api:
         return set((await self._call(*Requests.joined_rooms("")))["joined_rooms"])
 
     async def join(self, room: str) -> None:
-        await self._call(*Requests.join("", room)[:2], "{}")
+        await self._call("POST", Requests.join("", room)[1], "{}")
 
     async def leave(self, room: str) -> None:
-        await self._call(*Requests.room_leave("", room)[:2], "{}")
+        await self._call("POST", Requests.room_leave("", room)[1], "{}")
 
     async def create_direct_room(self, user: str) -> str:
         """Invite a user to a new room, to which they can invite nobody else."""
