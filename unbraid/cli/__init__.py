@@ -33,7 +33,7 @@ from unbraid.core.errors import InputError
 
 app = typer.Typer(
     cls=Commands,
-    help="Untangle chat into threads: live from IRC, Slack, Kafka and MQTT, or from logs.",
+    help="Untangle chat into threads: from logs, or from IRC, Slack, Discord, Matrix, Kafka and MQTT.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,  # They would print local variables, which hold chat.

@@ -10,7 +10,7 @@ from unbraid.outputs.escaping import printable
 
 def forget(
     speaker: Annotated[
-        str | None, typer.Argument(help="The nick, account or Slack user id. Case is ignored.")
+        str | None, typer.Argument(help="The nick, account or user id. Case is ignored.")
     ] = None,
     db: Db = None,
     origin: Annotated[

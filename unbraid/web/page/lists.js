@@ -149,7 +149,7 @@ function emptyView(route) {
     h("p", {}, "They will appear here as they arrive. Give each command the same --db or --config as this server."),
     step("Import logs or an export:", "unbraid replay PATH --channel '#help' --db unbraid.db"),
     step("Listen to an IRC channel:", "unbraid run 'ircs://irc.libera.chat/#your-channel'"),
-    step("Connect Slack, Kafka or MQTT in a settings file:", "unbraid run --config unbraid.toml"),
+    step("Connect Slack, Discord, Matrix, Kafka or MQTT in a settings file:", "unbraid run --config unbraid.toml"),
     step("Or watch an example first:", "unbraid demo"),
   ]);
 }
