@@ -33,7 +33,7 @@ from unbraid.core.errors import InputError
 
 app = typer.Typer(
     cls=Commands,
-    help="Untangle chat into threads: from logs, or from IRC, Slack, Discord, Matrix, Kafka and MQTT.",
+    help="Untangle chat into threads, from logs or live: IRC, Slack, Discord, Matrix, Kafka, MQTT.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,  # They would print local variables, which hold chat.
