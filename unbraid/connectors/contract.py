@@ -9,7 +9,7 @@ from pydantic import Field
 from unbraid.config.table import Table
 from unbraid.core.command import Request
 from unbraid.core.delivery import ChannelInfo, Claim, Delivery, Gap
-from unbraid.core.message import Assignment, Message
+from unbraid.core.message import Assignment, ChannelKey, Message
 
 #: The answer to a command that failed, whether in the daemon or in a connector.
 APOLOGY = "I could not do that just now. Please try again later."
@@ -43,6 +43,9 @@ class StoredChat(Protocol):
 
     async def between(self, channel: str, lowest: str, highest: str) -> list[Message]:
         """Return the stored messages whose ids sort from `lowest` to `highest`, inclusive."""
+
+    async def last_heard(self, shard: str = "") -> dict[ChannelKey, datetime]:
+        """Return the time of the latest message of each channel that has come from a shard."""
 
 
 class Shards(Protocol):

@@ -35,6 +35,10 @@ class OriginChat:
         key = ChannelKey(self.origin, channel)
         return await asyncio.to_thread(self.store.between, key, lowest, highest)
 
+    @retry_storage
+    async def last_heard(self, shard: str = "") -> dict[ChannelKey, datetime]:
+        return await asyncio.to_thread(self.store.last_heard, self.origin, shard)
+
 
 @dataclass
 class EventOutbox:

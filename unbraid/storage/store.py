@@ -117,6 +117,14 @@ class Store:
         query = MESSAGES.where(in_channel(key), _c.id.between(lowest, highest))
         return list(map(to_message, self.database.read(query)))
 
+    def last_heard(self, origin: str, shard: str) -> dict[ChannelKey, datetime]:
+        """Return the time of the latest message of each channel that has come from a shard."""
+        times = select(_c.time).where(_c.origin == origin, _c.channel == channels.c.channel)
+        latest = times.order_by(_c.seq.desc()).limit(1).scalar_subquery()
+        came = (channels.c.shard == shard) | (channels.c.stray_shard == shard)
+        query = select(channels.c.channel, latest).where(channels.c.origin == origin, came)
+        return {ChannelKey(origin, name): time for name, time in self.database.read(query) if time}
+
     def export(
         self,
         keys: Collection[ChannelKey] | None = None,
