@@ -109,6 +109,8 @@ def test_a_server_that_answers_nothing_stops_a_replay(llm, monkeypatch, trouble,
         "This model's maximum context length is 4096 tokens. Lower max_completion_tokens",
         "request (5000 tokens) exceeds the available context size",
         "The input token count exceeds the maximum number of tokens allowed",
+        "prompt is too long: 208310 tokens > 200000 maximum",
+        "input length and `max_tokens` exceed context limit: 199000 + 8192 > 200000",
     ],
 )
 def test_a_prompt_that_is_too_long_loses_its_furthest_messages(llm, words):
@@ -126,6 +128,24 @@ def test_a_prompt_is_fitted_to_a_context_that_would_cut_it_silently(llm):
     sizes = [sum(len(m["content"]) for m in each["messages"]) for each in llm.requests]
     assert 1500 < max(sizes) < 2500
     assert llm.requests[0]["max_tokens"] == 250
+
+
+@pytest.mark.parametrize("field", ["reasoning", "reasoning_content"])
+def test_a_model_that_thinks_until_its_tokens_are_spent_is_told_not_to_think(llm, field):
+    def think(request):
+        thoughts = completion("", "length", **{field: "Let me see."})
+        return None if request.get("reasoning_effort") == "none" else thoughts
+
+    llm.script = think
+    assert {each.decided_by for each in thread(CHAT[:4])[1:]} == {"llm:test"}
+    assert [each.get("reasoning_effort") for each in llm.requests] == [None, *["none"] * 3]
+    assert decider(reasoning_effort="low") == "fallback"  # The user's choice is kept.
+
+
+def test_a_model_that_must_think_is_still_asked(llm):
+    llm.play(completion("", "length", reasoning="Hm."), failure(400, "invalid reasoning value"))
+    assert decider() == "llm:test"
+    assert [each.get("reasoning_effort") for each in llm.requests] == [None, "none", None]
 
 
 def test_what_a_model_does_not_take_is_left_out_from_then_on(llm):

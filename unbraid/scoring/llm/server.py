@@ -27,14 +27,20 @@ FIRST_WAIT, _LONGEST_WAIT = 0.5, 60.0
 _ATTEMPTS, _ATTEMPTS_IF_LIMITED = 3, 10
 #: In an outage, requests fail at once for this many seconds before the server is tried again.
 COOL_DOWN = 5.0
-#: The errors for a long prompt from OpenAI, Azure and vLLM; from llama.cpp; and from Gemini.
-_TOO_LONG = re.compile(r"context.(length|window)|context.size|maximum number of tokens", re.I)
+_TOO_LONG = re.compile(
+    r"context.(length|window)"  # OpenAI, Azure and vLLM
+    r"|context.size"  # llama.cpp
+    r"|maximum number of tokens"  # Gemini
+    r"|(prompt|input) is too long|exceed context limit",  # Anthropic, directly or through a gateway
+    re.I,
+)
 _FILTERED = "content_filter"
 #: Options that some servers or models reject, each with the words that name it in the error.
 _OPTIONAL = {
     "max_tokens": re.compile("max_completion_tokens"),
     "temperature": re.compile("temperature"),
     "response_format": re.compile("response_format|json_schema|response_schema"),
+    "no_thinking": re.compile("reasoning.(effort|value)|think value"),
 }
 
 
@@ -45,6 +51,9 @@ class TooLongError(Exception):
 class _Reply(BaseModel):
     content: str | None = None
     refusal: str | None = None
+    #: What the model thought before it answered. Ollama uses the first name, llama.cpp the second.
+    reasoning: object = None
+    reasoning_content: object = None
 
 
 class _Choice(BaseModel):
@@ -82,6 +91,7 @@ class Server:
             http_client=http,
         )
         self._unwanted: set[str] = set()
+        self._thinks_too_long = False
         self._outage, self._retry_at = "", -math.inf
 
     async def complete(self, prompt: Prompt[Any], corrections: str) -> str:
@@ -104,6 +114,9 @@ class Server:
         if choice.message.refusal or (choice.finish_reason or "").startswith(_FILTERED):
             raise NoAnswerError("a refusal")
         if choice.finish_reason == "length":
+            # Thinking counts against the answer's tokens, so later requests ask for none.
+            if choice.message.reasoning or choice.message.reasoning_content:
+                self._thinks_too_long = True
             raise InvalidAnswerError("it was too long, and was cut off")
         if not (text := (choice.message.content or "").strip()):
             raise InvalidAnswerError("it was empty")
@@ -153,12 +166,13 @@ class Server:
         shape = {"name": "assignment", "strict": True, "schema": schema}
         # Ollama knows only the older name, and OpenAI's reasoning models only the newer.
         limit = "max_completion_tokens" if "max_tokens" in unwanted else "max_tokens"
+        effort = "none" if self._thinks_too_long and "no_thinking" not in unwanted else None
         options = {
             "model": self._model,
             "temperature": 0,
             "response_format": {"type": "json_schema", "json_schema": shape},
             limit: self._settings.max_answer,
-            "reasoning_effort": self._settings.reasoning_effort or openai.omit,
+            "reasoning_effort": self._settings.reasoning_effort or effort or openai.omit,
         }
         return {key: value for key, value in options.items() if key not in unwanted}
 
