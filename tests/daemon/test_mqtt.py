@@ -1,7 +1,15 @@
-from tests.chat import payload, random_chat, said
+import asyncio
+
+from tests.chat import START, payload, random_chat, said
 from tests.daemon.payloads import PAYLOADS, check_results
 from tests.databases import on_postgresql
+from tests.servers.daemon import configure
+from tests.servers.in_process import running
 from tests.servers.process import eventually
+from unbraid.cli.check import check
+from unbraid.connectors.mqtt import MqttSettings
+from unbraid.core.message import ChannelKey
+from unbraid.storage.queries import gaps_since
 
 
 def test_no_bad_payload_stalls_a_topic(mosquitto, run, rows):
@@ -62,3 +70,45 @@ def test_tls_lets_in_only_the_right_password(mosquitto, run, rows):
     run(mqtt=table, env=right).logged("connected")
     mosquitto.send([payload(said(0))])
     eventually(rows)
+
+
+def test_only_a_session_that_the_broker_has_lost_leaves_a_gap(
+    mosquitto, model, store, rows, tmp_path
+):
+    def hear(number):
+        with running(MqttSettings(**mosquitto.table()[0]), model, store) as logged:
+            eventually(lambda: logged("connected"))
+            mosquitto.send([payload(said(number))])
+            eventually(lambda: len(rows()) == number + 1)
+        return [gap.start for gap in gaps_since(store.database, ChannelKey("mqtt", "#help"), START)]
+
+    assert hear(0) == hear(1) == []
+    mosquitto.stop()
+    (tmp_path / "mosquitto.db").unlink()
+    mosquitto.start()
+    assert hear(2) == hear(3) == [said(1).time]
+
+
+def test_a_check_joins_no_shared_subscription(mosquitto):
+    def try_topics(*topics):
+        table = MqttSettings(**mosquitto.table(topics=topics)[0])
+        return asyncio.run(table.connector().check())
+
+    assert try_topics("$share/g/chat/#") == "connected; did not try the shared $share/g/chat/#"
+    assert try_topics("$share/g/chat/#", "news").startswith("subscribed to news;")
+    assert " news" in mosquitto.log.read_text()
+    assert "$share" not in mosquitto.log.read_text()
+
+
+def test_mqtt_works_where_the_default_event_loop_cannot_watch_sockets(
+    mosquitto, database, tmp_path, monkeypatch, capsys
+):
+    class LikeWindows(asyncio.SelectorEventLoop):
+        def add_reader(self, *_):
+            raise NotImplementedError
+
+    monkeypatch.setattr(asyncio.events, "new_event_loop", LikeWindows)
+    monkeypatch.setattr("unbraid.daemon.logs.configure_logging", lambda: None)
+    configure(tmp_path, {"mqtt": mosquitto.table()})
+    check(config=tmp_path / "unbraid.toml", db=database)
+    assert "ok   mqtt" in capsys.readouterr().out

@@ -16,6 +16,7 @@ class Mosquitto(Server):
         subprocess.run([passwd, "-c", "-b", folder / "users", "unbraid", "opensesame"], check=True)
         (folder / "mosquitto.conf").write_text(
             f"user {getpass.getuser()}\nper_listener_settings true\nmax_queued_messages 0\n"
+            "log_type error\nlog_type subscribe\n"
             f"persistence true\npersistence_location {folder}/\n"
             f"listener {self.tls_port} 127.0.0.1\npassword_file {folder}/users\n"
             f"certfile {folder}/cert.pem\nkeyfile {folder}/key.pem\n"

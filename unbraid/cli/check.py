@@ -1,6 +1,7 @@
 from collections.abc import Awaitable
 from typing import TYPE_CHECKING
 
+from unbraid.cli.event_loop import run_on_selector_loop
 from unbraid.cli.options import Config, Db, Urls
 from unbraid.core.errors import InputError, describe
 from unbraid.outputs.escaping import printable
@@ -33,7 +34,7 @@ def check(urls: Urls = None, config: Config = None, db: Db = None) -> None:
             *(_report(table.origin, _try_connector(table)) for table in settings.connectors),
         )
 
-    if failed := asyncio.run(try_all()).count(False):
+    if failed := run_on_selector_loop(try_all()).count(False):
         raise InputError(f"{failed} check(s) failed")
 
 

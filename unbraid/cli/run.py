@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from unbraid.cli import options
+from unbraid.cli.event_loop import run_on_selector_loop
 
 if TYPE_CHECKING:
     from unbraid.daemon.settings import Settings
@@ -28,8 +29,6 @@ def run(
     max_wait: options.MaxWait = None,
 ) -> None:
     """Split live channels into threads, and store them. This daemon runs until it is stopped."""
-    import asyncio
-
     from unbraid.cli.live_view import LiveView
     from unbraid.connectors.http import HttpConnector
     from unbraid.daemon.logs import configure_logging
@@ -66,7 +65,7 @@ def run(
             with store:
                 await serve(connectors, scorer, deadline, store, stop, write, settings, web)
 
-    asyncio.run(serve_until_signalled())
+    run_on_selector_loop(serve_until_signalled())
 
 
 def _open_web(settings: "Settings", host: str | None, port: int | None) -> "WebServer | None":
