@@ -1,11 +1,16 @@
+import pytest
+
 from tests.chat import payload, random_chat, said
 from tests.daemon.payloads import PAYLOADS, check_results
-from tests.databases import on_both, on_postgresql
+from tests.databases import on_postgresql
 from tests.servers.kafka import Noida, Topics
 from tests.servers.kafka_proxy import SaslProxy
 from tests.servers.process import eventually
 
+on_both_brokers = pytest.mark.parametrize("kafka", ["noida", "librdkafka"], indirect=True)
 
+
+@on_both_brokers
 def test_a_topic_is_threaded_from_its_start_and_final_links_are_published(kafka, run, rows, store):
     kafka.send(map(payload, random_chat(60)), compression_type="gzip")
     daemon = run("--max-wait", 1, kafka=kafka.table(output_topic=kafka.out))
@@ -15,6 +20,7 @@ def test_a_topic_is_threaded_from_its_start_and_final_links_are_published(kafka,
     assert kafka.committed() == 60
 
 
+@on_both_brokers
 def test_a_topic_can_have_its_own_shape(kafka, run, rows):
     fields = {"channel": "$key", "id": "$offset", "time": "$timestamp", "speaker": "by.name"}
     kafka.send([{"by": {"name": "ana"}, "text": "hi"}] * 2)
@@ -23,16 +29,21 @@ def test_a_topic_can_have_its_own_shape(kafka, run, rows):
     assert {(row.channel, row.speaker, row.text) for row in rows()} == {("#key", "ana", "hi")}
 
 
-@on_both
+@pytest.mark.parametrize(
+    ("kafka", "database"),
+    [("noida", "sqlite"), ("noida", "postgresql"), ("librdkafka", "sqlite")],
+    indirect=True,
+)
 def test_no_bad_payload_stalls_a_partition(kafka, run, rows):
-    kafka.send([each or None for each in PAYLOADS])
+    kafka.send([*PAYLOADS, None])
     daemon = run(kafka=kafka.table())
-    eventually(lambda: kafka.committed() == len(PAYLOADS))
+    eventually(lambda: kafka.committed() == len(PAYLOADS) + 1)  # The tombstone is no reject.
     daemon.stop()
     check_results(rows, "kafka")
     assert "yesterday" not in daemon.log.read_text()
 
 
+@on_both_brokers
 @on_postgresql
 def test_while_the_database_is_down_nothing_is_acknowledged(kafka, run, rows, postgres, store):
     daemon = run(kafka=kafka.table())
@@ -62,6 +73,7 @@ def test_no_link_becomes_final_while_the_broker_is_down(tmp_path, cleanup, run, 
     eventually(lambda: rows()[0].stage == "final")
 
 
+@on_both_brokers
 def test_a_channel_that_spans_partitions_is_reported_and_still_threaded(kafka, run, rows):
     daemon = run(kafka=kafka.table())
     for number in range(2):

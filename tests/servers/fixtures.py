@@ -6,6 +6,7 @@ import pytest
 from tests.servers.daemon import starter
 from tests.servers.irc import InspIRCd, Person
 from tests.servers.kafka import Noida, Topics
+from tests.servers.kafka_mock import MockCluster
 from tests.servers.llm import ScriptedLlm
 from tests.servers.mqtt import Mosquitto
 from tests.servers.postgres import Postgres
@@ -30,8 +31,11 @@ def postgres():
 
 
 @pytest.fixture
-def kafka(tmp_path, cleanup):
+def kafka(request, tmp_path, cleanup):
     """Start a broker, unless UNBRAID_TEST_KAFKA gives the HOST:PORT of one to use."""
+    if getattr(request, "param", None) == "librdkafka":
+        mock = cleanup.enter_context(MockCluster())
+        return Topics(mock.addresses[0], mock=mock)
     external = os.environ.get("UNBRAID_TEST_KAFKA")
     return Topics(external or cleanup.enter_context(Noida(tmp_path)).address)
 

@@ -26,19 +26,28 @@ class Noida(Server):
 
 
 class Topics:
-    """Creates a topic for chat and one for assignments, and names a new consumer group."""
+    """Creates a topic for chat and one for assignments, and names a new consumer group.
 
-    def __init__(self, address, partitions=4):
-        self.address, self.partitions = address, partitions
+    `mock` is the MockCluster at `address`, if it is one.
+    """
+
+    def __init__(self, address, partitions=4, mock=None):
+        self.address, self.partitions, self.mock = address, partitions, mock
         self.chat, self.out, self.group = (f"unbraid-test-{uuid4().hex[:12]}" for _ in range(3))
-        topics = [NewTopic(name, partitions, 1) for name in (self.chat, self.out)]
-        self._admin(lambda admin: admin.create_topics(topics))
+        self.create(self.chat)
+        self.create(self.out)
+
+    def create(self, topic):
+        if self.mock:
+            self.mock.call("topic_create", topic, self.partitions, 3)
+        else:
+            self.admin(lambda admin: admin.create_topics([NewTopic(topic, self.partitions, 1)]))
 
     def table(self, **settings):
         plain = {"name": "kafka", "servers": [self.address], "topics": [self.chat]}
         return [plain | {"group": self.group} | settings]
 
-    def send(self, payloads, partition=None, **options):
+    def send(self, payloads, partition=None, topic=None, **options):
         """Dicts are partitioned by their channel. Bytes and None go to partition 0."""
 
         async def send_all():
@@ -54,7 +63,7 @@ class Topics:
                         place = (
                             zlib.crc32(key) % self.partitions if partition is None else partition
                         )
-                    sent.append(await producer.send(self.chat, payload, key or b"", place))
+                    sent.append(await producer.send(topic or self.chat, payload, key or b"", place))
                 await asyncio.gather(*sent)
 
         asyncio.run(send_all())
@@ -86,7 +95,7 @@ class Topics:
 
         return asyncio.run(read())
 
-    def _admin(self, request):
+    def admin(self, request):
         async def ask():
             admin = AIOKafkaAdminClient(bootstrap_servers=self.address)
             await admin.start()

@@ -15,6 +15,9 @@ from unbraid.connectors.kafka import KafkaSettings
 from unbraid.connectors.tls import tls_context, untrusted
 
 TIMEOUT = 15.0
+#: aiokafka never finishes starting if a static member is handed a topic that it no longer reads.
+#: After this long the group has evicted that member, so the next attempt gets a new assignment.
+_START_TIMEOUT = 90.0
 _STOP_TIMEOUT = 5.0
 _REFUSALS = {
     errors.SaslAuthenticationFailed: "SASL authentication failed; check sasl_user and its password",
@@ -44,7 +47,7 @@ class Cluster:
         """Start and stop a client. Kafka errors become RefusedError or ConnectionError."""
         try:
             await self._check_connection()
-            await client.start()
+            await asyncio.wait_for(client.start(), _START_TIMEOUT)
             yield client
         except errors.KafkaError as error:
             refusal = _REFUSALS.get(type(error))

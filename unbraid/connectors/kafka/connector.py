@@ -1,20 +1,23 @@
 """Runs the consumer, a check on the broker, and the producer. If one fails, all of them stop."""
 
 import asyncio
-import json
+import hashlib
 from contextlib import AsyncExitStack
+from functools import partial
 
 import structlog
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 from aiokafka.admin import AIOKafkaAdminClient
+from aiokafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 
-from unbraid.connectors.contract import Connector, Daemon, Outbox
+from unbraid.connectors.contract import Connector, Daemon
 from unbraid.connectors.kafka import KafkaSettings
 from unbraid.connectors.kafka.clients import Cluster
 from unbraid.connectors.kafka.member import Member
+from unbraid.connectors.kafka.publishing import publish, unsent_events, unsent_links
 
-_BATCH = 1000
-_OUTBOX_POLL_INTERVAL = 0.25
+#: How often, in seconds, the cluster is asked for a topic that is absent.
+_TOPIC_POLL_INTERVAL = 5.0
 
 log = structlog.get_logger()
 
@@ -37,23 +40,42 @@ class KafkaConnector(Connector):
         return self._member is not None and self._member.is_caught_up
 
     async def check(self) -> str:
-        if absent := await self._absent_topics():
+        present = await self._partition_counts()
+        if absent := [topic for topic in self._topics if topic not in present]:
             raise ConnectionError(f"there is no topic {absent[0]}, or we have no access to it")
         return f"found {', '.join(self._topics)}"
 
-    async def _absent_topics(self) -> list[str]:
+    async def _partition_counts(self) -> dict[str, int]:
+        """Return how many partitions each of our topics has, leaving out those that are absent."""
         async with self._cluster.started(AIOKafkaAdminClient(**self._cluster.options)) as admin:
-            present = await admin.list_topics()  # asking for one topic by name could create it
-        return [topic for topic in self._topics if topic not in present]
+            topics = await admin.describe_topics()  # asking for one topic by name could create it
+        counts = {each["topic"]: len(each["partitions"]) for each in topics}
+        return {topic: counts[topic] for topic in self._topics if counts.get(topic)}
+
+    def _inputs(self, counts: dict[str, int]) -> dict[str, int]:
+        return {topic: count for topic, count in counts.items() if topic in self._settings.topics}
+
+    async def _add_topics(self, consumer: AIOKafkaConsumer, member: Member) -> None:
+        """Subscribe to each absent topic once it exists. aiokafka would wait for all of them."""
+        while (subscribed := consumer.subscription()) != set(self._settings.topics):
+            await asyncio.sleep(_TOPIC_POLL_INTERVAL)
+            if new := self._inputs(await self._partition_counts()).keys() - subscribed:
+                consumer.subscribe([*subscribed, *new], listener=member)
+        await asyncio.Future()  # The end of a job would end the connection.
 
     async def run(self, daemon: Daemon) -> None:
         settings, cluster = self._settings, self._cluster
-        if not self.was_accepted and (absent := await self._absent_topics()):
+        present = await self._partition_counts()
+        if absent := [topic for topic in self._topics if topic not in present]:
             log.warning("no such topic yet", origin=self.origin, topics=absent)
+        while not (inputs := self._inputs(present)):
+            await asyncio.sleep(_TOPIC_POLL_INTERVAL)
+            present = await self._partition_counts()
         consumer = AIOKafkaConsumer(
             **cluster.options,
             group_id=settings.group,
             group_instance_id=settings.instance,
+            partition_assignment_strategy=_assignors(inputs if settings.instance else None),
             enable_auto_commit=False,
             auto_offset_reset="earliest",
             isolation_level="read_committed",
@@ -61,14 +83,20 @@ class KafkaConnector(Connector):
             fetch_max_bytes=8_000_000,
         )
         member = Member(settings, consumer, daemon)
-        consumer.subscribe(settings.topics, listener=member)
+        consumer.subscribe(list(inputs), listener=member)
         async with AsyncExitStack() as stack:
             await stack.enter_async_context(cluster.started(consumer))
-            jobs = [member.consume, member.probe_broker]
+            jobs = [
+                member.consume,
+                member.probe_broker,
+                partial(self._add_topics, consumer, member),
+            ]
             if any(self._outputs):
                 producer = AIOKafkaProducer(**cluster.options, acks="all")
                 await stack.enter_async_context(cluster.started(producer))
-                jobs.append(lambda: _publish(producer, settings, daemon.outbox))
+                for topic, unsent in zip(self._outputs, (unsent_links, unsent_events), strict=True):
+                    if topic:
+                        jobs.append(partial(publish, producer, topic, daemon.outbox, unsent))
             self.was_accepted, self._member = True, member
             tasks = [asyncio.create_task(job()) for job in jobs]
             try:
@@ -81,22 +109,18 @@ class KafkaConnector(Connector):
             raise (not ended.cancelled() and ended.exception()) or ConnectionError("interrupted")
 
 
-async def _publish(producer: AIOKafkaProducer, settings: KafkaSettings, outbox: Outbox) -> None:
-    """Publish each record at least once: it leaves the outbox only after the broker has it."""
-    while True:
-        records: dict[int, tuple[str, str, object]] = {}
-        if topic := settings.output_topic:
-            for number, each in (await outbox.unsent(_BATCH)).items():
-                records[number] = topic, each.message.channel, each.to_dict()
-        if topic := settings.events_topic:
-            for number, event in (await outbox.unsent_events(_BATCH)).items():
-                records[number] = topic, event["thread"]["channel"], event
-        receipts = [
-            await producer.send(topic, json.dumps(value, ensure_ascii=False).encode(), key.encode())
-            for topic, key, value in records.values()
-        ]
-        await asyncio.gather(*receipts)
-        if records:
-            await outbox.mark_sent(records.keys())
-        if len(records) < _BATCH:
-            await asyncio.sleep(_OUTBOX_POLL_INTERVAL)
+def _assignors(static_inputs: dict[str, int] | None) -> list[type]:
+    """Make Kafka rebalance when a static member returns to other topics or more partitions.
+
+    Kafka hands such a member its old assignment, unless the name of the group's assignor changes
+    (KAFKA-12759). So a static member prefers round robin under a name that depends on its inputs.
+    Members that disagree on that name still share the plain one.
+    """
+    if static_inputs is None:
+        return [RoundRobinPartitionAssignor]
+    digest = hashlib.sha256(repr(sorted(static_inputs.items())).encode()).hexdigest()[:12]
+
+    class Named(RoundRobinPartitionAssignor):  # type: ignore[misc]
+        name = f"roundrobin-{digest}"
+
+    return [Named, RoundRobinPartitionAssignor]

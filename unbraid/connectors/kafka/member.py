@@ -12,11 +12,14 @@ from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition
 from unbraid.connectors.contract import Daemon
 from unbraid.connectors.kafka import KafkaSettings
 from unbraid.connectors.kafka.clients import TIMEOUT
+from unbraid.connectors.kafka.losses import LossDetector
+from unbraid.connectors.kafka.records import read_record
 from unbraid.connectors.mapping import FieldMapping
 from unbraid.core.delivery import Claim, Delivery
 
 _BATCH = 1000
 _PROBE_INTERVAL = 1.0
+_PROBE_TIMEOUT = 5.0
 #: How long a batch that is being stored may delay a rebalance or a shutdown.
 _FINISH_TIMEOUT = 5.0
 
@@ -28,6 +31,7 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
         self._settings = settings
         self._consumer = consumer
         self._inbox, self._shards = daemon.inbox, daemon.shards
+        self._losses = LossDetector(consumer, daemon)
         self._mapping = FieldMapping(settings.origin, settings.fields)
         self._generation = 0  # counts rebalances
         self._claimed_generation = 0
@@ -58,6 +62,7 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
                 batches = await self._consumer.getmany(timeout_ms=250, max_records=_BATCH)
                 if self._claimed_generation != self._generation:
                     self._claimed_generation = self._generation
+                    self._losses.forget_offsets()
                     await self._while_paused(self._claim())
                 elif self._claimed_generation and not self._shards.has_claim():
                     raise ConnectionError("another daemon has claimed one of our partitions")
@@ -75,14 +80,23 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
             await asyncio.sleep(_PROBE_INTERVAL)
             assigned = self._consumer.assignment()
             try:
-                async with asyncio.timeout(TIMEOUT):
+                async with asyncio.timeout(_PROBE_TIMEOUT):
                     with suppress(errors.IllegalStateError):  # a rebalance took a partition away
                         reached = [await self._consumer.position(p) >= ends[p] for p in ends]
                         if all(reached) and ends.keys() == assigned:
                             self._caught_up_until = monotonic() + 3 * _PROBE_INTERVAL
                     ends = await self._consumer.end_offsets(list(assigned))
             except TimeoutError:
-                raise ConnectionError(f"the broker has not answered in {TIMEOUT:g} s") from None
+                await self._require_a_broker()
+                log.warning("a partition has no leader that answers", origin=self._settings.origin)
+
+    async def _require_a_broker(self) -> None:
+        """While any broker answers, aiokafka reads the other partitions and finds new leaders."""
+        try:
+            async with asyncio.timeout(TIMEOUT):
+                await self._consumer.topics()
+        except (TimeoutError, errors.KafkaError):
+            raise ConnectionError("no broker answers") from None
 
     async def _claim(self) -> None:
         consumer, settings = self._consumer, self._settings
@@ -97,6 +111,8 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
         log.info("assigned", origin=settings.origin, partitions=sorted(ours))
 
     async def _store(self, batches: dict[TopicPartition, list[Any]]) -> None:
+        for partition, records in batches.items():
+            await self._losses.note_gaps(partition, _shard_name(*partition), records)
         await self._inbox.put(*(self._read(*batch) for batch in batches.items()))
         offsets = {partition: records[-1].offset + 1 for partition, records in batches.items()}
         # If a rebalance fails the commit, the new owner reads these records and finds them stored.
@@ -106,15 +122,8 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
     def _read(self, partition: TopicPartition, records: list[Any]) -> Delivery:
         delivery = Delivery(self._settings.origin, _shard_name(*partition))
         for record in records:
-            # A recreated topic reuses its offsets, so the timestamp keeps the place unique.
-            place = f"{delivery.shard}:{record.offset}@{record.timestamp}"
-            envelope = {
-                "$topic": record.topic,
-                "$key": record.key and record.key.decode(errors="replace"),
-                "$offset": place,
-                "$timestamp": record.timestamp and record.timestamp / 1000,
-            }
-            delivery.add(self._mapping.read(record.value or b"", place, envelope))
+            if (item := read_record(self._mapping, delivery.shard, record)) is not None:
+                delivery.add(item)
         return delivery
 
     async def _while_paused(self, work: Coroutine[None, None, None]) -> None:
