@@ -62,7 +62,7 @@ class _Client(aiomqtt.Client):
     #: Whether the broker still had our session. CONNACK says so, but aiomqtt does not pass it on.
     session_present = False
 
-    def _on_connect(self, client: Any, userdata: Any, flags: Any, *rest: Any) -> None:  # type: ignore[override]
+    def _on_connect(self, client: Any, userdata: Any, flags: Any, *rest: Any) -> None:
         self.session_present = flags.session_present
         super()._on_connect(client, userdata, flags, *rest)
 

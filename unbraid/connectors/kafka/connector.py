@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+from collections.abc import Callable, Coroutine
 from contextlib import AsyncExitStack
 from functools import partial
 
@@ -86,6 +87,7 @@ class KafkaConnector(Connector):
         consumer.subscribe(list(inputs), listener=member)
         async with AsyncExitStack() as stack:
             await stack.enter_async_context(cluster.started(consumer))
+            jobs: list[Callable[[], Coroutine[None, None, None]]]
             jobs = [
                 member.consume,
                 member.probe_broker,
