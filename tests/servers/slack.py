@@ -30,7 +30,9 @@ class Slack(Background):
         self.limited, self.retry_at, self.too_soon = Counter(), {}, 0
         #: For each method, the errors that its next calls are to give.
         self.errors = {}
-        self.socket = None
+        #: For each method, how many of its next calls lose their connection.
+        self.dropped = Counter()
+        self.socket, self.sends_events, self.other_connections = None, True, 0
         self.start_time = int(time.time()) - 86_400
         self._numbers = itertools.count(1)
 
@@ -77,6 +79,17 @@ class Slack(Background):
         self.responses[request.match_info["name"]] = await request.json()
         return web.Response(text="ok")
 
+    def limit_events(self):
+        """Say that the app is over its hourly limit, and drop events from now on."""
+        self.sends_events = False
+        payload = {"type": "app_rate_limited", "team_id": "T1", "minute_rate_limited": 1518467820}
+        self.do(self._envelope(payload))
+
+    def rename(self, user, name):
+        self.users[user] = name
+        event = {"type": "user_change", "user": {"id": user, "profile": {"display_name": name}}}
+        self.do(self._envelope({"type": "event_callback", "team_id": "T1", "event": event}))
+
     def refresh(self):
         self.do(self.socket.send_json({"type": "disconnect", "reason": "refresh_requested"}))
 
@@ -102,11 +115,12 @@ class Slack(Background):
         await self._send(event, channel)
 
     async def _send(self, event, channel):
-        if self.socket is None:
-            return
+        if self.socket is not None and self.sends_events:
+            event = {"type": "message", "channel": channel, "ts": self._ts()} | event
+            await self._envelope({"type": "event_callback", "team_id": "T1", "event": event})
+
+    async def _envelope(self, payload):
         envelope = f"envelope-{next(self._numbers)}"
-        event = {"type": "message", "channel": channel, "ts": self._ts()} | event
-        payload = {"type": "event_callback", "team_id": "T1", "event": event}
         self.unacknowledged.add(envelope)
         with suppress(ConnectionError):
             frame = {"type": "events_api", "envelope_id": envelope, "payload": payload}
@@ -115,7 +129,7 @@ class Slack(Background):
     async def _link(self, request):
         socket = web.WebSocketResponse()
         await socket.prepare(request)
-        await socket.send_json({"type": "hello"})
+        await socket.send_json({"type": "hello", "num_connections": 1 + self.other_connections})
         self.socket = socket
         with suppress(ConnectionError):
             async for frame in socket:
@@ -129,6 +143,10 @@ class Slack(Background):
         method, arguments = request.match_info["method"], {**request.query, **await request.post()}
         self.calls[method] += 1
         self.too_soon += time.monotonic() < self.retry_at.get(method, 0)
+        if self.dropped[method]:
+            self.dropped[method] -= 1
+            request.transport.abort()
+            return web.Response()
         if self.limited[method]:
             self.limited[method] -= 1
             self.retry_at[method] = time.monotonic() + 1

@@ -7,6 +7,7 @@ from typing import Any
 
 from unbraid.core.message import MAX_NAME, Message
 from unbraid.formats.payload import parse_message, storable
+from unbraid.formats.slack_text import marked_up_text
 
 # https://docs.slack.dev/messaging/formatting-message-text
 _MARKUP = re.compile(r"<([^<>|]*)(?:\|([^<>]*))?>")
@@ -18,7 +19,7 @@ SlackMessage = Mapping[str, Any]
 
 def users_in(record: SlackMessage) -> list[str]:
     """Return the ids of the users whose names `to_message` needs."""
-    return [*filter(None, [record.get("user")]), *_USER.findall(_text(record))]
+    return [*filter(None, [record.get("user")]), *_USER.findall(marked_up_text(record))]
 
 
 def name_of(user: Mapping[str, Any]) -> str:
@@ -32,12 +33,13 @@ def to_message(
     record: SlackMessage, channel: str, origin: str, names: Mapping[str, str]
 ) -> Message:
     ts, user = record["ts"], record.get("user")
-    subtype, text = record.get("subtype") or "", _text(record)
+    subtype, text = record.get("subtype") or "", marked_up_text(record)
     kind = "action" if subtype == "me_message" else "message"
     if _SYSTEM.fullmatch(subtype):
         kind, text = "system", text.removeprefix(f"<@{user}> ")
     parent = None if record.get("thread_ts") == ts else record.get("thread_ts")
-    speaker = names.get(user or "") or record.get("username") or user or record.get("bot_id")
+    app = record.get("username") or (record.get("bot_profile") or {}).get("name")
+    speaker = names.get(user or "") or app or user or record.get("bot_id")
     fields = {
         "channel": channel,
         "id": ts,
@@ -50,10 +52,6 @@ def to_message(
     }
     account = str(user) if user else None
     return parse_message(fields, origin, latest=datetime.now(UTC), account=account)
-
-
-def _text(record: SlackMessage) -> str:
-    return record.get("text") or (record.get("attachments") or [{}])[0].get("fallback") or ""
 
 
 def _plain(text: str, names: Mapping[str, str]) -> str:

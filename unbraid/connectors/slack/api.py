@@ -5,7 +5,10 @@ from typing import Any
 
 import aiohttp
 from slack_sdk.errors import SlackApiError
-from slack_sdk.http_retry.builtin_async_handlers import AsyncRateLimitErrorRetryHandler
+from slack_sdk.http_retry.builtin_async_handlers import (
+    AsyncRateLimitErrorRetryHandler,
+    async_default_handlers,
+)
 from slack_sdk.web.async_client import AsyncWebClient
 
 from unbraid.config.table import secret
@@ -34,9 +37,9 @@ class Api:
         token = secret(variable).strip()
         if token.startswith(("xoxb-", "xapp-")) and not token.startswith(prefix):
             raise InputError(f"{variable} should start with {prefix}; are the two tokens swapped?")
-        # On HTTP 429, the handler sleeps for as long as Retry-After says.
-        retry = AsyncRateLimitErrorRetryHandler(max_retry_count=100)
-        self.client = AsyncWebClient(token, url.rstrip("/") + "/", retry_handlers=[retry])
+        # The SDK's default retries a dropped connection. On HTTP 429, we wait as Retry-After says.
+        retries = [*async_default_handlers(), AsyncRateLimitErrorRetryHandler(max_retry_count=100)]
+        self.client = AsyncWebClient(token, url.rstrip("/") + "/", retry_handlers=retries)
         self._variable = variable
 
     async def call(self, method: str, **arguments: str | int) -> Json:

@@ -3,7 +3,7 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime
 
 import structlog
@@ -20,6 +20,10 @@ from unbraid.core.message import ChannelKey, Message
 
 #: Slack cannot be paused. If more events than this wait, we disconnect and catch up from history.
 MAX_WAITING_EVENTS = 5000
+#: In seconds. Events can stop with no notice, so we compare with history this often.
+_CHECK_INTERVAL = 300.0
+#: In seconds. Slack reports its rate limit once for each minute in which it drops events.
+_LIMITED_PERIOD = 65.0
 
 log = structlog.get_logger()
 
@@ -55,7 +59,7 @@ class SlackConnector(Connector):
         identity = await self._bot.call("auth.test")
         session = _Session(self._settings, self._bot, identity.get("user_id"), daemon)
         commands = CommandHandler(self.origin, self._bot, daemon.answer)
-        handlers = session.handle_event, commands.submit, session.on_disconnect
+        handlers = session.handle_event, commands.submit, session.on_disconnect, session.on_missing
         try:
             async with listening(self._bot, self._app, identity.get("team_id"), *handlers):
                 self.was_accepted, self._session = True, session
@@ -79,6 +83,7 @@ class _Session:
         self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._caught_up: set[str] = set()
         self._titles: dict[str, str] = {}
+        self._is_missing_events = asyncio.Event()
         self._tasks: set[asyncio.Task[None]] = set()
         self._failure: asyncio.Future[Exception] = asyncio.get_running_loop().create_future()
 
@@ -86,7 +91,7 @@ class _Session:
         return channel in self._caught_up and not self._locks[channel].locked()
 
     async def run(self) -> None:
-        self._track(asyncio.create_task(self._catch_up_all()))
+        self._track(asyncio.create_task(self._keep_up()))
         raise await asyncio.shield(self._failure)
 
     async def handle_event(self, event: Json) -> None:
@@ -95,12 +100,17 @@ class _Session:
         if self._failure.done():
             raise ConnectionError("the event was not stored, so it must not be acknowledged")
         if event["type"] == "user_change":
-            self._translator.clear_names()
+            self._translator.forget_name(event["user"]["id"])
         elif event.get("channel_type") not in ("im", "mpim") and event.get("channel"):
             await self._track(asyncio.create_task(self._store(event)))
 
     def on_disconnect(self) -> None:
         self._fail(ConnectionError("the connection was closed, or Slack asked for a new one"))
+
+    def on_missing(self, reason: str) -> None:
+        log.warning("events are missing", origin=self._origin, reason=reason)
+        self._caught_up.clear()
+        self._is_missing_events.set()
 
     def close(self) -> None:
         self.on_disconnect()
@@ -120,11 +130,29 @@ class _Session:
             await self._translator.add_event(event, delivery)
             await self._inbox.put(delivery)
 
-    async def _catch_up_all(self) -> None:
+    async def _keep_up(self) -> None:
+        """Catch up now, and again whenever events prove to be missing."""
+        await self._catch_up_all()
+        while True:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._is_missing_events.wait(), _CHECK_INTERVAL)
+            if self._is_missing_events.is_set():
+                self._is_missing_events.clear()
+                await asyncio.sleep(_LIMITED_PERIOD)
+            elif await self._history.has_unstored(set(self._caught_up)):
+                reason = "the app's events may be disabled, or shared with another daemon"
+                log.warning("events are missing", origin=self._origin, reason=reason)
+            else:
+                continue
+            await self._catch_up_all(again=True)
+
+    async def _catch_up_all(self, again: bool = False) -> None:
         await self._list_channels()
         known = [info.channel for info in await self._stored.channel_infos()]
         for channel in dict.fromkeys([*self._titles, *known]):
             async with self._locked(channel):
+                if again:
+                    self._caught_up.discard(channel)
                 await self._catch_up(channel)
         log.info("caught up", origin=self._origin, channels=len(self._caught_up))
 

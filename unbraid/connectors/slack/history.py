@@ -5,6 +5,7 @@ in its parent's reply count, so the comparison goes `look_back` messages into wh
 """
 
 from collections import Counter, defaultdict
+from collections.abc import Collection
 from datetime import UTC, datetime
 from time import time
 
@@ -20,6 +21,10 @@ from unbraid.core.message import ChannelKey, Message
 #: If a channel has more unstored messages than this, the older ones are recorded as a gap.
 MAX_MISSED = 50_000
 _BATCH = 500
+#: How many of a channel's latest messages `has_unstored` looks at.
+_SAMPLE = 100
+#: In seconds. The event of a newer message may still be on its way.
+_MAX_EVENT_DELAY = 30
 #: In seconds. Free workspaces hide messages after 90 days, and those must not count as deleted.
 _MAX_VISIBLE_AGE = 80 * 86_400
 #: Ids that sort before and after every `ts`.
@@ -42,8 +47,7 @@ class History:
         origin = self._settings.origin
         if bookmark is None:
             bookmark = await self._first_bookmark(channel)
-        if horizon := await self._stored.horizon():  # or retention's deletions would look missed
-            bookmark = max(bookmark, f"{horizon.timestamp():017.6f}")
+        bookmark = await self._after_horizon(bookmark)
         await self._inbox.put(
             Delivery(origin, channel_infos=[ChannelInfo(channel, title, bookmark)])
         )
@@ -66,6 +70,8 @@ class History:
         deletions = [Edit(channel, ts, "", LAST_STAMP) for ts in covered if ts not in records]
         delivery = Delivery(origin, edits=[each for each in deletions if stored[each.id].text])
         for ts, record in sorted(records.items()):
+            if ts in stored and _is_blank(stored[ts]):  # a deletion's stamp outranks this one
+                record.setdefault("edited", {"ts": ts})
             changed = "edited" in record or record.get("subtype") == "tombstone"
             if ts > bookmark and (changed or ts not in stored):
                 await self._translator.add_message(channel, record, delivery)
@@ -73,6 +79,29 @@ class History:
                 await self._inbox.put(delivery)
                 delivery = Delivery(origin)
         await self._inbox.put(delivery)
+
+    async def has_unstored(self, channels: Collection[str]) -> bool:
+        """Whether history shows a recent message that is not stored. Each channel is a call."""
+        for channel, _, bookmark in await self._stored.channel_infos():
+            if channel not in channels:
+                continue
+            try:
+                page = await self._api.call("conversations.history", channel=channel, limit=_SAMPLE)
+            except DeniedError:
+                continue
+            records = _by_ts(page.get("messages") or [])
+            oldest, newest = await self._after_horizon(bookmark), f"{time() - _MAX_EVENT_DELAY:.6f}"
+            listed = {*records, *(each.get("latest_reply", _FIRST) for each in records.values())}
+            if due := {ts for ts in listed if oldest < ts < newest}:
+                stored = await self._stored.between(channel, min(due), max(due))
+                if due.difference(each.id for each in stored):
+                    return True
+        return False
+
+    async def _after_horizon(self, bookmark: str) -> str:
+        """Move a bookmark past what retention has deleted, which would otherwise look missed."""
+        horizon = await self._stored.horizon()
+        return max(bookmark, f"{horizon.timestamp():017.6f}") if horizon else bookmark
 
     async def _first_bookmark(self, channel: str) -> str:
         """Return a new channel's bookmark, which is just before its last `backfill` messages."""
@@ -116,10 +145,15 @@ def _by_ts(records: list[Json]) -> dict[str, Json]:
     return {record["ts"]: record for record in records if isinstance(record.get("ts"), str)}
 
 
+def _is_blank(message: Message) -> bool:
+    """Whether it was deleted, or stored without its files. An erased message has no speaker."""
+    return bool(message.speaker) and not message.text
+
+
 def _changed_threads(
     records: dict[str, Json], stored: dict[str, Message], bookmark: str
 ) -> list[str]:
-    replies = Counter(each.reply_to for each in stored.values() if each.text)
+    replies = Counter(each.reply_to for each in stored.values() if not _is_blank(each))
     return [
         ts
         for ts, record in records.items()

@@ -52,14 +52,14 @@ class Translator:
         except (AttributeError, KeyError, OverflowError, TypeError, ValueError) as error:
             delivery.add(_reject(channel, record, error))
 
-    def clear_names(self) -> None:
-        self._names.clear()
+    def forget_name(self, user: str) -> None:
+        self._names.pop(user, None)
 
     async def _name(self, user: str) -> str:
         """Return a user's display name, or their id if Slack refuses the lookup."""
         if user not in self._names:
             if len(self._names) >= _MAX_CACHED_NAMES:
-                self.clear_names()
+                self._names.clear()
             try:
                 found = (await self._api.call("users.info", user=user)).get("user") or {}
             except DeniedError:
