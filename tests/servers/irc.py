@@ -1,7 +1,10 @@
 """Real IRC servers for tests, and a client that plays a person."""
 
 import os
+import shutil
 import socket
+from pathlib import Path
+from tempfile import mkdtemp
 
 from tests.servers.process import Server, free_port, program, write_certificates
 
@@ -72,6 +75,47 @@ class NgIRCd(Server):
         )
         command = [program("ngircd"), "--nodaemon", "--config", folder / "ngircd.conf"]
         super().__init__(command, folder / "ngircd.log", port)
+
+
+class Znc(Server):
+    """A bouncer that is in #help as `owner`. It keeps its buffer, and plays it to every client."""
+
+    password = "owner/test:opensesame"
+
+    def __init__(self, ircd):
+        binary = program("znc")
+        self.folder, port = Path(mkdtemp()), free_port()  # only root can enter pytest's folders
+        (self.folder / "configs").mkdir()
+        (self.folder / "configs/znc.conf").write_text(f"""
+            Version = 1.8.2
+            ConnectDelay = 1
+            ServerThrottle = 1
+            <Listener clients>
+                Host = 127.0.0.1
+                Port = {port}
+                IPv6 = false
+            </Listener>
+            <User owner>
+                Pass = plain#opensesame
+                Nick = owner
+                AutoClearChanBuffer = false
+                <Network test>
+                    Server = 127.0.0.1 {ircd.port}
+                    FloodRate = -1
+                    <Chan #help>
+                    </Chan>
+                </Network>
+            </User>
+        """)
+        if os.geteuid() == 0:  # as root, ZNC waits for 30 seconds before it starts
+            self.user = "nobody"
+            for path in (self.folder, *self.folder.rglob("*")):
+                shutil.chown(path, self.user)
+        super().__init__([binary, "--foreground", "-d", self.folder], self.folder / "log", port)
+
+    def __exit__(self, *_):
+        self.kill()
+        shutil.rmtree(self.folder)
 
 
 class Person:

@@ -27,7 +27,7 @@ class Channel:
     key: str | None
     joined: bool = False
     members: set[str] = field(default_factory=set)
-    #: When and why we left the channel. The time is None if this process has never joined it.
+    #: When and why we left the channel. The time is None if it is not known.
     left: tuple[datetime | None, str] = (None, "the daemon was not running")
     next_try: float = 0.0
     backoff: float = _MIN_BACKOFF
@@ -36,10 +36,10 @@ class Channel:
     def id(self) -> str:
         return self.name.lower()
 
-    def leave(self, when: datetime, reason: str) -> None:
+    def leave(self, when: datetime | None, reason: str) -> None:
+        self.members.clear()
         if self.joined:
             self.joined, self.left = False, (when, reason)
-            self.members.clear()
 
 
 class Channels:
@@ -61,9 +61,9 @@ class Channels:
     def joined(self) -> list[Channel]:
         return [each for each in self._by_name.values() if each.joined]
 
-    def disconnected(self, when: datetime) -> None:
+    def disconnected(self, when: datetime | None, reason: str = "disconnected") -> None:
         for each in self._all:
-            each.leave(when, "disconnected")
+            each.leave(when, reason)
             each.next_try, each.backoff = 0.0, _MIN_BACKOFF
 
     def next_join(self, now: float) -> list[str]:

@@ -6,9 +6,13 @@ Answers are NOTICEs to the asker alone, which other bots must not answer (RFC 28
 import asyncio
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
+from itertools import groupby
+from time import monotonic
+from typing import NamedTuple
 
+import structlog
 from aiolimiter import AsyncLimiter
 
 from unbraid.connectors.contract import Answer
@@ -24,14 +28,29 @@ _MAX_URGENT = 1000
 _BURST = 4  # servers allow a burst of 5 lines, and one is kept free for a PONG
 #: A line's 512 bytes must also hold the asker's nick and the prefix that the server adds.
 _MAX_BYTES = 350
+#: In seconds. A server that limits new recipients allows one more each minute.
+_RESEND_DELAY = 61.0
+_MAX_RESENDS = 10
+#: In seconds. The server's refusal of a line arrives within this time.
+_MAX_REFUSAL_DELAY = 30.0
+
+log = structlog.get_logger()
 
 
-@dataclass
+@dataclass(eq=False)
 class _PendingCommand:
     request: Request
     lines: deque[str] | None = None
     #: The asker has gone. The command still runs, as it may be a `forgetme`, but gets no reply.
     is_orphaned: bool = False
+    resends: int = 0
+
+
+class _SentLine(NamedTuple):
+    member: str
+    time: float
+    pending: _PendingCommand
+    text: str
 
 
 class CommandHandler:
@@ -46,6 +65,8 @@ class CommandHandler:
         self._limiter = AsyncLimiter(_BURST, _BURST * settings.line_interval)
         self._askers: dict[str, deque[_PendingCommand]] = {}
         self._has_commands = asyncio.Event()
+        self._sent: deque[_SentLine] = deque(maxlen=100)
+        self._refused: dict[str, list[_SentLine]] = {}
 
     def recognise(self, text: str, in_private: bool, our_nick: str) -> Command | None:
         """A command has the prefix, or is addressed to the bot as in "unbraid: help"."""
@@ -77,8 +98,22 @@ class CommandHandler:
 
     def drop_answers(self, nick: str) -> None:
         """Send no more answers to a nick that was given up, since somebody else may take it."""
-        for pending in self._askers.get(self._channels.fold(nick), ()):
+        member = self._channels.fold(nick)
+        sent = (
+            e.pending for e in (*self._sent, *self._refused.get(member, ())) if e.member == member
+        )
+        for pending in (*self._askers.get(member, ()), *sent):
             pending.is_orphaned = True
+
+    def send_again_later(self, nick: str) -> None:
+        """The server dropped a line to this nick. Refusals come in the order of the lines."""
+        member, since = self._channels.fold(nick), monotonic() - _MAX_REFUSAL_DELAY
+        if line := next((e for e in self._sent if e.member == member and e.time > since), None):
+            self._sent.remove(line)
+            if member not in self._refused:
+                asyncio.get_running_loop().call_later(_RESEND_DELAY, self._resend, member)
+                log.warning("an answer was refused", origin=self._origin, reason="too many targets")
+            self._refused.setdefault(member, []).append(line)
 
     async def run(self) -> None:
         while True:
@@ -99,6 +134,15 @@ class CommandHandler:
             self._askers.setdefault(member, deque()).append(pending)
             self._has_commands.set()
 
+    def _resend(self, member: str) -> None:
+        for old, lines in groupby(self._refused.pop(member), lambda line: line.pending):
+            if old.resends < _MAX_RESENDS:
+                again = replace(old, lines=deque(e.text for e in lines), resends=old.resends + 1)
+                self._askers.setdefault(member, deque()).append(again)
+                self._has_commands.set()
+            else:
+                log.warning("cannot answer", origin=self._origin, reason="too many targets")
+
     def _allowed_channels(
         self, member: str, named: str | None, here: Channel | None
     ) -> dict[str, str]:
@@ -115,7 +159,9 @@ class CommandHandler:
         quoted = [self._channels.get(title) for title in pending.request.channels.values()]
         if pending.is_orphaned or not all(each and member in each.members for each in quoted):
             return False
-        self._send("NOTICE", pending.request.speaker, f":{_one_line(pending.lines.popleft())}")
+        text = pending.lines.popleft()
+        self._sent.append(_SentLine(member, monotonic(), pending, text))
+        self._send("NOTICE", pending.request.speaker, f":{_one_line(text)}")
         return bool(pending.lines)
 
 

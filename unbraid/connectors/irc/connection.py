@@ -9,7 +9,7 @@ from typing import NamedTuple
 from irc.client import NickMask, _rfc_1459_command_regexp
 from irc.client_aio import AioConnection, AioReactor
 from irc.connection import AioFactory
-from irc.message import Arguments, Tag
+from irc.message import Tag
 from jaraco.stream.buffer import DecodingLineBuffer
 
 #: IRCv3 allows 8,191 bytes of tags and 512 of message.
@@ -25,6 +25,11 @@ class Line(NamedTuple):
 
     def argument(self, index: int) -> str:
         return self.arguments[index] if -len(self.arguments) <= index < len(self.arguments) else ""
+
+
+def words(text: str) -> list[str]:
+    """Split at ASCII spaces alone (RFC 2812, 2.3.1). Other whitespace is part of a word."""
+    return [word for word in text.split(" ") if word]
 
 
 class _Buffer(DecodingLineBuffer):  # type: ignore[misc]
@@ -74,7 +79,7 @@ class Connection(AioConnection):  # type: ignore[misc]
         # twice for an ACTION, and raise on a line that lacks an argument.
         if parts := _rfc_1459_command_regexp.match(line):
             tags = {tag["key"]: tag["value"] or "" for tag in Tag.from_group(parts["tags"]) or ()}
-            nick, arguments = NickMask(parts["prefix"] or "").nick, parts["argument"]
-            self._on_line(
-                Line(parts["command"].upper(), nick, Arguments.from_group(arguments), tags)
-            )
+            middle, colon, trailing = (parts["argument"] or "").partition(" :")
+            arguments = words(middle) + [trailing] * bool(colon)
+            nick = NickMask(parts["prefix"] or "").nick
+            self._on_line(Line(parts["command"].upper(), nick, arguments, tags))

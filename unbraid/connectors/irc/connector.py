@@ -128,7 +128,8 @@ class _Session:
                     raise ConnectionError(f"no answer to a ping in {interval:g} s")
                 last_ping = now
                 connection.send("PING", "unbraid")
-                if self._listener.nick != self._settings.nick:  # our nick may be free by now
+                # Our nick may be free by now. One that we did not choose is a bouncer's owner's.
+                if self._listener.nick == self.registration.substitute:
                     connection.send("NICK", self._settings.nick)
             elif now - last_join >= _JOIN_INTERVAL and (arguments := self._channels.next_join(now)):
                 last_join = now
@@ -162,13 +163,13 @@ class _Session:
         elif not self.registration.done:
             self.registration.handle(line)
             if self.registration.done and self._daemon is not None:
-                nick = self.registration.nick
+                nick, substitute = self.registration.nick, self.registration.substitute
                 self.commands = commands = CommandHandler(
                     self._settings, self._channels, self._daemon.answer, self.connection.send
                 )
                 self._answering = asyncio.create_task(commands.run())
                 self._listener = Listener(
-                    self._settings, nick, self._channels, self._daemon.inbox, commands
+                    self._settings, nick, self._channels, self._daemon.inbox, commands, substitute
                 )
                 log.info("connected", origin=self._settings.origin, nick=nick)
 

@@ -1,5 +1,6 @@
 """Turns the lines that a server sends after registration into messages, commands and gaps."""
 
+from collections import defaultdict
 from datetime import UTC, datetime, timedelta
 from uuid import uuid4
 
@@ -9,12 +10,19 @@ from unbraid.connectors.contract import Inbox
 from unbraid.connectors.irc import IrcSettings
 from unbraid.connectors.irc.channels import Channel, Channels
 from unbraid.connectors.irc.commands import CommandHandler
-from unbraid.connectors.irc.connection import Line
+from unbraid.connectors.irc.connection import Line, words
+from unbraid.connectors.irc.tags import TimeIds, account_of, id_of, parent_of, time_of
 from unbraid.core.delivery import Gap
 from unbraid.core.message import MAX_NAME, ChannelKey, Kind, Message
-from unbraid.formats.irc_text import plain, unrelayed, without_rank
+from unbraid.formats.irc_text import plain, unrelayed
 
-_ISUPPORT, _NAMES = "005", "353"
+_WELCOME, _ISUPPORT, _NAMES = "001", "005", "353"
+_RANKS = "~&@%+!"
+#: A message was dropped because we wrote to too many people: on Solanum, and on ircu.
+_TOO_MANY_TARGETS = ("707", "439")
+#: A message was dropped because its recipient takes none from strangers.
+_BLOCKED = ("486", "531", "716")
+_BOUNCER_LOST = "the bouncer was disconnected"
 _CANNOT_JOIN = {
     "403": "there is no such channel",
     "405": "we are in too many channels",
@@ -41,8 +49,11 @@ class Listener:
         channels: Channels,
         inbox: Inbox,
         commands: CommandHandler,
+        substitute: str | None = None,
     ) -> None:
         self.nick = nick
+        self._chosen_nicks = settings.nick, substitute or settings.nick
+        self._time_ids: defaultdict[str, TimeIds] = defaultdict(TimeIds)
         self._commands = commands
         #: An older command is part of a backlog that the server is replaying, and is ignored.
         self._joined_at = datetime.now(UTC) - _CLOCK_SKEW
@@ -53,16 +64,26 @@ class Listener:
 
     def handle(self, line: Line) -> None:
         first, second = line.argument(0), line.argument(1)
-        if line.command == _ISUPPORT:
+        if line.command == _WELCOME:  # a bouncer has reconnected, and kept our connection open
+            self.nick = first or self.nick
+            self._channels.disconnected(None, _BOUNCER_LOST)
+        elif line.nick.startswith("*"):  # ZNC's own modules speak under such names
+            if line.nick == "*status" and second.startswith("Disconnected from IRC"):
+                self._channels.disconnected(datetime.now(UTC), _BOUNCER_LOST)
+        elif line.command == _ISUPPORT:
             for token in line.arguments:
                 if token.startswith("CASEMAPPING="):
                     self._channels.use_case_mapping(token.partition("=")[2])
         elif line.command == _NAMES and (channel := self._channels.get(line.argument(-2))):
-            names = (without_rank(name).partition("!")[0] for name in line.argument(-1).split())
+            names = (name.lstrip(_RANKS).partition("!")[0] for name in words(line.argument(-1)))
             channel.members.update(map(self._channels.fold, names))
         elif line.command in _CANNOT_JOIN and (channel := self._channels.get(second)):
             reason = _CANNOT_JOIN[line.command]
             log.error("cannot join", origin=self._origin, channel=channel.id, reason=reason)
+        elif line.command in _TOO_MANY_TARGETS:
+            self._commands.send_again_later(second)
+        elif line.command in _BLOCKED:
+            log.warning("cannot answer", origin=self._origin, reason="the asker blocks messages")
         elif line.command in ("NICK", "QUIT"):
             self._handle_nick_or_quit(line)
         elif line.command == "PRIVMSG" and self._handle_command(line):
@@ -73,10 +94,13 @@ class Listener:
     def _handle_command(self, line: Line) -> bool:
         """Return whether the line is a command rather than chat, and queue it unless it is old."""
         channel, in_private = self._channels.get(line.argument(0)), self._is_us(line.argument(0))
-        command = self._commands.recognise(plain(line.argument(1)), in_private, self.nick)
-        time = _time(line.tags.get("time", ""))
+        text, time = plain(line.argument(1)), time_of(line) or datetime.now(UTC)
+        if self._shares_nick():  # what is said to the nick is meant for its owner
+            command = self._commands.recognise(text, False, self._chosen_nicks[0])
+        else:
+            command = self._commands.recognise(text, in_private, self.nick)
         if command and (channel or in_private) and time >= self._joined_at and _is_nick(line.nick):
-            self._commands.take(command, line.nick, _as_id(line.tags.get("account")), channel, time)
+            self._commands.take(command, line.nick, account_of(line), channel, time)
         return command is not None
 
     def _handle_in_channel(self, channel: Channel, line: Line) -> None:
@@ -90,7 +114,7 @@ class Listener:
                 if verb.upper() == "ACTION":
                     self._store(channel, line, "action", text)
             case "JOIN" if self._is_us(line.nick):
-                self._joined_at = max(self._joined_at, _time(line.tags.get("time", "")))
+                self._joined_at = max(self._joined_at, time_of(line) or datetime.now(UTC))
                 self._on_joined(channel)
             case "JOIN":
                 channel.members.add(member)
@@ -129,29 +153,38 @@ class Listener:
     def _is_us(self, nick: str) -> bool:
         return self._channels.fold(nick) == self._channels.fold(self.nick)
 
+    def _shares_nick(self) -> bool:
+        """Whether a bouncer gave us its owner's nick. A server only shortens one of ours."""
+        fold = self._channels.fold
+        return not any(fold(chosen).startswith(fold(self.nick)) for chosen in self._chosen_nicks)
+
     def _on_joined(self, channel: Channel) -> None:
-        if not channel.joined:
-            channel.joined, (since, reason) = True, channel.left
-            key = ChannelKey(self._origin, channel.id)
-            self._inbox.note_gap(Gap(key, since, datetime.now(UTC), reason))
-            log.info("joined", origin=self._origin, channel=channel.id)
+        """The list of members follows our JOIN, and so may a bouncer's buffer."""
+        channel.leave(None, _BOUNCER_LOST)  # only a bouncer joins again without having left
+        self._time_ids.pop(channel.id, None)
+        channel.joined, (since, reason) = True, channel.left
+        key = ChannelKey(self._origin, channel.id)
+        self._inbox.note_gap(Gap(key, since, datetime.now(UTC), reason))
+        log.info("joined", origin=self._origin, channel=channel.id)
 
     def _on_left(self, channel: Channel, reason: str) -> None:
         channel.leave(datetime.now(UTC), reason)
         log.warning(reason, origin=self._origin, channel=channel.id)
 
     def _store(self, channel: Channel, line: Line, kind: Kind, text: str) -> None:
-        tags = line.tags
+        message_id, time = id_of(line), time_of(line)
+        if time and not message_id and kind != "system":  # a bouncer's buffer has no system lines
+            message_id = self._time_ids[channel.id].next(time)
         message = Message(
             channel.id,
-            _as_id(tags.get("msgid")) or uuid4().hex,
+            message_id or uuid4().hex,
             plain(line.nick)[:MAX_NAME],
             plain(text),
-            _time(tags.get("time", "")),
+            time or datetime.now(UTC),
             kind,
-            _as_id(tags.get("+draft/reply") or tags.get("+reply")),
+            parent_of(line),
             self._origin,
-            account=_as_id(tags.get("account")),
+            account=account_of(line),
         )
         self._inbox.offer(unrelayed(message, self._relays))
 
@@ -163,16 +196,3 @@ def _is_nick(name: str) -> bool:
 
 def _with_reason(event: str, reason: str) -> str:
     return f"{event} ({reason})" if reason else event
-
-
-def _as_id(tag: str | None) -> str | None:
-    """Return the tag if it is a valid id. Any client can send a reply tag, with any value."""
-    return tag if tag and len(tag) <= MAX_NAME and tag.isprintable() else None
-
-
-def _time(server_time: str) -> datetime:
-    try:
-        time = datetime.fromisoformat(server_time)
-    except ValueError:
-        return datetime.now(UTC)
-    return time if time.year >= 1970 else datetime.now(UTC)

@@ -9,23 +9,27 @@ import random
 from collections.abc import Callable
 
 from unbraid.connectors.contract import RefusedError
-from unbraid.connectors.irc.connection import Line
+from unbraid.connectors.irc.connection import Line, words
 
 #: The SASL user and password.
 Login = tuple[str, str]
 
-_CAPABILITIES = ("server-time", "message-tags", "account-tag")
+_CAPABILITIES = ("server-time", "message-tags", "account-tag", "twitch.tv/tags")
 _SASL_CHUNK = 400
 
 _WELCOME, _BAD_NICK, _BAD_PASSWORD, _BANNED, _SASL_DONE = "001", "432", "464", "465", "903"
 _NICK_TAKEN = ("433", "436", "437")
 _SASL_FAILED = ("902", "904", "905", "906")
+#: Twitch refuses a token with one of these notices, and has no numeric for it.
+_BAD_TOKEN = ("Login authentication failed", "Improperly formatted auth", "Login unsuccessful")
 
 
 class Registration:
     def __init__(self, send: Callable[..., None], nick: str, login: Login | None) -> None:
         self.done = False
         self.nick = nick
+        #: The nick that we chose because the wanted one was taken, if it was.
+        self.substitute: str | None = None
         self._send = send
         self._wanted_nick = nick
         self._login = login
@@ -47,6 +51,7 @@ class Registration:
             first_try = self.nick == self._wanted_nick
             stem = self._wanted_nick
             self.nick = f"{stem}_" if first_try else f"{stem[:5]}{random.randrange(10_000)}"
+            self.substitute = self.nick
             self._send("NICK", self.nick)
         elif line.command == _BAD_NICK:
             if self.nick != f"{self._wanted_nick}_":
@@ -54,6 +59,8 @@ class Registration:
             self.handle(line._replace(command=_NICK_TAKEN[0]))  # the _ made it too long
         elif line.command == _BAD_PASSWORD:
             raise RefusedError("the server password is missing or wrong; see server_password_env")
+        elif line.command == "NOTICE" and line.argument(1) in _BAD_TOKEN:
+            raise RefusedError(f"{line.argument(1)}; check the token in server_password_env")
         elif line.command == _BANNED:
             raise RefusedError(f"banned from the server: {line.argument(-1)!r}")
         elif line.command == _WELCOME:
@@ -64,7 +71,7 @@ class Registration:
     def _negotiate(self, line: Line) -> None:
         reply = line.argument(1)
         if reply == "LS":
-            self._offered |= {offer.partition("=")[0] for offer in line.argument(-1).split()}
+            self._offered |= {offer.partition("=")[0] for offer in words(line.argument(-1))}
             if line.argument(2) != "*":  # * means that the list continues on another line
                 self._request_capabilities()
         elif reply == "ACK" and self._login:
