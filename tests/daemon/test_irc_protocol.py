@@ -100,13 +100,14 @@ async def test_a_buffer_that_is_played_again_has_the_same_ids():
 class Bot:
     """A listener and its commands, in #help with ana. Each answer has two lines."""
 
-    def __init__(self):
+    def __init__(self, nick="unbraid"):
         self.sent, self.channels = asyncio.Queue(), Channels({"#help": None})
         settings = IrcSettings(host="irc.test", channels=["#help"], line_interval=1e-6)
         self.commands = CommandHandler(settings, self.channels, self._answer, self._send)
-        listener = Listener(settings, "unbraid", self.channels, FakeInbox(), self.commands)
-        self.hear = Connection(listener.handle)._process_line
-        self.hear(":unbraid!u@h JOIN #help")
+        self.listener = Listener(settings, "unbraid", self.channels, FakeInbox(), self.commands)
+        self.hear = Connection(self.listener.handle)._process_line
+        self.hear(f":unbraid!u@h NICK {nick}")
+        self.hear(f":{nick}!u@h JOIN #help")
         self.hear(":s 353 unbraid = #help :unbraid @ana")
 
     async def _answer(self, request):
@@ -136,6 +137,14 @@ async def test_members_are_forgotten_at_any_sign_that_a_bouncer_lost_the_server(
     assert "ana" in bot.channels.get("#help").members
     bot.hear(line)
     assert not bot.channels.get("#help").members
+
+
+@pytest.mark.parametrize(("nick", "is_lost"), [("unbraid", True), ("owner", False)])
+async def test_a_forced_change_of_nick_is_undone_unless_the_nick_was_an_owners(nick, is_lost):
+    bot = Bot(nick)
+    assert not bot.listener.has_lost_nick()
+    bot.hear(f":{nick}!u@h NICK Guest7")
+    assert bot.listener.has_lost_nick() == is_lost
 
 
 async def test_a_nick_with_unicode_whitespace_makes_nobody_else_a_member():

@@ -128,8 +128,7 @@ class _Session:
                     raise ConnectionError(f"no answer to a ping in {interval:g} s")
                 last_ping = now
                 connection.send("PING", "unbraid")
-                # Our nick may be free by now. One that we did not choose is a bouncer's owner's.
-                if self._listener.nick == self.registration.substitute:
+                if self._listener.has_lost_nick():  # it may be free by now
                     connection.send("NICK", self._settings.nick)
             elif now - last_join >= _JOIN_INTERVAL and (arguments := self._channels.next_join(now)):
                 last_join = now

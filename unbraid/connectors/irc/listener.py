@@ -53,6 +53,8 @@ class Listener:
     ) -> None:
         self.nick = nick
         self._chosen_nicks = settings.nick, substitute or settings.nick
+        #: Whether we joined under a nick of our own. If so, a later change was forced upon us.
+        self._had_own_nick = False
         self._time_ids: defaultdict[str, TimeIds] = defaultdict(TimeIds)
         self._commands = commands
         #: An older command is part of a backlog that the server is replaying, and is ignored.
@@ -90,6 +92,10 @@ class Listener:
             pass
         elif channel := self._channels.get(first):
             self._handle_in_channel(channel, line)
+
+    def has_lost_nick(self) -> bool:
+        """Whether to ask for the configured nick. That must not rename a bouncer's owner."""
+        return not self._is_us(self._chosen_nicks[0]) and not self._shares_nick()
 
     def _handle_command(self, line: Line) -> bool:
         """Return whether the line is a command rather than chat, and queue it unless it is old."""
@@ -156,11 +162,13 @@ class Listener:
     def _shares_nick(self) -> bool:
         """Whether a bouncer gave us its owner's nick. A server only shortens one of ours."""
         fold = self._channels.fold
-        return not any(fold(chosen).startswith(fold(self.nick)) for chosen in self._chosen_nicks)
+        is_ours = any(fold(chosen).startswith(fold(self.nick)) for chosen in self._chosen_nicks)
+        return not is_ours and not self._had_own_nick
 
     def _on_joined(self, channel: Channel) -> None:
         """The list of members follows our JOIN, and so may a bouncer's buffer."""
         channel.leave(None, _BOUNCER_LOST)  # only a bouncer joins again without having left
+        self._had_own_nick = not self._shares_nick()
         self._time_ids.pop(channel.id, None)
         channel.joined, (since, reason) = True, channel.left
         key = ChannelKey(self._origin, channel.id)

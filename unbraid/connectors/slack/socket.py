@@ -66,7 +66,7 @@ async def listening(
     bolt.message_shortcut("show_conversation")(handle_command)
     handler = AsyncSocketModeHandler(bolt, app.client.token)
     handler.client.wss_uri = url
-    handler.client.message_listeners.append(handle_hello)  # type: ignore[arg-type]
+    handler.client.message_listeners.append(handle_hello)
     # If the client reconnected by itself, the connector would not know that it must catch up.
     handler.client.connect_to_new_endpoint = report_lost  # type: ignore[method-assign]
     try:
