@@ -21,8 +21,10 @@ from unbraid.threads.stats import stats_of
 #: The most messages in a standalone page, since the browser must hold them all in memory.
 MAX_MESSAGES = 200_000
 _BATCH = 500
-#: They are joined into one script, in this order. `app.js` explains how they work together.
-_SCRIPTS = "view format sources places parts transcript chat lists stats actions layout input app"
+#: They are joined into one script, in this order.
+_SCRIPTS = (
+    "view format sources places parts transcript chat lists stats actions layout input visit app"
+)
 
 
 def render(log: object = None) -> str:
