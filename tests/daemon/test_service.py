@@ -296,3 +296,31 @@ async def test_a_rebalance_rebuilds_only_the_channels_of_shards_that_have_moved(
     assert sorted(rebuilt) == ["b", "c"]
     links = {name: [row.parent for row in rows() if row.channel == name] for name in every}
     assert links["a"] == links["b"] == links["c"]
+
+
+def test_a_refused_edit_is_set_aside_and_a_deletion_removes_a_reject(store, rows):
+    for name, event in (("one", "INSERT"), ("other", "UPDATE OF text")):
+        refuse = "WHEN new.text = 'bad' BEGIN SELECT raise(ABORT, 'not that'); END"
+        execute(store, f"CREATE TRIGGER {name} BEFORE {event} ON messages {refuse}")
+    chat, edit = [said(0), said(1, text="bad")], Edit("#help", "0", "bad", 1)
+    receive(store.database, [Delivery("", messages=chat, edits=[edit])])
+    assert [row.place for row in rows("rejects")] == ["#help 1", "#help 0"]
+    receive(store.database, [Delivery("", edits=[Edit("#help", "1", "", 2)])])
+    assert [row.place for row in rows("rejects")] == ["#help 0"]
+    assert [row.text for row in rows()] == ["hello"]
+
+
+async def test_a_lease_that_is_lost_just_before_an_eviction_only_deposes_the_daemon(model, store):
+    source = Source()
+    source.is_shared = True
+    async with serving(source, model, store) as daemon:
+        await daemon.shards.claim(Claim(""))
+        decider = daemon.shards.decider
+        await until(lambda: decider._engine)
+        await daemon.shards.release()
+        receive(store.database, [Delivery("", messages=[said(0)])])
+        execute(store, "UPDATE messages SET stage = 'guessed'")
+        await daemon.shards.claim(Claim(""))
+        ShardLease(store).claim(Claim(""))
+        daemon.inbox.edited.add(said(0).key)
+        await until(lambda: not daemon.shards.has_claim())

@@ -53,6 +53,9 @@ class Decider:
         self._engine: Engine | None = None
         self._silence: dict[ChannelKey, float] = {}
         self._due: list[ChannelKey] = []  # The next round calls `expire` for these.
+        # The next round evicts these, and if need be the idle channels. An eviction may write.
+        self._edited: set[ChannelKey] = set()
+        self._must_sweep = False
         self._between_rounds = asyncio.Lock()
         self._next_verify = 0.0
         self._stopping = False
@@ -72,11 +75,10 @@ class Decider:
                 if now - last_tick >= _TICK and not self.is_behind and not was_stopping:
                     self._count_silence(min(now - last_tick, 4 * _TICK), inbox)
                     last_tick = now
-                if now - last_sweep >= IDLE and self._engine:
-                    self._engine.evict_unused()
-                    last_sweep = now
-                while inbox.edited and self._engine:  # The engine will read the new text.
-                    self._engine.evict(inbox.edited.pop())
+                if now - last_sweep >= IDLE:
+                    self._must_sweep, last_sweep = True, now
+                while inbox.edited:
+                    self._edited.add(inbox.edited.pop())
             first_links = await self._round()
             self.is_behind = len(first_links) == _BATCH
             inbox.decided([each.message for each in first_links], self.is_behind)
@@ -104,14 +106,18 @@ class Decider:
             await self._change_shards(lambda: self._release(origin, keeping))
 
     async def _change_shards(self, change: Callable[[], None]) -> None:
-        async with self._between_rounds:
-            # Cancelling this task does not stop the thread, so hold the lock until the thread ends.
-            changing = asyncio.ensure_future(asyncio.to_thread(change))
+        def apply() -> None:
             try:
-                await asyncio.shield(changing)
-            except StorageError:
+                change()
+            except BaseException:
                 self._drop_engine()
                 raise
+
+        async with self._between_rounds:
+            # Cancelling this task does not stop the thread, so hold the lock until the thread ends.
+            changing = asyncio.ensure_future(asyncio.to_thread(apply))
+            try:
+                await asyncio.shield(changing)
             finally:
                 await asyncio.wait([changing])
 
@@ -184,6 +190,11 @@ class Decider:
         return first_links
 
     def _link(self, engine: Engine) -> list[Assignment]:
+        while self._edited:  # The engine will read the new text.
+            engine.evict(self._edited.pop())
+        if self._must_sweep:
+            self._must_sweep = False
+            engine.evict_unused()
         messages = self._lease.undecided(_BATCH)
         for message in messages:
             self._silence.pop(message.key, None)

@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import groupby
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec import json
 from msgspec.structs import asdict
-from sqlalchemy import Connection, bindparam, insert, or_, select, update
+from sqlalchemy import Connection, bindparam, delete, insert, or_, select, update
 
 from unbraid.core.delivery import Delivery, Edit, Gap, Reject
 from unbraid.core.errors import RecordError
-from unbraid.core.message import Assignment, ChannelKey
+from unbraid.core.message import Assignment, ChannelKey, Message
 from unbraid.core.privacy import PrivacyRules
 from unbraid.storage import bulk, derived
 from unbraid.storage.changes import next_revision
@@ -42,7 +42,7 @@ def receive(
 ) -> Receipt:
     """Insert the messages with no link yet, and skip those that are already stored.
 
-    A message that the database refuses becomes one of its delivery's rejects.
+    A message or an edit that the database refuses becomes one of its delivery's rejects.
     """
     receipt = Receipt(set(), {})
     try:
@@ -57,13 +57,29 @@ def receive(
 
 def _receive_singly(database: Database, delivery: Delivery, receipt: Receipt) -> None:
     """The rest of the delivery comes last, since its bookmarks say that the messages are stored."""
-    for message in delivery.messages:
+
+    def store(item: Message | Edit, alone: Delivery, fields: dict[str, Any]) -> None:
         try:
-            _receive(database, [Delivery(delivery.origin, delivery.shard, [message])], (), receipt)
+            _receive(database, [alone], (), receipt)
         except RecordError as error:
-            place, payload = f"{message.channel} {message.id}", json.encode(asdict(message))
-            delivery.add(Reject(place, f"the database refused it: {error}", payload))
-    _receive(database, [replace(delivery, messages=[])], (), receipt)
+            place = _place_of(item)
+            if isinstance(item, Edit) and not item.text:  # Setting it aside would keep the text.
+                raise RecordError(f"cannot delete {place} of {delivery.origin}: {error}") from None
+            delivery.add(Reject(place, f"the database refused it: {error}", json.encode(fields)))
+
+    origin, shard = delivery.origin, delivery.shard
+    for message in delivery.messages:
+        store(message, Delivery(origin, shard, messages=[message]), asdict(message))
+    for edit in delivery.edits:
+        # A reject without the speaker's name could not be erased, so an edit's text is left out.
+        store(edit, Delivery(origin, shard, edits=[edit]), edit._replace(text="")._asdict())
+    _receive(database, [replace(delivery, messages=[], edits=[])], (), receipt)
+    deletions = [edit for edit in delivery.edits if not edit.text]  # They may concern new rejects.
+    _receive(database, [Delivery(origin, shard, edits=deletions)], (), receipt)
+
+
+def _place_of(item: Message | Edit) -> str:
+    return f"{item.channel} {item.id}"
 
 
 def _receive(
@@ -82,6 +98,9 @@ def _receive(
                 key = ChannelKey(delivery.origin, edit.channel)
                 if _apply_edit(connection, key, edit, change):
                     receipt.edited.add(key)
+                elif not edit.text:  # The deleted message may have been set aside.
+                    place = _place_of(edit)
+                    connection.execute(delete(rejects).filter_by(origin=key.origin, place=place))
             for channel, title, bookmark in delivery.channel_infos:
                 this = in_channel(ChannelKey(delivery.origin, channel), channels)
                 connection.execute(
