@@ -19,10 +19,12 @@ from tests.servers.discord import (
     BO,
     BOT,
     FORUM,
+    GUILD,
     HELP,
     HISTORY,
     OTHER,
     SECRET,
+    STAFF,
     STRANGER,
     TOKEN,
     VIEW,
@@ -31,7 +33,7 @@ from tests.servers.discord import (
 )
 from tests.servers.process import eventually
 from unbraid.connectors.contract import Daemon, RefusedError
-from unbraid.connectors.discord import DiscordSettings, history
+from unbraid.connectors.discord import DiscordSettings, commands, history
 from unbraid.connectors.discord.commands import as_blocks
 from unbraid.daemon.inbox import Inbox
 from unbraid.daemon.services import OriginChat
@@ -66,9 +68,9 @@ def connector_for(discord, **settings):
 def connect(discord, store):
     """Runs the connector in this process until it has caught up, and has stored what `act` does."""
 
-    async def serve(act=lambda _: None, until_lost=False, **settings):
+    async def serve(act=lambda _: None, until_lost=False, answer=None, **settings):
         connector, inbox = connector_for(discord, **settings), Inbox(store)
-        daemon = Daemon(inbox, None, OriginChat("discord", store), None, None)
+        daemon = Daemon(inbox, answer, OriginChat("discord", store), None, None)
         running, storing = map(asyncio.create_task, (connector.run(daemon), inbox.run()))
 
         def script():
@@ -195,7 +197,7 @@ def test_a_long_downtime_is_paged_in_order_within_the_rate_limit_and_runs_no_com
     said = [discord.say("long ago") for _ in range(30)][20:]
     connect(backfill=10)
     threads = [discord.thread(said[n], archived=n > 0) for n in range(3)]
-    discord.say("!forgetme")
+    discord.say("!threads")
     for number in range(240):
         discord.now += timedelta(minutes=30)
         said.append(discord.say("meanwhile", channel=HELP if number % 8 else threads[number % 3]))
@@ -224,16 +226,126 @@ def test_lost_permissions_delete_nothing_and_the_channel_catches_up_when_they_re
     def act(connector):
         discord.restrict(HELP, overwrite(BOT, deny=HISTORY))
         say_last(discord, rows, "heard")
+        role = {"id": STAFF, "name": "staff", "permissions": "0"}
+        discord.send("GUILD_ROLE_UPDATE", {"guild_id": GUILD, "role": role})
+        say_last(discord, rows, "no new gap")
         discord.restrict(HELP, overwrite(BOT, deny=VIEW))
         discord.say("hidden")
-        eventually(lambda: not connector._session._progress)
+        eventually(lambda: not connector._session._is_recording(HELP))
+        discord.restrict(HELP, overwrite(BOT, deny=HISTORY))
+        say_last(discord, rows, "new gap")
         discord.restrict(HELP)
         say_last(discord, rows)
 
     discord.say("before")
     connect(act)
-    assert [row.text for row in rows()] == ["before", "heard", "hidden", "last"]
-    assert [gap.reason for gap in store.database.read(gaps.select())] == ["history was refused"]
+    texts = ["before", "heard", "no new gap", "new gap", "hidden", "last"]
+    assert [row.text for row in rows()] == texts
+    assert [gap.reason for gap in store.database.read(gaps.select())] == ["history was refused"] * 2
+
+
+@pytest.mark.parametrize("comes_back", [False, True])
+def test_a_permission_that_is_lost_while_history_is_read_deletes_nothing(
+    discord, connect, rows, comes_back
+):
+    discord.say("kept")
+    connect()
+    overwrites, is_lost = discord.channels[HELP]["permission_overwrites"], False
+
+    def revoke_once(path):
+        nonlocal is_lost
+        if path[-1] == "messages" and not is_lost:
+            is_lost = True
+            overwrites.append(overwrite(BOT, deny=HISTORY))
+        elif comes_back:
+            overwrites.clear()
+
+    discord.before_get = revoke_once
+    connect()
+    assert is_lost
+    assert [row.text for row in rows()] == ["kept"]
+
+
+@pytest.fixture
+def bot():
+    """Stands in for the daemon's bot, and lists the commands that it is given."""
+
+    async def answer(request):
+        asked.append((request.account, request.command.verb))
+        return ["done"]
+
+    asked = []
+    return SimpleNamespace(answer=answer, asked=asked)
+
+
+def test_missed_privacy_commands_run_once_in_order_however_busy_the_bot_is(
+    discord, connect, rows, bot, monkeypatch
+):
+    monkeypatch.setattr(commands, "MAX_WAITING", 0)
+    settings = {"answer": bot.answer, "channels": [HELP, OTHER]}
+    discord.say("!forgetme")
+    connect(**settings)
+    assert bot.asked == []
+
+    verbs = ["optin", "forgetme"] * 4
+    for verb, channel in zip(verbs, [OTHER, HELP] * 4, strict=True):
+        discord.say(f"!{verb}", BO, channel)
+    discord.say("!threads")
+
+    def repeat_and_ask(_):
+        for message in list(discord.messages.values())[1:]:  # as if said during the catch-up
+            discord.send("MESSAGE_CREATE", message | {"guild_id": GUILD})
+        discord.say("optin", channel=f"9{ANA}")
+        discord.restrict(HELP, overwrite(BOT, deny=HISTORY))
+        discord.say("!forgetme")
+        say_last(discord, rows)
+
+    connect(repeat_and_ask, **settings)
+    discord.restrict(HELP)
+    connect(**settings)
+    assert bot.asked == [*((BO, verb) for verb in verbs), (ANA, "optin"), (ANA, "forgetme")]
+
+
+def test_a_thread_that_vanishes_during_a_catch_up_counts_as_empty(discord, connect, rows):
+    thread = discord.thread(discord.say("starter"))
+    discord.say("inside", channel=thread)
+    discord.say("after")
+
+    def delete(path):
+        if path == ["channels", thread, "messages"]:
+            discord.channels.pop(thread, None)
+
+    discord.before_get = delete
+    connect()
+    assert [row.text for row in rows()] == ["starter", "after"]
+
+
+def test_deleting_an_old_thread_empties_the_replies_to_a_command_in_it(discord, connect, rows):
+    discord.now -= timedelta(days=9)
+    threads = [discord.thread(discord.say("starter")) for _ in range(2)]
+    for thread in threads:
+        reply = discord.say("a", channel=thread, reply_to=discord.say("!help", channel=thread))
+        discord.say("b", channel=thread, reply_to=reply)
+    discord.say("today", at=discord.now + timedelta(days=9))
+    connect(lambda _: (discord.delete_thread(threads[0]), say_last(discord, rows)))
+    assert [row.text for row in rows()][2:] == ["", "", "a", "b", "today", "last"]
+
+
+def test_a_forward_has_its_text_and_is_neither_a_reply_nor_a_command(discord, connect, rows):
+    reference = {"type": 1, "message_id": discord.say("x", channel=OTHER), "channel_id": OTHER}
+    for kind, original in [
+        (0, {"content": f"ask <@{BO}>", "mentions": [discord.users[BO]]}),
+        (0, {"content": "", "attachments": [ATTACHMENT]}),
+        (19, {"content": "!forgetme"}),
+    ]:
+        snapshots = [{"message": original}]
+        discord.say("", type=kind, message_reference=reference, message_snapshots=snapshots)
+    connect()
+    assert [(row.text, row.reply_to) for row in rows()] == [
+        ("ask @Bo", None),
+        ("a.png", None),
+        ("!forgetme", None),
+    ]
 
 
 def test_an_offer_goes_to_the_asker_alone(discord, connect):

@@ -48,6 +48,8 @@ class Discord(Background):
         self.messages = {}  # by id
         self.sent = []  # the recipient and the body of each direct message from the bot
         self.calls = Counter()
+        #: A test may set this to change something just before a GET is served. It gets the path.
+        self.before_get = lambda path: None
         #: How many calls for history to rate-limit, and how many came before a retry was allowed.
         self.limited, self.too_soon, self._retry_at = 0, 0, 0
         self.socket, self._session = None, None
@@ -223,6 +225,7 @@ class Discord(Background):
             assert len(body["content"]) <= 2000
             self.sent.append((path[1].removeprefix("9"), body))
             return _json({"id": self._id()})
+        self.before_get(path)
         try:
             if path[0] == "channels" and self._denied(self.channels[path[1]]) & VIEW:
                 return _json({"message": "Missing Access", "code": 50001}, 403)

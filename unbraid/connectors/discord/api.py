@@ -36,6 +36,14 @@ class DeniedError(RefusedError):
     """Discord refused this one request, although the token is valid."""
 
 
+class NotFoundError(DeniedError):
+    """What was asked for has been deleted, or never existed."""
+
+
+class NoHistoryError(DeniedError):
+    """The bot sees a channel, and so hears its new messages, but may not read its history."""
+
+
 class Api(discord.Client):
     def __init__(self, settings: DiscordSettings) -> None:
         intents = discord.Intents(guilds=True, messages=True, message_content=True)
@@ -158,7 +166,7 @@ class Api(discord.Client):
         assert self.user
         for each in await self.readable_by(self.user.id, found["guild_id"], [channel]):
             return each
-        raise DeniedError(
+        raise NoHistoryError(
             f"the bot cannot read #{found['name']} ({channel}); give it the permissions "
             "View Channel and Read Message History"
         )
@@ -200,7 +208,8 @@ class Api(discord.Client):
         except discord.LoginFailure:
             raise bad_token from None
         except (discord.Forbidden, discord.NotFound) as error:
-            raise DeniedError(f"HTTP {error.status}: {error.text[:100]!r}") from None
+            kind = NotFoundError if isinstance(error, discord.NotFound) else DeniedError
+            raise kind(f"HTTP {error.status}: {error.text[:100]!r}") from None
         except discord.HTTPException as error:
             failed = ConnectionError(f"Discord answered HTTP {error.status}")
             raise bad_token if error.status == 401 else failed from None

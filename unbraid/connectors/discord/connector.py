@@ -9,10 +9,17 @@ import structlog
 from unbraid.config.table import secret
 from unbraid.connectors.contract import Connector, Daemon
 from unbraid.connectors.discord import DiscordSettings
-from unbraid.connectors.discord.api import DISCONNECTED, PUBLIC_THREADS, Api, DeniedError, Json
+from unbraid.connectors.discord.api import (
+    DISCONNECTED,
+    PUBLIC_THREADS,
+    Api,
+    DeniedError,
+    Json,
+    NoHistoryError,
+)
 from unbraid.connectors.discord.commands import CommandHandler, send_privately
-from unbraid.connectors.discord.history import BATCH, History, Progress, deletion
-from unbraid.connectors.discord.translation import Translator, command_in
+from unbraid.connectors.discord.history import BATCH, History, Missed, Progress, deletion
+from unbraid.connectors.discord.translation import Translator, command_in, is_privacy_command
 from unbraid.core.delivery import Delivery, Gap
 from unbraid.core.errors import InputError
 from unbraid.core.message import ChannelKey, Message
@@ -88,8 +95,10 @@ class _Session:
         #: For each channel or thread, the channel that it is stored under, if any.
         self._parents: dict[str, str | None] = {}
         self._forums: set[str] = set()
-        #: The channels that have caught up. One has None if its history was refused.
-        self._progress: dict[str, Progress | None] = {}
+        #: The channels that have caught up.
+        self._progress: dict[str, Progress] = {}
+        #: The channels whose history was refused, and that we have heard ever since their gap.
+        self._live_only: set[str] = set()
         self._stale: set[str] = set()
         self._events = asyncio.Queue[tuple[str, Json]]()
         self._delivery = Delivery(settings.origin)
@@ -98,7 +107,10 @@ class _Session:
 
     def is_listening(self, channel: str) -> bool:
         is_current = self.is_connected and self._is_idle and self._events.empty()
-        return is_current and channel in self._progress
+        return is_current and self._is_recording(channel)
+
+    def _is_recording(self, channel: str) -> bool:
+        return channel in self._progress or channel in self._live_only
 
     def hear(self, name: str, event: Json) -> None:
         if name in ("READY", "RESUMED"):
@@ -124,6 +136,7 @@ class _Session:
     async def _handle(self, name: str, event: Json) -> None:
         if name == "READY":  # This is a new session, and Discord resends nothing to it.
             self._progress.clear()
+            self._live_only.clear()
             await self._catch_up(*self._channels)
             log.info("caught up", origin=self._origin, channels=len(self._progress))
         elif name == "GUILD_CREATE":  # The server is back from an outage, or has added the bot.
@@ -132,24 +145,30 @@ class _Session:
             self._mark_stale([event["id"]])
         elif name in _ACCESS_EVENTS:
             server = event.get("guild_id") or event["id"]
-            self._mark_stale(c for c in self._channels if self._servers.get(c, server) == server)
+            channels = [c for c in self._channels if self._servers.get(c, server) == server]
+            self._mark_stale(channels)
+            if name == "GUILD_DELETE":  # Nothing is heard from the server until it is back.
+                self._live_only.difference_update(channels)
         elif name == "THREAD_DELETE":
             if (channel := event["parent_id"]) in self._channels:
                 await self._commit()
-                ids = await self._history.stored_in_thread(channel, event["id"])
-                ids |= {event["id"]} if channel in self._forums else set()
-                self._delivery.edits += [deletion(channel, each) for each in ids]
+                is_post = channel in self._forums
+                if not await self._history.delete_thread(channel, event["id"], is_post):
+                    self._mark_stale([channel])
         elif "guild_id" not in event:
             if name == "MESSAGE_CREATE":
-                self.commands.submit(event, None)
+                await self._commit()
+                await self.commands.submit(event, None)
         elif name.startswith("MESSAGE_") and (channel := await self._parent(event["channel_id"])):
             await self._handle_message(name, event, channel)
 
     async def _handle_message(self, name: str, event: Json, channel: str) -> None:
-        if channel not in self._progress and not await self._catch_up(channel):
+        if channel in self._stale or not self._is_recording(channel):
+            await self._catch_up(channel)
+        if not self._is_recording(channel):
             key, now = ChannelKey(self._origin, channel), datetime.now(UTC)
             self._inbox.note_gap(Gap(key, None, now, "history was refused"))
-            self._progress[channel] = None
+            self._live_only.add(channel)
         server, delivery = event["guild_id"], self._delivery
         if name in ("MESSAGE_DELETE", "MESSAGE_DELETE_BULK"):
             delivery.edits += [
@@ -159,49 +178,75 @@ class _Session:
             await self._translator.add(event, server, channel, delivery, only_edit=True)
         elif name == "MESSAGE_CREATE":
             await self._translator.add(event, server, channel, delivery)
-            if progress := self._progress[channel]:
-                self._progress[channel] = self._advanced[channel] = progress.reach(event["id"])
             if command_in(event):
-                await self._commit()  # The answer must take account of what was said before.
-                self.commands.submit(event, channel)
+                await self._run_command(event, channel)
+            if progress := self._progress.get(channel):
+                self._progress[channel] = self._advanced[channel] = progress.reach(event["id"])
+
+    async def _run_command(self, record: Json, channel: str) -> None:
+        """Call this before the bookmark passes the command, so that a crash cannot lose it."""
+        await self._commit()  # The answer must take account of what was said before.
+        await self.commands.submit(record, channel)
+        if is_privacy_command(record):
+            await self._history.mark_handled(channel, record["id"])
 
     def _mark_stale(self, channels: Iterable[str]) -> None:
         for channel in channels:
             self._progress.pop(channel, None)
             self._stale.add(channel)
 
-    async def _catch_up(self, *channels: str) -> bool:
-        """Return False if Discord refuses one. It is tried again when its next event comes."""
+    async def _catch_up(self, *channels: str) -> None:
+        """A channel that Discord refuses is tried again when its next event comes."""
         await self._commit()
+        # Privacy commands run in order of time across channels, so their channels are stored last.
+        held: dict[str, Missed] = {}
         for channel in channels:
             self._stale.discard(channel)
-            await self._parent(channel)  # This finds the channel's server.
-            try:
-                self._progress[channel] = await self._history.catch_up(channel)
-            except DeniedError as error:
-                reason = str(error)
-                log.warning("cannot catch up", origin=self._origin, channel=channel, reason=reason)
-        return all(channel in self._progress for channel in channels)
+            missed = await self._find_missed(channel)
+            if missed and missed.commands:
+                held[channel] = missed
+            elif missed:
+                self._progress[channel] = await self._history.store(missed)
+        commands = [(record, channel) for channel in held for record in held[channel].commands]
+        for record, channel in sorted(commands, key=lambda each: int(each[0]["id"])):
+            await self._run_command(record, channel)
+        for channel, missed in held.items():
+            self._progress[channel] = await self._history.store(missed)
+
+    async def _find_missed(self, channel: str) -> Missed | None:
+        await self._look_up(channel)
+        try:
+            missed = await self._history.find_missed(channel)
+        except DeniedError as error:
+            log.warning("cannot catch up", origin=self._origin, channel=channel, reason=str(error))
+            if not isinstance(error, NoHistoryError):  # New messages are not heard either.
+                self._live_only.discard(channel)
+            return None
+        self._live_only.discard(channel)
+        return missed
 
     async def _parent(self, place: str) -> str | None:
         """Return the recorded channel that a channel is, or that a public thread belongs to."""
-        if place not in self._parents:
-            if len(self._parents) >= _MAX_CACHED_CHANNELS:
-                self._parents.clear()
-            try:
-                found = await self.api.describe(place)
-            except DeniedError:  # It has been deleted, or hidden from the bot.
-                return None
-            channel = found["parent_id"] if found["type"] in PUBLIC_THREADS else place
-            is_private = channel == place and (
-                "thread_metadata" in found or "guild_id" not in found
-            )
-            self._parents[place] = channel if channel in self._channels and not is_private else None
-            if self._parents[place]:
-                self._servers[channel] = found["guild_id"]
-            if found["type"] in _FORUMS:
-                self._forums.add(place)
-        return self._parents[place]
+        await self._look_up(place)
+        return self._parents.get(place)
+
+    async def _look_up(self, place: str) -> None:
+        """Learn the parent and the server of a channel or a thread, and whether it is a forum."""
+        if place in self._parents:
+            return
+        if len(self._parents) >= _MAX_CACHED_CHANNELS:
+            self._parents.clear()
+        try:
+            found = await self.api.describe(place)
+        except DeniedError:  # It has been deleted, or hidden from the bot.
+            return
+        channel = found["parent_id"] if found["type"] in PUBLIC_THREADS else place
+        is_private = channel == place and ("thread_metadata" in found or "guild_id" not in found)
+        self._parents[place] = channel if channel in self._channels and not is_private else None
+        if self._parents[place]:
+            self._servers[channel] = found["guild_id"]
+        if found["type"] in _FORUMS:
+            self._forums.add(place)
 
     async def _commit(self) -> None:
         delivery, self._delivery = self._delivery, Delivery(self._origin)

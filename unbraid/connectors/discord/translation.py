@@ -7,7 +7,7 @@ from datetime import datetime
 from msgspec.structs import replace
 
 from unbraid.connectors.discord.api import Api, DeniedError, Json
-from unbraid.core.command import Command, parse_command
+from unbraid.core.command import PRIVACY_VERBS, Command, parse_command
 from unbraid.core.delivery import Delivery, Edit, Reject
 from unbraid.core.errors import InputError
 from unbraid.core.message import Message
@@ -17,6 +17,8 @@ PREFIX = "!"
 _TYPE_NAMES = {0: "Default", 7: "GuildMemberJoin", 19: "Reply"}
 #: A message of this type stands inside a thread for the message from which the thread began.
 _THREAD_STARTER = 21
+#: A reference of this type is to a message that was forwarded, often from another channel.
+_FORWARD = 1
 _EMOJI = re.compile(r"<a?(:\w+:)\d+>")
 _CHANNEL_LINK = re.compile(r"^(\w+\s+)<#(\d+)>")
 _MAX_CACHED_NAMES = 50_000
@@ -24,11 +26,16 @@ _MAX_CACHED_NAMES = 50_000
 
 def command_in(record: Json, needs_prefix: bool = True) -> Command | None:
     """Return the command that a message gives, if a person wrote it."""
-    text = record["content"]
-    if record["author"].get("bot") or (needs_prefix and not text.startswith(PREFIX)):
+    text, author = record.get("content") or "", record.get("author")
+    if not author or author.get("bot") or (needs_prefix and not text.startswith(PREFIX)):
         return None
     # Discord turns "#help" into a link. Its brackets keep the id from being read as a number.
     return parse_command(_CHANNEL_LINK.sub(r"\1#<\2>", text.removeprefix(PREFIX)))
+
+
+def is_privacy_command(record: Json, needs_prefix: bool = True) -> bool:
+    command = command_in(record, needs_prefix)
+    return command is not None and command.verb in PRIVACY_VERBS
 
 
 class Translator:
@@ -60,15 +67,21 @@ class Translator:
         author = record["author"] | {
             "member": {} if "webhook_id" in record else record.get("member")
         }
+        parts = [record, *(each["message"] for each in record.get("message_snapshots") or ())]
+        text = "\n".join(part["content"] for part in parts if part.get("content"))
+        mentions = [user for part in parts for user in part.get("mentions") or ()]
+        files = [file for part in parts for file in part.get("attachments") or ()]
+        reference = record.get("message_reference") or {}
+        replied_to = None if reference.get("type") == _FORWARD else reference.get("message_id")
         exported = {
             "id": record["id"],
             "type": _TYPE_NAMES.get(record["type"], record["type"]),
             "timestamp": record["timestamp"],
-            "content": _EMOJI.sub(r"\1", record["content"]),
+            "content": _EMOJI.sub(r"\1", text),
             "author": await self._user(author, server),
-            "mentions": [await self._user(each, server) for each in record.get("mentions") or ()],
-            "attachments": [{"fileName": a["filename"]} for a in record.get("attachments") or ()],
-            "reference": {"messageId": (record.get("message_reference") or {}).get("message_id")},
+            "mentions": [await self._user(each, server) for each in mentions],
+            "attachments": [{"fileName": each["filename"]} for each in files],
+            "reference": {"messageId": replied_to},
         }
         message = to_message(exported, channel, self._origin)
         # A thread has the id of the message that began it, as has the first post in a forum.
