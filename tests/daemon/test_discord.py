@@ -310,10 +310,13 @@ def test_a_thread_that_vanishes_during_a_catch_up_counts_as_empty(discord, conne
     thread = discord.thread(discord.say("starter"))
     discord.say("inside", channel=thread)
     discord.say("after")
+    about = discord.channels[thread]
 
     def delete(path):
+        """It is in every listing, so a second catch-up cannot hide a failed first one."""
+        discord.channels[thread] = about
         if path == ["channels", thread, "messages"]:
-            discord.channels.pop(thread, None)
+            del discord.channels[thread]
 
     discord.before_get = delete
     connect()
