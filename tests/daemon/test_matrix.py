@@ -40,8 +40,18 @@ class InProcess(Background):
 
     async def open(self):
         inbox = Inbox(self._store)
-        daemon = Daemon(inbox, self._answer, OriginChat("matrix", self._store), None, None)
+        chat = OriginChat("matrix", self._store)
+        self._daemon = daemon = Daemon(inbox, self._answer, chat, None, None)
         self.tasks = [asyncio.create_task(job) for job in (self.connector.run(daemon), inbox.run())]
+
+    def reconnect(self):
+        """Run the same connector again, as the daemon does once a connection has ended."""
+
+        async def run_again():
+            await asyncio.gather(self.tasks[0], return_exceptions=True)
+            self.tasks[0] = asyncio.create_task(self.connector.run(self._daemon))
+
+        self.do(run_again())
 
     async def close(self):
         for task in self.tasks:
@@ -299,6 +309,82 @@ def test_commands_are_answered_in_private_and_only_for_members(scene):
 
 
 @pytest.mark.slow
+def test_privacy_commands_that_were_missed_are_run_once_and_in_order(scene):
+    ana, bo, bot, room = scene.ana, scene.bo, scene.bot, scene.room
+    other = ana.create_room()
+    scene.table["rooms"].append(other)
+    direct = bo.create_room("trusted_private_chat", is_direct=True, invite=[bot.id])
+
+    def verbs(running, user):
+        return [each.command.verb for each in running.requests if each.account == user.id]
+
+    ana.say(room, "!forgetme")
+    with scene.listening() as running:
+        eventually(lambda: direct in bot.rooms())
+    assert not running.requests
+    ana.say(other, "!optin")  # This room is read last, but the later command must prevail.
+    ana.say(room, "!forgetme")
+    for text in ("!forgetme", "!threads", "!optin"):
+        bo.say(room, text)
+    with scene.listening() as running:
+        assert (verbs(running, ana), verbs(running, bo)) == (["forgetme"], ["forgetme", "optin"])
+        assert scene.notices(bo, 2)[1]["body"] == "optin of []"
+        scene.relay.cut()
+        ana.say(room, "!optin")
+        bo.say(direct, "forgetme")
+        eventually(running.tasks[0].done)
+        scene.relay.is_cut = False
+        running.reconnect()
+        scene.notices(bo, 1, direct)
+        scene.settle()
+        assert (verbs(running, ana)[1:], verbs(running, bo)[2:]) == (["optin"], ["forgetme"])
+    with scene.listening() as running:
+        assert not running.requests
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("how", ["encrypt", "kick", "ban", "ban after too much"])
+def test_a_room_that_was_closed_during_downtime_is_read_to_its_end(scene, rows, how):
+    ana, bot = scene.ana, scene.bot
+    closed = ana.create_room("private_chat", invite=[bot.id])
+    scene.table["rooms"].append(closed)
+    regret = ana.say(closed, "regret")
+    with scene.listening():
+        pass
+    ana.say(closed, "new")
+    ana.redact(closed, regret)
+    ana.say(closed, "!optin")
+    if how == "encrypt":
+        ana.call("PUT", f"rooms/{closed}/state/m.room.encryption", **ENCRYPTION["content"])
+    else:
+        ana.call("POST", f"rooms/{closed}/{how.split()[0]}", user_id=bot.id)
+    ana.say(closed, "too late")
+    if is_too_much := how == "ban after too much":
+        scene.patch.setattr("unbraid.connectors.matrix.history.LAST_EVENTS", 3)
+    for expected in (["optin"], []):
+        with scene.listening() as running:
+            assert [each.command.verb for each in running.requests] == expected
+        texts = [row.text for row in rows() if row.kind != "system"]
+        assert texts == ([""] if is_too_much else ["", "new"])
+        assert [gap.reason for gap in rows("gaps")] == ["history was refused"] * is_too_much
+
+
+@pytest.mark.slow
+def test_an_edit_can_be_withdrawn_after_a_reconnection(scene):
+    ana, bot = scene.ana, scene.bot
+    other = ana.create_room()
+    with scene.listening(rooms=[scene.alias, other]) as running:
+        edit = ana.edit(scene.room, ana.say(scene.room, "original"), "a password")
+        eventually(lambda: scene.texts() == ["a password"])
+        ana.call("POST", f"rooms/{other}/kick", user_id=bot.id)
+        ana.call("POST", f"rooms/{other}/invite", user_id=bot.id)
+        running.reconnect()
+        ana.redact(scene.room, edit)
+        scene.settle()
+    assert scene.texts() == ["original"]
+
+
+@pytest.mark.slow
 def test_check_names_each_problem_and_joins_nothing(scene):
     def check(*rooms):
         return asyncio.run(MatrixSettings(**scene.table | {"rooms": rooms}).connector().check())
@@ -346,7 +432,7 @@ def test_an_event_with_any_content_is_read_or_rejected(kind, content):
             return []
 
     event = {"type": kind, "event_id": "$b", "sender": "@ana:x", "origin_server_ts": 1}
-    translator = Translator(MatrixSettings(homeserver="https://x", rooms=["!r"]), None, Empty())
+    translator = Translator(MatrixSettings(homeserver="https://x", rooms=["!r"]), None, Empty(), {})
     delivery = asyncio.run(translator.translate("!r", [event | {"content": content}]))
     assert len(delivery) <= 1
     for each in [*delivery.messages, *delivery.edits]:

@@ -56,15 +56,23 @@ class Api:
     async def whoami(self) -> str:
         return str((await self._call(*Requests.whoami("")))["user_id"])
 
-    async def sync(self, since: str | None) -> Json:
+    async def sync(self, since: str | None, wait: bool = True) -> Json:
         """Wait for the events after `since`. Without it, return the present place at once."""
-        nothing = {"not_types": ["*"]}
-        room = {"state": nothing, "ephemeral": nothing, "account_data": nothing}
-        timeline = {"limit": TIMELINE_LIMIT if since else 1}
-        # Synapse repeats its answer to an identical request for minutes, so each filter differs.
-        unique = {"not_types": ["*", uuid4().hex]}
-        only = {"presence": unique, "account_data": nothing, "room": room | {"timeline": timeline}}
-        return await self._call(*Requests.sync("", since, _SYNC_WAIT_MS if since else 0, only))
+        only = {"timeline": {"limit": TIMELINE_LIMIT if since else 1}}
+        return await self._sync(since, _SYNC_WAIT_MS if since and wait else 0, only)
+
+    async def timeline_until_leaving(self, room: str, since: str, limit: int) -> Json:
+        """Return a room's last events, if the bot has left it after `since`."""
+        only = {"rooms": [room], "include_leave": True, "timeline": {"limit": limit}}
+        left = (await self._sync(since, 0, only)).get("rooms", {}).get("leave", {})
+        return dict(left.get(room, {}).get("timeline", {}))
+
+    async def place_before(self, room: str, kind: str) -> str | None:
+        """Return the token for the place just before a room's last event of this type."""
+        query = urlencode({"dir": "b", "limit": 1, "filter": Requests.to_json({"types": [kind]})})
+        return (await self._call("GET", f"{_path('v3', 'rooms', room, 'messages')}?{query}")).get(
+            "end"
+        )
 
     async def page(self, room: str, start: str, end: str | None, limit: int) -> Json:
         """Read history forwards from `start` to `end`, or backwards if there is no `end`."""
@@ -117,6 +125,14 @@ class Api:
 
     async def send(self, room: str, content: Json) -> None:
         await self._call(*Requests.room_send("", room, "m.room.message", content, uuid4()))
+
+    async def _sync(self, since: str | None, wait_ms: int, room: Json) -> Json:
+        nothing = {"not_types": ["*"]}
+        room = {"state": nothing, "ephemeral": nothing, "account_data": nothing} | room
+        # Synapse repeats its answer to an identical request for minutes, so each filter differs.
+        unique = {"not_types": ["*", uuid4().hex]}
+        only = {"presence": unique, "account_data": nothing, "room": room}
+        return await self._call(*Requests.sync("", since, wait_ms, only))
 
     async def _find(self, method: str, path: str) -> Json:
         """Like `_call`, but what does not exist is returned as an empty object."""

@@ -21,10 +21,10 @@ from unbraid.formats.matrix_message import speaker_of, to_message
 
 #: How many commands and invitations may wait, per user and in total. Any more are dropped.
 MAX_PER_USER, MAX_TOTAL = 3, 40
-#: A `forgetme` must not be lost when the bot is busy, so it has these higher limits.
+#: A privacy command should be confirmed even when the bot is busy, so it has these higher limits.
 _URGENT_LIMITS = MAX_PER_USER + 1, 1000
 #: A command that is older than this many seconds when it arrives is not run.
-_MAX_AGE = 300
+MAX_AGE = 300
 _MAX_LINE = 400
 
 log = structlog.get_logger()
@@ -50,12 +50,18 @@ class CommandHandler:
         self._sending = asyncio.Lock()  # Otherwise two answers could each create a room.
 
     def take(self, room_id: str, events: list[Json]) -> None:
-        """Start to answer the commands among a room's new events."""
+        """Start to answer the commands among a room's new events, except the privacy commands."""
         for event in events:
             command = command_in(event, self._prefix, room_id not in self._rooms.wanted)
-            if command and time() - event["origin_server_ts"] / 1000 < _MAX_AGE:
+            if not command or command.verb in PRIVACY_VERBS:
+                continue
+            if time() - event["origin_server_ts"] / 1000 < MAX_AGE:
                 said = to_message(event, room_id, self._origin)
-                self._start(event["sender"], partial(self._serve, command, said), command.verb)
+                self._start(event["sender"], partial(self._serve, command, said))
+
+    def confirm(self, user: str, lines: list[str], direct_room: str | None) -> None:
+        """Start to send the answer to a privacy command that has been run."""
+        self._start(user, partial(self._send, user, lines, direct_room), is_urgent=True)
 
     def consider_invitation(self, room_id: str, events: list[Json]) -> None:
         """Accept a direct chat, or decline it if it is encrypted. Ignore other invitations."""
@@ -85,7 +91,9 @@ class CommandHandler:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
-    def _start(self, user: str, job: Callable[[], Awaitable[None]], verb: str = "") -> None:
+    def _start(
+        self, user: str, job: Callable[[], Awaitable[None]], is_urgent: bool = False
+    ) -> None:
         async def run() -> None:
             try:
                 await job()
@@ -94,7 +102,7 @@ class CommandHandler:
             finally:
                 self._waiting -= Counter([user])
 
-        per_user, total = _URGENT_LIMITS if verb == "forgetme" else (MAX_PER_USER, MAX_TOTAL)
+        per_user, total = _URGENT_LIMITS if is_urgent else (MAX_PER_USER, MAX_TOTAL)
         if user != self._our_user and self._waiting[user] < per_user and len(self._tasks) < total:
             self._waiting[user] += 1
             self._tasks.add(task := asyncio.create_task(run()))
@@ -102,10 +110,10 @@ class CommandHandler:
 
     async def _serve(self, command: Command, said: Message) -> None:
         user, here = said.account or "", self._rooms.joined.get(said.channel)
-        if not here and not await self._is_private(said.channel, user):
+        if not here and not await self.is_private(said.channel, user):
             return
         channels = {}
-        if command.verb not in ("help", *PRIVACY_VERBS):
+        if command.verb != "help":
             channels = await self._allowed_channels(user, command.channel, here)
         if not channels and (search := command.as_plain_search()):
             command, channels = search, await self._allowed_channels(user, None, here)
@@ -130,7 +138,7 @@ class CommandHandler:
     async def _is_member(self, user: str, room: Room) -> bool:
         return (await self._api.state(room.id, "m.room.member", user)).get("membership") == "join"
 
-    async def _is_private(self, room_id: str, user: str) -> bool:
+    async def is_private(self, room_id: str, user: str) -> bool:
         if room_id in self._rooms.wanted:
             return False
         try:
@@ -151,7 +159,7 @@ class CommandHandler:
         """The homeserver keeps the list of direct chats, so a restart makes no second one."""
         rooms = await self._api.direct_rooms(self._our_user)
         for room_id in rooms.get(user, []):
-            if await self._is_private(room_id, user):
+            if await self.is_private(room_id, user):
                 return str(room_id)
         created = await self._api.create_direct_room(user)
         await self._api.set_direct_rooms(self._our_user, rooms | {user: [created]})

@@ -37,21 +37,23 @@ class Rooms:
         self.joined: dict[str, Room] = {}
         #: The ids of the rooms in the settings, including those that could not be joined.
         self.wanted: set[str] = set()
+        #: The rooms that were read before, but are now encrypted or refuse to let the bot join.
+        self.encrypted: list[Room] = []
+        self.left: list[Room] = []
+        #: Why each room that is not being read was left out.
+        self.problems: list[str] = []
         self._settings, self._api, self._daemon = settings, api, daemon
 
     async def join_all(self) -> None:
         """Leave out a room that cannot be read, so that it does not hold up the others."""
         known = {info.channel: info for info in await self._daemon.stored.channel_infos()}
         already_in = await self._api.joined_rooms()
-        problems = []
         for name in self._settings.rooms:
             try:
                 await self._join(name, known, already_in)
             except DeniedError as error:
-                problems.append(f"cannot read {name}: {error}")
+                self.problems.append(f"cannot read {name}: {error}")
                 self._warn(name, str(error))
-        if not self.joined:
-            raise RefusedError("; ".join(problems))
 
     def drop(self, room: Room, reason: str) -> None:
         self.joined.pop(room.id, None)
@@ -69,12 +71,19 @@ class Rooms:
             if not (room_id := next((each for each in same if each in already_in), "")):
                 raise
         self.wanted.add(room_id)
+        info = known.get(room_id)
+        bookmark = info.bookmark if info else None
+        earlier = [Room(room_id, info.title or name, bookmark)] if info and bookmark else []
         if room_id not in already_in:
-            await self._api.join(name)
+            try:
+                await self._api.join(name)
+            except DeniedError:
+                self.left += earlier
+                raise
         if await self._api.state(room_id, "m.room.encryption"):
+            self.encrypted += earlier
             raise DeniedError("m.room.encryption", ENCRYPTED)
         title = name if name.startswith("#") else await self._title(room_id)
-        bookmark = known[room_id].bookmark if room_id in known else None
         room = self.joined[room_id] = Room(room_id, storable(title)[:MAX_NAME], bookmark)
         if bookmark and room_id not in already_in:
             visibility = await self._api.state(room_id, "m.room.history_visibility")

@@ -7,6 +7,7 @@ from time import time
 from unbraid.connectors.contract import StoredChat
 from unbraid.connectors.matrix import MatrixSettings
 from unbraid.connectors.matrix.api import Api, DeniedError, Json
+from unbraid.connectors.matrix.memory import remember
 from unbraid.core.command import Command, parse_command
 from unbraid.core.delivery import LAST_STAMP, Delivery, Edit, Reject
 from unbraid.core.errors import InputError
@@ -16,7 +17,6 @@ from unbraid.formats.payload import storable
 
 #: A homeserver does not validate the content of an event, so reading one can raise any of these.
 MALFORMED = (AttributeError, LookupError, OverflowError, TypeError, ValueError)
-_MAX_REMEMBERED_EDITS = 10_000
 
 
 def command_in(event: Json, prefix: str, in_private: bool) -> Command | None:
@@ -33,11 +33,11 @@ def command_in(event: Json, prefix: str, in_private: bool) -> Command | None:
 
 
 class Translator:
-    def __init__(self, settings: MatrixSettings, api: Api, stored: StoredChat) -> None:
+    def __init__(
+        self, settings: MatrixSettings, api: Api, stored: StoredChat, edited: dict[str, str]
+    ) -> None:
         self._origin, self._prefix = settings.origin, settings.command_prefix
-        self._api, self._stored = api, stored
-        #: The message that each recent edit changed. A redacted edit no longer says that itself.
-        self._edited: dict[str, str] = {}
+        self._api, self._stored, self._edited = api, stored, edited
 
     async def translate(self, room: str, events: list[Json]) -> Delivery:
         delivery = Delivery(self._origin)
@@ -73,15 +73,14 @@ class Translator:
         edit = self._message(room, event, content)
         if edit.kind != "system" and edit.account == original.account:
             delivery.edits.append(Edit(room, target, edit.text, edit.time.timestamp()))
-            self._edited[edit.id] = target
-            if len(self._edited) > _MAX_REMEMBERED_EDITS:
-                del self._edited[next(iter(self._edited))]
+            remember(self._edited, edit.id, target)
 
     async def _redact(self, room: str, event: Json, delivery: Delivery) -> None:
         # Room version 11 moved `redacts` into the content.
         if not (target := event.get("redacts") or event["content"].get("redacts")):
             return
-        if not (edited := self._edited.pop(_id(target), None)):
+        # The entry stays, since a lost connection can make us read this redaction again.
+        if not (edited := self._edited.get(_id(target))):
             delivery.edits.append(Edit(room, target, "", LAST_STAMP))
             return
         try:  # An edit was withdrawn, so the message goes back to the text that it had before.
