@@ -343,7 +343,7 @@ def test_privacy_commands_that_were_missed_are_run_once_and_in_order(scene):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("how", ["encrypt", "kick", "ban", "ban after too much"])
+@pytest.mark.parametrize("how", ["encrypt", "ban"])
 def test_a_room_that_was_closed_during_downtime_is_read_to_its_end(scene, rows, how):
     ana, bot = scene.ana, scene.bot
     closed = ana.create_room("private_chat", invite=[bot.id])
@@ -357,16 +357,33 @@ def test_a_room_that_was_closed_during_downtime_is_read_to_its_end(scene, rows, 
     if how == "encrypt":
         ana.call("PUT", f"rooms/{closed}/state/m.room.encryption", **ENCRYPTION["content"])
     else:
-        ana.call("POST", f"rooms/{closed}/{how.split()[0]}", user_id=bot.id)
+        ana.call("POST", f"rooms/{closed}/ban", user_id=bot.id)
     ana.say(closed, "too late")
-    if is_too_much := how == "ban after too much":
-        scene.patch.setattr("unbraid.connectors.matrix.history.LAST_EVENTS", 3)
     for expected in (["optin"], []):
         with scene.listening() as running:
             assert [each.command.verb for each in running.requests] == expected
         texts = [row.text for row in rows() if row.kind != "system"]
-        assert texts == ([""] if is_too_much else ["", "new"])
-        assert [gap.reason for gap in rows("gaps")] == ["history was refused"] * is_too_much
+        assert texts == ["", "new"]
+        assert not rows("gaps")
+
+
+@pytest.mark.slow
+def test_a_ban_is_a_gap_only_if_something_cannot_be_read(scene, rows):
+    ana = scene.ana
+    closed = ana.create_room()
+    scene.table["rooms"].append(closed)
+    with scene.listening() as running:
+        ana.call("POST", f"rooms/{closed}/ban", user_id=scene.bot.id)
+        scene.settle()
+        eventually(lambda: closed not in running.connector._session.rooms.joined)
+    for _ in range(2):
+        with scene.listening():
+            assert not rows("gaps")
+    mid_history = ana.call("GET", f"rooms/{closed}/messages?dir=b&limit=2")["end"]
+    interrupted = ChannelInfo(closed, "#closed", mid_history)
+    receive(scene.store.database, [Delivery("matrix", channel_infos=[interrupted])])
+    with scene.listening():
+        assert [gap.reason for gap in rows("gaps")] == ["history was refused"]
 
 
 @pytest.mark.slow

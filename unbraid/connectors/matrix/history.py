@@ -5,7 +5,6 @@ after that batch. So after any failure, reading on from the stored bookmark miss
 """
 
 from collections.abc import Callable
-from contextlib import suppress
 
 import structlog
 
@@ -71,19 +70,23 @@ class History:
 
         The bookmark stops just before that event, so that a return reads all that came after it.
         """
-        with suppress(DeniedError):
-            last = await self._api.timeline_until_leaving(room.id, room.bookmark or "", 1)
-            if last.get("events") and (end := last.get("prev_batch")):
-                try:
-                    await self._read_to(room, end)
-                except DeniedError as error:  # Synapse shows a banned user a sync, but no history.
-                    since = room.bookmark or ""
-                    last = await self._api.timeline_until_leaving(room.id, since, LAST_EVENTS)
-                    if last.get("limited") or not last.get("events"):
-                        self._note_refusal(room, str(error))
-                await self.store_new(room, last.get("events", []), end)
-                return True
-        return False
+        since = room.bookmark or ""
+        try:
+            last = await self._api.timeline_until_leaving(room.id, since, 1)
+        except ConnectionError:  # Synapse fails on the token of an interrupted catch-up.
+            return False
+        if not last.get("events"):
+            return False
+        end = last.get("prev_batch", since) if last.get("limited") else since
+        try:
+            if end != since:
+                await self._read_to(room, end)
+        except DeniedError as error:  # Synapse shows a banned user a sync, but no history.
+            last = await self._api.timeline_until_leaving(room.id, since, LAST_EVENTS)
+            if last.get("limited") or not last.get("events"):
+                self._note_refusal(room, str(error))
+        await self.store_new(room, last.get("events", []), end)
+        return True
 
     async def _store(self, room: Room, events: list[Json], bookmark: str) -> None:
         delivery = await self._translator.translate(room.id, events)
