@@ -77,6 +77,7 @@ class SlackFeed:
             ts, root = f"{time.timestamp():.6f}", roots.get((channel, message.reply_to))
             roots[channel, message.id] = root or ts
             changes = {"id": ts, "time": time, "reply_to": root, "in_thread": root is not None}
+            changes["text"] = message.text or "hm"  # Nobody can send Slack an empty message.
             adapted.append(replace(message, origin="slack", kind="message", **changes))
             self.slack.titles[channel] = channel
         return adapted

@@ -180,7 +180,7 @@ def test_schemathesis_finds_no_server_error(site, tmp_path):
     ]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
     assert result.returncode == 0, result.stdout + result.stderr
-    assert "Tested: 16" in result.stdout
+    assert "Tested: 17" in result.stdout
     assert not site.daemon.events("cannot answer a request")
 
 
