@@ -224,3 +224,15 @@ def test_twitchs_refusal_of_a_token_is_not_retried(notice):
 def test_a_server_that_ignores_sasl_is_not_joined_without_it():
     with pytest.raises(RefusedError, match="does not offer SASL"):
         register([("001", "unbraid")], ("a", "b"))
+
+
+async def test_a_server_whose_name_starts_with_a_star_is_not_taken_for_a_bouncers_module():
+    names = b":*.example.net 353 unbraid = #help :@ana\r\n"
+    assert [each.text for each in hear(names + b":ana!a@b QUIT\r\n")[0]] == ["has quit"]
+
+
+@pytest.mark.parametrize(("given", "is_owners"), [("alice", True), ("alicesown", False)])
+async def test_only_a_long_nick_can_have_been_shortened_by_the_server(given, is_owners):
+    settings = IrcSettings(host="localhost", nick="alicesownbot", channels=["#help"])
+    listener = Listener(settings, given, Channels({"#help": None}), FakeInbox(), None)
+    assert listener._shares_nick() == is_owners

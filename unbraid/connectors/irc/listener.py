@@ -37,6 +37,8 @@ _CANNOT_JOIN = {
 }
 #: How far our clock may be ahead of the server's. A bouncer can give our JOIN an old time.
 _CLOCK_SKEW = timedelta(seconds=30)
+#: Every server allows a nick of this many characters (RFC 2812).
+_SHORTEST_NICK_LIMIT = 9
 
 log = structlog.get_logger()
 
@@ -52,7 +54,7 @@ class Listener:
         substitute: str | None = None,
     ) -> None:
         self.nick = nick
-        self._chosen_nicks = settings.nick, substitute or settings.nick
+        self._chosen_nicks = settings.nick, *filter(None, [substitute, settings.sasl_user])
         #: Whether we joined under a nick of our own. If so, a later change was forced upon us.
         self._had_own_nick = False
         self._time_ids: defaultdict[str, TimeIds] = defaultdict(TimeIds)
@@ -69,7 +71,8 @@ class Listener:
         if line.command == _WELCOME:  # a bouncer has reconnected, and kept our connection open
             self.nick = first or self.nick
             self._channels.disconnected(None, _BOUNCER_LOST)
-        elif line.nick.startswith("*"):  # ZNC's own modules speak under such names
+        elif line.nick.startswith("*") and line.command in ("PRIVMSG", "NOTICE"):
+            # ZNC's own modules speak under such names. A server's name can start so too.
             if line.nick == "*status" and second.startswith("Disconnected from IRC"):
                 self._channels.disconnected(datetime.now(UTC), _BOUNCER_LOST)
         elif line.command == _ISUPPORT:
@@ -161,8 +164,8 @@ class Listener:
 
     def _shares_nick(self) -> bool:
         """Whether a bouncer gave us its owner's nick. A server only shortens one of ours."""
-        fold = self._channels.fold
-        is_ours = any(fold(chosen).startswith(fold(self.nick)) for chosen in self._chosen_nicks)
+        length = max(len(self.nick), _SHORTEST_NICK_LIMIT)
+        is_ours = any(self._is_us(chosen[:length]) for chosen in self._chosen_nicks)
         return not is_ours and not self._had_own_nick
 
     def _on_joined(self, channel: Channel) -> None:

@@ -87,6 +87,7 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
                             self._caught_up_until = monotonic() + 3 * _PROBE_INTERVAL
                     ends = await self._consumer.end_offsets(list(assigned))
             except TimeoutError:
+                ends = {}  # The old ones no longer show that nothing is waiting.
                 await self._require_a_broker()
                 log.warning("a partition has no leader that answers", origin=self._settings.origin)
 

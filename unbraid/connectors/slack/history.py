@@ -40,6 +40,8 @@ class History:
         self._settings = settings
         self._api = api
         self._translator = translator
+        #: What each channel lacked when it was last checked. A catch-up cannot store everything.
+        self._missing: dict[str, set[str]] = {}
         self._inbox, self._stored = daemon.inbox, daemon.stored
 
     async def catch_up(self, channel: str, title: str | None, bookmark: str | None) -> None:
@@ -81,7 +83,7 @@ class History:
         await self._inbox.put(delivery)
 
     async def has_unstored(self, channels: Collection[str]) -> bool:
-        """Whether history shows a recent message that is not stored. Each channel is a call."""
+        """Whether history shows a message that is newly found missing. Each channel is a call."""
         for channel, _, bookmark in await self._stored.channel_infos():
             if channel not in channels:
                 continue
@@ -94,7 +96,9 @@ class History:
             listed = {*records, *(each.get("latest_reply", _FIRST) for each in records.values())}
             if due := {ts for ts in listed if oldest < ts < newest}:
                 stored = await self._stored.between(channel, min(due), max(due))
-                if due.difference(each.id for each in stored):
+                missing = due.difference(each.id for each in stored)
+                known, self._missing[channel] = self._missing.get(channel, set()), missing
+                if missing - known:
                     return True
         return False
 
