@@ -48,12 +48,13 @@ def channels(
         titles = find_channels(None, store, origin)
         if not titles:
             say("no channels")
-        elif not as_json:
+        elif as_json:
+            for key, title in titles.items():
+                count, first, last = extent(store.database, key)
+                fields = {"messages": count, "first_time": iso(first), "last_time": iso(last)}
+                print(printable_json(key._asdict() | {"title": title} | fields))
+        else:
             print(*_table(store, titles), sep="\n")
-        for key, title in titles.items() if as_json else ():
-            count, first, last = extent(store.database, key)
-            fields = {"messages": count, "first_time": iso(first), "last_time": iso(last)}
-            print(printable_json(key._asdict() | {"title": title} | fields))
 
 
 @app.command()
@@ -69,10 +70,11 @@ def drop(
     from unbraid.daemon.settings import load_settings
     from unbraid.threads.wording import count
 
-    with _opened(db, config) as store:
+    settings = load_settings(config, [])
+    with open_store(db or settings.storage.url) as store:
         titles = _chosen(store, channel, origin)
         _confirm(store, titles, "Delete this for good?", yes)
-        forgetter = Forgetter(store, load_settings(config, []).llm)
+        forgetter = Forgetter(store, settings.llm)
         deleted = forgetter.drop(list(titles), report_progress("deleting messages"))
     print(f"Deleted {count(deleted, 'message')} of {count(len(titles), 'channel')}.")
 

@@ -122,10 +122,8 @@ def replay(
     write = options.open_output(output)
     is_import = bool(origin or channel)
     reading = _reading(log_format, pattern, time_format, column, relay)
-    reading, logs = (
-        replace(reading, zone=timezone, is_import=is_import),
-        find_logs(paths, is_import),
-    )
+    reading = replace(reading, zone=timezone, is_import=is_import)
+    logs = find_logs(paths, is_import)
     size = sum(log.size for log in logs)
     settings = model, review, review_below, lookahead, max_wait, llm, dry_run
     may_interpret = size < _SHORT and jobs in (None, 1)

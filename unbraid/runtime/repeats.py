@@ -34,7 +34,8 @@ class RepeatCheck:
             and len(message.text) < _MAX_TEXT
         ):
             lines = self._hours.setdefault((message.key, hour), [])
-            lines += [message][: _LINES - len(lines)]
+            if len(lines) < _LINES:
+                lines.append(message)
             if len(self._hours) > _MAX_HOURS:
                 self._every *= 2
                 self._hours = {at: its for at, its in self._hours.items() if self._is_kept(*at)}
