@@ -101,6 +101,7 @@ class Log:
                     self.has_skipped = True
                     warnings.warn(f"skipped {error}", stacklevel=1)
             self._finished_bytes += file.size or 0
+        reading.skipped.report()
 
 
 def find_logs(paths: Sequence[Path], is_import: bool = False) -> list[Log]:

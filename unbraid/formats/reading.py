@@ -7,6 +7,7 @@ from datetime import datetime, tzinfo
 from typing import Any
 
 from unbraid.formats.clock import EPOCH, Clock
+from unbraid.formats.skipped import Skipped
 
 #: The prefix of the origin that is generated for a log that states none.
 LOG_ORIGIN = "log-"
@@ -43,6 +44,7 @@ class Reading:
     origin: str = ""
     #: For a Slack export, this returns the content of users.json.
     users: Callable[[], Any] = list
+    skipped: Skipped = field(default_factory=Skipped)
 
     def clock(self) -> Clock:
         return Clock(self.day, self.options.time_format, self.options.zone)
