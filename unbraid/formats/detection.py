@@ -6,7 +6,8 @@ from unbraid.core.errors import InputError
 from unbraid.core.message import Message
 from unbraid.formats import FORMATS
 from unbraid.formats.irc_text import unrelayed
-from unbraid.formats.line_formats import LINE_FORMATS, from_pattern
+from unbraid.formats.line_format import from_pattern
+from unbraid.formats.line_formats import LINE_FORMATS
 from unbraid.formats.lines import read_best_fit
 from unbraid.formats.parquet import is_parquet, read_parquet
 from unbraid.formats.reading import Reading

@@ -13,7 +13,8 @@ from unbraid.core.errors import InputError
 from unbraid.core.message import MAX_NAME, MAX_TEXT, Message
 from unbraid.formats import FORMATS, LogFormat
 from unbraid.formats.irc_text import plain, without_rank
-from unbraid.formats.line_formats import LINE_FORMATS, Body, LineFormat
+from unbraid.formats.line_format import Body, LineFormat
+from unbraid.formats.line_formats import LINE_FORMATS
 from unbraid.formats.reading import Reading
 from unbraid.formats.source import Line, NoLogError, Source
 

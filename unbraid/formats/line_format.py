@@ -1,0 +1,49 @@
+"""Describes a log whose lines are a timestamp and a body, by regular expressions."""
+
+import re
+from typing import NamedTuple
+
+from unbraid.core.errors import InputError
+from unbraid.core.message import Kind
+
+
+class Body(NamedTuple):
+    kind: Kind
+    #: The pattern has the groups `speaker` and `text`.
+    pattern: re.Pattern[str]
+    #: These words go before the text, so that an event has the wording that the model knows.
+    wording: str = ""
+
+
+class LineFormat(NamedTuple):
+    #: The groups hold the parts of a time. None of them match if a line has no time.
+    stamp: re.Pattern[str]
+    #: The first body that matches is used.
+    bodies: tuple[Body, ...]
+    #: Matches a line that is not a message. A date in it applies to the lines that follow.
+    banner: re.Pattern[str] | None = None
+    #: Matches, after any timestamp, a line that continues the previous message.
+    continuation: re.Pattern[str] | None = None
+
+
+def body(kind: Kind, pattern: str, wording: str = "") -> Body:
+    return Body(kind, re.compile(pattern), wording)
+
+
+DATE = r"(?P<year>\d{4})[-/.](?P<month>\d\d)[-/.](?P<day>\d\d)"
+CLOCK = (
+    r"(?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:\.\d{1,9})?))?"
+    r"(?:\s?(?P<half>[AaPp])[Mm]\b)?"
+)
+ZONE = r"(?P<zone>Z|[+-](?:[01]\d|2[0-3]):?[0-5]\d)?"
+
+
+def from_pattern(pattern: str) -> LineFormat:
+    try:
+        python_syntax = pattern.replace("(?<speaker>", "(?P<speaker>").replace("(?<t", "(?P<t")
+        said = body("message", python_syntax)
+    except (re.error, RecursionError, OverflowError) as error:
+        raise InputError(f"--pattern: {error}") from None
+    if not {"speaker", "text"} <= set(said.pattern.groupindex):
+        raise InputError("--pattern needs the groups (?P<speaker>…) and (?P<text>…)")
+    return LineFormat(re.compile(""), (said,))
