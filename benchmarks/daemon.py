@@ -55,7 +55,7 @@ def main() -> None:
     ends = list({each.channel: {"channel": each.channel, "id": each.id} for each in chat}.values())
     with ExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory()))
-        postgres = stack.enter_context(Postgres())
+        postgres = stack.enter_context(Postgres(fsync=True))
         topics = Topics(stack.enter_context(Noida(folder)).address)
         topics.send(map(payload, chat))
         lines = (json.dumps({name: each[name] for name in FIELDS}) for each in map(payload, chat))

@@ -14,7 +14,8 @@ PASSWORD = "opensesame"
 
 
 class Postgres(Server):
-    def __init__(self):
+    def __init__(self, fsync=False):
+        """Killing the server needs no fsync, and with it a restart first flushes every database."""
         initdb, postgres = (program(name, "postgresql") for name in ("initdb", "postgres"))
         self.folder, port = Path(mkdtemp()), free_port()  # only root can enter pytest's folders
         (self.folder / "password").write_text(PASSWORD)
@@ -30,6 +31,7 @@ class Postgres(Server):
             capture_output=True,
         )
         command = [postgres, "-D", "data", "-h", "127.0.0.1", "-p", port, "-k", self.folder]
+        command += ["-c", f"fsync={fsync}"]
         super().__init__(command, self.folder / "log", port)
 
     def __exit__(self, *_):
