@@ -121,6 +121,37 @@ def test_replies_to_an_unknown_parent_share_its_id_as_their_thread():
     assert [(each.parent, each.thread) for each in latest.values()] == [("gone", "gone")] * 2
 
 
+def links(latest):
+    return {name: (each.parent, each.thread) for name, each in latest.items()}
+
+
+def test_a_parent_that_arrives_after_its_reply_starts_their_thread():
+    chat = [said(0), said(1, reply_to="5"), said(2), said(3), said(4), said(5)]
+    latest = play(Scripted({"5": {5: 1.0}}), chat)
+    assert (links(latest)["1"], links(latest)["5"]) == (("5", "5"), (None, "5"))
+
+
+def test_an_early_reply_follows_its_parent_into_a_thread_which_then_cannot_change():
+    def changes_its_mind(window):
+        return {0: 0.6, 1: 0.4} if window.end < 5 else {2: 1.0}
+
+    chat = [said(0, reply_to="3"), said(1), said(2), said(3, reply_to="2"), *map(said, range(4, 9))]
+    latest = links(play(Scripted({"2": changes_its_mind}), chat, lookahead=3))
+    assert [latest[name] for name in "023"] == [("3", "2"), (None, "2"), ("2", "2")]
+
+
+def test_a_guessed_link_gives_way_where_a_stated_reply_would_close_a_loop():
+    chat = [said(3, reply_to="2"), said(1), said(2, reply_to="1")]
+    latest = play(Scripted({"1": {1: 1.0}}), chat)
+    assert links(latest) == {"3": ("2", "1"), "1": (None, "1"), "2": ("1", "1")}
+
+
+@pytest.mark.parametrize("lookahead", [0, 2])
+def test_of_stated_replies_in_a_loop_the_last_starts_the_thread(lookahead):
+    latest = play(Scripted({}), [said(0, reply_to="1"), said(1, reply_to="0")], lookahead)
+    assert links(latest) == {"0": ("1", "1"), "1": (None, "1")}
+
+
 def test_a_message_cannot_answer_itself():
     assert play(Scripted({}), [said(0, reply_to="0")])["0"].parent is None
 

@@ -14,7 +14,9 @@ Review. A low-confidence link is reviewed once, just before it is settled. If th
 Time. The clock is the messages' own time, and never runs back. Links that fall due because of a
 new message's time are decided without that message, so a replay decides as the live channel did.
 
-Stated replies are settled on arrival, however far back they point.
+Stated replies are settled on arrival, however far back they point. If a reply arrives before its
+parent, the two share a thread: the parent starts one, or brings the reply into the thread of the
+message that it answers in turn. Where that would close a loop, a guessed link gives way.
 
 Rebuilding. The decoder's whole state follows from its latest assignments: see `restore`.
 """
@@ -28,7 +30,7 @@ from unbraid.core.deadline import Deadline
 from unbraid.core.graph import ReplyGraph
 from unbraid.core.message import PLATFORM, Assignment, Message, Stage
 from unbraid.core.scorer import Prediction, Scorer, ScoreRequest, Steps
-from unbraid.core.window import PROVISIONAL, SETTLED, Node, StateT, Window
+from unbraid.core.window import FINAL, PROVISIONAL, SETTLED, Node, StateT, Window
 
 _Requests = Generator[ScoreRequest[StateT], Sequence[Prediction], None]
 #: Called as each link is settled, with its rank among those settled since the last arrival.
@@ -76,7 +78,8 @@ class Decoder(Generic[StateT]):
             yield from self._finalise(clock)
 
         self._choices.clear()
-        if stated is None and not message.in_thread:
+        is_awaited = graph.is_awaited(message.id)
+        if stated is None and not (message.in_thread or is_awaited):
             graph.add(node := Node(message, clock, message.id))
             window = graph.window
             [prediction] = yield ScoreRequest(window, [window.end - 1])
@@ -87,7 +90,11 @@ class Decoder(Generic[StateT]):
                 self._link(node, choice, PROVISIONAL)
                 self._choices[node] = choice
         else:
-            graph.add(self._stated_node(message, parent, parent_thread))
+            if parent and parent.thread == message.id and parent.stage is not FINAL:
+                graph.break_loop(parent)
+            graph.add(node := self._stated_node(message, parent, parent_thread))
+            if is_awaited:
+                graph.join_earlier_replies(node)
         if self._needs_settling(clock):
             yield from self._finalise(clock)
         return graph.take_changes()
@@ -131,6 +138,8 @@ class Decoder(Generic[StateT]):
             thread = parent.thread
         elif stated is not None and (position := window.find(stated)) is not None:
             thread = window.thread_at(position)
+        if thread == message.id:  # Its parent descends from it, by links that are fixed.
+            stated = None
         thread = thread or stated or message.id
         return Node(message, self._clock, thread, stated, 1.0, PLATFORM, SETTLED)
 

@@ -1,10 +1,11 @@
 """The partial-reply graph: the links made so far, and the threads that follow from them."""
 
 from collections import deque
+from collections.abc import Iterator
 from typing import Generic
 
-from unbraid.core.message import Assignment
-from unbraid.core.window import FINAL, Node, StateT, Window
+from unbraid.core.message import PLATFORM, Assignment
+from unbraid.core.window import FINAL, SETTLED, Node, StateT, Window
 
 
 class ReplyGraph(Generic[StateT]):
@@ -33,17 +34,41 @@ class ReplyGraph(Generic[StateT]):
         window, parent, thread = self.window, None, node.message.id
         if distance and node.position is not None:
             index = node.position - window.end - distance
-            parent, thread = window.ids[index], window.threads[index]
-        has_moved = node.thread != thread and node is not self.waiting[-1]
+            if window.threads[index] == thread:  # That descends from an early reply to this node.
+                distance = 0
+            else:
+                parent, thread = window.ids[index], window.threads[index]
+        has_moved = node.thread != thread
         node.parent, node.distance, node.thread = parent, distance, thread
         self._mark_changed(node)
         if has_moved:
-            moved: set[str | None] = set()
-            for later in self.waiting:
-                if later is node or later.parent in moved:
-                    moved.add(later.message.id)
-                    later.thread = thread
-                    self._mark_changed(later)
+            self._move_descendants(node)
+
+    def is_awaited(self, message_id: str) -> bool:
+        """Whether a reply to this new message has arrived before it."""
+        for node in self.waiting:
+            if node.parent == message_id:
+                return True
+        return self.window.has_reply_to(message_id)
+
+    def break_loop(self, parent: Node | None) -> None:
+        """Remove the nearest guessed link above `parent`, so that it leaves its present thread."""
+        for node in self._upwards(parent):
+            if node.decided_by != PLATFORM:
+                node.confidence, node.decided_by, node.reason = 1.0, PLATFORM, None
+                node.stage = SETTLED
+                self.link(node, 0)
+                return
+
+    def join_earlier_replies(self, node: Node) -> None:
+        """Move the replies that arrived before a node into its thread.
+
+        They become final before it does, so the links above it must not change any more.
+        """
+        for ancestor in self._upwards(node):
+            ancestor.stage = SETTLED
+            self._mark_changed(ancestor)
+        self._move_descendants(node)
 
     def finalise_oldest(self) -> None:
         node = self.waiting.popleft()
@@ -59,6 +84,21 @@ class ReplyGraph(Generic[StateT]):
         self._finalised = []
         changed.clear()
         return changes
+
+    def _upwards(self, node: Node | None) -> Iterator[Node]:
+        """Yield a node and its ancestors, as far as they are waiting."""
+        for _ in self.waiting:  # An older release may have stored a loop.
+            if node is None:
+                return
+            yield node
+            node = None if node.parent is None else self.find_waiting(node.parent)
+
+    def _move_descendants(self, node: Node) -> None:
+        for other in self.waiting:
+            if other.parent == node.message.id and other.thread != node.thread:
+                other.thread = node.thread
+                self._mark_changed(other)
+                self._move_descendants(other)
 
     def _mark_changed(self, node: Node) -> None:
         self.window.update_link(node)

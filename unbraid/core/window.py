@@ -81,6 +81,8 @@ class Window(Generic[StateT]):
         self.end = 0
         self._reach, self._nodes_back = reach, nodes_back
         self._buffer = RecordBuffer(LINK, size)
+        # Each parent that was not in the window, with the position of the latest reply to it.
+        self._absent: dict[str, int] = {}
         #: One LINK for each of `ids`.
         self.links: Array = self._buffer.records
 
@@ -102,9 +104,17 @@ class Window(Generic[StateT]):
         """Return the message's position, or None if it is not in the window."""
         return self.start + self.ids.index(message_id) if message_id in self.ids else None
 
+    def has_reply_to(self, message_id: str) -> bool:
+        """Whether a message within reach answers this one, which is not in the window."""
+        return self.end - self._absent.get(message_id, -FAR) <= self._reach
+
     def append(self, node: Node) -> None:
         if node.parent is not None:
             parent = self.find(node.parent)
+            if parent is None:
+                if len(self._absent) > 2 * self._reach:
+                    self._absent = {k: at for k, at in self._absent.items() if self.has_reply_to(k)}
+                self._absent[node.parent] = self.end
             distance = FAR if parent is None else self.end - parent
             node.distance = distance if distance <= self._reach else FAR
         node.position = self.end
