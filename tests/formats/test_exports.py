@@ -12,6 +12,8 @@ from unbraid import InputError
 from unbraid.formats import finding
 from unbraid.formats.finding import read_file
 
+pytestmark = pytest.mark.filterwarnings("ignore:skipped .* record")
+
 
 def summary(messages):
     return [(each.speaker, each.text, each.reply_to) for each in messages]
@@ -165,7 +167,7 @@ def test_only_a_reply_that_somebody_chose_is_stated(export, expected, indent):
         ('{"messages": ' + "[" * 100_000, "too deeply nested"),
         ('{\n"kind": "default"\n}', "not a known kind of export"),
         (json.dumps(DISCORD, indent=1)[:-9], "line .*: not JSON"),
-        (json.dumps(DISCORD).replace('"timestamp"', '"t"'), "message 1: 'timestamp' is missing"),
+        (json.dumps(DISCORD).replace('"timestamp"', '"t"'), 'message 1: "timestamp" is missing'),
     ],
     ids=["deep", "other", "cut", "missing"],
 )

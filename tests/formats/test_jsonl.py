@@ -64,7 +64,7 @@ def test_keys_can_be_in_any_case():
         ("[1]", "not a JSON object"),
         ('{"a":' * 100_000, "not a JSON object"),
         (json.dumps({"channel": "#help"}), '"id" is missing'),
-        (json.dumps(GOOD | {"time": "01/02/2026"}), "'01/02/2026', which is neither ISO 8601"),
+        (json.dumps(GOOD | {"time": "01/02/2026"}), "neither ISO 8601"),
         (json.dumps(GOOD | {"time": "9999-01-01"}), "1970 to 2999"),
         (json.dumps(GOOD | {"kind": "shout"}), '"kind"'),
         (json.dumps(GOOD | {"id": "x" * 201}), "at most 200"),
@@ -72,9 +72,28 @@ def test_keys_can_be_in_any_case():
     ],
     ids=lambda value: value[:20],
 )
-def test_a_bad_line_is_named_with_its_fault(line, complaint):
-    with pytest.raises(InputError, match=f"^chat.jsonl, line 2: .*{complaint}"):
-        read(f"{json.dumps(GOOD)}\n{line}\n", "chat.jsonl")
+def test_a_bad_line_is_skipped_and_named_with_its_fault(line, complaint):
+    content = f"{json.dumps(GOOD)}\n{line}\n{json.dumps(GOOD | {'id': 18})}"
+    with pytest.warns(UserWarning, match=f"skipped 1 .*{complaint}.*chat.jsonl, line 2$"):
+        assert [each.id for each in read(content, "chat.jsonl")] == ["17", "18"]
+
+
+def test_lines_that_are_cut_at_either_end_of_the_file_are_skipped():
+    with pytest.warns(UserWarning, match="skipped 2 record.*line 1$"):
+        assert len(read(as_jsonl(random_chat(5, 0))[9:-9], "chat.jsonl")) == 3
+
+
+def test_equal_faults_are_counted_together_whatever_they_quote():
+    lines = [GOOD, GOOD | {"time": "soon"}, GOOD | {"time": "later"}]
+    with pytest.warns(UserWarning, match='skipped 2 record.*"time" is neither') as caught:
+        read("\n".join(map(json.dumps, lines)), "chat.jsonl")
+    assert len(caught) == 1
+
+
+def test_a_file_of_mostly_bad_lines_is_given_up_early():
+    content = json.dumps(GOOD) + "\n{" * 1000 + "\n" + "x" * 2_000_000
+    with pytest.raises(InputError, match=r"line 2: not a JSON object.*most of its records"):
+        read(content, "chat.jsonl")
 
 
 @pytest.mark.filterwarnings("ignore:.*newest first")

@@ -9,7 +9,8 @@ from unbraid.core.message import Kind, Message
 from unbraid.formats.clock import EPOCH
 from unbraid.formats.payload import parse_message
 
-_SPOKEN = ("m.room.message", "m.room.encrypted", "m.sticker")
+_POLLS = ("m.poll.start", "org.matrix.msc3381.poll.start")
+_SPOKEN = ("m.room.message", "m.sticker", *_POLLS)
 _MEMBERSHIP = {
     "join": "has joined",
     "leave": "has left",
@@ -17,7 +18,7 @@ _MEMBERSHIP = {
     "invite": "was invited",
 }
 #: Replies from older clients start with a quotation of their parent, which names its sender.
-_FALLBACK = re.compile(r"\A> (?:\* )?<@.*\n(?:>.*\n)*\n")
+_FALLBACK = re.compile(r"\A> (?:\* )?<@[^\s>]+>.*\n(?:>.*\n)*+\n?")
 
 Event = Mapping[str, Any]
 
@@ -35,6 +36,12 @@ def is_message(event: Event) -> bool:
 
 def is_redacted(event: Event) -> bool:
     return "redacted_because" in (event.get("unsigned") or {})
+
+
+def is_undecrypted(event: Event) -> bool:
+    """Element exports an event that it could not decrypt as a message with an error as its text."""
+    kind = (event.get("content") or {}).get("msgtype")
+    return event["type"] == "m.room.encrypted" or kind == "m.bad.encrypted"
 
 
 def speaker_of(user: str) -> str:
@@ -76,12 +83,28 @@ def _relation(event: Event) -> Any:
 
 
 def _kind_and_text(event: Event, content: Event) -> tuple[Kind, str]:
+    if is_undecrypted(event):
+        return "system", "sent an encrypted message"
     # The state key of a state event can name another user, who must not seem to have spoken.
     if event["type"] in _SPOKEN and not event.get("state_key"):
         kind: Kind = "action" if content.get("msgtype") == "m.emote" else "message"
-        return kind, content.get("body", "")
+        return kind, content.get("body") or _stand_in(event["type"], content)
     membership = content.get("membership", "")
     before = (event.get("unsigned") or {}).get("prev_content") or {}
     if membership == before.get("membership") == "join":
         return "system", f"is now shown as {content.get('displayname')}"
     return "system", _MEMBERSHIP.get(membership) or f"changed {event['type']}"
+
+
+def _stand_in(event_type: str, content: Event) -> str:
+    """Describe a message that has no body. A redacted one has no content, and stays empty."""
+    if event_type in _POLLS and content:
+        question = (content.get("m.poll") or content.get(event_type) or {}).get("question") or {}
+        text = question.get("m.text") or question.get("org.matrix.msc1767.text")
+        text = text[0]["body"] if isinstance(text, list) else text or question.get("body")
+        return f"[poll: {text}]" if text else "[poll]"
+    if name := content.get("filename"):
+        return f"[file: {name}]"
+    if content.keys() & {"url", "file", "geo_uri"}:
+        return f"[{content.get('msgtype', event_type).removeprefix('m.')}]"
+    return ""

@@ -12,31 +12,38 @@ from unbraid.formats.slack_text import marked_up_text
 # https://docs.slack.dev/messaging/formatting-message-text
 _MARKUP = re.compile(r"<([^<>|]*)(?:\|([^<>]*))?>")
 _USER = re.compile(r"<@(\w+)[|>]")
-_SYSTEM = re.compile(r"(?:channel|group)_\w+|(?:un)?pinned_item|bot_(?:add|remove)|huddle_thread")
+#: The subtypes that record an event. A subtype that is not known is taken for speech.
+_SYSTEM = re.compile(
+    r"(?:channel|group|mpim|sh_room|huddle|reminder|app_conversation|tabbed_canvas|canvas)_\w+"
+    r"|(?:un)?pinned_item|bot_(?:add|remove|enable|disable)|joiner_notification\w*"
+    r"|ekm_access_denied|retention_threshold|assistant_app_thread|document_\w+"
+)
+_OWN_NAME = re.compile(r"<@(\w+)(?:\|[^<>]*)?> ")
 
 SlackMessage = Mapping[str, Any]
 
 
 def users_in(record: SlackMessage) -> list[str]:
     """Return the ids of the users whose names `to_message` needs."""
-    return [*filter(None, [record.get("user")]), *_USER.findall(marked_up_text(record))]
+    return [*filter(None, [_user(record)]), *_USER.findall(marked_up_text(record))]
 
 
 def name_of(user: Mapping[str, Any]) -> str:
     """Return the name that Slack displays for a user."""
     profile = user.get("profile") or {}
     name = profile.get("display_name") or profile.get("real_name") or user.get("name")
-    return storable(name or user["id"])[:MAX_NAME]
+    return storable(name or profile.get("name") or user["id"])[:MAX_NAME]
 
 
 def to_message(
     record: SlackMessage, channel: str, origin: str, names: Mapping[str, str]
 ) -> Message:
-    ts, user = record["ts"], record.get("user")
+    ts, user = record["ts"], _user(record)
     subtype, text = record.get("subtype") or "", marked_up_text(record)
     kind = "action" if subtype == "me_message" else "message"
     if _SYSTEM.fullmatch(subtype):
-        kind, text = "system", text.removeprefix(f"<@{user}> ")
+        own = _OWN_NAME.match(text)
+        kind, text = "system", text[own.end() :] if own and own[1] == user else text
     parent = None if record.get("thread_ts") == ts else record.get("thread_ts")
     app = record.get("username") or (record.get("bot_profile") or {}).get("name")
     speaker = names.get(user or "") or app or user or record.get("bot_id")
@@ -52,6 +59,12 @@ def to_message(
     }
     account = str(user) if user else None
     return parse_message(fields, origin, latest=datetime.now(UTC), account=account)
+
+
+def _user(record: SlackMessage) -> Any:
+    """A comment on a file, which Slack had until 2018, names its author only inside `comment`."""
+    comment = record.get("comment") if record.get("subtype") == "file_comment" else None
+    return (comment or {}).get("user") or record.get("user")
 
 
 def _plain(text: str, names: Mapping[str, str]) -> str:

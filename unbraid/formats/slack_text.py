@@ -22,12 +22,15 @@ _CONTROLS = ("actions", "input")
 
 def marked_up_text(record: Mapping[str, Any]) -> str:
     """Return the text in Slack's markup. It is never empty, as an empty one means a deletion."""
+    comment = record.get("comment") if record.get("subtype") == "file_comment" else None
+    files = record.get("files") or filter(None, [record.get("file")])
     return (
-        record.get("text")
+        (comment or {}).get("comment")
+        or record.get("text")
         or (
             _block(record.get("blocks"))
             or "\n".join(filter(None, map(_attachment, record.get("attachments") or ())))
-            or " ".join(map(_file, record.get("files") or ()))
+            or " ".join(map(_file, files))
             or "[no text]"
         )[:_MAX_LENGTH]
     )

@@ -1,4 +1,4 @@
-"""Turns Discord's messages into ours, by way of the form that they have in an export."""
+"""Turns Discord's messages into ours, with the nicknames that an export would show."""
 
 import json
 import re
@@ -11,15 +11,11 @@ from unbraid.core.command import PRIVACY_VERBS, Command, parse_command
 from unbraid.core.delivery import Delivery, Edit, Reject
 from unbraid.core.errors import InputError
 from unbraid.core.message import Message
-from unbraid.formats.exports.discord import to_message
+from unbraid.formats.exports.discord import parts_of, to_message
 
 PREFIX = "!"
-_TYPE_NAMES = {0: "Default", 7: "GuildMemberJoin", 19: "Reply"}
 #: A message of this type stands inside a thread for the message from which the thread began.
 _THREAD_STARTER = 21
-#: A reference of this type is to a message that was forwarded, often from another channel.
-_FORWARD = 1
-_EMOJI = re.compile(r"<a?(:\w+:)\d+>")
 _CHANNEL_LINK = re.compile(r"^(\w+\s+)<#(\d+)>")
 _MAX_CACHED_NAMES = 50_000
 
@@ -67,23 +63,12 @@ class Translator:
         author = record["author"] | {
             "member": {} if "webhook_id" in record else record.get("member")
         }
-        parts = [record, *(each["message"] for each in record.get("message_snapshots") or ())]
-        text = "\n".join(part["content"] for part in parts if part.get("content"))
-        mentions = [user for part in parts for user in part.get("mentions") or ()]
-        files = [file for part in parts for file in part.get("attachments") or ()]
-        reference = record.get("message_reference") or {}
-        replied_to = None if reference.get("type") == _FORWARD else reference.get("message_id")
-        exported = {
-            "id": record["id"],
-            "type": _TYPE_NAMES.get(record["type"], record["type"]),
-            "timestamp": record["timestamp"],
-            "content": _EMOJI.sub(r"\1", text),
+        mentions = [user for part in parts_of(record) for user in part.get("mentions") or ()]
+        named = {
             "author": await self._user(author, server),
             "mentions": [await self._user(each, server) for each in mentions],
-            "attachments": [{"fileName": each["filename"]} for each in files],
-            "reference": {"messageId": replied_to},
         }
-        message = to_message(exported, channel, self._origin)
+        message = to_message(record | named, channel, self._origin)
         # A thread has the id of the message that began it, as has the first post in a forum.
         if (thread := record["channel_id"]) in (channel, message.id):
             return message

@@ -1,77 +1,120 @@
-"""Reads the exports of chat programs. Each is one JSON document, which is loaded whole."""
+"""Reads chat that is JSON: one document, which is loaded whole, or JSON Lines."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from functools import partial
-from typing import Any
+from itertools import islice
+from typing import Any, NamedTuple
 
 from unbraid.core.errors import InputError
 from unbraid.core.message import Message
 from unbraid.formats import FORMATS, LogFormat
-from unbraid.formats.exports import discord, element, slack, telegram
-from unbraid.formats.jsonl import is_document, read_payload
+from unbraid.formats.exports import discord, generic, matrix, slack, telegram
+from unbraid.formats.exports.json_file import MALFORMED, JsonFile, Numbered
+from unbraid.formats.jsonl import is_document, is_jsonl, records_in
 from unbraid.formats.order import warn_if_reversed
+from unbraid.formats.payload import load_json
 from unbraid.formats.reading import Reading
-from unbraid.formats.source import Source
+from unbraid.formats.source import MAX_DOCUMENT, NoLogError, Source
 
-_READERS: dict[str, Callable[[Any, Reading], Iterator[Message]]] = {
-    "slack": lambda document, reading: slack.read(_records(document), reading),
-    "discord": discord.read,
-    "element": element.read,
-    "telegram": telegram.read,
-    "json": lambda document, reading: (read_payload(each, reading) for each in _records(document)),
+#: The format is that of the first record that some format recognises, among this many.
+_SAMPLE_RECORDS = 100
+
+
+class _Reader(NamedTuple):
+    read: Callable[[Numbered, JsonFile], Iterable[Message]]
+    #: Says whether a record is in this format.
+    recognise: Callable[[dict[str, Any]], bool]
+
+
+_READERS = {
+    "slack": _Reader(slack.read, slack.is_record),
+    "discord": _Reader(discord.read, discord.is_record),
+    "matrix": _Reader(matrix.read, matrix.is_record),
+    "telegram": _Reader(telegram.read, telegram.is_record),
+    "json": _Reader(generic.read, generic.is_record),
 }
+_ALIASES = {"element": "matrix", "jsonl": "json"}
 
 
 def load(source: Source) -> Any:
     try:
         return json.loads(source.document())
     except json.JSONDecodeError as error:
-        raise source.error(
-            error.lineno - 1, f"not JSON ({error.msg}: column {error.colno})"
-        ) from None
-    except InputError:
-        raise
+        reason = f"not JSON ({error.msg}: column {error.colno})"
+        raise NoLogError(source.error(error.lineno - 1, reason)) from None
+    except InputError as error:
+        raise NoLogError(error) from None
     except (RecursionError, ValueError):
-        raise InputError(f"{source.path}: too deeply nested, or a number is too long") from None
+        raise NoLogError(f"{source.path}: too deeply nested, or a number is too long") from None
 
 
-def _read_export(name: str | None, source: Source, reading: Reading) -> Iterator[Message]:
-    name = name if reading.options.format else None  # without --format, the content decides
-    return warn_if_reversed(source, _messages(name, source, reading))
+def _read(name: str, source: Source, reading: Reading) -> Iterator[Message]:
+    # Without --format, the content decides. --column names the keys of a plain list.
+    options = reading.options
+    chosen = _ALIASES.get(name, name) if options.format else "json" if options.columns else None
+    read = _read_lines if name == "jsonl" or is_jsonl(source) else _read_document
+    return warn_if_reversed(source, read(chosen, source, reading))
 
 
-def _messages(name: str | None, source: Source, reading: Reading) -> Iterator[Message]:
-    document, count = load(source), 0
-    try:
-        name = name or _detect_format(document)
-        for message in _READERS[name](document, reading):
-            yield message
-            count += 1
-    except (AttributeError, LookupError, OverflowError, TypeError, ValueError) as error:
-        if name is None:
-            raise InputError(f"{source.path}: this JSON is not a known kind of export") from None
-        reason = str(error) if isinstance(error, InputError) else f"it is not in {name}'s format"
-        if isinstance(error, KeyError):
-            reason = f"{error} is missing"
-        raise InputError(f"{source.path}, message {count + 1}: {reason}") from None
+def _read_document(name: str | None, source: Source, reading: Reading) -> Iterator[Message]:
+    document = load(source)
+    file = JsonFile(source, reading, "message", document)
+    if name in (None, "telegram") and (chats := telegram.chats_in(file.header)):
+        return file.checked(telegram.read_chats(chats, file))
+    if (records := records_in(document)) is None:
+        raise NoLogError(f"{source.path}: this JSON is not a known kind of export")
+    name = name or _detect_format(records, file)
+    if name == "json":
+        return file.checked(generic.read_list(records, file))
+    return file.checked(_READERS[name].read(enumerate(records), file))
 
 
-def _records(document: Any) -> Any:
-    return document if isinstance(document, list) else document["messages"]
+def _read_lines(name: str | None, source: Source, reading: Reading) -> Iterator[Message]:
+    file = JsonFile(source, reading, "line")
+    name = name or _detect_format(_sample(source), file)
+    if name != "json":  # These readers sort and apply edits, so they hold all records at once.
+        return file.checked(_READERS[name].read(_loaded(_limited(source), file), file))
+    first = next(filter(generic.is_record, _sample(source)), None)
+    if first and generic.is_exact(first, reading):
+        return file.checked(generic.read_exact(source.lines(), file))
+    return file.checked(generic.read(_loaded(source.lines(), file), file))
 
 
-def _detect_format(document: Any) -> str:
-    if "chats" in document or "left_chats" in document:
-        return "telegram"
-    markers = {"guild": "discord", "room_name": "element", "ts": "slack", "event_id": "element"}
-    markers |= {"author": "discord", "date": "telegram"}
-    first: Any = next(iter(_records(document)), {})
-    keys = [*(document if isinstance(document, dict) else ()), *first]
-    return next(
-        (name for key, name in markers.items() if key in keys and "speaker" not in first), "json"
-    )
+def _sample(source: Source) -> Iterator[dict[str, Any]]:
+    for line in source.peek(_SAMPLE_RECORDS):
+        with suppress(InputError):
+            yield load_json(line)
 
 
-for _name in _READERS:
-    FORMATS.register(_name)(LogFormat(partial(_read_export, _name), is_document))
+def _loaded(lines: Numbered, file: JsonFile) -> Numbered:
+    return file.each(((line[0], line) for line in lines), lambda at: (at[0], load_json(at[1])))
+
+
+def _limited(source: Source) -> Numbered:
+    size = 0
+    for number, line in source.lines():
+        if (size := size + len(line)) > MAX_DOCUMENT:
+            raise source.too_large()
+        yield number, line
+
+
+def _detect_format(records: Iterable[Any], file: JsonFile) -> str:
+    for record in islice(records, _SAMPLE_RECORDS):
+        if not isinstance(record, dict):
+            continue
+        if "speaker" in record:
+            return "json"
+        if "guild" in file.header and isinstance(file.header.get("channel"), dict):
+            return "discord"
+        for name, reader in _READERS.items():
+            with suppress(*MALFORMED):
+                if reader.recognise(record):
+                    return name
+    return "json"
+
+
+for _name in ("slack", "discord", "element", "matrix", "telegram", "json", "jsonl"):
+    _recognise = is_jsonl if _name == "jsonl" else is_document
+    FORMATS.register(_name)(LogFormat(partial(_read, _name), _recognise))
