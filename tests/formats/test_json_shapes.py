@@ -81,7 +81,8 @@ def test_damage_to_one_record_costs_no_other(shape, data):
     records = [make(number, "hi") for number in range(3)]
     key = data.draw(st.sampled_from([*records[1], "unsigned", "subtype", "files", "virtualUser"]))
     records[1][key] = data.draw(st.sampled_from([None, 1e99, "\0\ud800", [], {}, [[]], True]))
-    assert len(read(content := write(records), "chat.json")) >= 2
+    content = write(records)
+    assert len(read(content, "chat.json")) >= 2
     with suppress(InputError):
         read(content[: data.draw(st.integers(0, len(content)))], "chat.json")
 
@@ -106,6 +107,11 @@ def test_slackdump_replies_go_in_order_of_time_and_are_not_doubled():
     messages = read_json(dump)
     assert summary(messages) == [("U1", "a", None), ("U1", "b", None), ("U1", "c", root["ts"])]
     assert messages[0].channel == "#shed"
+
+
+def test_a_tombstone_is_an_event_and_any_other_hidden_record_is_left_out():
+    tombstone = slack(0, "This message was deleted.", "USLACKBOT", subtype="tombstone", hidden=True)
+    assert [each.kind for each in read_json([tombstone, slack(1, "", hidden=True)])] == ["system"]
 
 
 def test_an_old_file_comment_is_what_its_author_wrote():

@@ -41,7 +41,8 @@ def to_message(
     ts, user = record["ts"], _user(record)
     subtype, text = record.get("subtype") or "", marked_up_text(record)
     kind = "action" if subtype == "me_message" else "message"
-    if _SYSTEM.fullmatch(subtype):
+    # Slackbot's tombstone takes the place of a deleted message that has replies.
+    if _SYSTEM.fullmatch(subtype) or (subtype, user) == ("tombstone", "USLACKBOT"):
         own = _OWN_NAME.match(text)
         kind, text = "system", text[own.end() :] if own and own[1] == user else text
     parent = None if record.get("thread_ts") == ts else record.get("thread_ts")
@@ -55,7 +56,7 @@ def to_message(
         "time": ts,
         "kind": kind,
         "reply_to": parent,
-        "in_thread": parent is not None and subtype != "thread_broadcast",
+        "in_thread": parent is not None and subtype not in ("thread_broadcast", "reply_broadcast"),
     }
     account = str(user) if user else None
     return parse_message(fields, origin, latest=datetime.now(UTC), account=account)

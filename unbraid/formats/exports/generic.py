@@ -21,7 +21,8 @@ from unbraid.formats.reading import Reading
 _OWN_KEYS = {"channel", "id", "speaker", "text", "time"}
 #: Keys that are usual in JSON, for a field that has none of a table's headings.
 _MORE_KEYS = {
-    "speaker": "fromuser sendername senderfullname authorname displayname nickname creator u",
+    "speaker": "fromuser sendername senderfullname authorname displayname nickname creator u "
+    "userid authorid senderid",
     "time": "timestampms created createat createddate createddatetime datesent",
     "reply_to": "parentid replytoid replytomessageid",
     "kind": "type",

@@ -50,7 +50,8 @@ def read(numbered: Numbered, file: JsonFile) -> Iterator[Message]:
         if not _TS.fullmatch(str(ts := record["ts"])):
             raise InputError('"ts" is not a number of seconds')
         origin = reading.identify(ts)
-        if record.get("subtype") in _CHANGES or ts in seen:
+        subtype = record.get("subtype")
+        if subtype in _CHANGES or (record.get("hidden") and subtype != "tombstone") or ts in seen:
             return None
         message = to_message(record, channel, origin, names)
         seen.add(ts)  # slackdump repeats a thread's root, and a reply that was sent to the channel.
