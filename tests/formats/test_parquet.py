@@ -63,7 +63,7 @@ def test_daily_files_are_found_in_a_zip_and_others_are_skipped(tmp_path):
         packed.writestr("shed/2026-03-01.parquet", parquet(CHAT))
         packed.writestr("shed/2026-03-02.parquet.gz", gzip.compress(parquet(CHAT)))
         packed.writestr("prices.parquet", parquet({"price": [1]}))
-    with pytest.warns(UserWarning, match="skipped .*prices.parquet: expected headings"):
+    with pytest.warns(UserWarning, match="skipped 1 file.*expected headings.*prices.parquet"):
         assert [m.id for m in read_file(tmp_path)] == ["0", "1", "2026-03-02/0", "2026-03-02/1"]
 
 

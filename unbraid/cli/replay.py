@@ -18,6 +18,7 @@ from unbraid.core.deadline import Deadline
 from unbraid.core.errors import InputError
 from unbraid.core.message import Assignment
 from unbraid.formats.reading import Options
+from unbraid.formats.skipped import Skipped
 
 if TYPE_CHECKING:
     from unbraid.core.scorer import Scorer
@@ -130,6 +131,7 @@ def replay(
     scorer, deadline = options.open_model(*settings, may_interpret=may_interpret)
     jobs = _jobs(jobs, logs, scorer, db, is_import)
     with ExitStack() as stack:
+        stack.callback((skipped := Skipped()).report)
         decided_by = stack.enter_context(reporting_usage(scorer, dry_run))
         if is_import:
             replayer: Replay | Import = _open_import(
@@ -142,19 +144,21 @@ def replay(
         # On a terminal, the output itself shows the progress, and a bar would cut through it.
         has_bar = is_long and (dry_run or not sys.stdout.isatty())
         assignments = stack.enter_context(
-            closing(_play(replayer, logs, reading, decided_by, has_bar))
+            closing(_play(replayer, logs, reading, skipped, decided_by, has_bar))
         )
         if dry_run:
             deque(assignments, maxlen=0)
         else:
             write(assignments, sys.stdout)
             sys.stdout.flush()
-        if not replayer.taken and all(log.has_skipped for log in logs):
-            raise InputError("none of those files is a log")
         if db and not isinstance(replayer, Replay):
             say(replayer.summary())
         elif db and replayer.kept and (model or review):
             say(f"warning: {replayer.kept:,} message(s) were already stored, and keep their links")
+    have_messages = {log.given for log in logs if log.message_count}
+    for log in logs:
+        if log.has_skipped and log.given not in have_messages and log.was_found:
+            raise InputError(f"{log.given}: none of those files is a log that can be read")
 
 
 def _open_import(
@@ -183,14 +187,15 @@ def _play(
     replayer: "Replay | Import",
     logs: list["Log"],
     reading: Options,
+    skipped: Skipped,
     decided_by: Counter[str],
     has_bar: bool,
 ) -> Generator[Assignment, None, None]:
     with progress_bar(has_bar) as bar:
         task, done = bar.add_task("Threading", total=sum(log.size for log in logs)), 0
         for log in logs:
-            before = replayer.taken
-            for batch in replayer.play(log.name, log.read(reading), log.is_pipe, log is logs[-1]):
+            before, messages = replayer.taken, log.read(reading, skipped)
+            for batch in replayer.play(log.name, messages, log.is_pipe, log is logs[-1]):
                 yield from batch
                 sys.stdout.flush()
                 decided_by.update(each.decided_by for each in batch)

@@ -9,7 +9,7 @@ from unbraid.core.errors import InputError
 
 #: Each field's usual headings, likeliest first, in lower case without spaces or punctuation.
 HEADINGS = {
-    "speaker": "speaker author nick username user sender from name",
+    "speaker": "speaker author nick username user sender from name fromuserusername",
     "text": "text message content body msg",
     "time": "time timestamp datetime ts createdat sentat sent",
     "date": "date day",

@@ -5,7 +5,9 @@ from collections.abc import Iterable
 from unbraid.core.errors import InputError
 from unbraid.core.message import Message
 from unbraid.formats import FORMATS
+from unbraid.formats.gitter import GITTER
 from unbraid.formats.irc_text import unrelayed
+from unbraid.formats.labels.chat import LABELLED_FORMATS
 from unbraid.formats.line_format import from_pattern
 from unbraid.formats.line_formats import LINE_FORMATS
 from unbraid.formats.lines import read_best_fit
@@ -24,6 +26,8 @@ def _read(source: Source, reading: Reading) -> Iterable[Message]:
     if options.format == "parquet" or is_parquet(source):  # The checks below read it as text.
         return read_parquet(source, reading)
     if (first := next(source.peek(1), None)) is None:
+        if beyond := next(source.lines(), None):  # A preview gives up after 1,000 blank lines.
+            raise source.error(beyond[0], "over 1,000 blank lines come first; remove them")
         return ()
     if "\0ustar" in first[:1000]:
         raise InputError(f"{source.path}: this is a tar archive; unpack it, and give the folder")
@@ -32,7 +36,8 @@ def _read(source: Source, reading: Reading) -> Iterable[Message]:
     named = options.format or ("csv" if options.columns else None)
     if form := named and FORMATS.get(named):
         return form.read(source, reading)
-    for form in FORMATS.all():
+    # These come first, since the readers of JSON and CSV would take their files too.
+    for form in (GITTER, *LABELLED_FORMATS, *FORMATS.all()):
         if form.recognise(source):
             return form.read(source, reading)
     # The line formats are too alike to recognise one at a time, so the best fit is chosen.

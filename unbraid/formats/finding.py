@@ -1,81 +1,63 @@
-"""Finds the logs in files, folders and zips, and joins the daily files of each channel."""
+"""Finds the logs in files, folders and zips, and reads the files of each channel in turn."""
 
-import os
 import re
-import stat
-import warnings
-import zipfile
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing, suppress
-from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
-from functools import cache, partial
-from pathlib import Path, PurePath
-from typing import IO, Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cache, lru_cache, partial
+from itertools import islice
+from pathlib import Path
+from typing import IO, Any
 
-from unbraid.core.errors import InputError
-from unbraid.core.message import MAX_NAME, Message
-from unbraid.formats.clock import EPOCH
+from unbraid.core.errors import InputError, UnusableLogError
+from unbraid.core.message import Message
 from unbraid.formats.detection import read_log
+from unbraid.formats.export_folders import chat_files
 from unbraid.formats.exports import load
 from unbraid.formats.reading import NO_ID, Options, Reading
-from unbraid.formats.source import MAX_DOCUMENT, NoLogError, Source
+from unbraid.formats.series import Series, day_of, puts_day_first, series_of, stem
+from unbraid.formats.skipped import Skipped
+from unbraid.formats.source import MAX_DOCUMENT, Source
+from unbraid.formats.walking import File, list_files
 
-MAX_UNZIPPED_BYTES = 4_000_000_000
-MAX_ZIPPED_FILES = 1_000_000
-
-#: The number or date that logrotate adds to a file's name.
-_ROTATION = r"(?:\.(?P<number>\d{1,3})|-(?P<date>\d{8}))"
-_SUFFIX = re.compile(
-    r"(?P<corpus>\.ascii|\.raw)?\.(?:txt|log|weechatlog|jsonl|ndjson|json|csv|tsv|parquet)"
-    rf"{_ROTATION}?(?:\.gz)?$|\.gz$",
-    re.IGNORECASE,
-)
-_ROTATED = re.compile(rf"{_ROTATION}(?:\.gz)?$")
-_DATE = re.compile(r"(?<!\d)(19[7-9]\d|2\d{3})([-/._]?)(\d\d)\2(\d\d)(?!\d)")
-_SLACK_USERS = ("users.json", "org_users.json")
-
-
-@dataclass(frozen=True)
-class _File:
-    path: PurePath
-    #: The size is None for a pipe, whose lines may arrive slowly.
-    size: int | None
-    open: Callable[[], IO[bytes]]
-    #: Whether the file was found in a folder or zip, rather than named by the user.
-    was_found: bool = False
-    users: Callable[[], Any] = list
-
-
-class _Series(NamedTuple):
-    #: The path without its date, which all daily files of the channel share.
-    key: str
-    channel: str
+#: In a folder, this many of a file's messages are held back, in case the file proves unusable.
+_HELD_BACK = 100
+_PLACE_AND_REASON = re.compile(r"((?:, \w+ [\d,]+)*): (.*)", re.DOTALL)
 
 
 @dataclass
 class Log:
-    """One file, or the daily files of one channel in date order."""
+    """One file, or the files of one channel in date order."""
 
     channel: str
-    files: list[_File]
-    #: Whether `read` has skipped a file, with a warning.
+    #: Each file, by its first day.
+    files: dict[datetime, File]
+    #: The path that the user gave.
+    given: Path = Path()
+    #: The files that are left out, because another is of the same day.
+    copies: list[File] = field(default_factory=list)
+    #: Whether `read` has skipped a file or a record, and how many messages it has given.
     has_skipped: bool = False
+    message_count: int = 0
     _finished_bytes: int = field(default=0, repr=False)
     _stream: IO[bytes] | None = field(default=None, repr=False)
 
     @property
     def name(self) -> str:
-        return str(self.files[0].path) if len(self.files) == 1 else self.channel
+        return str(self._first.path) if len(self.files) == 1 else self.channel
 
     @property
     def is_pipe(self) -> bool:
-        return self.files[0].size is None
+        return self._first.size is None
+
+    @property
+    def was_found(self) -> bool:
+        return self._first.was_found
 
     @property
     def size(self) -> int:
-        return sum(file.size or 0 for file in self.files)
+        return sum(file.size or 0 for file in self.files.values())
 
     @property
     def bytes_read(self) -> int:
@@ -83,25 +65,68 @@ class Log:
         current = stream.tell() if stream and not (stream.closed or self.is_pipe) else 0
         return self._finished_bytes + current
 
-    def read(self, options: Options = Options()) -> Iterator[Message]:  # noqa: B008
-        reading = Reading(options, self.channel)
-        for number, file in enumerate(self.files):
-            reading.day, reading.users = _day_of(file.path), file.users
+    @property
+    def _first(self) -> File:
+        return next(iter(self.files.values()))
+
+    def read(
+        self,
+        options: Options = Options(),  # noqa: B008
+        skipped: Skipped | None = None,
+    ) -> Iterator[Message]:
+        """What is skipped is added to `skipped` or, without that, reported in a warning."""
+        reading = Reading(options, self.channel, skipped=skipped or Skipped())
+        before = reading.skipped.total
+        for copy in self.copies:
+            reading.skipped.in_a_row = 0
+            reading.skipped.add("file", str(copy.path), "another file is of the same day")
+        users = cache(partial(_load_users, reading.skipped))
+        for number, (day, file) in enumerate(self.files.items()):
+            reading.day, reading.users = day, partial(users, file.users)
             # The first file's ids have no prefix, so they do not change when a second is added.
-            reading.prefix = f"{reading.day:%Y-%m-%d}/" if number else ""
-            reading.prefix = NO_ID * options.is_import + reading.prefix
-            with file.open() as self._stream, closing(Source(file.path, self._stream)) as source:
-                if (file.size or 0) > MAX_DOCUMENT and file.path.suffix.lower() == ".json":
-                    raise source.too_large()
-                try:
-                    yield from read_log(source, reading)
-                except NoLogError as error:
-                    if not file.was_found:
-                        raise
-                    self.has_skipped = True
-                    warnings.warn(f"skipped {error}", stacklevel=1)
+            reading.prefix = NO_ID * options.is_import + (f"{day:%Y-%m-%d}/" if number else "")
+            reading.skipped.in_a_row = 0
+            yield from (self._read_found if file.was_found else self._read_named)(file, reading)
             self._finished_bytes += file.size or 0
-        reading.skipped.report()
+            self.has_skipped = reading.skipped.total > before
+        if not skipped:
+            reading.skipped.report()
+
+    def _read_named(self, file: File, reading: Reading) -> Iterator[Message]:
+        before, skipped = self.message_count, reading.skipped
+        yield from self._messages(file, reading)
+        if self.message_count == before and skipped.in_a_row:
+            raise InputError(f"{skipped.first_in_row}; no message of this file can be read")
+
+    def _read_found(self, file: File, reading: Reading) -> Iterator[Message]:
+        """A fault in a file that was found in a folder or zip costs only the rest of that file."""
+        before, held = self.message_count, list[Message]()
+        try:
+            messages = self._messages(file, reading)
+            held.extend(islice(messages, _HELD_BACK))
+            yield from held
+            held.clear()
+            yield from messages
+        except (InputError, OSError) as error:
+            if isinstance(error, UnusableLogError):
+                if self.message_count > before + len(held):
+                    raise
+                self.message_count, held = before, []
+            yield from held
+            what = "file" if self.message_count == before else "file ending"
+            _add_fault(reading.skipped, what, file, error)
+
+    def _messages(self, file: File, reading: Reading) -> Iterator[Message]:
+        with (
+            file.open() as self._stream,
+            closing(Source(file.path, self._stream, file.zipped_size)) as source,
+        ):
+            if (file.size or 0) > MAX_DOCUMENT and file.path.suffix.lower() == ".json":
+                raise source.too_large()
+            for message in read_log(source, reading):
+                self.message_count += 1
+                reading.skipped.in_a_row = 0
+                yield message
 
 
 def find_logs(paths: Sequence[Path], is_import: bool = False) -> list[Log]:
@@ -109,167 +134,72 @@ def find_logs(paths: Sequence[Path], is_import: bool = False) -> list[Log]:
 
     In an import, even a single daily file is named without its date.
     """
-    found: dict[object, dict[datetime, _File]] = {}
-    for number, file in enumerate(file for path in paths for file in _files(path)):
-        series = _series(file.path)
-        days = found.setdefault(series or number, {})
-        if (first := days.setdefault(_day_of(file.path), file)) is not file:
-            warnings.warn(f"{file.path}: skipped, as {first.path} is the same day", stacklevel=1)
-    logs = []
-    for series_or_number, days in found.items():
-        files = [days[day] for day in sorted(days)]
-        channel, path = _stem(files[0].path), files[0].path
-        if isinstance(series_or_number, _Series):
-            name = series_or_number.channel
-            is_series = is_import or files[1:] or files[0].was_found
-            if is_series or name[0] == "#" or path.suffix == ".json":
-                channel = name
-        logs.append(Log(channel, files))
-    return logs
+    found = [(path, file) for path in paths for file in _files(path)]
+    is_day_first = puts_day_first([file.path for _, file in found])
+    logs: dict[Series | int, Log] = {}
+    for number, (given, file) in enumerate(found):
+        series, day = _series(file, is_day_first)
+        if series and not series.is_daily and series in logs and day in logs[series].files:
+            series = None  # Two files of one year are less likely to be copies than two of one day.
+        log = logs.setdefault(series or number, Log(file.channel or stem(file.path), {}, given))
+        if log.files.setdefault(day if series else day_of(file.path), file) is not file:
+            log.copies.append(file)
+    for key, log in logs.items():
+        if isinstance(key, Series):
+            _finish_series(log, key, is_import)
+    return list(logs.values())
 
 
 def read_file(path: Path) -> list[Message]:
-    return [message for log in find_logs([path]) for message in log.read()]
+    skipped = Skipped()
+    messages = [message for log in find_logs([path]) for message in log.read(skipped=skipped)]
+    skipped.report()
+    return messages
 
 
-def _files(path: Path) -> Iterable[_File]:
-    if path == Path("-"):
-        size = os.fstat(0).st_size if stat.S_ISREG(os.fstat(0).st_mode) else None
-        return [_File(PurePath("stdin"), size, lambda: os.fdopen(0, "rb", closefd=False))]
-    if path.is_dir():
-        found = [file for each in _walk(path) for file in _on_disk(each, was_found=True)]
-    else:
-        found = list(_on_disk(path, was_found=False))
-    if not (files := _with_slack_users(_without_attachments(found))):
+def _files(path: Path) -> list[File]:
+    if not (files := chat_files(list_files(path))):
         raise InputError(f"{path}: it has no log in it, such as a .txt, .log, .json or .csv file")
     return files
 
 
-def _walk(folder: Path) -> Iterator[Path]:
-    seen = set()
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        if (real := Path(parent).resolve()) in seen:  # a symlink has led here again
-            folders.clear()
-            continue
-        seen.add(real)
-        folders[:] = sorted(filter(_is_visible, folders))
-        beside = set(names)
-        names.sort(key=_oldest_first)
-        wanted = (n for n in names if _is_log(n, beside) or n.lower().endswith(".zip"))
-        yield from (Path(parent, name) for name in wanted)
+def _series(file: File, is_day_first: bool | None) -> tuple[Series | None, datetime]:
+    if file.channel and file.path.suffix.lower() != ".txt":  # a day of a Slack export
+        return Series(str(Path(file.path).absolute().parent), file.channel, True), day_of(file.path)
+    return (not file.channel and series_of(file.path, is_day_first)) or (None, day_of(file.path))
 
 
-def _on_disk(path: Path, was_found: bool) -> Iterator[_File]:
-    if path.suffix.lower() == ".zip":
-        yield from _in_zip(path)
-    elif path.is_fifo():
-        yield _File(path, None, lambda: path.open("rb"))
-    else:
-        path.open("rb").close()  # so that an unreadable file fails before any log is read
-        yield _File(path, path.stat().st_size, lambda: path.open("rb"), was_found)
+def _finish_series(log: Log, series: Series, is_import: bool) -> None:
+    log.files = dict(sorted(log.files.items()))
+    first, *others = log.files.values()
+    is_named_so = series.channel[0] == "#" or first.path.suffix == ".json"
+    if others or (series.is_daily and (is_import or first.was_found or is_named_so)):
+        log.channel = series.channel
+    elif not series.is_daily:  # In a single file's path, such a number may well be no date.
+        log.files = {day_of(first.path): first}
 
 
-def _in_zip(path: Path) -> Iterator[_File]:
+def _load_users(skipped: Skipped, file: File | None) -> Any:
+    """Without its list of users an export can still be read, with ids for names."""
+    if file is None:
+        return []
     try:
-        zip_file = zipfile.ZipFile(path)
-    except (zipfile.BadZipFile, NotImplementedError, ValueError) as error:
-        raise InputError(f"{path}: {error}") from None
-    members = zip_file.infolist()
-    size = sum(each.file_size for each in members)
-    if len(members) > MAX_ZIPPED_FILES or size > MAX_UNZIPPED_BYTES:
-        raise InputError(
-            f"{path}: a zip may unpack to {MAX_UNZIPPED_BYTES // 10**9} GB and "
-            f"{MAX_ZIPPED_FILES:,} files; unpack it, and give the folder"
-        )
-
-    def open_member(member: zipfile.ZipInfo) -> IO[bytes]:
-        try:
-            return zip_file.open(member)
-        except (zipfile.BadZipFile, RuntimeError) as error:
-            raise InputError(f"{path}: {error}") from None
-
-    for member in sorted(members, key=lambda each: _oldest_first(each.filename)):
-        inner = PurePath(member.filename.lstrip("/"))
-        if all(map(_is_visible, inner.parts)) and _is_log(inner.name, set()):
-            yield _File(path / inner, member.file_size, partial(open_member, member), True)
+        return _users_in(file)
+    except (InputError, OSError) as error:
+        _add_fault(skipped, "list of users", file, error)
+        return []
 
 
-def _without_attachments(files: list[_File]) -> list[_File]:
-    """Drop the attachments that Telegram and Element export into folders beside the chat."""
-    roots = {file.path.parent for file in files if file.path.name in ("result.json", "export.json")}
-    return [file for file in files if roots.isdisjoint(file.path.parents[1:])]
+@lru_cache(maxsize=1)  # All the channels of an export share one list.
+def _users_in(file: File) -> list[Any]:
+    with file.source() as source:
+        if not isinstance(users := load(source), list):
+            raise InputError(f"{file.path}: it is not a list")
+    return [user for user in users if isinstance(user, dict) and isinstance(user.get("id"), str)]
 
 
-def _with_slack_users(files: list[_File]) -> list[_File]:
-    """Give a Slack export's daily files its user list, and drop its root-level JSON files."""
-    user_lists = {file.path.parent: file for file in files if file.path.name in _SLACK_USERS}
-    roots = {
-        *user_lists,
-        *(file.path.parent for file in files if file.path.name == "channels.json"),
-    }
-    users: defaultdict[PurePath, Callable[[], Any]] = defaultdict(lambda: list)
-    users |= {root: cache(partial(_load, file)) for root, file in user_lists.items()}
-    return [
-        replace(f, users=users[f.path.parent.parent])
-        for f in files
-        if not (f.path.parent in roots and f.path.suffix == ".json" and f.was_found)
-    ]
-
-
-def _load(file: _File) -> Any:
-    with file.open() as stream, closing(Source(file.path, stream)) as source:
-        return load(source)
-
-
-def _oldest_first(name: str) -> tuple[str, int]:
-    """A sort key by name, which puts the rotated a.log.2 and a.log-20250304 before a.log."""
-    if not (rotated := _ROTATED.search(name)):
-        return name, 0
-    age = int(rotated["number"]) + 1 if rotated["number"] else 10**8 - int(rotated["date"])
-    return name[: rotated.start()], -age
-
-
-def _is_visible(name: str) -> bool:
-    return not name.startswith((".", "__MACOSX"))
-
-
-def _is_log(name: str, beside: set[str]) -> bool:
-    """Whether a file is a log. A corpus log's `ascii` copy is skipped if `raw` is beside it."""
-    if name.endswith(".ascii.txt"):
-        return name.removesuffix("ascii.txt") + "raw.txt" not in beside
-    is_corpus_extra = name.endswith((".annotation.txt", ".questions.txt", ".tok.txt"))
-    is_other = is_corpus_extra or name.startswith(("LICENSE", "README"))
-    return bool(_SUFFIX.search(name) or name.startswith("#")) and _is_visible(name) and not is_other
-
-
-def _stem(path: PurePath) -> str:
-    name = _SUFFIX.sub("", os.fsencode(path.name).decode(errors="replace")) or "log"
-    return re.sub(r"^irc\.[^.]+\.(?=#)", "", name)[:MAX_NAME]  # WeeChat adds irc.NETWORK. to a name
-
-
-def _date_in(path: PurePath) -> tuple[datetime, range] | None:
-    """Return a path's last date and its span, as in #shed_20161219.log or 2016/12/19/#shed.txt."""
-    for date in reversed(list(_DATE.finditer(path.as_posix()))):
-        with suppress(ValueError):
-            day = datetime(int(date[1]), int(date[3]), int(date[4]), tzinfo=UTC)
-            return day, range(*date.span())
-    return None
-
-
-def _day_of(path: PurePath) -> datetime:
-    return date[0] if (date := _date_in(path)) else EPOCH
-
-
-def _series(path: PurePath) -> _Series | None:
-    """Return the series that a daily file belongs to, or None for any other file."""
-    suffix, text = _SUFFIX.search(path.name), path.as_posix()
-    if not (date := _date_in(path)) or (suffix and suffix["corpus"]):
-        return None
-    before, after = text[: date[1].start], text[date[1].stop :]
-    if "/" in after and not (re.fullmatch(r"/[^/]+", after) and before[-1:] in "/"):
-        return None  # the date is only in a folder's name, such as an export's
-    before = re.sub(r"(?<![^/])\d{4}/(?:\d\d/)?$", "", before)  # drop year and month folders
-    rest = PurePath(before + after)
-    name = _SUFFIX.sub("", rest.name.rstrip("-")).strip(" ._-")
-    name = name or Path(rest).absolute().parent.name.removesuffix(".zip")
-    return _Series(os.path.abspath(before + _SUFFIX.sub("", after)), _stem(PurePath(name or "log")))  # noqa: PTH100
+def _add_fault(skipped: Skipped, what: str, file: File, error: Exception) -> None:
+    text = getattr(error, "strerror", None) or str(error)
+    parts = _PLACE_AND_REASON.match(text.removeprefix(str(file.path)))
+    skipped.in_a_row = 0
+    skipped.add(what, f"{file.path}{parts[1] if parts else ''}", parts[2] if parts else text)

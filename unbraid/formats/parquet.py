@@ -13,7 +13,7 @@ from unbraid.formats import FORMATS, LogFormat
 from unbraid.formats.columns import arrow_values, find_headings, is_rounded, rounded_error
 from unbraid.formats.reading import Reading
 from unbraid.formats.source import NoLogError, Source
-from unbraid.formats.table import EXPECTED_HEADINGS, RowReader
+from unbraid.formats.table import EXPECTED_HEADINGS, Cells, RowReader
 
 _BATCH_ROWS = 1000
 #: Without a buffer, PyArrow reads a whole row group at once, which may be the whole file.
@@ -32,19 +32,21 @@ def read_parquet(source: Source, reading: Reading) -> Iterator[Message]:
         require("parquet", f"{source.path}: reading Parquet", "pyarrow")
     except InputError as error:
         raise NoLogError(str(error)) from None  # The other logs of a folder can still be read.
-    reader = RowReader(reading)
     with source.seekable() as stream:
-        for number, cells in enumerate(_rows(source, stream, reading)):
-            try:
-                for name in ("id", "reply_to"):
-                    if is_rounded(cells.get(name)):
-                        raise rounded_error(name, cells[name])
-                cells = {name: plain_value(cell) for name, cell in cells.items()}
-                if cells["speaker"] is None:  # as an empty cell is in CSV
-                    cells["speaker"] = ""
-                yield reader.read(number, cells)
-            except InputError as error:
-                raise type(error)(f"{source.path}, row {number + 1}: {error}") from None
+        reader = RowReader(reading, lambda number: f"{source.path}, row {number + 1}")
+        yield from reader.read_all(_plain_rows(source, stream, reading))
+
+
+def _plain_rows(source: Source, stream: IO[bytes], reading: Reading) -> Iterator[Cells]:
+    for number, cells in enumerate(_rows(source, stream, reading)):
+        for name in ("id", "reply_to"):
+            if is_rounded(cells.get(name)):  # The column's type is at fault, and not this row.
+                error = rounded_error(name, cells[name])
+                raise InputError(f"{source.path}, row {number + 1}: {error}")
+        plain = {name: plain_value(cell) for name, cell in cells.items()}
+        if plain["speaker"] is None:  # as an empty cell is in CSV
+            plain["speaker"] = ""
+        yield number, plain
 
 
 def _rows(source: Source, stream: IO[bytes], reading: Reading) -> Iterator[dict[str, Any]]:

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import lzma
 import re
 import tempfile
 import warnings
@@ -14,17 +15,23 @@ from typing import IO, AnyStr, Self, cast
 from zipfile import BadZipFile
 
 from unbraid.core.errors import InputError
+from unbraid.formats.unpacking import Gunzipped
 
 #: The longest line and the longest JSON document, in characters. A document is read whole.
 MAX_LINE, MAX_DOCUMENT = 1_000_000, 500_000_000
 #: The most bytes that are copied from a pipe, a gzip or a zip to a temporary file.
 MAX_COPIED = 4_000_000_000
+#: The most blank lines or empty rows in a row. A spreadsheet may save 1,048,576 of them.
+MAX_BLANK_LINES = 1_100_000
+#: A document may have this many commas and opening brackets, and one more for every five
+#: characters. Each costs far more memory than a character does, and chat has one in ten or fewer.
+FREE_VALUES = 1_000_000
 
 #: A zero-based line number, and the line without its ending.
 Line = tuple[int, str]
 
-_NOT_UTF8 = re.compile("[\udc80-\udcff]+")
-_SAVE_AS = "this is not UTF-8 text; save it as UTF-8"
+NOT_UTF8 = re.compile("[\udc80-\udcff]+")
+SAVE_AS = "this is not UTF-8 text; save it as UTF-8"
 
 
 class NoLogError(InputError):
@@ -34,16 +41,17 @@ class NoLogError(InputError):
 class Source:
     """A file's text, which can be peeked at and then read once. Errors name the file by `path`."""
 
-    def __init__(self, path: PurePath, stream: IO[bytes]) -> None:
+    def __init__(self, path: PurePath, stream: IO[bytes], zipped_size: int | None = None) -> None:
         self.path = path
-        magic = cast("io.BufferedReader", stream).peek(4)[:4]
+        magic = self._read(cast("io.BufferedReader", stream).peek, 4)[:4]
         if magic == b"PK\3\4":
             raise InputError(f"{path}: give a zip by its name, which must end in .zip")
         if magic in (b"\xfd7zX", b"(\xb5/\xfd", b"BZh9", b"7z\xbc\xaf"):
             raise InputError(f"{path}: only gzip and zip are read; unpack it first")
-        unpacked = gzip.GzipFile(fileobj=stream) if magic[:2] == b"\x1f\x8b" else stream
-        self._bytes = cast("io.BufferedReader", unpacked)
-        self._text = io.TextIOWrapper(unpacked, encoding="utf-8-sig", errors="surrogateescape")
+        if magic[:2] == b"\x1f\x8b":
+            stream = io.BufferedReader(Gunzipped(path, stream, zipped_size))
+        self._bytes = cast("io.BufferedReader", stream)
+        self._text = io.TextIOWrapper(stream, encoding="utf-8-sig", errors="surrogateescape")
         self._peeked: deque[str] = deque()
 
     def close(self) -> None:
@@ -82,13 +90,15 @@ class Source:
 
     def lines(self) -> Iterator[Line]:
         """Yield the non-blank lines with their numbers. Bytes that are not UTF-8 become U+FFFD."""
-        damaged = first = 0
+        damaged = first = last = 0
         for number, raw in self._raw_lines():
             if line := _trimmed(raw):
-                if not line.isascii() and _NOT_UTF8.search(line):
-                    line = _NOT_UTF8.sub("\ufffd", line)
+                if not line.isascii() and NOT_UTF8.search(line):
+                    line = NOT_UTF8.sub("\ufffd", line)
                     damaged, first = damaged + 1, first or number + 1
-                yield number, line
+                yield (last := number), line
+            elif number - last > MAX_BLANK_LINES:
+                raise self.too_blank(number)
         if damaged:
             warnings.warn(
                 f"{self.path}: {damaged} line(s) lost bytes that are not UTF-8; the first is line "
@@ -96,22 +106,34 @@ class Source:
                 stacklevel=1,
             )
 
-    def exact_lines(self) -> Iterator[str]:
-        for number, raw in self._raw_lines():
-            if _NOT_UTF8.search(raw):
-                raise self.error(number, _SAVE_AS)
-            yield raw
+    def exact_lines(self) -> Iterator[Line]:
+        """Yield every line with its ending. Bytes that are not UTF-8 are left for `NOT_UTF8`."""
+        return self._raw_lines()
 
     def document(self) -> str:
-        text = "".join(self._peeked) + self._read(self._text.read, MAX_DOCUMENT + 1)
-        if len(text) > MAX_DOCUMENT:
-            raise self.too_large()
-        if wrong := _NOT_UTF8.search(text):
-            raise self.error(text.count("\n", 0, wrong.start()), _SAVE_AS)
+        chunks, size, values = [], 0, 0
+        chunk = "".join(self._peeked) or self._read(self._text.read, 1 << 20)
+        while chunk:
+            chunks.append(chunk)
+            size, values = size + len(chunk), values + sum(map(chunk.count, ",[{"))
+            if size > MAX_DOCUMENT:
+                raise self.too_large()
+            if values > FREE_VALUES + size // 5:
+                raise InputError(f"{self.path}: it is mostly empty or tiny values, and is not chat")
+            chunk = self._read(self._text.read, 1 << 20)
+        text = "".join(chunks)
+        if wrong := NOT_UTF8.search(text):
+            raise self.error(text.count("\n", 0, wrong.start()), SAVE_AS)
         return text
 
+    def place(self, number: int) -> str:
+        return f"{self.path}, line {number + 1}"
+
     def error(self, number: int, reason: str) -> InputError:
-        return InputError(f"{self.path}, line {number + 1}: {reason}")
+        return InputError(f"{self.place(number)}: {reason}")
+
+    def too_blank(self, number: int) -> InputError:
+        return self.error(number, f"over {MAX_BLANK_LINES:,} lines in a row are empty")
 
     def too_large(self) -> InputError:
         return InputError(
@@ -130,7 +152,7 @@ class Source:
     def _read(self, method: Callable[[int], AnyStr], size: int) -> AnyStr:
         try:
             return method(size)
-        except (BadZipFile, EOFError, gzip.BadGzipFile, zlib.error) as error:
+        except (BadZipFile, EOFError, gzip.BadGzipFile, lzma.LZMAError, zlib.error) as error:
             raise InputError(f"{self.path}: it is cut short or damaged: {error}") from None
 
     @classmethod

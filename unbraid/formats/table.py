@@ -2,27 +2,38 @@
 
 import csv
 import re
-from collections.abc import Iterator, Mapping
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from datetime import UTC, date, datetime
+from itertools import islice
 from typing import Any, NamedTuple
 
 from unbraid.core.errors import InputError, UnusableLogError
 from unbraid.core.message import Message
 from unbraid.formats import FORMATS, LogFormat
 from unbraid.formats.columns import FORMULA, find_columns, joined_time, normalised
+from unbraid.formats.discord_table import discord_cells, is_discord_table
 from unbraid.formats.irc_text import plain
 from unbraid.formats.jsonl import is_document, read_payload
 from unbraid.formats.line_formats import LINE_FORMATS
 from unbraid.formats.lines import SAMPLE_LINES, parse
 from unbraid.formats.order import OrderCheck
 from unbraid.formats.reading import Reading
-from unbraid.formats.source import MAX_LINE, Source
+from unbraid.formats.rows import read_rows
+from unbraid.formats.source import NOT_UTF8, SAVE_AS, Line, Source
 
 EXPECTED_HEADINGS = "expected headings such as time, speaker and text; name others with --column"
 #: How databases and data frames write a cell that is empty.
 _NO_VALUE = {"null", "\\n", "nan", "na", "n/a", "<na>", "none", "-"}
 _ROUNDED = re.compile(r"\d[.,]\d+E\+\d\d")
 _LIKE_A_ROW = re.compile(r"\n[^\t\n]*\t[^\t\n]*\t")
+#: How many rows are searched for a date that tells whether the day or the month comes first.
+_MAX_ROWS_AHEAD = 200_000
+_MAX_TITLE_LINES = 10_000
+
+#: A row's zero-based number, and its cell for each field.
+Cells = tuple[int, dict[str, Any]]
 
 
 class Layout(NamedTuple):
@@ -48,26 +59,39 @@ def layout_of(line: str, named: Mapping[str, str]) -> Layout | None:
 
 
 def read_table(source: Source, reading: Reading) -> Iterator[Message]:
-    lines = enumerate(source.exact_lines())
-    layouts = ((n, layout_of(line.strip("\r\n"), reading.options.columns)) for n, line in lines)
-    top, layout = next(((n, each) for n, each in layouts if each), (0, None))
+    lines, top, layout = source.exact_lines(), 0, None
+    for number, line in islice(lines, _MAX_TITLE_LINES):
+        if NOT_UTF8.search(line):
+            raise source.error(number, SAVE_AS)
+        if layout := layout_of(line.strip("\r\n"), reading.options.columns):
+            top = number
+            break
     if not (layout and {"time", "date"} & set(layout.columns)):
         raise source.error(top, EXPECTED_HEADINGS)
-    csv.field_size_limit(MAX_LINE)
-    rows = csv.reader(
-        (line for _, line in lines), delimiter=layout.delimiter, skipinitialspace=True, strict=True
-    )
-    reader, number = RowReader(reading), top + 1
-    try:
-        for row in rows:
-            if any(map(str.strip, row)) and [*map(normalised, row[:9])] != layout.headings[:9]:
-                try:
-                    yield reader.read(number, _cells(layout, row))
-                except InputError as error:
-                    raise type(error)(source.error(number, str(error))) from None
-            number = top + 1 + rows.line_num
-    except csv.Error as error:
-        raise source.error(number, f"a quotation mark is misplaced ({error})") from None
+    rows = _rows(source, lines, layout, reading)
+    if "fromuserusername" in layout.headings:  # Gitter's API gives pages of rows, in no order.
+        by_id = {cells["id"] or number: (number, cells) for number, cells in rows}
+        rows = iter(sorted(by_id.values(), key=lambda row: row[1].get("time", "")))
+    yield from RowReader(reading, source.place).read_all(rows)
+
+
+def _rows(
+    source: Source, lines: Iterator[Line], layout: Layout, reading: Reading
+) -> Iterator[Cells]:
+    like_a_row = _LIKE_A_ROW if layout.delimiter == "\t" else None
+    is_discord = is_discord_table(layout.headings)
+    for number, row in read_rows(source, lines, layout.delimiter, reading.skipped, like_a_row):
+        if [*map(normalised, row[:9])] == layout.headings[:9]:
+            continue
+        try:
+            cells = _cells(layout, row)
+        except InputError as error:
+            reading.skipped.add("row", source.place(number), str(error))
+            continue
+        if is_discord:
+            by_heading = dict(zip(layout.headings, row, strict=False))
+            cells |= discord_cells(cells["text"], by_heading.get("attachments", ""))
+        yield number, cells
 
 
 def _cells(layout: Layout, row: list[str]) -> dict[str, str]:
@@ -76,8 +100,6 @@ def _cells(layout: Layout, row: list[str]) -> dict[str, str]:
     cells = {name: row[at].strip() if at < len(row) else "" for name, at in layout.columns.items()}
     if layout.is_export:
         cells = {name: _unguarded(cell) for name, cell in cells.items()}
-    if layout.delimiter == "\t" and _LIKE_A_ROW.search(cells["text"]):
-        raise InputError("a quotation mark is misplaced, so the text includes the rows below")
     for name in ("id", "reply_to", "in_thread"):
         cells[name] = cells.get(name, "").removesuffix(".0")  # a spreadsheet may write 7 as 7.0
         if cells[name].lower() in _NO_VALUE:
@@ -94,12 +116,45 @@ def _unguarded(cell: str) -> str:
 class RowReader:
     """Turns the rows of a CSV or Parquet file into messages, in order."""
 
-    def __init__(self, reading: Reading) -> None:
-        self._reading = reading
+    def __init__(self, reading: Reading, place: Callable[[int], str]) -> None:
+        self._reading, self._place = reading, place
         self._clock = reading.clock()
         self._order = OrderCheck()
 
-    def read(self, number: int, cells: dict[str, Any]) -> Message:
+    def read_all(self, rows: Iterable[Cells]) -> Iterator[Message]:
+        """A row that cannot be read is skipped. A fault of the whole table is an error."""
+        rows, ahead = iter(rows), deque[Cells]()
+        while row := ahead.popleft() if ahead else next(rows, None):
+            number, cells = row
+            try:
+                message = self._read(number, dict(cells))
+            except InputError as error:
+                if "day or the month" not in str(error):
+                    self._reading.skipped.add("row", self._place(number), str(error))
+                elif self._settle_order(cells, rows, ahead):
+                    ahead.appendleft(row)
+                else:
+                    raise InputError(f"{self._place(number)}: {error}") from None
+                continue
+            if self._order.proves_reversed(message):
+                raise UnusableLogError(
+                    f"{self._place(number)}: the rows are newest first; sort them oldest first"
+                )
+            yield message
+
+    def _settle_order(
+        self, unclear: dict[str, Any], rows: Iterator[Cells], ahead: deque[Cells]
+    ) -> bool:
+        """Show the clock later rows, which are kept in `ahead`, until it can read this one."""
+        for row in islice(rows, _MAX_ROWS_AHEAD):
+            ahead.append(row)
+            with suppress(InputError):
+                for cells in (row[1], unclear):
+                    self._clock.read_text(str(joined_time(cells.get("date"), cells.get("time"))))
+                return True
+        return False
+
+    def _read(self, number: int, cells: dict[str, Any]) -> Message:
         reading = self._reading
         time = joined_time(cells.pop("date", None), cells.get("time"))
         if time in (None, ""):
@@ -111,10 +166,7 @@ class RowReader:
             cells["id"] = f"{reading.prefix}{number}"
         if cells.get("channel") in (None, ""):
             cells["channel"] = reading.channel
-        message = read_payload(cells, reading)
-        if self._order.proves_reversed(message):
-            raise UnusableLogError("the rows are newest first; sort them oldest first")
-        return message
+        return read_payload(cells, reading)
 
 
 def _is_table(source: Source) -> bool:

@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 from unbraid.core.errors import InputError
 from unbraid.evaluation.corpus.download import all_or_nothing, fetching
+from unbraid.formats.gitter import in_order
 
 URL = "https://raw.githubusercontent.com/freeCodeCamp/gitter-history/dfa9f22/archives"
 LABELS = Path(__file__).with_name("everyday_labels")
@@ -71,7 +72,6 @@ def checksum(chat: Iterable[RoomMessage]) -> str:
 
 def _fetch_room(url: str) -> list[RoomMessage]:
     """Return a room's messages in order of time, without repeated ids and empty messages."""
-    by_id: dict[str, RoomMessage] = {}
     csv.field_size_limit(MAX_ROOM_BYTES)
     with fetching(url) as response:
         if len(content := response.read(MAX_ROOM_BYTES + 1)) > MAX_ROOM_BYTES:
@@ -79,12 +79,9 @@ def _fetch_room(url: str) -> list[RoomMessage]:
         if response.headers.get("Content-Length", str(len(content))) != str(len(content)):
             raise ValueError("it was cut short")
         lines = io.StringIO(content.decode("utf-8-sig", "replace"), newline="")
-        for row in csv.reader(lines, delimiter="\t"):
-            if len(row) == 7:
-                _, _, time, _, speaker, message_id, text = row
-                text = " ".join(text.split())[:_MAX_CHARACTERS]
-                by_id.setdefault(message_id, RoomMessage(time, speaker, text))
-    return sorted((each for each in by_id.values() if each.text), key=lambda each: each.time)
+        rows = in_order(csv.reader(lines, delimiter="\t"))
+    texts = ((row, " ".join(row.text.split())[:_MAX_CHARACTERS]) for row in rows)
+    return [RoomMessage(row.time, row.speaker, text) for row, text in texts if text]
 
 
 def _cut(chat: Sequence[RoomMessage], entry: Entry) -> Sequence[RoomMessage] | None:

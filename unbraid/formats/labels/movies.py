@@ -1,5 +1,6 @@
 """Reads Movie Dialogue: a JSON list of dialogues, each a list of {speaker, utterance, label}."""
 
+import re
 from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Any
@@ -30,15 +31,28 @@ class _Line(BaseModel):
 
 
 _DIALOGUES = TypeAdapter(list[list[_Line]])
+_START = re.compile(r"\[\s*\[\s*(?:\]\s*,\s*\[\s*)*\{")
+
+
+def is_dialogues(source: Source) -> bool:
+    if not re.match(r"\[\s*(?:\[|$)", next(source.peek(1))):
+        return False
+    start = "".join(line[:MAX_TEXT] for line in source.peek(20))
+    return bool(_START.match(start)) and "utterance" in start.lower()
 
 
 def read_dialogues(path: Path) -> list[LabelledLog]:
+    with Source.open(path) as source:
+        return parse(source, path.stem)
+
+
+def parse(source: Source, name: str) -> list[LabelledLog]:
+    path = source.path
     try:
-        with Source.open(path) as source:
-            dialogues = _DIALOGUES.validate_json(source.document())
+        dialogues = _DIALOGUES.validate_json(source.document())
     except ValidationError as error:
         raise InputError(f"{path}{_explain(error)}") from None
-    logs = [_as_log(f"{path.stem}.{n}", lines) for n, lines in enumerate(dialogues) if lines]
+    logs = [_as_log(f"{name}.{n}", lines) for n, lines in enumerate(dialogues) if lines]
     if not logs:
         raise InputError(f"{path}: it has no dialogues")
     return logs
