@@ -15,11 +15,17 @@ _FORMATTING = re.compile(
     r"|[\x02\x0f\x11\x16\x1d\x1e\x1f]"
 )
 _RANKS = "~&@%+! "
-#: Bridges write: <ana> hi, [ana] hi, [slack] <ana> hi, or * ana waves.
+_NETWORK = r"(?i:discord|gitter|irc|jabber|matrix|mattermost|slack|telegram|tg|xmpp|zulip|[dmst])"
+#: Bridges write: <ana> hi, [ana] hi, (ana) hi, Ana Lee: hi, [slack] <ana> hi, or * ana waves.
+#: Only a known network may precede a name that is not in angle brackets, as [ana] bo: hi is ana's.
 _RELAYED = re.compile(
-    r"(?:(?:\[\w+\] ?)?<(?P<angled>[^<>]{1,100})>"
-    r"|\[(?P<square>[^\[\]]{1,100})\]|\* (?P<acting>\S{1,100})):?(?: |$)"
+    rf"(?:[\[(][\w. -]{{1,30}}[\])] ?(?=<[^<>]{{1,100}}>:?(?: |$))|[\[(]{_NETWORK}[\])] ?)?"
+    r"(?:\*\*)?(?:<([^<>]{1,100})>|\[([^\[\]]{1,100})\]|\(([^()]{1,100})\)|«([^«»]{1,100})»"
+    r"|`([^`]{1,100})`|\* (?P<acting>\S{1,100})"
+    r"|([^\s:*]{1,40}+(?: [^\s:*]{1,40}+){0,3}+)(?=(?:\*\*)?:))(?:\*\*:?|:\*\*|:)?(?:\s|$)"
 )
+#: Some bridges add the network to a name, as in ana@discord.
+_AT_NETWORK = re.compile(r"(?<=\S)@[\w.-]+$")
 #: Bridges put these invisible characters into a nick, so that its owner is not notified.
 _INVISIBLE = re.compile("[\u200b-\u200d\ufeff]")
 
@@ -34,15 +40,20 @@ def without_rank(nick: str) -> str:
     return nick.lstrip(_RANKS).strip() or nick
 
 
+def split_relayed(text: str) -> tuple[str, str, bool] | None:
+    """Return the name that a bridge put first, the rest, and whether that is an action."""
+    if not (said := _RELAYED.match(text)):
+        return None
+    name = _AT_NETWORK.sub("", _INVISIBLE.sub("", said[said.lastindex or 0])).strip()
+    return (without_rank(name), text[said.end() :], bool(said["acting"])) if name else None
+
+
 def unrelayed(message: Message, relays: Collection[str]) -> Message:
     """Credit a bridge's message to its original speaker. `relays` holds case-folded nicks."""
-    if message.speaker.casefold() in relays and (said := _RELAYED.match(message.text)):
-        speaker = without_rank(
-            _INVISIBLE.sub("", said["angled"] or said["square"] or said["acting"])
-        )
-        kind = "action" if said["acting"] else message.kind
+    is_bridged = message.kind != "system" and message.speaker.casefold() in relays
+    if is_bridged and (said := split_relayed(message.text)):
+        speaker, text, is_action = said
+        kind = "action" if is_action else message.kind
         # The account is the bridge's. If it were kept, the bridge could erase everyone's messages.
-        return replace(
-            message, speaker=speaker, text=message.text[said.end() :], kind=kind, account=None
-        )
+        return replace(message, speaker=speaker, text=text, kind=kind, account=None)
     return message
