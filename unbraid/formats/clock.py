@@ -7,6 +7,7 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta, tzinfo
 
 from unbraid.core.errors import InputError
+from unbraid.formats.months import month_number
 
 #: A log that gives no date gets this one.
 EPOCH = datetime.fromtimestamp(0, UTC)
@@ -14,7 +15,6 @@ _HALF_DAY = timedelta(hours=12)
 _JITTER = timedelta(minutes=5)  # a line can be stamped a little before the one above it
 _SUMMER_TIME = timedelta(hours=1)
 _LONGEST_PAUSE_AT_NOON = timedelta(hours=2)
-_MONTHS = "janfebmaraprmayjunjulaugsepoctnovdec"
 _NUMBER = re.compile(r"[0-9]+(?:[.,][0-9]+)?(?P<rounded>[eE]\+?[0-9]+)?")
 _NUMERIC_DATE = re.compile(r"(?<![\d:./-])(\d\d?)([/.-])(\d\d?)\2\d{2,4}\b")
 _COMPACT_DATE = re.compile(r"(?:19|20)\d\d[01]\d[0-3]\d")
@@ -51,19 +51,21 @@ class Clock:
         self._latest = EPOCH
 
     def set_date(self, parts: Parts) -> None:
-        if parts.get("day"):
+        if _has_date(parts):
             self._zero = self._last = self._date(parts)
             self._has_24_hours = True
 
     def read_parts(self, parts: Parts) -> datetime | None:
         """Read the groups that a `LineFormat.stamp` matched. Return None if they hold no time."""
+        if epoch := parts.get("epoch"):
+            return datetime.fromtimestamp(float(epoch), UTC)
         if not (hours := parts.get("hour")):
             return None
         hour = int(hours)
         if half := parts["half"]:
             hour = hour % 12 + (12 if half in "Pp" else 0)
         seconds = 3600 * hour + 60 * int(parts["minute"] or 0) + float(parts["second"] or 0)
-        if not parts.get("day"):
+        if not _has_date(parts):
             return self.in_utc(self._on_this_day(timedelta(seconds=seconds)))
         self._last = self._date(parts) + timedelta(seconds=seconds)
         if zone := parts.get("zone"):
@@ -133,8 +135,7 @@ class Clock:
         return bool(self._is_day_first)
 
     def _date(self, parts: Parts) -> datetime:
-        name, day = parts["month"] or "", int(parts["day"] or 0)
-        month = int(name) if name.isdigit() else _MONTHS.index(name.lower()) // 3 + 1
+        month, day = month_number(parts["month"] or "") or 0, int(parts["day"] or 0)
         year = int(parts.get("year") or self._last.year + (month < self._last.month - 6))
         _check_year(year)
         if not parts.get("year") and (month, day) == (2, 29):  # the year is only a guess
@@ -155,6 +156,11 @@ class Clock:
             self._zero += _HALF_DAY if half_day else 2 * _HALF_DAY
         self._last = self._zero + shown
         return self._last
+
+
+def _has_date(parts: Parts) -> bool:
+    """A date whose month is in an unknown language is ignored, and its time of day is still read."""
+    return bool(parts.get("day")) and month_number(parts["month"] or "") is not None
 
 
 def _check_year(year: int) -> None:
