@@ -57,7 +57,7 @@ def replay(
     ] = None,
     relay: Annotated[
         list[str] | None,
-        typer.Option(metavar="NICK", help="A bridge bot, whose '<ana> hi' is read as said by ana."),
+        typer.Option(metavar="NICK", help="A bridge bot, whose '<ana> hi' or 'ana: hi' is ana's."),
     ] = None,
     timezone: Annotated[
         tzinfo | None,
@@ -186,11 +186,14 @@ def _play(
     decided_by: Counter[str],
     has_bar: bool,
 ) -> Generator[Assignment, None, None]:
+    from unbraid.formats.relay_finder import RelayFinder
+
+    relays = RelayFinder()
     with progress_bar(has_bar) as bar:
         task, done = bar.add_task("Threading", total=sum(log.size for log in logs)), 0
         for log in logs:
-            before = replayer.taken
-            for batch in replayer.play(log.name, log.read(reading), log.is_pipe, log is logs[-1]):
+            before, messages = replayer.taken, relays.watch(log.read(reading))
+            for batch in replayer.play(log.name, messages, log.is_pipe, log is logs[-1]):
                 yield from batch
                 sys.stdout.flush()
                 decided_by.update(each.decided_by for each in batch)
@@ -200,6 +203,7 @@ def _play(
             done += log.size
             if replayer.taken == before and not log.has_skipped:
                 say(f"warning: {log.name}: it has no new messages")
+    relays.report()
 
 
 def _jobs(
