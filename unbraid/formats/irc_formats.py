@@ -1,102 +1,98 @@
-"""The logs of IRC clients and bots.
+"""The logs of IRC clients and bots. They share the bodies of `irc_bodies`.
 
-irssi      23:52 <@ana> is the kiln free?
-weechat    2025-03-04 23:52:20⇥@ana⇥is the kiln free?
-znc        [23:52:20] <ana> is the kiln free?
-hexchat    Mar 04 23:52:20 <ana>⇥is the kiln free?
-limnoria   2025-03-04T23:52:20  <ana> is the kiln free?
-thelounge  [2025-03-04T23:52:20.161Z] <@ana> is the kiln free?
-ubuntu     [23:52] <ana> is the kiln free?
-other-irc  pottery 2018-05-29 [21:20:37] <ana> is the kiln free?
+irssi         23:52 <@ana> is the kiln free?
+weechat       2025-03-04 23:52:20⇥@ana⇥is the kiln free?
+znc, eggdrop  [23:52:20] <ana> is the kiln free?
+hexchat       Mar 04 23:52:20 <ana>⇥is the kiln free?
+konversation  [Tue Mar 4 2025] [23:52:20] <ana>⇥is the kiln free?
+limnoria      2025-03-04T23:52:20  <ana> is the kiln free?
+thelounge     [2025-03-04T23:52:20.161Z] <@ana> is the kiln free?
+dircproxy     @1741132340 <ana!a@example.org> is the kiln free?
+mirc          (23:52) <ana> is the kiln free?    It may also have square brackets, or no time.
+pidgin        (11:52:20 PM) ana: is the kiln free?
+ubuntu        [23:52] <ana> is the kiln free?
+other-irc     pottery 2018-05-29 [21:20:37] <ana> is the kiln free?
 """
 
 import re
 
+from unbraid.formats.irc_bodies import ACTIONS_AND_NOTICES, EVENTS, NICK, SPEECH, UBUNTU
 from unbraid.formats.line_format import CLOCK, DATE, ZONE, Body, LineFormat, body
 
-_MONTH = r"(?P<month>(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)) +(?P<day>\d\d?)"
-_CTIME = rf"\w+ {_MONTH} (?:[\d:]+ )?(?P<year>\d{{4}})"
+_TEXT = r"(?P<text>.*)"
+_NAME = r"(?:[^\W\d]|\ufffd){2,12}\.?"
+_WEEKDAY = rf"(?:{_NAME},? )?"
+_MONTH, _DAY = rf"(?P<month>{_NAME}|\d\d?[月월])", r"(?P<day>\d\d?)"
+_YEAR = r"(?:,? (?P<year>\d{4}))?"
+#: What may stand between a date and its time, and after the time.
+_THEN_CLOCK = rf"(?:\] \[|[ T_-]|, | - | \[){CLOCK}(?:,\d{{3}})?(?: ?(?=[+-]\d)|){ZONE}"
+_CLOSE = r"(?: (?:UTC|[A-Z]{1,3}T)(?=\]| <))?\]?"
 
-_NICK, _TEXT, _NOBODY = r"(?P<speaker>\S{1,200})", r"(?P<text>.*)", r"(?P<speaker>)"
-_MASK = r"(?:\[\S*\]\s+|\(\S*\)\s+|<\S*>\s+)"
-_EVENT = (
-    rf"(?P<text>{_MASK}?(?i:has (?:joined|left|quit)\b|is now known as |was kicked |has kicked "
-    r"|(?:entered|left) the room|(?:has )?changed the topic|mode \(|sets (?:mode|ban) "
-    r"|(?:gives|removes) (?:channel|voice) ).*)"
+_BANNER = re.compile(
+    r"(?:--- (?:Log opened|Log closed|Day changed)|\*{4} (?:BEGIN|ENDING) LOGGING AT"
+    r"|\*{4} +(?:Beginning|End) of log|Session (?:Start|Time|Close|Ident)(?: \(\S+\))?:"
+    r"|(?:Start|End) of \S+ buffer:|\*\*\* Logfile started|\*\*\* (?=on \S+ \S+ +\d)"
+    r"|Conversation with \S+ at"
+    # In another language, or in Eggdrop's log, the date shows that the line is a banner.
+    r"|(?:(?:\[00:00(?::00)?\] )?---|\*{4})(?= .{0,80}\d \d{4}$))"
+    # The month may be before or after the day.
+    rf"(?:.{{0,60}}? (?=(?:{_NAME} +|\d\d?[月월] +)?{_DAY} )(?:\d\d? )?{_MONTH} +(?:\d\d? )?"
+    rf"(?:{CLOCK} )?(?P<year>\d{{4}}))?"
 )
-_SAID = (
-    body("message", rf"<(?P<speaker>[^>]{{1,200}})>\s*{_TEXT}"),
-    body("message", rf"-(?P<speaker>[^\s:!]{{1,200}})(?:[:(/]\S+)?-\s+{_TEXT}"),  # a notice
+#: The nick has a column of its own. A program's log has its level there.
+_COLUMNS = body(
+    "message",
+    r"(?!(?i:TRACE|DEBUG|INFO|NOTICE|WARN|WARNING|ERROR|FATAL|CRITICAL)\b)"
+    rf"{NICK}(?:\t| ++[|│](?: |$)|> ){_TEXT}",
 )
-_ACTED = body("action", rf"\*\s+{_NICK}(?:\s+|$){_TEXT}")
+_BODIES = (*SPEECH, *EVENTS, *ACTIONS_AND_NOTICES)
 
 
-def _events(mark: str) -> tuple[Body, ...]:
-    about_someone = body("system", rf"{mark}\s+{_NICK}\s+{_EVENT}")
-    return about_someone, body("system", rf"{mark}\s+{_NOBODY}{_TEXT}")
+def _format(stamp: str, bodies: tuple[Body, ...] = (*_BODIES, _COLUMNS)) -> LineFormat:
+    return LineFormat(re.compile(stamp), bodies, _BANNER)
 
 
-# ZNC, irclogs.ubuntu.com and the corpus are too alike to tell apart, so they share one format.
-_BRACKETED = LineFormat(
-    re.compile(rf"(?:(?:\S+\s+)?{DATE}\s+)?(?:\[{CLOCK}\]\s*|(?====))"),
-    (
-        *_SAID,
-        _ACTED,
-        body("message", rf"\((?P<speaker>[^\s/]{{1,200}})/#\S+\)\s+{_TEXT}"),
-        body("system", rf"===\s+{_NOBODY}(?P<text>(?:mode/|\.\.\[topic|Topic |Netsplit).*)"),
-        body("system", rf"===\s+(?P<speaker>\S{{1,99}}(?:\] \S{{1,99}})?)\s+{_EVENT}"),
-        body("action", rf"===\s+{_NICK}(?:\s+|$){_TEXT}"),  # Ubuntu's actions until 2007
-        body("system", rf"\*\*\* Joins: {_NICK}\s*{_TEXT}", "has joined"),
-        body("system", rf"\*\*\* Parts: {_NICK}\s*{_TEXT}", "has left"),
-        body("system", rf"\*\*\* Quits: {_NICK}\s*{_TEXT}", "has quit"),
-        *_events(r"\*\*\*"),
-    ),
+# ZNC, Eggdrop, irclogs.ubuntu.com and the corpus are too alike to tell apart.
+_BRACKETED = _format(
+    rf"(?:(?:\S+\s+)?{DATE}\s+)?(?:\[{CLOCK}\]\s*|(?====))",
+    (*SPEECH, *UBUNTU, *EVENTS, *ACTIONS_AND_NOTICES, _COLUMNS),
 )
+_MONTH_FIRST = _format(rf"\[?{_WEEKDAY}{_MONTH} +{_DAY}{_YEAR}{_THEN_CLOCK}{_CLOSE}\s*")
 
 IRC_FORMATS = {
     "znc": _BRACKETED,
-    "irssi": LineFormat(
-        re.compile(rf"{CLOCK}\s+"),
-        (*_events("-!-"), *_SAID, _ACTED),
-        banner=re.compile(rf"--- (?:Log opened|Log closed|Day changed) (?:{_CTIME})?"),
-    ),
-    "weechat": LineFormat(
-        re.compile(rf"{DATE} {CLOCK}{ZONE}\t"),
+    "irssi": _format(rf"{CLOCK}(?:\s+|(?=[<*-]))"),
+    "weechat": _format(
+        rf"{DATE} {CLOCK}{ZONE}\t",
         (
             # WeeChat translates its events, so only the middle column is reliable.
-            body("system", rf"(?:-->|<--)\t{_NICK}\s*{_TEXT}"),
-            *_events("(?:--|=!=)"),
-            body("system", rf"\t{_NOBODY}{_TEXT}"),
-            body("action", rf" ?\*\t{_NICK}\s*{_TEXT}"),
+            body("action", rf" ?\*\t(?P<speaker>\S{{1,200}})\s*{_TEXT}"),
+            body("message", rf"{NICK}\t{_TEXT}"),
+            body("system", rf"\t(?P<speaker>){_TEXT}"),
+            *SPEECH,
+            *EVENTS,
             body("message", rf"(?P<speaker>[^\t]{{1,200}})(?:\t|$){_TEXT}"),
         ),
-        banner=re.compile(r"\*{4} +(?:Beginning|End) of log"),
-        continuation=re.compile(rf"(?<!\t){_TEXT}"),
+    )._replace(continuation=re.compile(rf"(?<!\t){_TEXT}")),
+    "hexchat": _MONTH_FIRST,
+    "limnoria": _format(rf"{DATE}{_THEN_CLOCK}{_CLOSE}:?\s*"),
+    "thelounge": _format(rf"\[{DATE}{_THEN_CLOCK}{_CLOSE}\s*")._replace(
+        continuation=re.compile(rf"(?<=\] )\| ?{_TEXT}")
     ),
-    "hexchat": LineFormat(
-        re.compile(rf"{_MONTH} {CLOCK}\s+"),
+    "dircproxy": _format(
+        r"(?:[@\[]?(?P<epoch>\d{9,10}(?:\.\d{1,9})?)\]?\s+"
+        rf"|\[?{_WEEKDAY}{_DAY}\.?[ -]{_MONTH}(?:[ -](?P<year>\d{{4}}))?{_THEN_CLOCK}{_CLOSE}\s*)"
+    ),
+    # mIRC starts a line with a colour code, whose digits stay when a log is pasted somewhere.
+    "mirc": _format(rf"(?:(?:\d{{1,3}} ?(?=[\[(]))?[\[(<]{CLOCK}[\])>]\s*)?", _BODIES),
+    "pidgin": _format(
+        rf"\({CLOCK}\) ",
         (
-            *_SAID,
-            body("system", rf"\*\s+{_NICK}\s+{_EVENT}"),
-            body(
-                "system", rf"\*\s+{_NOBODY}(?P<text>(?:Now talking on|Topic for|You are|Discon).*)"
-            ),
-            _ACTED,
+            body("action", rf"\*\*\*{NICK} {_TEXT}"),
+            body("system", r"(?P<speaker>)(?P<text>(?:ChanServ|NickServ): \(notice\).*)"),
+            *EVENTS,
+            body("message", rf"(?P<speaker>[^:<]{{1,100}}):(?: |$){_TEXT}"),
         ),
-        banner=re.compile(rf"\*{{4}} (?:BEGIN|ENDING) LOGGING AT (?:{_CTIME})?"),
     ),
-    "limnoria": LineFormat(
-        re.compile(rf"{DATE}[T ]{CLOCK}{ZONE} +"), (*_SAID, _ACTED, *_events(r"\*\*\*"))
-    ),
-    "thelounge": LineFormat(
-        re.compile(rf"\[{DATE}[T ]{CLOCK}{ZONE}\]\s*"),
-        (
-            *_SAID,
-            _ACTED,
-            body("system", rf"\*\*\* {_NICK} {_MASK}(?P<text>(?:joined|left|quit)\b.*)", "has"),
-            body("system", rf"\*\*\* {_NICK} changed nick to {_TEXT}", "is now known as"),
-            *_events(r"\*\*\*"),
-        ),
-        continuation=re.compile(rf"(?<=\] )\| ?{_TEXT}"),
-    ),
-} | dict.fromkeys(("ubuntu", "raw", "ascii", "other-irc"), _BRACKETED)
+    "konversation": _MONTH_FIRST,
+} | dict.fromkeys(("eggdrop", "ubuntu", "raw", "ascii", "other-irc"), _BRACKETED)
