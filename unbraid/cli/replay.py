@@ -58,7 +58,7 @@ def replay(
     ] = None,
     relay: Annotated[
         list[str] | None,
-        typer.Option(metavar="NICK", help="A bridge bot, whose '<ana> hi' is read as said by ana."),
+        typer.Option(metavar="NICK", help="A bridge bot, whose '<ana> hi' or 'ana: hi' is ana's."),
     ] = None,
     timezone: Annotated[
         tzinfo | None,
@@ -191,10 +191,17 @@ def _play(
     decided_by: Counter[str],
     has_bar: bool,
 ) -> Generator[Assignment, None, None]:
+    from unbraid.formats.relay_finder import RelayFinder
+
+    relays = RelayFinder()
     with progress_bar(has_bar) as bar:
         task, done = bar.add_task("Threading", total=sum(log.size for log in logs)), 0
         for log in logs:
+<<<<<<< HEAD
             before, messages = replayer.taken, log.read(reading, skipped)
+=======
+            before, messages = replayer.taken, relays.watch(log.read(reading))
+>>>>>>> irc
             for batch in replayer.play(log.name, messages, log.is_pipe, log is logs[-1]):
                 yield from batch
                 sys.stdout.flush()
@@ -205,6 +212,7 @@ def _play(
             done += log.size
             if replayer.taken == before and not log.has_skipped:
                 say(f"warning: {log.name}: it has no new messages")
+    relays.report()
 
 
 def _jobs(
