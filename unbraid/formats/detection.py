@@ -7,6 +7,7 @@ from unbraid.core.message import Message
 from unbraid.formats import FORMATS
 from unbraid.formats.gitter import GITTER
 from unbraid.formats.irc_text import unrelayed
+from unbraid.formats.jsonl import is_document, is_jsonl
 from unbraid.formats.labels.chat import LABELLED_FORMATS
 from unbraid.formats.line_format import from_pattern
 from unbraid.formats.line_formats import LINE_FORMATS
@@ -33,7 +34,9 @@ def _read(source: Source, reading: Reading) -> Iterable[Message]:
         raise InputError(f"{source.path}: this is a tar archive; unpack it, and give the folder")
     if options.pattern:
         return read_best_fit([from_pattern(options.pattern)], source, reading)
-    named = options.format or ("csv" if options.columns else None)
+    named = options.format
+    if options.columns and not named:
+        named = "json" if is_document(source) or is_jsonl(source) else "csv"
     if form := named and FORMATS.get(named):
         return form.read(source, reading)
     # These come first, since the readers of JSON and CSV would take their files too.
