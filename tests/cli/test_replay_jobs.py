@@ -67,13 +67,12 @@ def wait_for_exit(process):
 
 
 @pytest.mark.parametrize("output", ["text", "jsonl", "links", "html"])
-def test_the_output_is_that_of_one_process_up_to_a_bad_line(tmp_path, output):
+def test_the_output_is_that_of_one_process_with_a_bad_line(tmp_path, output):
     logs = write_logs(tmp_path / "logs", 300)
     with (logs / "b.jsonl").open("a") as file:
         file.write("{broken\n")
     one, two = (
-        unbraid("replay", EXAMPLE, logs, "--output", output, "--jobs", jobs, fails=True)
-        for jobs in (1, 2)
+        unbraid("replay", EXAMPLE, logs, "--output", output, "--jobs", jobs) for jobs in (1, 2)
     )
     assert (two.stdout, two.stderr) == (one.stdout, one.stderr)
     assert "#b" in two.stdout

@@ -85,7 +85,7 @@ def test_lines_that_are_cut_at_either_end_of_the_file_are_skipped():
 
 def test_equal_faults_are_counted_together_whatever_they_quote():
     lines = [GOOD, GOOD | {"time": "soon"}, GOOD | {"time": "later"}]
-    with pytest.warns(UserWarning, match='skipped 2 record.*"time" is neither') as caught:
+    with pytest.warns(UserWarning, match="skipped 2 record.*which is neither") as caught:
         read("\n".join(map(json.dumps, lines)), "chat.jsonl")
     assert len(caught) == 1
 

@@ -44,8 +44,8 @@ def load(source: Source) -> Any:
     except json.JSONDecodeError as error:
         reason = f"not JSON ({error.msg}: column {error.colno})"
         raise NoLogError(source.error(error.lineno - 1, reason)) from None
-    except InputError as error:
-        raise NoLogError(error) from None
+    except InputError:
+        raise
     except (RecursionError, ValueError):
         raise NoLogError(f"{source.path}: too deeply nested, or a number is too long") from None
 

@@ -1,9 +1,7 @@
 """Reads a JSON file's records one by one, so that an odd record does not cost the rest."""
 
-import re
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any, TypeVar
 
 from unbraid.core.errors import InputError, UnusableLogError
@@ -19,11 +17,6 @@ Numbered = Iterable[tuple[int, Any]]
 MALFORMED = (AttributeError, LookupError, OverflowError, TypeError, ValueError)
 #: A file is given up once this many of its records are bad, if they outnumber the good ones.
 MAX_BAD_RECORDS = 1000
-#: The parts of a reason that quote one record, without which equal causes have equal words.
-_PARTICULARS = re.compile(
-    r'(?<=" is ).{,60}, which is | \([^(]*column \d+\)|(?<=the time) .{,200}(?=; )'
-    r"|(?<=the number) \S+(?=; )|(?<=is the float) \S+(?=, )"
-)
 
 
 class JsonFile:
@@ -36,8 +29,8 @@ class JsonFile:
         self._path, self._unit = source.path, unit
         self._has_records = False
         self._first_fault: str | None = None
-        self._counts = Counter[str]()
-        self._first_places: dict[str, str] = {}
+        #: What is skipped before the first message, as a file with none is reported as a whole.
+        self._held: list[tuple[int, str]] | None = []
 
     def each(self, records: Numbered, convert: Callable[[Any], T | None]) -> Iterator[T]:
         """Convert each record, and skip those that fail. `convert` returns None to ignore one."""
@@ -59,22 +52,25 @@ class JsonFile:
                 yield result
 
     def skip(self, number: int, reason: str) -> None:
-        place, cause = self._place(number), _PARTICULARS.sub("", reason)
-        self._first_fault = self._first_fault or f"{place}: {reason}"
-        self._first_places.setdefault(cause, place)
-        self._counts[cause] += 1
+        self._first_fault = self._first_fault or f"{self._place(number)}: {reason}"
+        if self._held is not None:
+            self._held.append((number, reason))
+        else:
+            self.reading.skipped.in_a_row = 0  # `each` decides when a JSON file is given up.
+            self.reading.skipped.add("record", self._place(number), reason)
 
     def checked(self, messages: Iterable[Message]) -> Iterator[Message]:
-        """Pass the messages on, and then note what was skipped. No message at all is an error."""
+        """Pass the messages on. A file that has records and gives no message is an error."""
         if first := next(messages := iter(messages), None):
-            yield first
-            yield from messages
-        elif self._first_fault:
+            held, self._held = self._held or [], None
+            for number, reason in held:
+                self.skip(number, reason)
+            return chain([first], messages)
+        if self._first_fault:
             raise NoLogError(f"{self._first_fault}; no message could be read")
-        elif self._has_records:
+        if self._has_records:
             raise NoLogError(f"{self._path}: it has only edits or reactions, and no message")
-        for cause in self._counts.elements():
-            self.reading.skipped.add("record", self._first_places[cause], cause)
+        return messages
 
     def _place(self, number: int) -> str:
         return f"{self._path}, {self._unit} {number + 1}"

@@ -1,7 +1,6 @@
 """Reads Slack's messages: a day of an export, a slackdump file, or a saved API response."""
 
 import re
-import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
@@ -9,7 +8,6 @@ from typing import Any
 from unbraid.core.errors import InputError
 from unbraid.core.message import Message
 from unbraid.formats.exports.json_file import MALFORMED, JsonFile, Numbered
-from unbraid.formats.reading import Reading
 from unbraid.formats.slack_message import name_of, to_message
 
 _TS = re.compile(r"\d+(\.\d+)?")
@@ -32,7 +30,7 @@ def is_record(record: dict[str, Any]) -> bool:
 
 def read(numbered: Numbered, file: JsonFile) -> Iterator[Message]:
     reading, everything = file.reading, list(_with_replies(numbered))
-    users = _users(reading)
+    users = reading.users()
     names: dict[str, str] = {}
     for user in (*users, *(_guest(record) for _, record in everything)):
         with suppress(*MALFORMED):
@@ -49,11 +47,10 @@ def read(numbered: Numbered, file: JsonFile) -> Iterator[Message]:
     def convert(record: Any) -> Message | None:
         if not _TS.fullmatch(str(ts := record["ts"])):
             raise InputError('"ts" is not a number of seconds')
-        origin = reading.identify(ts)
         subtype = record.get("subtype")
         if subtype in _CHANGES or (record.get("hidden") and subtype != "tombstone") or ts in seen:
             return None
-        message = to_message(record, channel, origin, names)
+        message = to_message(record, channel, reading.identify(ts), names)
         seen.add(ts)  # slackdump repeats a thread's root, and a reply that was sent to the channel.
         return message
 
@@ -68,16 +65,6 @@ def _with_replies(numbered: Numbered) -> Numbered:
         for reply in replies if isinstance(replies, list) else ():
             thread = {"thread_ts": record.get("ts")}
             yield number, thread | reply if isinstance(reply, dict) else reply
-
-
-def _users(reading: Reading) -> list[dict[str, Any]]:
-    try:
-        users = reading.users()
-    except InputError as error:
-        warnings.warn(f"{error}; speakers may be shown by their ids", stacklevel=1)
-        return []
-    users = users.get("members") if isinstance(users, dict) else users  # as `users.list` returns
-    return [each for each in users if isinstance(each, dict)] if isinstance(users, list) else []
 
 
 def _guest(record: Any) -> dict[str, Any]:
