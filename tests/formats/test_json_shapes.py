@@ -240,3 +240,8 @@ def test_an_ambiguous_date_is_refused_and_not_skipped():
     records = [{"user": "ana", "text": "hi", "date": day} for day in ("01/02/2025", "13/02/2025")]
     with pytest.raises(InputError, match=r"message 1: .*--time-format"):
         read_json(records)
+
+
+def test_a_matrix_time_in_seconds_is_not_taken_for_1970():
+    with pytest.raises(InputError, match="is in seconds"):
+        read_json([matrix(0, "hi") | {"origin_server_ts": SECONDS}])

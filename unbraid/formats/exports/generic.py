@@ -16,6 +16,7 @@ from unbraid.formats.columns import (
 )
 from unbraid.formats.exports.json_file import JsonFile, Numbered, oldest_first
 from unbraid.formats.jsonl import read_payload
+from unbraid.formats.payload import parse_message
 from unbraid.formats.reading import Reading
 
 _OWN_KEYS = {"channel", "id", "speaker", "text", "time"}
@@ -59,7 +60,12 @@ def is_exact(record: Mapping[str, Any], reading: Reading) -> bool:
 
 def read_exact(records: Numbered, file: JsonFile) -> Iterator[Message]:
     reading = file.reading
-    return file.each(records, lambda record: read_payload(record, reading))
+
+    def convert(record: Any) -> Message:
+        origin = reading.origin  # Once it is known, a call is saved for each line.
+        return parse_message(record, origin) if origin else read_payload(record, reading)
+
+    return file.each(records, convert)
 
 
 def read_list(records: list[Any], file: JsonFile) -> Iterable[Message]:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
+from unbraid.core.errors import InputError
 from unbraid.core.message import MAX_NAME, Message
 from unbraid.formats.exports.json_file import MALFORMED, JsonFile, Numbered, oldest_first
 from unbraid.formats.matrix_message import (
@@ -39,6 +40,8 @@ def read(records: Numbered, file: JsonFile) -> Iterable[Message]:
     def convert(event: Any) -> Message | None:
         if event["type"] in ("m.room.redaction", "m.reaction") or not is_message(event):
             return None
+        if 10**9 <= event["origin_server_ts"] < 10**10:
+            raise InputError('"origin_server_ts" is in seconds, and must be in milliseconds')
         room = event.get("room_id")
         if is_element:
             channel = file.header["room_name"] or file.reading.channel

@@ -27,9 +27,9 @@ _MEDIA = {
 def is_record(record: dict[str, Any]) -> bool:
     if not {"id", "date"} <= record.keys():
         return False
-    has_speaker = bool(record.keys() & {"from", "from_id", "actor", "actor_id"})
-    is_typical = has_speaker and record.get("type") in ("message", "service")
-    return is_typical or bool(record.keys() & {"date_unixtime", "text_entities"})
+    is_typical = "from" in record and record.get("type") == "message"
+    marks = {"date_unixtime", "text_entities", "from_id", "actor", "actor_id"}
+    return is_typical or ("text" in record and not marks.isdisjoint(record))
 
 
 def chats_in(header: dict[str, Any]) -> list[Any]:
