@@ -14,6 +14,7 @@ from typing import IO, AnyStr, Self, cast
 from zipfile import BadZipFile
 
 from unbraid.core.errors import InputError
+from unbraid.formats.pipe import Pipe
 
 #: The longest line and the longest JSON document, in characters. A document is read whole.
 MAX_LINE, MAX_DOCUMENT = 1_000_000, 500_000_000
@@ -22,6 +23,9 @@ MAX_COPIED = 4_000_000_000
 
 #: A zero-based line number, and the line without its ending.
 Line = tuple[int, str]
+
+#: These are trimmed from the ends of a line.
+BLANKS = " \t\n\ufeff\xa0"
 
 _NOT_UTF8 = re.compile("[\udc80-\udcff]+")
 _SAVE_AS = "this is not UTF-8 text; save it as UTF-8"
@@ -36,6 +40,8 @@ class Source:
 
     def __init__(self, path: PurePath, stream: IO[bytes]) -> None:
         self.path = path
+        self._pipe = None if stream.seekable() else Pipe(cast("io.BufferedReader", stream))
+        stream = io.BufferedReader(self._pipe) if self._pipe else stream
         magic = cast("io.BufferedReader", stream).peek(4)[:4]
         if magic == b"PK\3\4":
             raise InputError(f"{path}: give a zip by its name, which must end in .zip")
@@ -67,11 +73,20 @@ class Source:
                     )
             yield copy
 
-    def peek(self, count: int) -> Iterator[str]:
-        """Preview up to `count` non-blank lines. They are read lazily, as a pipe may be slow."""
+    def pauses_after(self, lines: int) -> bool:
+        """Whether this is a live pipe that holds no more than this many lines for now."""
+        return self._pipe is not None and self._pipe.pauses_after(lines)
+
+    def peek(self, count: int, shows_pauses: bool = False) -> Iterator[str]:
+        """Preview up to `count` non-blank lines. They are read lazily, as a pipe may be slow.
+
+        With `shows_pauses`, an empty string comes before each wait for a pipe.
+        """
         seen, at = 0, 0
         while seen < count and at < 1000 + count:
             if at == len(self._peeked):
+                if shows_pauses and self.pauses_after(at):
+                    yield ""
                 self._peeked.append(self._read(self._text.readline, MAX_LINE + 1))
             if not (raw := self._peeked[at]):
                 return
@@ -80,11 +95,14 @@ class Source:
                 seen += 1
                 yield line
 
-    def lines(self) -> Iterator[Line]:
-        """Yield the non-blank lines with their numbers. Bytes that are not UTF-8 become U+FFFD."""
+    def lines(self, as_written: bool = False) -> Iterator[Line]:
+        """Yield the non-blank lines with their numbers. Bytes that are not UTF-8 become U+FFFD.
+
+        With `as_written`, blank lines and indentation stay, and too long a line is cut short.
+        """
         damaged = first = 0
-        for number, raw in self._raw_lines():
-            if line := _trimmed(raw):
+        for number, raw in self._raw_lines(cuts=as_written):
+            if (line := raw.rstrip(BLANKS) if as_written else _trimmed(raw)) or as_written:
                 if not line.isascii() and _NOT_UTF8.search(line):
                     line = _NOT_UTF8.sub("\ufffd", line)
                     damaged, first = damaged + 1, first or number + 1
@@ -118,12 +136,15 @@ class Source:
             f"{self.path}: a JSON file may be at most {MAX_DOCUMENT // 10**6} MB; export fewer days"
         )
 
-    def _raw_lines(self) -> Iterator[Line]:
+    def _raw_lines(self, cuts: bool = False) -> Iterator[Line]:
         # str.splitlines() would also split at control characters that real logs contain.
         number, peeked, readline = 0, self._peeked, self._text.readline
         while raw := peeked.popleft() if peeked else self._read(readline, MAX_LINE + 1):
-            if len(raw) > MAX_LINE and not raw.endswith("\n"):
-                raise self.error(number, f"the line is longer than {MAX_LINE:,} characters")
+            rest = raw
+            while len(rest) > MAX_LINE and not rest.endswith("\n"):
+                if not cuts:
+                    raise self.error(number, f"the line is longer than {MAX_LINE:,} characters")
+                rest = peeked.popleft() if peeked else self._read(readline, MAX_LINE + 1)
             yield number, raw
             number += 1
 
@@ -141,4 +162,4 @@ class Source:
 
 
 def _trimmed(line: str) -> str:
-    return line.strip(" \t\n\ufeff\xa0")
+    return line.strip(BLANKS)
