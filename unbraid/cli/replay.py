@@ -197,11 +197,7 @@ def _play(
     with progress_bar(has_bar) as bar:
         task, done = bar.add_task("Threading", total=sum(log.size for log in logs)), 0
         for log in logs:
-<<<<<<< HEAD
-            before, messages = replayer.taken, log.read(reading, skipped)
-=======
-            before, messages = replayer.taken, relays.watch(log.read(reading))
->>>>>>> irc
+            before, messages = replayer.taken, relays.watch(log.read(reading, skipped))
             for batch in replayer.play(log.name, messages, log.is_pipe, log is logs[-1]):
                 yield from batch
                 sys.stdout.flush()
