@@ -70,8 +70,6 @@ def test_daily_files_are_found_in_a_zip_and_others_are_skipped(tmp_path):
 @pytest.mark.parametrize(
     ("change", "reason"),
     [
-        ({"time": [NOON, None]}, "row 2: it has no time"),
-        ({"time": pa.array([0, 10**15], pa.timestamp("ms"))}, "row 2: cannot read the time"),
         ({"reply_to": [None, 1.2e18]}, 'row 2: "reply_to" .* lost its last digits'),
         ({"text": [["a"], []]}, 'row 1: "text"'),
     ],
@@ -79,6 +77,12 @@ def test_daily_files_are_found_in_a_zip_and_others_are_skipped(tmp_path):
 def test_a_bad_row_is_named(change, reason):
     with pytest.raises(InputError, match=reason):
         read(parquet(CHAT | change))
+
+
+@pytest.mark.parametrize("times", [[NOON, None], pa.array([0, 10**15], pa.timestamp("ms"))])
+def test_a_row_with_a_bad_time_is_skipped(times):
+    with pytest.warns(UserWarning, match="skipped 1 row.* time.*row 2"):
+        assert [each.id for each in read(parquet(CHAT | {"time": times}))] == ["0"]
 
 
 @given(st.data())

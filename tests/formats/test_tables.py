@@ -65,8 +65,25 @@ def test_an_id_that_a_spreadsheet_has_rounded_is_refused():
 
 
 def test_a_stray_quotation_mark_between_tabs_swallows_no_rows():
-    with pytest.raises(InputError, match="line 2: a quotation mark"):
-        summary('time\tnick\ttext\n10:00\tana\t"open\n10:01\tbo\tit is 27"')
+    with pytest.warns(UserWarning, match="a quotation mark .* line 2"):
+        rows = summary('time\tnick\ttext\n10:00\tana\t"open\n10:01\tbo\tit is 27"')
+    assert rows == [("1970-01-01 10:01", "bo", 'it is 27"')]
+
+
+@pytest.mark.parametrize(
+    "odd", ['10:01,bo,"never closed', "soon,bo,x", "10:01,bo,one, two", "10:01,bo,caf\udce9"]
+)
+def test_one_odd_row_costs_no_other(odd):
+    table = f'time,nick,text\n10:00,ana,"a\nb"\n{odd}\n10:02,cy,kept\n10:03,di,"so, too"'
+    with pytest.warns(UserWarning, match="skipped 1 row.*chat.csv, line 4"):
+        messages = read(table.encode(errors="surrogateescape"), "chat.csv")
+    assert [(m.id, m.text) for m in messages] == [("1", "a\nb"), ("4", "kept"), ("5", "so, too")]
+
+
+@pytest.mark.parametrize(("last", "first"), [("13/04/2025", "04-01"), ("04/13/2025", "01-04")])
+def test_a_later_date_settles_the_order_of_day_and_month(last, first):
+    rows = summary(f"time,nick,text\n01/04/2025 10:00,a,1\n04/04/2025,b,2\n{last} 10:00,c,3")
+    assert [row[0][5:10] for row in rows] == [first, "04-04", "04-13"]
 
 
 def test_columns_can_be_named_and_can_state_replies():
@@ -94,7 +111,7 @@ def test_one_plain_date_settles_the_order_of_day_and_month():
         ("202503041310,ana,hi", "line 2: cannot read the time"),
         (",ana,hi", "line 2: it has no time"),
         ("10:00,ana,one, two", "line 2: it has more cells"),
-        ('10:00,ana,"a\nb"\n10:01,bo,"never closed\n10:02,cy,lost', "line 4: a quotation mark"),
+        ('10:01,bo,"never closed', "line 2: a quotation mark"),
         ("3000,ana,c\n2000,ana,b\n1000,ana,a", "line 4: the rows are newest first"),
         ("10:00,ana,caf\udce9", "line 2: this is not UTF-8"),
     ],

@@ -3,6 +3,8 @@
 import re
 from urllib.parse import unquote
 
+from unbraid.formats.months import month_number
+
 #: The texts that the exporter writes for Discord's system messages.
 _EVENT = re.compile(
     r"(?:Joined the server|Pinned a message|Started a thread|Left the group"
@@ -10,6 +12,8 @@ _EVENT = re.compile(
     r"|Started a call(?: that lasted [\d,]+ minutes)?|Changed the channel (?:name|icon))\."
     r"|Changed the channel name: .{1,100}"
 )
+#: Older versions write 04-Mar-25 11:52 PM, with the month's name in the computer's language.
+_DATE = re.compile(r"(\d\d)-([^\W\d]{2,12})\.?-(\d\d) (\d\d:\d\d)\s?(?:([AaPp])\.?\s?[Mm]\.?)?")
 
 
 def is_discord_table(headings: list[str]) -> bool:
@@ -17,9 +21,15 @@ def is_discord_table(headings: list[str]) -> bool:
     return {"author", "date", "content", "attachments"} <= set(headings)
 
 
-def discord_cells(text: str, attachments: str) -> dict[str, str]:
-    """Return a row's kind or text. The names of its attachments stand in for an empty text."""
-    if text:
-        return {"kind": "system"} if _EVENT.fullmatch(text) else {}
-    paths = (url.partition("?")[0].replace("\\", "/") for url in attachments.split(","))
-    return {"text": " ".join(unquote(path.rpartition("/")[2]) for path in paths).strip()}
+def discord_cells(cells: dict[str, str], attachments: str) -> dict[str, str]:
+    """Return the cells that need mending. The names of attachments stand in for an empty text."""
+    mended = {}
+    if (date := _DATE.fullmatch(cells.get("date", ""))) and (month := month_number(date[2])):
+        half = f" {date[5]}M" if date[5] else ""
+        mended["date"] = f"20{date[3]}-{month:02}-{date[1]} {date[4]}{half}"
+    if _EVENT.fullmatch(cells["text"]):
+        mended["kind"] = "system"
+    elif not cells["text"]:
+        paths = (url.partition("?")[0].replace("\\", "/") for url in attachments.split(","))
+        mended["text"] = " ".join(unquote(path.rpartition("/")[2]) for path in paths).strip()
+    return mended

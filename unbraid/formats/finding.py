@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import cache, lru_cache, partial
+from functools import lru_cache, partial
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any
@@ -80,9 +80,8 @@ class Log:
         for copy in self.copies:
             reading.skipped.in_a_row = 0
             reading.skipped.add("file", str(copy.path), "another file is of the same day")
-        users = cache(partial(_load_users, reading.skipped))
         for number, (day, file) in enumerate(self.files.items()):
-            reading.day, reading.users = day, partial(users, file.users)
+            reading.day, reading.users = day, partial(_load_users, reading.skipped, file.users)
             # The first file's ids have no prefix, so they do not change when a second is added.
             reading.prefix = NO_ID * options.is_import + (f"{day:%Y-%m-%d}/" if number else "")
             reading.skipped.in_a_row = 0
@@ -179,6 +178,7 @@ def _finish_series(log: Log, series: Series, is_import: bool) -> None:
         log.files = {day_of(first.path): first}
 
 
+@lru_cache(maxsize=1)  # so that a fault is counted once
 def _load_users(skipped: Skipped, file: File | None) -> Any:
     """Without its list of users an export can still be read, with ids for names."""
     if file is None:
@@ -191,11 +191,9 @@ def _load_users(skipped: Skipped, file: File | None) -> Any:
 
 
 @lru_cache(maxsize=1)  # All the channels of an export share one list.
-def _users_in(file: File) -> list[Any]:
+def _users_in(file: File) -> Any:
     with file.source() as source:
-        if not isinstance(users := load(source), list):
-            raise InputError(f"{file.path}: it is not a list")
-    return [user for user in users if isinstance(user, dict) and isinstance(user.get("id"), str)]
+        return load(source)
 
 
 def _add_fault(skipped: Skipped, what: str, file: File, error: Exception) -> None:

@@ -58,7 +58,9 @@ _ABOUT_NOBODY = (
 
 SPEECH = (
     # The W3C's logger writes a join as if the person had said it.
-    body("system", r"<(?P<speaker>[^\s>]{1,99}+)> (?P=speaker) (?P<text>has (?:joined|left) #\S+)$"),
+    body(
+        "system", r"<(?P<speaker>[^\s>]{1,99}+)> (?P=speaker) (?P<text>has (?:joined|left) #\S+)$"
+    ),
     body("system", rf"<\*(?:\*\*|status)>\s*{_NOBODY}{_TEXT}"),  # a bouncer's own notes
     # Freenode put + or - before a text, to show whether its speaker had logged in.
     body("message", rf"<(?P<speaker>[^\s!>]{{1,99}}+)![ni]=\S{{1,200}}> [+-](?!\d){_TEXT}"),
@@ -96,10 +98,16 @@ EVENTS = (
         "was kicked",
     ),
     body("system", rf"(?:{_MARK}|\*(?=\t)){_GAP}{_WORD}\s+(?={_MASK}\s+has ){_KNOWN}"),
-    body("system", rf"{_WHO}(?:has )?(?:joined|entered(?= the room))(?={_PLACE}{_END})\s*{_TEXT}", "has joined"),
+    body(
+        "system",
+        rf"{_WHO}(?:has )?(?:joined|entered(?= the room))(?={_PLACE}{_END})\s*{_TEXT}",
+        "has joined",
+    ),
     body("system", rf"{_WHO}(?:has )?(?:left|parted)(?={_PLACE}{_END})\s*{_TEXT}", "has left"),
     body("system", rf"{_WHO}(?:has )?[Qq]uit{_END}\s*{_TEXT}", "has quit"),
-    body("system", rf"{_WHO}(?:has been )?kicked (?P<text>from (?:[#&]|the channel).*)", "was kicked"),
+    body(
+        "system", rf"{_WHO}(?:has been )?kicked (?P<text>from (?:[#&]|the channel).*)", "was kicked"
+    ),
     body(
         "system",
         rf"{_WHO}(?:is now known as|(?:has )?changed (?:their )?nick(?:name)? to) "

@@ -90,7 +90,7 @@ def _rows(
             continue
         if is_discord:
             by_heading = dict(zip(layout.headings, row, strict=False))
-            cells |= discord_cells(cells["text"], by_heading.get("attachments", ""))
+            cells |= discord_cells(cells, by_heading.get("attachments", ""))
         yield number, cells
 
 
