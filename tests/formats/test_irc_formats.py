@@ -9,7 +9,7 @@ from tests.formats.reading import read
 from unbraid import InputError
 from unbraid.core import presence
 from unbraid.formats.irc_formats import IRC_FORMATS
-from unbraid.formats.lines import parse
+from unbraid.formats.line_format import parse
 
 START = datetime(2025, 3, 14, 23, 51, tzinfo=UTC)
 CTIME = "Fri Mar 14 23:50:04 2025"
@@ -28,8 +28,8 @@ LAYOUTS = [
     (f"**** BEGIN LOGGING AT {CTIME}", "maalis %d %H:%M:%S ", "<{}>\t{}"),
     (f"**** BEGIN LOGGING AT {CTIME}", "%b %d %H:%M:%S ", "{}\t{}"),
     (f"**** BEGIN LOGGING AT {CTIME}", "[%H:%M:%S] ", "<{}> {}"),
-    ("Conversation with #shed at Fri Mar 14 2025 on ana@net (irc)", "(%I:%M:%S %p) ", "{}: {}"),
-    ("Conversation with #shed at Fri 14 Mar 2025 11:50:04 PM on a (irc)", "(%H:%M:%S) ", "{}: {}"),
+    ("", "%d-%m-%Y %H:%M:%S ", "< {}> {}"),
+    ("", "[%m/%d/%y %I:%M %p] ", "<{}> {}"),
     ("", "@EPOCH ", "<{}!~u@example.org> {}"),
     ("", "[%d %b %Y %H:%M] ", "<{}!n=u@example.org> +{}"),
     ("", "%Y-%m-%dT%H:%M:%SZ ", "<{}> {}"),
@@ -95,6 +95,8 @@ EVENTS = {
         cy [c@h] entered the room.
         cy has joined #shed
         -dircproxy- cy (c@h) joined the channel
+        -irc.example.org- cy (c@h) joined the channel
+        * cy (~c@ ) has joined #shed
         <cy> cy has joined #shed
         --> cy (c@h) hat #shed betreten""",
     presence.says_quit: """* cy has quit (Ping timeout: 240 seconds)
@@ -102,7 +104,7 @@ EVENTS = {
         * cy has quit IRC
         *** Signoff: cy (bye)
         <-- cy has left this server (a > b).
-        |<-- cy has left irc.example.org (Quit: bye)
+        |<-- cy has left examplenet (Quit: bye)
         ⇐ cy quit (c@h): Read error
         cy (c@h) left irc: Quit: bye
         cy (c@h) got netsplit.
@@ -170,6 +172,14 @@ def test_an_action_that_starts_like_an_event_stays_an_action():
         "[cy!c@h] ACTION waves",
     ):
         assert (line(text).kind, line(text).speaker) == ("action", "cy"), text
+
+
+def test_the_time_may_follow_the_nick():
+    log = "-dircproxy- [10:00] cy (c@h) joined the channel\n<ana!a@h> [10:01] hi"
+    assert [(each.speaker, each.text, each.time.minute) for each in read(log)] == [
+        ("cy", "has joined the channel", 0),
+        ("ana", "hi", 1),
+    ]
 
 
 def test_a_log_with_no_times_takes_its_banners():

@@ -11,16 +11,22 @@ _TEXT, _NOBODY = r"(?P<text>.*)", r"(?P<speaker>)"
 _WORD = r"(?P<speaker>\S{1,200})"
 #: A nick in a place where only its characters tell it from other words.
 NICK = r"(?P<speaker>[~&@%+]?[\w\[\]\\`^{|}][\w\[\]\\`^{|}/.-]{0,99})"
-_MASK = r"(?:\s?[(\[<][^\s@]{0,99}@\S{1,200}[)\]>]|![^\s@]{1,99}@\S{1,200})"
+#: Published logs often have the host blanked out.
+_MASK = r"(?:\s?[(\[<][^\s@]{0,99}@\S{0,200} ?[)\]>]|![^\s@]{1,99}@\S{1,200})"
 #: A mark may have a column of its own.
 _GAP = r"(?:\s++[|│](?=\s))?+\s++"
 
 _IN = r"(?:-{1,3}>\|?|=+>|>>>?|[→⇒➡]|\|?Join\|?(?=\t)|\|Join\|)"
 _OUT = r"(?:\|?<-{1,3}\|?|<=+|<<<?|[←⇐⬅]|(?:Part|Quit)(?=\t)|\|(?:Part|Quit)\|)"
 _KONVERSATION = r"(?:Nick|Mode|Topic|Kick|Names|Created|Notice|Error|Info)"
+#: A notice from a server, a service or dircproxy, which may put the time after it.
+_SERVER = (
+    r"-(?:(?i:(?:Chan|Nick|Memo|Oper|Host|Bot|Sasl)Serv)|Global|dircproxy"
+    r"|[\w-]{1,63}(?:\.[\w-]{1,63}){1,5})(?:[:(/!]\S{1,200})?-(?: \[[\d:]{4,8}\])?"
+)
 #: These marks never start an action. Eggdrop's `--- Tue Mar  4 2025` is a banner instead.
 _MARK = (
-    rf"(?:\*\*\*|-!-|{_IN}|{_OUT}|<->|↔|=!=|=-=|-:-|-dircproxy-"
+    rf"(?:\*\*\*|-!-|{_IN}|{_OUT}|<->|↔|=!=|=-=|-:-|{_SERVER}"
     rf"|-{{2,3}}(?! \S+ \S+ +\d\d? \d{{4}}$)|={{2,3}}|{_KONVERSATION}(?=\t)|\|{_KONVERSATION}\|)"
 )
 _STAR = r"(?:\*{1,2}|-\*-|[•—])"
@@ -29,9 +35,6 @@ _LEAD = rf"(?:(?:{_MARK}|{_STAR}){_GAP})?"
 _WHO = rf"{_LEAD}{NICK}(?: \[\S{{1,99}}\] \(.{{0,99}}?\))?{_MASK}?\s++"
 _PLACE = r"(?: (?:the|this) (?:channel|room|chat room|chat))?(?: [#&]\S*+)?"
 _END = r"(?=\.?$|:\s| ?[(\[])"
-_SERVICE = (
-    r"(?:(?i:(?:Chan|Nick|Memo|Oper|Host|Bot|Sasl)Serv|Global)|[\w-]{1,63}(?:\.[\w-]{1,63}){1,5})"
-)
 
 #: The wordings that stay as they are, after a mark that no action has.
 _KNOWN = (
@@ -90,6 +93,7 @@ EVENTS = (
         rf"|left the room(?= \(quit)|got netsplit|got lost in the net-split){_END}[.:]?\s*{_TEXT}",
         "has quit",
     ),
+    body("system", rf"\|<--{_GAP}{NICK} has left \S+\s*{_TEXT}", "has quit"),  # ChatZilla
     body(
         "system",
         rf"{_LEAD}\S{{1,99}} (?:has )?kicked {NICK} (?P<text>from (?:[#&]|the channel).*)",
@@ -114,7 +118,6 @@ EVENTS = (
     body("system", rf"{_LEAD}{NICK}(?=\s?[(\[<]){_MASK}\s+{_TEXT}"),
     body("system", rf"(?:-->|<--)\t{_WORD}\s*{_TEXT}"),
     body("system", rf"{_MARK}{_GAP}{_NOBODY}{_TEXT}"),
-    body("system", rf"{_NOBODY}(?P<text>-{_SERVICE}(?:[:(/]\S+)?-\s.*)"),  # a server's notice
 )
 
 ACTIONS_AND_NOTICES = (
