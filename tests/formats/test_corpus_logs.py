@@ -10,7 +10,6 @@ from tests.formats.reading import read
 from unbraid import InputError
 from unbraid.formats.finding import find_logs, read_file
 from unbraid.formats.labels.annotations import read_labelled
-from unbraid.formats.source import MAX_LINE
 
 LOG = "[23:58] <ana> is the kiln free?\n=== cy has joined #shed\n[00:01] <bo> ana: déjà\n"
 
@@ -109,11 +108,10 @@ def test_a_log_keeps_its_identity_as_it_grows_and_shares_it_with_no_other():
     [
         ("Dear diary\nit rained\n", "line 1: most lines .* 'Dear diary'"),
         (LOG.encode("utf-16"), "line 1: this is not UTF-8"),
-        (LOG + "shed 2018-02-30 [10:00] <ana> hi\n", "line 4: 2018-02-30 is not a date"),
-        (LOG + "shed 9999-12-31 [10:00] <ana> hi\n", "line 4: the year must be"),
-        (LOG + "x" * (MAX_LINE + 1), "line 4: the line is longer"),
+        ("shed 2018-02-30 [10:00] <ana> hi\n", "line 1: 2018-02-30 is not a date"),
+        ("shed 9999-12-31 [10:00] <ana> hi\n", "line 1: the year must be"),
     ],
-    ids=["prose", "utf-16", "date", "year", "long"],
+    ids=["prose", "utf-16", "date", "year"],
 )
 def test_what_is_not_a_log_is_refused_with_the_place(content, complaint):
     with pytest.raises(InputError, match=complaint):

@@ -32,6 +32,10 @@ _HINT = "give its form with --time-format"
 Parts = Mapping[str, str | None]
 
 
+class AmbiguousDateError(InputError):
+    """Either the day or the month may come first. This holds for a whole log, not for one line."""
+
+
 class Clock:
     """Reads one log's times in order. If they lack dates, it infers midnight, and noon too.
 
@@ -126,7 +130,7 @@ class Clock:
         if date[2] == "." or max(one, other) > 12:
             self._is_day_first = other <= 12
         elif self._is_day_first is None and one != other:
-            raise InputError(
+            raise AmbiguousDateError(
                 f"in {text[:60]!r} either the day or the month may come first; {_HINT}, such as "
                 "'%d/%m/%Y %H:%M'"
             )

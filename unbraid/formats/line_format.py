@@ -1,10 +1,11 @@
 """Describes a log whose lines are a timestamp and a body, by regular expressions."""
 
 import re
+from collections.abc import Callable, Reversible
 from typing import NamedTuple
 
 from unbraid.core.errors import InputError
-from unbraid.core.message import Kind
+from unbraid.core.message import Kind, Message
 
 
 class Body(NamedTuple):
@@ -13,6 +14,8 @@ class Body(NamedTuple):
     pattern: re.Pattern[str]
     #: These words go before the text, so that an event has the wording that the model knows.
     wording: str = ""
+    #: The body applies only to a line that starts with this.
+    line_start: str = ""
 
 
 class LineFormat(NamedTuple):
@@ -23,7 +26,31 @@ class LineFormat(NamedTuple):
     #: Matches a line that is not a message. A date in it applies to the lines that follow.
     banner: re.Pattern[str] | None = None
     #: Matches, after any timestamp, a line that continues the previous message.
+    #: Without it, a line that has no timestamp continues a message unless it looks like a note.
     continuation: re.Pattern[str] | None = None
+    #: An app's names have no IRC rank, its notices can have several lines, and its shape is loose,
+    #: so that it is chosen only if it fits more lines than any IRC format.
+    is_app: bool = False
+    #: Matches the line of the file's header that names the `channel`. The header is no message.
+    title: re.Pattern[str] | None = None
+    #: Rewrites a message once all its lines are read. It is also given the latest messages.
+    finish: Callable[[Message, Reversible[Message]], Message] | None = None
+
+
+class Parsed(NamedTuple):
+    stamp: re.Match[str]
+    body: Body
+    parts: re.Match[str]
+
+
+def parse(line: str, form: LineFormat) -> Parsed | None:
+    if stamp := form.stamp.match(line):
+        for each in form.bodies:
+            if (parts := each.pattern.match(line, stamp.end())) and line.startswith(
+                each.line_start
+            ):
+                return Parsed(stamp, each, parts)
+    return None
 
 
 def body(kind: Kind, pattern: str, wording: str = "") -> Body:

@@ -2,177 +2,233 @@
 
 import re
 import warnings
+from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
-from itertools import chain, islice
-from typing import NamedTuple
+from itertools import chain
 
 from msgspec.structs import replace
 
 from unbraid.core.errors import InputError
 from unbraid.core.message import MAX_NAME, MAX_TEXT, Message
 from unbraid.formats import FORMATS, LogFormat
+from unbraid.formats.clock import AmbiguousDateError
+from unbraid.formats.irc_formats import IRC_FORMATS
 from unbraid.formats.irc_text import plain, without_rank
-from unbraid.formats.line_format import Body, LineFormat
-from unbraid.formats.line_formats import LINE_FORMATS
+from unbraid.formats.line_format import LineFormat, Parsed
+from unbraid.formats.line_format import parse as parse
+from unbraid.formats.line_formats import LINE_FORMATS, best_fit, fit
+from unbraid.formats.line_times import LineTimes
+from unbraid.formats.pattern_hint import format_error
 from unbraid.formats.reading import Reading
-from unbraid.formats.source import Line, NoLogError, Source
+from unbraid.formats.source import BLANKS, Line, NoLogError, Source
 
 #: How many lines are examined to detect a format, or to find a log's first time.
 SAMPLE_LINES = 20
-#: Beyond this many unmatched lines, a log is refused as soon as they outnumber the matched ones.
-_MAX_UNMATCHED = 200
+#: Beyond this many odd lines, a log is refused as soon as they outnumber the sound ones.
+_MAX_ODD = 200
+#: A file is prose if it ends in this many lines with no stamp for each line that has one.
+_PROSE_RATIO = 20
+#: How many messages back a reply that quotes its parent can reach.
+_LATEST = 200
 _LIKE_A_TIME = re.compile(r"\d[-:./]\d|\d{5}")
-
-
-class Parsed(NamedTuple):
-    stamp: re.Match[str]
-    body: Body
-    parts: re.Match[str]
-
-
-def parse(line: str, form: LineFormat) -> Parsed | None:
-    if stamp := form.stamp.match(line):
-        for body in form.bodies:
-            if parts := body.pattern.match(line, stamp.end()):
-                return Parsed(stamp, body, parts)
-    return None
-
-
-def _format_error(source: Source, number: int, line: str) -> InputError:
-    if line.count("\ufffd") + line.count("\0") > len(line) / 3:  # UTF-16 text is half NULs
-        return source.error(number, "this is not UTF-8 text; save the log as UTF-8")
-    return source.error(
-        number,
-        f"most lines are of no known form, such as {line[:80]!r}; see --format and --pattern",
-    )
+_STAMP_SHAPE = re.compile(r"([\[(]?)(?:\w{3} \d\d )?\d{1,4}([-:./])\d\d?[-:./\])\s]")
+#: What clients and loggers write between messages, with no stamp.
+_NOTE = re.compile(
+    r"(?:\*{3,4}|-{3,4}|-!-) +(?![ab]/)\w|-{40,}$|Session (?:Start|Close|Ident|Time)\b"
+    r"|(?i:\W{0,9}(?:(?:start|stop|begin|end)\w{0,5} (?:of )?(?:log|logging|buffer)\b"
+    r"|log(?:ging|file)? (?:opened|closed|started|stopped|ended)\b|day changed\b))"
+)
 
 
 def read_best_fit(forms: list[LineFormat], source: Source, reading: Reading) -> Iterator[Message]:
-    """Read with the first format that matches half of the lines examined so far."""
-    matches = dict.fromkeys(forms, 0)
-    for seen, line in enumerate(map(plain, source.peek(5 * SAMPLE_LINES)), 1):
-        for form in forms:
-            matches[form] += bool(parse(line, form) or (form.banner and form.banner.match(line)))
-            if 2 * matches[form] >= seen:
-                return _read_lines(source, form, reading)
-    best = max(forms, key=matches.__getitem__)
-    unmatched = next(each for each in source.lines() if not parse(plain(each[1]), best))
-    raise NoLogError(_format_error(source, *unmatched))
-
-
-def _read_lines(source: Source, form: LineFormat, reading: Reading) -> Iterator[Message]:
-    """A line that matches no pattern is kept as a system line, and counted in a warning."""
-    lines = ((number, plain(line)) for number, line in source.lines())
-    reader = _Reader(source, form, reading, head := _read_head(lines, form))
-    held = None  # a message is held back while the next line may continue it
-    try:
-        for number, line in chain(head, lines):
-            if held and (more := _continuation(line, form)) is not None:
-                held = replace(held, text=f"{held.text}\n{more}")
-                reader.check_length(number, held.text)
-            elif message := reader.read(number, line):
-                if held:
-                    yield held
-                held = message if form.continuation and message.kind != "system" else None
-                if not held:
-                    yield message
-    except InputError:
-        yield from filter(None, [held])
-        raise
-    yield from filter(None, [held])
-    reader.finish()
+    if form := best_fit(forms, source):
+        return _Reader(source, form, reading).read()
+    sample = [plain(line) for line in source.peek(5 * SAMPLE_LINES)]
+    lines = ((number, plain(line).strip(BLANKS)) for number, line in source.lines(as_written=True))
+    failed = (each for each in lines if each[1] and not any(fit(each[1], form) for form in forms))
+    raise NoLogError(format_error(source, next(failed, (0, "")), sample))
 
 
 class _Reader:
-    def __init__(
-        self, source: Source, form: LineFormat, reading: Reading, head: list[Line]
-    ) -> None:
+    """A line that is no message and continues none is kept as a system line, with a warning."""
+
+    def __init__(self, source: Source, form: LineFormat, reading: Reading) -> None:
         self._source, self._form, self._reading = source, form, reading
-        self._matched = self._unmatched = 0
-        self._first_unmatched: Line | None = None
-        # A line with no time gets the previous line's. At the top, it gets the log's first time.
-        self._clock = reading.clock()
-        self._time = reading.day
-        for number, line in head:
-            self._read_time(number, line, parse(line, form))
-        self._clock = reading.clock()
-        self._origin = reading.identify(self._time.timestamp(), head[-1:] and head[-1][1])
+        self._times = LineTimes(form, reading)
+        self._channel, self._origin = reading.channel, ""
+        self._matched = self._unmatched = self._bad_times = 0
+        self._odd_lines: list[Line] = []  # the first lines that matched nothing
+        self._time_error: InputError | None = None
+        self._latest = deque[Message](maxlen=_LATEST)
+        # A message is held back while the next line may continue it.
+        self._held: Message | None = None
+        self._first: Line | None = None  # the first line of the message that can be continued
+        self._is_skipped = False  # whether that message has a bad time
+        self._more: list[str] = []
+        self._length = self._blanks = 0
+        self._guessed = 0  # how many of its lines were joined only because they have no stamp
+        self._first_guessed: Line = (0, "")
 
-    def read(self, number: int, line: str) -> Message | None:
-        self.check_length(number, line)
-        parsed, reading = parse(line, self._form), self._reading
-        written = parsed and parsed.parts.groupdict().get("time")
-        if written and self._matched and not _LIKE_A_TIME.search(written):
-            parsed = None  # the user's pattern has matched a continuation line
-        if not self._read_time(number, line, parsed):
-            return None
-        if parsed:
-            self._matched += 1
-            kind, speaker = parsed.body.kind, without_rank((parsed.parts["speaker"] or "").strip())
-            text = parsed.parts["text"] or ""
-            text = f"{parsed.body.wording} {text}".strip() if parsed.body.wording else text
-        else:
-            self._count_unmatched(number, line)
-            stamp = self._form.stamp.match(line)
-            kind, speaker, text = "system", "", line[stamp.end() if stamp else 0 :]
-        name = f"{reading.prefix}{number}"
-        return Message(
-            reading.channel, name, speaker[:MAX_NAME], text, self._time, kind, None, self._origin
-        )
-
-    def check_length(self, number: int, text: str) -> None:
-        if len(text) > MAX_TEXT:
-            raise self._source.error(number, f"the message is longer than {MAX_TEXT:,} characters")
-
-    def finish(self) -> None:
-        if self._first_unmatched and self._unmatched > self._matched:
-            raise _format_error(self._source, *self._first_unmatched)
-        if self._first_unmatched:
+    def read(self) -> Iterator[Message]:
+        source = self._source
+        lines: Iterator[Line] = ((n, plain(line)) for n, line in source.lines(as_written=True))
+        try:
+            for number, written in self._read_head(self._times.settle_order(source, lines)):
+                if not (line := written.lstrip(BLANKS)):
+                    self._blanks += 1
+                elif not self._join(number, written, line, parsed := self._parse(line)):
+                    if self._held:
+                        yield self._release(self._held)
+                    self._start(number, written, line, parsed)
+                if self._held and source.pauses_after(number + 1):
+                    yield self._release(self._held)
+        except InputError:
+            if self._held:
+                yield self._release(self._held)
+            raise
+        if self._guessed > (_PROSE_RATIO * self._matched if self._matched > 1 else 1):
+            raise self._format_error(self._first_guessed)
+        if self._held:
+            yield self._release(self._held)
+        self._check(0)
+        if self._unmatched:
             warnings.warn(
-                f"{self._source.path}: kept {self._unmatched} line(s) of unknown form as system "
-                f"lines; the first is line {self._first_unmatched[0] + 1}",
+                f"{source.path}: kept {self._unmatched} line(s) of unknown form as system "
+                f"lines; the first is line {self._odd_lines[0][0] + 1}",
                 stacklevel=1,
             )
 
-    def _read_time(self, number: int, line: str, parsed: Parsed | None) -> bool:
-        """Update the current time from a line. Return False for a banner, which is no message."""
-        form = self._form
-        try:
-            if not parsed and form.banner and (banner := form.banner.match(line)):
-                self._clock.set_date(banner.groupdict())
+    def _read_head(self, lines: Iterator[Line]) -> Iterator[Line]:
+        """Find the log's first time, its origin and its title. Return the lines that are left."""
+        head: list[Line] = []
+        form, last, seen, title = self._form, "", 0, None
+        for number, written in lines:
+            head.append((number, written))
+            if not (line := written.lstrip(BLANKS)):
+                continue
+            last, seen, parsed = line, seen + 1, parse(line, form)
+            if form.title and (title := title or form.title.match(line)):
+                self._channel = title["channel"][:MAX_NAME]
+                if form.banner and form.banner.match(line):  # the header ends here
+                    head, seen = [], 0
+            with suppress(InputError):
+                self._times.read(line, parsed)
+                if parsed and parsed.stamp.groupdict().get("hour", "any"):
+                    break
+            if seen == SAMPLE_LINES * (50 if title else 1):
+                break
+        self._times.restart()
+        self._origin = self._reading.identify(self._times.time.timestamp(), last)
+        return chain(head, lines)
+
+    def _parse(self, line: str) -> Parsed | None:
+        parsed = parse(line, self._form)
+        written = parsed and "time" in parsed.parts.re.groupindex and parsed.parts["time"]
+        if written and self._matched and not _LIKE_A_TIME.search(written):
+            return None  # the user's pattern has matched a continuation line
+        return parsed
+
+    def _join(self, number: int, written: str, line: str, parsed: Parsed | None) -> bool:
+        """Add a line to the message above it, if it continues that message."""
+        form, first = self._form, self._first
+        if parsed and first and form.is_app and form.continuation:
+            is_indented = written[0] == "\t" != first[1][0]
+            if is_indented or self._times.is_pasted(parsed.stamp, first[1]):
+                parsed = None  # a chat or a log was pasted into the message
+        if not first or parsed or (form.banner and form.banner.match(line)):
+            return False
+        stamp = form.stamp.match(line)
+        start = stamp.end() if stamp and not form.is_app else 0
+        more = form.continuation and form.continuation.match(line if start else written, start)
+        if not more:
+            if (stamp and stamp.end()) or _is_apart(written, first[1]):
                 return False
-            if parsed and (written := parsed.parts.groupdict().get("time")):
-                self._time = self._clock.read_text(written)
-            elif stamp := parsed.stamp if parsed else form.stamp.match(line):
-                self._time = self._clock.read_parts(stamp.groupdict()) or self._time
-        except InputError as error:
-            raise self._source.error(number, str(error)) from None
+            self._first_guessed = self._first_guessed if self._guessed else (number, line)
+            self._guessed += 1
+        text = more["text"] if more else written
+        if self._held:
+            if self._length <= MAX_TEXT:
+                self._more += [""] * min(self._blanks, MAX_TEXT) + [text]
+                self._length += self._blanks + 1 + len(text)
+        elif not self._is_skipped:  # a pipe paused inside the message, so this part stands alone
+            name = f"{self._reading.prefix}{number}"
+            self._held = replace(self._latest[-1], id=name, text=text, reply_to=None)
+            self._length = len(text)
+        self._blanks = 0
         return True
 
-    def _count_unmatched(self, number: int, line: str) -> None:
-        self._unmatched += 1
-        self._first_unmatched = self._first_unmatched or (number, line)
-        if self._unmatched > max(self._matched, _MAX_UNMATCHED):
-            raise _format_error(self._source, *self._first_unmatched)
+    def _start(self, number: int, written: str, line: str, parsed: Parsed | None) -> None:
+        form, reading = self._form, self._reading
+        self._first, self._is_skipped, self._blanks, self._guessed = None, False, 0, 0
+        try:
+            if not self._times.read(line, parsed):
+                return
+        except InputError as error:
+            self._time_error = self._time_error or self._source.error(number, str(error))
+            if isinstance(error, AmbiguousDateError):
+                raise self._source.error(number, str(error)) from None
+            self._first, self._is_skipped = (number, written), True
+            self._bad_times += 1
+            self._check(_MAX_ODD)
+            self._skip(number, "its date or time cannot be read")
+            return
+        if parsed:
+            self._matched += 1
+            kind, speaker = parsed.body.kind, (parsed.parts["speaker"] or "").strip()
+            speaker = speaker if form.is_app else without_rank(speaker)
+            text = parsed.parts["text"] or ""
+            text = f"{parsed.body.wording} {text}".strip() if parsed.body.wording else text
+            if kind != "system" or (form.is_app and form.continuation):
+                self._first = number, written
+        else:
+            self._unmatched += 1
+            if len(self._odd_lines) < _MAX_ODD:
+                self._odd_lines.append((number, line[:1000]))
+            self._check(_MAX_ODD)
+            stamp = form.stamp.match(line)
+            kind, speaker, text = "system", "", line[stamp.end() if stamp else 0 :]
+        name, time = f"{reading.prefix}{number}", self._times.time
+        self._held = Message(
+            self._channel, name, speaker[:MAX_NAME], text, time, kind, None, self._origin
+        )
+        self._length = len(text)
+
+    def _release(self, message: Message) -> Message:
+        if self._more or self._length > MAX_TEXT:
+            text = "\n".join([message.text, *self._more]).lstrip("\n")
+            if self._length > MAX_TEXT:
+                reason = f"all but the first {MAX_TEXT:,} characters of a longer message"
+                self._skip(int(message.id.removeprefix(self._reading.prefix)), reason)
+            message, self._more = replace(message, text=text[:MAX_TEXT]), []
+        if self._form.finish:
+            message = self._form.finish(message, self._latest)
+        self._held = None
+        self._latest.append(message)
+        return message
+
+    def _skip(self, number: int, reason: str) -> None:
+        self._reading.skipped.add("record", f"{self._source.path}, line {number + 1}", reason)
+
+    def _check(self, allowed: int) -> None:
+        """Refuse the log if its odd lines are more than are allowed, and outnumber the others."""
+        if self._time_error and self._bad_times > max(self._matched, allowed):
+            raise self._time_error
+        if self._unmatched > max(self._matched, allowed):
+            raise self._format_error(self._odd_lines[0])
+
+    def _format_error(self, failed: Line) -> InputError:
+        return format_error(self._source, failed, [line for _, line in self._odd_lines or [failed]])
 
 
-def _read_head(lines: Iterator[Line], form: LineFormat) -> list[Line]:
-    """Return the log's first lines, up to and including the first one that has a time."""
-    head = []
-    for number, line in islice(lines, SAMPLE_LINES):
-        head.append((number, line))
-        if (parsed := parse(line, form)) and parsed.stamp.groupdict().get("hour", "any"):
-            break
-    return head
-
-
-def _continuation(line: str, form: LineFormat) -> str | None:
-    if not form.continuation or (form.banner and form.banner.match(line)):
-        return None
-    stamp = form.stamp.match(line)
-    more = form.continuation.match(line, stamp.end() if stamp else 0)
-    return more["text"] if more else None
+def _is_apart(line: str, above: str) -> bool:
+    """Whether a line is a client's note, or has a stamp that the log's format does not know."""
+    if not (shape := _STAMP_SHAPE.match(line)):
+        return bool(_NOTE.match(line))
+    other = _STAMP_SHAPE.match(above)
+    is_alike = other and other.groups() == shape.groups()
+    return bool(is_alike) or any(parse(line, form) for form in IRC_FORMATS.values())
 
 
 for _name, _form in LINE_FORMATS.items():
