@@ -60,7 +60,7 @@ _DATE_FOLDERS = re.compile(
     rf"|(?<![^/]){_ANY_YEAR}-?\d\d-?\d\d/(?=[^/]*$)",
     re.IGNORECASE,
 )
-_PERIOD_IN_FOLDER = re.compile(rf"{_A_PERIOD}(?!\d)(?=[^/]*/[^/]*$)", re.IGNORECASE)
+_PERIOD_IN_FOLDER = re.compile(rf"{_A_PERIOD}(?![-_.]?\d)(?=[^/]*/[^/]*$)", re.IGNORECASE)
 
 
 class Series(NamedTuple):

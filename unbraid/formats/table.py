@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from unbraid.core.errors import InputError, UnusableLogError
 from unbraid.core.message import Message
 from unbraid.formats import FORMATS, LogFormat
+from unbraid.formats.clock import AmbiguousDateError
 from unbraid.formats.columns import FORMULA, find_columns, joined_time, normalised
 from unbraid.formats.discord_table import discord_cells, is_discord_table
 from unbraid.formats.irc_text import plain
@@ -128,13 +129,13 @@ class RowReader:
             number, cells = row
             try:
                 message = self._read(number, dict(cells))
-            except InputError as error:
-                if "day or the month" not in str(error):
-                    self._reading.skipped.add("row", self._place(number), str(error))
-                elif self._settle_order(cells, rows, ahead):
-                    ahead.appendleft(row)
-                else:
+            except AmbiguousDateError as error:
+                if not self._settle_order(cells, rows, ahead):
                     raise InputError(f"{self._place(number)}: {error}") from None
+                ahead.appendleft(row)
+                continue
+            except InputError as error:
+                self._reading.skipped.add("row", self._place(number), str(error))
                 continue
             if self._order.proves_reversed(message):
                 raise UnusableLogError(
