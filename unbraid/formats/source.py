@@ -103,13 +103,14 @@ class Source:
                 seen += 1
                 yield line
 
-    def lines(self, as_written: bool = False) -> Iterator[Line]:
+    def lines(self, as_written: bool = False, cuts: bool = False) -> Iterator[Line]:
         """Yield the non-blank lines with their numbers. Bytes that are not UTF-8 become U+FFFD.
 
         With `as_written`, blank lines and indentation stay, and too long a line is cut short.
+        `cuts` asks only for the last of these.
         """
         damaged = first = last = 0
-        for number, raw in self._raw_lines(cuts=as_written):
+        for number, raw in self._raw_lines(cuts=as_written or cuts):
             if line := raw.rstrip(BLANKS) if as_written else _trimmed(raw):
                 last = number
             elif number - last > MAX_BLANK_LINES:
