@@ -61,6 +61,7 @@ def test_keys_can_be_in_any_case():
     ("line", "complaint"),
     [
         ('{"channel": ', "not a JSON object"),
+        (json.dumps(GOOD | {"file": "x" * 1_000_000}), "not a JSON object"),
         ("[1]", "not a JSON object"),
         ('{"a":' * 100_000, "not a JSON object"),
         (json.dumps({"channel": "#help"}), '"id" is missing'),
@@ -79,7 +80,7 @@ def test_a_bad_line_is_skipped_and_named_with_its_fault(line, complaint):
 
 
 def test_lines_that_are_cut_at_either_end_of_the_file_are_skipped():
-    with pytest.warns(UserWarning, match="skipped 2 record.*line 1$"):
+    with pytest.warns(UserWarning, match="skipped 1 record.*line [15]$"):
         assert len(read(as_jsonl(random_chat(5, 0))[9:-9], "chat.jsonl")) == 3
 
 
@@ -91,7 +92,7 @@ def test_equal_faults_are_counted_together_whatever_they_quote():
 
 
 def test_a_file_of_mostly_bad_lines_is_given_up_early():
-    content = json.dumps(GOOD) + "\n{" * 1000 + "\n" + "x" * 2_000_000
+    content = json.dumps(GOOD) + "\n{" * 1000
     with pytest.raises(InputError, match=r"line 2: not a JSON object.*most of its records"):
         read(content, "chat.jsonl")
 

@@ -78,8 +78,8 @@ def _read_lines(name: str | None, source: Source, reading: Reading) -> Iterator[
         return file.checked(_READERS[name].read(_loaded(_limited(source), file), file))
     first = next(filter(generic.is_record, _sample(source)), None)
     if first and generic.is_exact(first, reading):
-        return file.checked(generic.read_exact(source.lines(), file))
-    return file.checked(generic.read(_loaded(source.lines(), file), file))
+        return file.checked(generic.read_exact(source.lines(cuts=True), file))
+    return file.checked(generic.read(_loaded(source.lines(cuts=True), file), file))
 
 
 def _sample(source: Source) -> Iterator[dict[str, Any]]:
@@ -94,7 +94,7 @@ def _loaded(lines: Numbered, file: JsonFile) -> Numbered:
 
 def _limited(source: Source) -> Numbered:
     size = 0
-    for number, line in source.lines():
+    for number, line in source.lines(cuts=True):
         if (size := size + len(line)) > MAX_DOCUMENT:
             raise source.too_large()
         yield number, line

@@ -14,7 +14,7 @@ T = TypeVar("T")
 Numbered = Iterable[tuple[int, Any]]
 
 #: Reading a record of an unexpected shape can raise any of these.
-MALFORMED = (AttributeError, LookupError, OverflowError, TypeError, ValueError)
+MALFORMED = (AttributeError, LookupError, OverflowError, RecursionError, TypeError, ValueError)
 #: A file is given up once this many of its records are bad, if they outnumber the good ones.
 MAX_BAD_RECORDS = 1000
 

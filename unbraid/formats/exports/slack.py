@@ -37,7 +37,7 @@ def read(numbered: Numbered, file: JsonFile) -> Iterator[Message]:
             names.setdefault(user["id"], name_of(user))
     holders = (*users[:1], *(record for _, record in everything if isinstance(record, dict)))
     teams = (each.get("team_id") or each.get("team") for each in holders)
-    if not reading.origin and (team := next(filter(None, teams), None)):
+    if not reading.origin and (team := next(filter(_is_team, teams), None)):
         reading.origin = f"slack-{team}"
     # A slackdump file is named by its channel's id. A direct conversation has no other name.
     name = "channel_id" in file.header and (file.header.get("name") or file.header["channel_id"])
@@ -75,5 +75,10 @@ def _guest(record: Any) -> dict[str, Any]:
 
 
 def _seconds(record: Any) -> float:
-    ts = str(record.get("ts")) if isinstance(record, dict) else ""
-    return float(ts) if _TS.fullmatch(ts) else float("inf")
+    ts = record.get("ts") if isinstance(record, dict) else None
+    is_number = isinstance(ts, str | int | float) and _TS.fullmatch(str(ts))
+    return float(str(ts)) if is_number else float("inf")
+
+
+def _is_team(team: object) -> bool:
+    return isinstance(team, str) and 0 < len(team) < 100 and team.isprintable()
