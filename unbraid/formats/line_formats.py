@@ -18,7 +18,7 @@ def best_fit(forms: list[LineFormat], source: Source) -> LineFormat | None:
     """Choose the format that fits the most lines at the top of a file, if one fits well enough."""
     fits = Counter[int]()  # by position in `forms`
     tops: dict[int, int] = {}  # how many lines come before the first that a format knows
-    early = None  # the first IRC format to fit half of the lines, often by its banner
+    early = None  # the first IRC format to fit half of the lines, once there is more than a banner
     first, seen = "", 0
     for line in map(plain, source.peek(_MAX_EXAMINED, shows_pauses=True)):
         if not line:
@@ -35,7 +35,7 @@ def best_fit(forms: list[LineFormat], source: Source) -> LineFormat | None:
                 tops.setdefault(at, seen - 1)
                 if is_telling:
                     fits[at] += 1
-                if early is None and not form.is_app and 2 * fits[at] >= seen:
+                if early is None and not form.is_app and 2 * fits[at] >= seen and parse(line, form):
                     early = at
         if max(fits.values(), default=0) >= _ENOUGH_FITS:
             break
@@ -51,7 +51,9 @@ def best_fit(forms: list[LineFormat], source: Source) -> LineFormat | None:
 
 
 def fit(line: str, form: LineFormat) -> bool | None:
-    """Return None for an unknown line, and False for a notice, which any log might have."""
+    """Return None for an unknown line, and False for one that any text might have."""
     if parsed := parse(line, form):
-        return not form.is_app or bool(parsed.parts["speaker"])
+        if not parsed.stamp.end() and parsed.body.kind == "action":
+            return False  # it may be an item of a list
+        return bool(parsed.parts["speaker"] or (parsed.stamp.end() and not form.is_app))
     return True if form.banner and form.banner.match(line) else None

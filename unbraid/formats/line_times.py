@@ -79,6 +79,8 @@ class LineTimes:
         try:
             if not parsed and form.banner and (banner := form.banner.match(line)):
                 self._clock.set_date(banner.groupdict())
+                if form.stamp.match(""):  # the lines may have no times of their own
+                    self.time = self._reading.clock().read_parts(banner.groupdict()) or self.time
                 return False
             if parsed and (written := parsed.parts.groupdict().get("time")):
                 self.time = self._clock.read_text(written)
