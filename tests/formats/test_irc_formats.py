@@ -60,7 +60,7 @@ texts = st.lists(words, min_size=1, max_size=4).map(lambda some: " ".join(["so",
 @settings(max_examples=5)
 @given(st.lists(st.tuples(nicks, texts), min_size=1, max_size=4))
 def test_chat_that_opens_with_an_event_reads_back_the_same(layout, chat):
-    join, *said = read(written(layout, ["wick (~w@example.org) has joined #shed", *chat]), "a.log")
+    join, *said = read(written(layout, ["* wick (~w@h) has joined #shed", *chat]), "a.log")
     assert (join.speaker, presence.says_joined(join), join.time) == ("wick", True, START)
     assert [(each.speaker, each.text) for each in said] == chat
     assert said[-1].time == START + timedelta(minutes=5 * len(chat))

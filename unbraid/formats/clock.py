@@ -163,7 +163,7 @@ class Clock:
 
 
 def _has_date(parts: Parts) -> bool:
-    """A date whose month is in an unknown language is ignored, and its time of day is still read."""
+    """A date with an unknown month name is ignored, and its time of day is still read."""
     return bool(parts.get("day")) and month_number(parts["month"] or "") is not None
 
 

@@ -61,7 +61,9 @@ _ABOUT_NOBODY = (
 
 SPEECH = (
     # The W3C's logger writes a join as if the person had said it.
-    body("system", r"<(?P<speaker>[^\s>]{1,99}+)> (?P=speaker) (?P<text>has (?:joined|left) #\S+)$"),
+    body(
+        "system", r"<(?P<speaker>[^\s>]{1,99}+)> (?P=speaker) (?P<text>has (?:joined|left) #\S+)$"
+    ),
     body("system", rf"<\*(?:\*\*|status)>\s*{_NOBODY}{_TEXT}"),  # a bouncer's own notes
     # Freenode put + or - before a text, to show whether its speaker had logged in.
     body("message", rf"<(?P<speaker>[^\s!>]{{1,99}}+)![ni]=\S{{1,200}}> [+-](?!\d){_TEXT}"),
@@ -89,8 +91,9 @@ EVENTS = (
     body("system", rf"{_LEAD}{_NOBODY}(?P<text>{_ABOUT_NOBODY}.*)"),
     body(
         "system",
-        rf"{_WHO}(?:(?:has )?(?:quit(?: from)? (?i:IRC)|left (?i:IRC\S*(?<![:.])|this server)|signed off)"
-        rf"|left the room(?= \(quit)|got netsplit|got lost in the net-split){_END}[.:]?\s*{_TEXT}",
+        rf"{_WHO}(?:(?:has )?(?:quit(?: from)? (?i:IRC)|left (?i:IRC\S*(?<![:.])|this server)"
+        r"|signed off)|left the room(?= \(quit)|got netsplit|got lost in the net-split)"
+        rf"{_END}[.:]?\s*{_TEXT}",
         "has quit",
     ),
     body("system", rf"\|<--{_GAP}{NICK} has left \S+\s*{_TEXT}", "has quit"),  # ChatZilla
@@ -100,10 +103,16 @@ EVENTS = (
         "was kicked",
     ),
     body("system", rf"(?:{_MARK}|\*(?=\t)){_GAP}{_WORD}\s+(?={_MASK}\s+has ){_KNOWN}"),
-    body("system", rf"{_WHO}(?:has )?(?:joined|entered(?= the room))(?={_PLACE}{_END})\s*{_TEXT}", "has joined"),
+    body(
+        "system",
+        rf"{_WHO}(?:has )?(?:joined|entered(?= the room))(?={_PLACE}{_END})\s*{_TEXT}",
+        "has joined",
+    ),
     body("system", rf"{_WHO}(?:has )?(?:left|parted)(?={_PLACE}{_END})\s*{_TEXT}", "has left"),
     body("system", rf"{_WHO}(?:has )?[Qq]uit{_END}\s*{_TEXT}", "has quit"),
-    body("system", rf"{_WHO}(?:has been )?kicked (?P<text>from (?:[#&]|the channel).*)", "was kicked"),
+    body(
+        "system", rf"{_WHO}(?:has been )?kicked (?P<text>from (?:[#&]|the channel).*)", "was kicked"
+    ),
     body(
         "system",
         rf"{_WHO}(?:is now known as|(?:has )?changed (?:their )?nick(?:name)? to) "
@@ -124,6 +133,6 @@ ACTIONS_AND_NOTICES = (
     body("action", rf"• {NICK}: {_TEXT}"),
     body("action", rf"(?:{_STAR}|Action:){_GAP}{_WORD}(?:\s+|$){_TEXT}"),
     body("action", rf"\[(?P<speaker>[^\s!]{{1,99}})!\S{{1,200}}\] ACTION\s*{_TEXT}"),
-    body("message", rf"-(?P<speaker>[^\s:!]{{1,200}})(?:[:(/!]\S+)?-\s+{_TEXT}"),
+    body("message", rf"-(?!-)(?P<speaker>[^\s:!]{{1,200}})(?:[:(/!]\S+)?-\s+{_TEXT}"),
     body("message", rf"\((?P<speaker>[^\s/]{{1,200}})/#\S+\)\s+{_TEXT}"),
 )

@@ -43,7 +43,7 @@ _BANNER = re.compile(
 )
 #: A line with no stamp is not chat if it is a banner, a tag of HTML or XML, or a line of a patch.
 _NO_STAMP = (
-    r"(?=<[ @]?[^\s<>/!?]{1,99}(?:!\S{1,200})?>\s(?!.*</\w+>$)|<-|[^<])"
+    r"(?=<[ @]?[^\s<>/!?]{1,99}(?:!\S{1,200})?>\s(?!.*</\w+>$)|<-|(?!<))"
     r"(?!--- |\*\*\* (?:Logfile|on) )"
 )
 #: The nick has a column of its own. A program's log has its level there.

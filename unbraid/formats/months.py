@@ -14,7 +14,7 @@ sep set szep wrz zář syys eyl сен вер σεπ
 oct okt ott out paź říj loka eki окт жов οκτ
 nov lis marras kas noi ноя лис νοε νοέ
 dec dez déc dic des gru pro joulu ara дек гру δεκ
-"""
+"""  # noqa: RUF001
 _MONTHS = {
     name: month
     for month, line in enumerate(_BEGINNINGS.strip().splitlines(), 1)
