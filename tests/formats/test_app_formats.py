@@ -38,7 +38,7 @@ def summary(log, **options):
         "2025/3/24 晚上9:05 - ",
         "2025. 3. 24. 오후 9:05 - ",
         "21:05, 24/03/2025 - ",
-        "\u200f٢٤\u200f/٣\u200f/٢٠٢٥، ٩:٠٥ م - ",
+        "\u200f٢٤\u200f/٣\u200f/٢٠٢٥، ٩:٠٥ م - ",  # noqa: RUF001
         "[24.03.25, 21:05:00] ",
         "[2025/3/24 下午9:05:00] ",
         "[9:05 PM, 3/24/2025] ",
@@ -117,6 +117,7 @@ def test_a_chat_that_is_pasted_into_a_message_stays_in_it(pasted):
         "10:01:07 Von Ana L an Alle:\n\t",
         "10:01:07 De Ana L à tout le monde :\n\t",
         "10:01:07 발신자 Ana L 수신자 모두에게:\n\t",
+        "10:01:07  Ana L 對 所有人:\n\t",
         "10:01:07\tAna L:\t",
     ],
 )

@@ -23,7 +23,8 @@ _ANY_LINE = re.compile(rf"^{_TEXT}")
 
 # A colon inside quotation marks belongs to a notice: Ana created group "Kiln: the rota".
 _CONTACT = (
-    r'(?P<speaker>(?![<*]\S)(?:[^:"“„«]|:(?! )|"[^":]{0,60}"|[“„«][^:”“»]{0,60}[”“»]){1,80}+)'
+    r"(?P<speaker>(?!<[^>]{1,80}> |\*+ |[^:]{1,80} changed the (?:subject|group) )"
+    r'(?:[^:"“„«]|:(?! )|"[^":]{0,60}"|[“„«][^:”“»]{0,60}[”“»]){1,80}+)'
     r":(?: |$)"
 )
 #: An iPhone puts U+200E before whatever it wrote itself, be it a notice or a stand-in for a file.
@@ -125,6 +126,7 @@ _ZOOM = LineFormat(
             )
             for sender, to in _FROM_TO.items()
         ),
+        body("message", rf"(?P<speaker>\S.{{0,150}}?) [对對] .{{1,150}}?[:\uff1a](?:\s|$){_TEXT}"),
         body("message", rf"(?<=\t)(?P<speaker>[^\t]{{1,200}}):(?:\t|$){_TEXT}"),
     ),
     continuation=re.compile(rf"^\t?{_TEXT}"),

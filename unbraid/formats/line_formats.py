@@ -16,7 +16,7 @@ _ENOUGH_FITS, _MAX_EXAMINED = 20, 2000
 
 def best_fit(forms: list[LineFormat], source: Source) -> LineFormat | None:
     """Choose the format that fits the most lines at the top of a file, if one fits well enough."""
-    fits = Counter[int]()  # by position in `forms`
+    fits, known = Counter[int](), Counter[int]()  # by position in `forms`
     tops: dict[int, int] = {}  # how many lines come before the first that a format knows
     early = None  # the first IRC format to fit half of the lines, often by its banner
     first, seen = "", 0
@@ -33,6 +33,7 @@ def best_fit(forms: list[LineFormat], source: Source) -> LineFormat | None:
                 tops[at], fits[at] = 0, 1
             if (is_telling := fit(line, form)) is not None:
                 tops.setdefault(at, seen - 1)
+                known[at] += 1
                 if is_telling:
                     fits[at] += 1
                 if early is None and not form.is_app and 2 * fits[at] >= seen:
@@ -40,6 +41,8 @@ def best_fit(forms: list[LineFormat], source: Source) -> LineFormat | None:
         if max(fits.values(), default=0) >= _ENOUGH_FITS:
             break
     best = max(range(len(forms)), key=fits.__getitem__)
+    if fits and forms[best].is_app:  # between apps, notices count too
+        best = max((at for at in sorted(fits) if forms[at].is_app), key=known.__getitem__)
     for at in fits:  # another format's lines may have been pasted into an app's first message
         is_multiline = forms[at].is_app and forms[at].continuation
         if is_multiline and tops[at] == 0 < tops[best] and not forms[best].stamp.match(first):

@@ -47,11 +47,11 @@ def suggested_options(lines: Sequence[str]) -> list[str]:
         is_angled = 2 * sum(line.startswith("<") for line in lines) > len(lines)
         return ["--pattern", rf"<{_NAME}>\s*{_TEXT}" if is_angled else _PLAINEST]
 
-    def merit(pattern: str) -> float:
+    def merit(pattern: str) -> tuple[float, bool]:
         # A bare space ends a name in any line, so it must do much better than punctuation.
         names = [each["speaker"] for line in lines if (each := re.match(pattern, line))]
         short = sum(len(name.split()) <= 4 for name in names)
-        return short * (0.5 if rf"{_NAME}\s+{_TEXT}" in pattern else 1)
+        return short * (0.5 if rf"{_NAME}\s+{_TEXT}" in pattern else 1), len(set(names)) > 1
 
     pattern = max(dict.fromkeys(patterns), key=merit)
     times = [each["time"] for line in lines if (each := re.match(pattern, line))]
