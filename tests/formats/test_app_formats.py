@@ -65,6 +65,7 @@ def test_whatsapp_is_read_in_each_locale(stamp):
         ('Bo "B" L: <Media omitted>', ("message", 'Bo "B" L', "<Media omitted>")),
         ("Bo: \u200e<attached: 1.jpg>", ("message", "Bo", "<attached: 1.jpg>")),
         ("Bo: \u200ePOLL:\n\u200eOPTION: six", ("message", "Bo", "POLL:\nOPTION: six")),
+        ("\u200eKiln: Ana added Bo", ("system", "Kiln", "Ana added Bo")),
         ("Bo:", ("message", "Bo", "")),
     ],
 )

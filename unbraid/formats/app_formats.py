@@ -24,7 +24,7 @@ _ANY_LINE = re.compile(rf"^{_TEXT}")
 # A colon inside quotation marks belongs to a notice: Ana created group "Kiln: the rota".
 _CONTACT = (
     r"(?P<speaker>(?!<[^>]{1,80}> |\*+ |[^:]{1,80} changed the (?:subject|group) )"
-    r'(?:[^:"“„«]|:(?! )|"[^":]{0,60}"|[“„«][^:”“»]{0,60}[”“»]){1,80}+)'
+    r'(?:[^:"“„«]|:(?! |$)|"[^":]{0,60}"|[“„«][^:”“»]{0,60}[”“»]){1,80}+)'
     r":(?: |$)"
 )
 #: An iPhone puts U+200E before whatever it wrote itself, be it a notice or a stand-in for a file.
@@ -33,7 +33,8 @@ _STAND_IN = (
     r"|absente?|omise?|omess[ao]|weggelaten|отсутствует)$)"
 )
 _DELETED = (
-    r"(?:This message was deleted|You deleted this message|Missed (?:group )?(?:voice|video) call"
+    r"(?:This message was deleted(?: by admin .{1,80})?|You deleted this message"
+    r"|Missed (?:group )?(?:voice|video) call"
     r"|Diese Nachricht wurde gelöscht|Se eliminó este mensaje|Eliminaste este mensaje"
     r"|Ce message a été supprimé|Mensagem apagada|Questo messaggio è stato eliminato)\.?$"
     r"|Messages and calls are end-to-end encrypted\."
@@ -61,6 +62,7 @@ _WHATSAPP = LineFormat(
     (
         # In any language, the line of a file also starts with U+200E, and a notice's does not.
         body("message", rf"{_CONTACT}{_TEXT}")._replace(line_start="\u200e["),
+        body("system", rf"(?<=\] )\u200e(?=[^\W\d]){_CONTACT}{_TEXT}"),
         body("message", rf"{_CONTACT}(?={_STAND_IN}){_TEXT}"),
         body("system", rf"{_CONTACT}(?=\u200e?(?:{_DELETED})){_TEXT}"),
         body("message", rf"{_CONTACT}(?!\u200e){_TEXT}"),
