@@ -209,7 +209,7 @@ class _Reader:
         return message
 
     def _skip(self, number: int, reason: str) -> None:
-        self._reading.skipped.add("record", f"{self._source.path}, line {number + 1}", reason)
+        self._reading.skipped.add("record", self._source.place(number), reason)
 
     def _check(self, allowed: int) -> None:
         """Refuse the log if its odd lines are more than are allowed, and outnumber the others."""

@@ -111,7 +111,7 @@ def _in_order(parts: Parts, order: Order) -> tuple[int, str, str]:
     if len(fields[0]) == 4:
         order = YEAR_FIRST
     elif not fields[1].isdigit():
-        order, fields[1] = DAY_FIRST, fields[1][:3]
+        order = DAY_FIRST
     year, month, day = (fields[at] for at in order)
     return int(year) + (0 if len(year) > 2 else 2000 if int(year) < 80 else 1900), month, day
 
