@@ -175,7 +175,7 @@ def test_names_and_colons_are_read_with_their_banner_and_events():
     )
     assert summary(log) == [
         ("message", "Ana L", "see: this"),
-        ("system", "bo", "left the room (quit: bye)."),
+        ("system", "bo", "has quit (quit: bye)."),
         ("action", "cy", "waves"),
     ]
     assert f"{read(log)[0].time:%F}" == "2025-03-04"

@@ -15,6 +15,7 @@ from collections.abc import Reversible
 from msgspec.structs import replace
 
 from unbraid.core.message import Message
+from unbraid.formats.irc_bodies import EVENTS
 from unbraid.formats.line_format import CLOCK, DATE, LineFormat, body
 from unbraid.formats.local_times import LOCAL_CLOCK, LOCAL_DATE, LOCAL_STAMP, MARKS
 
@@ -180,6 +181,7 @@ _NAME = r"(?P<speaker>(?![<*=-])[^\s:]{1,80}(?::[^\s:]{1,80})?(?: [^\s:]{1,40}){
 _NAME_COLON = LineFormat(
     re.compile(rf"[\[(](?:{LOCAL_DATE}|(?=\d)){LOCAL_CLOCK}[\])]\s{{0,9}}"),
     (
+        *EVENTS,
         body(
             "system",
             rf"{_NAME} (?P<text>(?:\[\S{{1,200}}\] )?(?:(?:entered|left) the room|is now known as "
