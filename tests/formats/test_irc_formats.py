@@ -174,6 +174,13 @@ def test_an_action_that_starts_like_an_event_stays_an_action():
         assert (line(text).kind, line(text).speaker) == ("action", "cy"), text
 
 
+def test_a_log_of_names_and_colons_has_the_same_events():
+    join, *_, gone = read(
+        "(10:00) cy [c@h] entered the room.\n(10:01) cy: hi\n(10:02) * cy has quit (bye)"
+    )
+    assert (presence.says_joined(join), presence.says_quit(gone)) == (True, True)
+
+
 def test_the_time_may_follow_the_nick():
     log = "-dircproxy- [10:00] cy (c@h) joined the channel\n<ana!a@h> [10:01] hi"
     assert [(each.speaker, each.text, each.time.minute) for each in read(log)] == [

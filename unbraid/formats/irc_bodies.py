@@ -16,8 +16,8 @@ _MASK = r"(?:\s?[(\[<][^\s@]{0,99}@\S{0,200} ?[)\]>]|![^\s@]{1,99}@\S{1,200})"
 #: A mark may have a column of its own.
 _GAP = r"(?:\s++[|│](?=\s))?+\s++"
 
-_IN = r"(?:-{1,3}>\|?|=+>|>>>?|[→⇒➡]|\|?Join\|?(?=\t)|\|Join\|)"
-_OUT = r"(?:\|?<-{1,3}\|?|<=+|<<<?|[←⇐⬅]|(?:Part|Quit)(?=\t)|\|(?:Part|Quit)\|)"
+_IN = r"(?:-{1,3}>\|?|={1,3}>|>>>?|[→⇒➡]|\|?Join\|?(?=\t)|\|Join\|)"
+_OUT = r"(?:\|?<-{1,3}\|?|<={1,3}|<<<?|[←⇐⬅]|(?:Part|Quit)(?=\t)|\|(?:Part|Quit)\|)"
 _KONVERSATION = r"(?:Nick|Mode|Topic|Kick|Names|Created|Notice|Error|Info)"
 #: A notice from a server, a service or dircproxy, which may put the time after it.
 _SERVER = (
@@ -133,6 +133,6 @@ ACTIONS_AND_NOTICES = (
     body("action", rf"• {NICK}: {_TEXT}"),
     body("action", rf"(?:{_STAR}|Action:){_GAP}{_WORD}(?:\s+|$){_TEXT}"),
     body("action", rf"\[(?P<speaker>[^\s!]{{1,99}})!\S{{1,200}}\] ACTION\s*{_TEXT}"),
-    body("message", rf"-(?!-)(?P<speaker>[^\s:!]{{1,200}})(?:[:(/!]\S+)?-\s+{_TEXT}"),
-    body("message", rf"\((?P<speaker>[^\s/]{{1,200}})/#\S+\)\s+{_TEXT}"),
+    body("message", rf"-(?!-)(?P<speaker>[^\s:!]{{1,200}})(?:[:(/!]\S{{1,200}})?-\s+{_TEXT}"),
+    body("message", rf"\((?P<speaker>[^\s/]{{1,200}})/#\S{{1,200}}\)\s+{_TEXT}"),
 )
