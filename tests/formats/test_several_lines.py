@@ -55,6 +55,22 @@ def test_a_note_or_an_unknown_stamp_continues_nothing(note):
     assert [each.text for each in said if each.kind == "message"] == ["one", "two"]
 
 
+@pytest.mark.parametrize("head", ["[10:00] <ana> ", "(10:00) <ana> ", "[10:00] ana: "])
+def test_a_list_in_a_message_is_not_taken_for_actions(head):
+    text = "to do\n* buy clay\n* fire it\n* glaze it"
+    assert texts(f"{head}{text}\n{head}done") == [("0", text), ("4", "done")]
+
+
+@pytest.mark.parametrize(
+    "prose",
+    ["Notes\n* buy clay\n* fire it", "Diary\n" + ("[10:00] Note: rain\n" + "more rain\n" * 30) * 2],
+    ids=["list", "diary"],
+)
+def test_prose_with_a_few_lines_like_chat_is_refused(prose):
+    with pytest.raises(InputError, match="line 1: most lines"):
+        read(prose)
+
+
 def test_a_log_can_open_with_a_long_message():
     assert len(read("[10:00] <ana> see\n" + "a line\n" * 500 + "[10:01] <bo> no")) == 2
 

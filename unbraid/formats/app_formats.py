@@ -23,7 +23,7 @@ _ANY_LINE = re.compile(rf"^{_TEXT}")
 
 # A colon inside quotation marks belongs to a notice: Ana created group "Kiln: the rota".
 _CONTACT = (
-    r"(?P<speaker>(?!<[^>]{1,80}> |\*+ |[^:]{1,80} changed the (?:subject|group) )"
+    r"(?P<speaker>(?!<[^>]{1,80}> |#[a-z_]\w{1,40} \w{1,40}:|\*+ |[^:]{1,80} changed the (?:subject|group) )"
     r'(?:[^:"“„«]|:(?! |$)|"[^":]{0,60}"|[“„«][^:”“»]{0,60}[”“»]){1,80}+)'
     r":(?: |$)"
 )

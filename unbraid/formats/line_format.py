@@ -42,6 +42,14 @@ class Parsed(NamedTuple):
     body: Body
     parts: re.Match[str]
 
+    @property
+    def lacks_time(self) -> bool:
+        """Whether this is speech with no time, in a format whose lines may have one."""
+        stamp = self.stamp
+        if stamp.end() or self.body.kind == "system" or stamp.string.startswith("==="):
+            return False
+        return not stamp.groupdict().get("hour", "any")
+
 
 def parse(line: str, form: LineFormat) -> Parsed | None:
     if stamp := form.stamp.match(line):

@@ -18,7 +18,7 @@ from unbraid.formats.irc_formats import IRC_FORMATS
 from unbraid.formats.irc_text import plain, without_rank
 from unbraid.formats.line_format import LineFormat, Parsed
 from unbraid.formats.line_format import parse as parse
-from unbraid.formats.line_formats import LINE_FORMATS, best_fit, fit
+from unbraid.formats.line_formats import LINE_FORMATS, best_fit, fit, tidied
 from unbraid.formats.line_times import LineTimes
 from unbraid.formats.pattern_hint import format_error
 from unbraid.formats.reading import Reading
@@ -28,7 +28,8 @@ from unbraid.formats.source import BLANKS, Line, NoLogError, Source
 SAMPLE_LINES = 20
 #: Beyond this many odd lines, a log is refused as soon as they outnumber the sound ones.
 _MAX_ODD = 200
-#: A file is prose if it ends in this many lines with no stamp for each line that has one.
+#: A file is prose if it has this many lines with no stamp for each line that has one. If it has no
+#: line of unknown form, only those at its end count, as the others are inside messages.
 _PROSE_RATIO = 20
 #: How many messages back a reply that quotes its parent can reach.
 _LATEST = 200
@@ -69,11 +70,14 @@ class _Reader:
         self._more: list[str] = []
         self._length = self._blanks = 0
         self._guessed = 0  # how many of its lines were joined only because they have no stamp
+        self._all_guessed = 0
         self._first_guessed: Line = (0, "")
 
     def read(self) -> Iterator[Message]:
         source = self._source
-        lines: Iterator[Line] = ((n, plain(line)) for n, line in source.lines(as_written=True))
+        lines: Iterator[Line] = (
+            (n, tidied(plain(line), self._form)) for n, line in source.lines(as_written=True)
+        )
         try:
             for number, written in self._read_head(self._times.settle_order(source, lines)):
                 if not (line := written.lstrip(BLANKS)):
@@ -88,7 +92,8 @@ class _Reader:
             if self._held:
                 yield self._release(self._held)
             raise
-        if self._guessed > (_PROSE_RATIO * self._matched if self._matched > 1 else 1):
+        guessed = self._all_guessed if self._unmatched else self._guessed
+        if guessed > (_PROSE_RATIO * self._matched if self._matched > 1 else 1):
             raise self._format_error(self._first_guessed)
         if self._held:
             yield self._release(self._held)
@@ -137,6 +142,9 @@ class _Reader:
             is_indented = written[0] == "\t" != first[1][0]
             if is_indented or self._times.is_pasted(parsed.stamp, first[1]):
                 parsed = None  # a chat or a log was pasted into the message
+        elif parsed and first and parsed.lacks_time:
+            above = parse(first[1].lstrip(BLANKS), form)
+            parsed = parsed if above and above.lacks_time else None
         if not first or parsed or (form.banner and form.banner.match(line)):
             return False
         stamp = form.stamp.match(line)
@@ -147,6 +155,7 @@ class _Reader:
                 return False
             self._first_guessed = self._first_guessed if self._guessed else (number, line)
             self._guessed += 1
+            self._all_guessed += 1
         text = more["text"] if more else written
         if self._held:
             if self._length <= MAX_TEXT:
