@@ -60,7 +60,7 @@ texts = st.lists(words, min_size=1, max_size=4).map(lambda some: " ".join(["so",
 @settings(max_examples=5)
 @given(st.lists(st.tuples(nicks, texts), min_size=1, max_size=4))
 def test_chat_that_opens_with_an_event_reads_back_the_same(layout, chat):
-    join, *said = read(written(layout, ["wick (~w@example.org) has joined #shed", *chat]), "a.log")
+    join, *said = read(written(layout, ["* wick (~w@h) has joined #shed", *chat]), "a.log")
     assert (join.speaker, presence.says_joined(join), join.time) == ("wick", True, START)
     assert [(each.speaker, each.text) for each in said] == chat
     assert said[-1].time == START + timedelta(minutes=5 * len(chat))
@@ -172,6 +172,13 @@ def test_an_action_that_starts_like_an_event_stays_an_action():
         "[cy!c@h] ACTION waves",
     ):
         assert (line(text).kind, line(text).speaker) == ("action", "cy"), text
+
+
+def test_a_log_of_names_and_colons_has_the_same_events():
+    join, *_, gone = read(
+        "(10:00) cy [c@h] entered the room.\n(10:01) cy: hi\n(10:02) * cy has quit (bye)"
+    )
+    assert (presence.says_joined(join), presence.says_quit(gone)) == (True, True)
 
 
 def test_the_time_may_follow_the_nick():

@@ -15,6 +15,7 @@ from collections.abc import Reversible
 from msgspec.structs import replace
 
 from unbraid.core.message import Message
+from unbraid.formats.irc_bodies import EVENTS
 from unbraid.formats.line_format import CLOCK, DATE, LineFormat, body
 from unbraid.formats.local_times import LOCAL_CLOCK, LOCAL_DATE, LOCAL_STAMP, MARKS
 
@@ -23,7 +24,8 @@ _ANY_LINE = re.compile(rf"^{_TEXT}")
 
 # A colon inside quotation marks belongs to a notice: Ana created group "Kiln: the rota".
 _CONTACT = (
-    r"(?P<speaker>(?!<[^>]{1,80}> |#[a-z_]\w{1,40} \w{1,40}:|\*+ |[^:]{1,80} changed the (?:subject|group) )"
+    r"(?P<speaker>(?!<[^>]{1,80}> |#[a-z_]\w{1,40} \w{1,40}:|\*+ "
+    r"|[^:]{1,80} changed the (?:subject|group) )"
     r'(?:[^:"“„«]|:(?! |$)|"[^":]{0,60}"|[“„«][^:”“»]{0,60}[”“»]){1,80}+)'
     r":(?: |$)"
 )
@@ -180,6 +182,7 @@ _NAME = r"(?P<speaker>(?![<*=-])[^\s:]{1,80}(?::[^\s:]{1,80})?(?: [^\s:]{1,40}){
 _NAME_COLON = LineFormat(
     re.compile(rf"[\[(](?:{LOCAL_DATE}|(?=\d)){LOCAL_CLOCK}[\])]\s{{0,9}}"),
     (
+        *EVENTS,
         body(
             "system",
             rf"{_NAME} (?P<text>(?:\[\S{{1,200}}\] )?(?:(?:entered|left) the room|is now known as "

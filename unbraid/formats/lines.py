@@ -18,7 +18,7 @@ from unbraid.formats.irc_formats import IRC_FORMATS
 from unbraid.formats.irc_text import plain, without_rank
 from unbraid.formats.line_format import LineFormat, Parsed
 from unbraid.formats.line_format import parse as parse
-from unbraid.formats.line_formats import LINE_FORMATS, best_fit, fit, tidied
+from unbraid.formats.line_formats import LINE_FORMATS, best_fit, is_known, tidied
 from unbraid.formats.line_times import LineTimes
 from unbraid.formats.pattern_hint import format_error
 from unbraid.formats.reading import Reading
@@ -48,8 +48,10 @@ def read_best_fit(forms: list[LineFormat], source: Source, reading: Reading) -> 
         return _Reader(source, form, reading).read()
     sample = [plain(line) for line in source.peek(5 * SAMPLE_LINES)]
     lines = ((number, plain(line).strip(BLANKS)) for number, line in source.lines(as_written=True))
-    failed = (each for each in lines if each[1] and not any(fit(each[1], form) for form in forms))
-    raise NoLogError(format_error(source, next(failed, (0, "")), sample))
+    failed = (
+        each for each in lines if each[1] and not any(is_known(each[1], form) for form in forms)
+    )
+    raise NoLogError(format_error(source, next(failed, (0, "".join(sample[:1]))), sample))
 
 
 class _Reader:
@@ -94,7 +96,7 @@ class _Reader:
             raise
         guessed = self._all_guessed if self._unmatched else self._guessed
         if guessed > (_PROSE_RATIO * self._matched if self._matched > 1 else 1):
-            raise self._format_error(self._first_guessed)
+            raise self._format_error(min([*self._odd_lines, self._first_guessed]))
         if self._held:
             yield self._release(self._held)
         self._check(0)
