@@ -1,11 +1,11 @@
 """All line formats by name, in the order in which they are tried, and the choice among them."""
 
-from collections import Counter
+from dataclasses import dataclass
 
 from unbraid.formats.app_formats import APP_FORMATS
 from unbraid.formats.irc_formats import IRC_FORMATS
 from unbraid.formats.irc_text import plain
-from unbraid.formats.line_format import LineFormat, parse
+from unbraid.formats.line_format import LineFormat, Parsed, parse
 from unbraid.formats.source import Source
 
 LINE_FORMATS = IRC_FORMATS | APP_FORMATS
@@ -14,49 +14,74 @@ LINE_FORMATS = IRC_FORMATS | APP_FORMATS
 _ENOUGH_FITS, _MAX_EXAMINED = 20, 2000
 
 
+@dataclass
+class _Tally:
+    form: LineFormat
+    #: How many lines the format knows, and how many of those any other text would hardly have.
+    known: int = 0
+    telling: int = 0
+    #: How many lines come before the first that it knows.
+    top: int = 0
+
+    def add(self, is_telling: bool, position: int) -> None:
+        self.top = self.top if self.known else position
+        self.known += 1
+        self.telling += is_telling
+
+
 def best_fit(forms: list[LineFormat], source: Source) -> LineFormat | None:
     """Choose the format that fits the most lines at the top of a file, if one fits well enough."""
-    fits, known = Counter[int](), Counter[int]()  # by position in `forms`
-    tops: dict[int, int] = {}  # how many lines come before the first that a format knows
-    early = None  # the first IRC format to fit half of the lines, once there is more than a banner
-    first, seen = "", 0
+    tallies, first = _count(forms, source)
+    if not (tallies := [each for each in tallies if each.telling]):
+        return None
+    best = max(tallies, key=lambda each: each.telling)
+    if best.form.is_app:  # between apps, notices count too
+        best = max((each for each in tallies if each.form.is_app), key=lambda each: each.known)
+    if best.top and not ((stamp := best.form.stamp.match(first)) and stamp.end()):
+        for each in tallies:  # the lines of `best` may have been pasted into an app's first message
+            if each.form.is_app and each.form.continuation and not each.top:
+                return each.form
+    return best.form if best.known >= min(best.top, _ENOUGH_FITS) else None
+
+
+def _count(forms: list[LineFormat], source: Source) -> tuple[list[_Tally], str]:
+    """Count the lines that each format fits, and return the first line too."""
+    tallies, first, position = [_Tally(form) for form in forms], "", -1
+    has_times = None  # the first speech tells whether the log has times
     for line in map(plain, source.peek(_MAX_EXAMINED, shows_pauses=True)):
         if not line:
-            if fits:
+            if has_times is not None:
                 break  # a live pipe has paused
             continue
-        first, seen = first or line, seen + 1
-        for at, form in enumerate(forms):
-            if form.title and forms[1:] and at not in tops:  # only its header tells such a format
-                if not (form.title.match(line) and fit(first, form)):
-                    continue
-                tops[at], fits[at] = 0, 1
-            if (is_telling := fit(line, form)) is not None:
-                tops.setdefault(at, seen - 1)
-                known[at] += 1
-                if is_telling:
-                    fits[at] += 1
-                if early is None and not form.is_app and 2 * fits[at] >= seen and parse(line, form):
-                    early = at
-        if max(fits.values(), default=0) >= _ENOUGH_FITS:
+        first, position = first or line, position + 1
+        for tally in tallies:
+            form, text = tally.form, tidied(line, tally.form)
+            if form.title and forms[1:] and not tally.known:  # only its header tells such a format
+                if form.title.match(text) and is_known(first, form):
+                    tally.add(True, 0)
+            elif not (parsed := parse(text, form)):
+                if form.banner and form.banner.match(text):
+                    tally.add(True, position)
+            elif not (has_times and parsed.lacks_time):  # or else it is part of a message
+                tally.add(is_telling := _is_telling(parsed, form), position)
+                if has_times is None and is_telling and parsed.body.kind != "system":
+                    has_times = not parsed.lacks_time
+        if any(each.telling >= _ENOUGH_FITS for each in tallies):
             break
-    best = max(range(len(forms)), key=fits.__getitem__)
-    if fits and forms[best].is_app:  # between apps, notices count too
-        best = max((at for at in sorted(fits) if forms[at].is_app), key=known.__getitem__)
-    for at in fits:  # another format's lines may have been pasted into an app's first message
-        is_multiline = forms[at].is_app and forms[at].continuation
-        if is_multiline and tops[at] == 0 < tops[best] and not forms[best].stamp.match(first):
-            return forms[at]
-    if early is not None and not forms[best].is_app and 2 * fits[early] >= fits[best]:
-        return forms[early]
-    is_enough = fits[best] >= min(tops.get(best, 1) or 1, _ENOUGH_FITS)
-    return forms[best] if is_enough else None
+    return tallies, first
 
 
-def fit(line: str, form: LineFormat) -> bool | None:
-    """Return None for an unknown line, and False for one that any text might have."""
-    if parsed := parse(line, form):
-        if not parsed.stamp.end() and parsed.body.kind == "action":
-            return False  # it may be an item of a list
-        return bool(parsed.parts["speaker"] or (parsed.stamp.end() and not form.is_app))
-    return True if form.banner and form.banner.match(line) else None
+def _is_telling(parsed: Parsed, form: LineFormat) -> bool:
+    if parsed.lacks_time and parsed.body.kind == "action":
+        return False  # it may be an item of a list
+    return bool(parsed.parts["speaker"] or (parsed.stamp.end() and not form.is_app))
+
+
+def is_known(line: str, form: LineFormat) -> bool:
+    line = tidied(line, form)
+    return bool(parse(line, form) or (form.banner and form.banner.match(line)))
+
+
+def tidied(line: str, form: LineFormat) -> str:
+    """Replace the no-break spaces that apps write in times and names."""
+    return line.replace("\xa0", " ") if form.is_app else line
