@@ -108,6 +108,13 @@ def test_odd_files_cost_nothing_else_and_are_reported_once_at_the_end(tmp_path, 
     assert counts == [*["skipped 1 file"] * 4, "skipped 1 file ending", "skipped 2 file"]
 
 
+def test_many_files_with_one_flaw_get_one_warning(tmp_path):
+    write(tmp_path, {f"{name}.log": b"[10:00] <ana> caf\xe9" for name in "abc"})
+    with pytest.warns(UserWarning, match="a.log: .* not UTF-8.* 2 more file") as caught:
+        assert len(read_file(tmp_path)) == 3
+    assert len(caught) == 1
+
+
 def test_a_folder_with_nothing_readable_is_an_error_beside_a_good_log(tmp_path):
     write(tmp_path, {"a.log": SAID, "junk/b.log": "dear diary"})
     with pytest.warns(UserWarning, match="skipped"), pytest.raises(InputError, match="junk: none"):

@@ -71,6 +71,11 @@ def test_a_gitter_row_that_is_cut_short_costs_no_other():
     assert (message.channel, message.time) == ("org/shed", START)
 
 
+def test_spaces_and_an_empty_column_change_no_gitter_row():
+    table = as_gitter([("ana", "hi")])
+    assert read(table.replace("ana", "ana ").replace("\r", "\t"), "a.tsv") == read(table, "a.tsv")
+
+
 def test_gitter_with_headings_is_put_in_order():
     rows = (f"A,ana,m{n},2017-01-0{n}T10:00:00.000Z,{n}\n" for n in (3, 2, 1, 2))
     table = "fromUser.displayName,fromUser.username,id,sent,text\n" + "".join(rows)

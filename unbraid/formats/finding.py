@@ -120,6 +120,7 @@ class Log:
             file.open() as self._stream,
             closing(Source(file.path, self._stream, file.zipped_size)) as source,
         ):
+            source.warn = reading.skipped.warn
             if (file.size or 0) > MAX_DOCUMENT and file.path.suffix.lower() == ".json":
                 raise source.too_large()
             for message in read_log(source, reading):

@@ -31,11 +31,14 @@ class GitterRow(NamedTuple):
     text: str
 
 
+_CELLS = len(GitterRow._fields)
+
+
 def in_order(rows: Iterable[list[str]]) -> list[GitterRow]:
     """Return the rows that have all their cells, oldest first and without repeated ids."""
-    by_id: dict[str, GitterRow] = {}
-    for row in (GitterRow(*cells) for cells in rows if len(cells) == len(GitterRow._fields)):
-        by_id.setdefault(row.id, row)
+    by_id: dict[object, GitterRow] = {}
+    for row in (GitterRow(*cells) for cells in rows if len(cells) == _CELLS):
+        by_id.setdefault(row.id or row, row)
     return sorted(by_id.values(), key=lambda row: row.time)
 
 
@@ -51,16 +54,16 @@ def _read_gitter(source: Source, reading: Reading) -> Iterator[Message]:
         lines = source.exact_lines()
         try:
             for number, cells in read_rows(source, lines, "\t", reading.skipped, _LIKE_A_ROW):
-                if len(cells) == len(GitterRow._fields):
+                if len(cells) >= _CELLS and not "".join(cells[_CELLS:]).strip():
                     reading.skipped.in_a_row = 0
-                    yield cells
+                    yield [cell.strip() for cell in cells[:_CELLS]]
                 else:
                     reading.skipped.add("row", source.place(number), "it needs seven cells")
         except InputError as error:  # The rows before the fault are given first.
             faults.append(error)
 
     for row in in_order(whole_rows()):
-        fields = row._asdict() | {"channel": row.room, "text": row.text.strip()}
+        fields = row._asdict() | {"channel": row.room}
         try:
             message = parse_message(
                 fields, f"gitter-{row.room_id[:24]}", account=row.account or None

@@ -27,6 +27,7 @@ class Skipped:
     def __init__(self) -> None:
         self._causes: dict[tuple[str, str], _Cause] = {}
         self._others = 0
+        self._warnings: dict[str, tuple[str, int]] = {}
         #: How many things were skipped, and how many since `in_a_row` was last set to 0.
         self.total = self.in_a_row = 0
         #: The place and reason of the first of those in a row.
@@ -48,8 +49,16 @@ class Skipped:
         if self.in_a_row > MAX_IN_A_ROW:
             raise InputError(f"{place}: over {MAX_IN_A_ROW:,} records in a row cannot be read")
 
+    def warn(self, cause: str, text: str) -> None:
+        """Keep a warning about one file. Only the first of each cause is shown, with a count."""
+        first, count = self._warnings.get(cause, (text, 0))
+        self._warnings[cause] = first, count + 1
+
     def report(self) -> None:
         """Warn of what has been skipped since the last report."""
+        for text, count in self._warnings.values():
+            more = f". The same goes for {count - 1:,} more file(s)" if count > 1 else ""
+            warnings.warn(_shown(text) + more, stacklevel=1)
         for cause in self._causes.values():
             warnings.warn(
                 f"skipped {cause.count:,} {cause.what}(s): {cause.first_reason}; the first is "
@@ -58,7 +67,7 @@ class Skipped:
             )
         if self._others:
             warnings.warn(f"skipped {self._others:,} more, for other reasons", stacklevel=1)
-        self._causes, self._others = {}, 0
+        self._causes, self._others, self._warnings = {}, 0, {}
 
 
 def _shown(text: str) -> str:

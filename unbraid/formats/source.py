@@ -47,6 +47,8 @@ class Source:
 
     def __init__(self, path: PurePath, stream: IO[bytes], zipped_size: int | None = None) -> None:
         self.path = path
+        #: Takes a cause and a warning. A folder's reader replaces it, to gather those of one cause.
+        self.warn: Callable[[str, str], None] = lambda _, text: warnings.warn(text, stacklevel=1)
         self._pipe = None if stream.seekable() else Pipe(cast("io.BufferedReader", stream))
         stream = io.BufferedReader(self._pipe) if self._pipe else stream
         magic = self._read(cast("io.BufferedReader", stream).peek, 4)[:4]
@@ -121,10 +123,10 @@ class Source:
                     damaged, first = damaged + 1, first or number + 1
                 yield number, line
         if damaged:
-            warnings.warn(
+            self.warn(
+                "encoding",
                 f"{self.path}: {damaged} line(s) lost bytes that are not UTF-8; the first is line "
                 f"{first}. To keep them, save it as UTF-8",
-                stacklevel=1,
             )
 
     def exact_lines(self) -> Iterator[Line]:
