@@ -1,7 +1,6 @@
 """Reads a log in any of the formats of `line_formats`."""
 
 import re
-import warnings
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
@@ -101,10 +100,10 @@ class _Reader:
             yield self._release(self._held)
         self._check(0)
         if self._unmatched:
-            warnings.warn(
+            source.warn(
+                "unknown form",
                 f"{source.path}: kept {self._unmatched} line(s) of unknown form as system "
                 f"lines; the first is line {self._odd_lines[0][0] + 1}",
-                stacklevel=1,
             )
 
     def _read_head(self, lines: Iterator[Line]) -> Iterator[Line]:
