@@ -12,6 +12,8 @@ from unbraid import InputError
 from unbraid.formats import finding
 from unbraid.formats.finding import read_file
 
+pytestmark = pytest.mark.filterwarnings("ignore:skipped .* record")
+
 
 def summary(messages):
     return [(each.speaker, each.text, each.reply_to) for each in messages]
@@ -70,7 +72,7 @@ def test_a_slack_export_zipped_or_not_has_its_names_and_its_threads(tmp_path, mo
 
 
 def test_a_zip_that_unpacks_past_the_limit_is_refused_unopened(tmp_path, monkeypatch):
-    monkeypatch.setattr(finding, "MAX_UNZIPPED_BYTES", 100)
+    monkeypatch.setattr("unbraid.formats.walking.MAX_UNZIPPED_BYTES", 100)
     with pytest.raises(InputError, match="a zip may unpack to"):
         finding.find_logs([slack_zip(tmp_path / "a.zip")])
 
@@ -165,7 +167,7 @@ def test_only_a_reply_that_somebody_chose_is_stated(export, expected, indent):
         ('{"messages": ' + "[" * 100_000, "too deeply nested"),
         ('{\n"kind": "default"\n}', "not a known kind of export"),
         (json.dumps(DISCORD, indent=1)[:-9], "line .*: not JSON"),
-        (json.dumps(DISCORD).replace('"timestamp"', '"t"'), "message 1: 'timestamp' is missing"),
+        (json.dumps(DISCORD).replace('"timestamp"', '"t"'), 'message 1: "timestamp" is missing'),
     ],
     ids=["deep", "other", "cut", "missing"],
 )
