@@ -74,7 +74,8 @@ def _count(forms: list[LineFormat], source: Source) -> tuple[list[_Tally], str]:
 def _is_telling(parsed: Parsed, form: LineFormat) -> bool:
     if parsed.lacks_time and parsed.body.kind == "action":
         return False  # it may be an item of a list
-    return bool(parsed.parts["speaker"] or (parsed.stamp.end() and not form.is_app))
+    is_marked = parsed.stamp.end() or parsed.stamp.string.startswith("===")
+    return bool(parsed.parts["speaker"] or (is_marked and not form.is_app))
 
 
 def is_known(line: str, form: LineFormat) -> bool:
