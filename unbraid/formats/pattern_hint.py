@@ -58,8 +58,8 @@ def suggested_options(lines: Sequence[str]) -> list[str]:
     for time_format in (None, _time_format(times)):
         with suppress(InputError):
             clock = Clock(EPOCH, time_format)
-            for time in times[:5]:
-                clock.read_text(time)
+            for written in times[:5]:
+                clock.read_text(written)
             return ["--pattern", pattern] + (["--time-format", time_format] if time_format else [])
     return ["--pattern", pattern.replace("?P<time>", "?:")]
 
