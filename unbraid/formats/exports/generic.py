@@ -70,7 +70,7 @@ def read_exact(records: Numbered, file: JsonFile) -> Iterator[Message]:
 
 def read_list(records: list[Any], file: JsonFile) -> Iterable[Message]:
     """Unbraid's own form is threaded in the order of the file. Any other may be newest first."""
-    first = next(filter(is_record, records), {})
+    first: dict[str, Any] = next(filter(is_record, records), {})
     read_all = read_exact if is_exact(first, file.reading) else read
     messages = read_all(enumerate(records), file)
     return messages if _is_own(first) else oldest_first(messages)

@@ -21,7 +21,7 @@ _WRAPPERS = ("source", "decrypted", "event")
 
 
 def is_record(record: dict[str, Any]) -> bool:
-    return {"event_id", "origin_server_ts"} <= _event(record).keys()
+    return {"event_id", "origin_server_ts"} <= set(_event(record))
 
 
 def read(records: Numbered, file: JsonFile) -> Iterable[Message]:
