@@ -1,10 +1,10 @@
 import io
 from pathlib import PurePath
 
+from unbraid.formats.files.series import day_of, stem
+from unbraid.formats.files.walking import File
 from unbraid.formats.finding import Log
 from unbraid.formats.reading import Options
-from unbraid.formats.series import day_of, stem
-from unbraid.formats.walking import File
 
 
 def read(content, name="2016-12-19_20.raw.txt", **options):

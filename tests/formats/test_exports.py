@@ -72,7 +72,7 @@ def test_a_slack_export_zipped_or_not_has_its_names_and_its_threads(tmp_path, mo
 
 
 def test_a_zip_that_unpacks_past_the_limit_is_refused_unopened(tmp_path, monkeypatch):
-    monkeypatch.setattr("unbraid.formats.walking.MAX_UNZIPPED_BYTES", 100)
+    monkeypatch.setattr("unbraid.formats.files.walking.MAX_UNZIPPED_BYTES", 100)
     with pytest.raises(InputError, match="a zip may unpack to"):
         finding.find_logs([slack_zip(tmp_path / "a.zip")])
 

@@ -11,9 +11,10 @@ from hypothesis import strategies as st
 from tests.formats.reading import read
 from unbraid import InputError
 from unbraid.cli.replay import replay
-from unbraid.formats import skipped, source, unpacking
+from unbraid.formats import skipped, source
+from unbraid.formats.files import unpacking
+from unbraid.formats.files.series import series_of
 from unbraid.formats.finding import find_logs, read_file
-from unbraid.formats.series import series_of
 
 SAID = "[10:00] <ana> hi\n"
 DAYS = [date(2024, 12, 31), date(2025, 1, 1), date(2025, 3, 13)]

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from tests.formats.reading import read
 from unbraid import InputError
 from unbraid.core import presence
-from unbraid.formats.irc_formats import IRC_FORMATS
-from unbraid.formats.line_format import parse
+from unbraid.formats.lines.format import parse
+from unbraid.formats.lines.irc import IRC_FORMATS
 
 START = datetime(2025, 3, 14, 23, 51, tzinfo=UTC)
 CTIME = "Fri Mar 14 23:50:04 2025"

@@ -90,7 +90,7 @@ def test_too_long_a_message_is_cut_and_costs_no_other(long):
 
 @pytest.mark.parametrize("head", [b"[10:00] <ana> ", b"24/03/2025, 10:00 - ana: "])
 def test_a_live_pipe_gives_a_message_without_waiting_for_the_next(head, monkeypatch):
-    monkeypatch.setattr("unbraid.formats.pipe._PAUSE", 0)
+    monkeypatch.setattr("unbraid.formats.files.pipe._PAUSE", 0)
     out, into = os.pipe()
     with os.fdopen(out, "rb") as stream, os.fdopen(into, "wb", buffering=0) as writer:
         writer.write(head + b"one\n  two\n\n")

@@ -83,7 +83,7 @@ class Clock:
             time = self._parse(text := text.strip())
         except InputError:
             raise
-        except (ValueError, OverflowError, OSError, Warning, re.error):
+        except (ValueError, ArithmeticError, OSError, Warning, re.error):
             raise InputError(f"cannot read the time {text[:60]!r}; {_HINT}") from None
         self._is_first = False
         if time.year == 1900:  # the parsers' default, so the text gave no year

@@ -9,9 +9,9 @@ from unbraid.formats.gitter import GITTER
 from unbraid.formats.irc_text import unrelayed
 from unbraid.formats.jsonl import is_document, is_jsonl
 from unbraid.formats.labels.chat import LABELLED_FORMATS
-from unbraid.formats.line_format import from_pattern
-from unbraid.formats.line_formats import LINE_FORMATS
-from unbraid.formats.lines import read_best_fit
+from unbraid.formats.lines.choice import LINE_FORMATS
+from unbraid.formats.lines.format import from_pattern
+from unbraid.formats.lines.reader import read_best_fit
 from unbraid.formats.parquet import is_parquet, read_parquet
 from unbraid.formats.reading import Reading
 from unbraid.formats.source import Source

@@ -13,13 +13,13 @@ from typing import IO, Any
 from unbraid.core.errors import InputError, UnusableLogError
 from unbraid.core.message import Message
 from unbraid.formats.detection import read_log
-from unbraid.formats.export_folders import chat_files
 from unbraid.formats.exports import load
+from unbraid.formats.files.export_folders import chat_files
+from unbraid.formats.files.series import Series, day_of, puts_day_first, series_of, stem
+from unbraid.formats.files.walking import File, list_files
 from unbraid.formats.reading import NO_ID, Options, Reading
-from unbraid.formats.series import Series, day_of, puts_day_first, series_of, stem
 from unbraid.formats.skipped import Skipped
 from unbraid.formats.source import MAX_DOCUMENT, Source
-from unbraid.formats.walking import File, list_files
 
 #: In a folder, this many of a file's messages are held back, in case the file proves unusable.
 _HELD_BACK = 100

@@ -15,8 +15,8 @@ from typing import IO, AnyStr, Self, cast
 from zipfile import BadZipFile
 
 from unbraid.core.errors import InputError
-from unbraid.formats.pipe import Pipe
-from unbraid.formats.unpacking import Gunzipped
+from unbraid.formats.files.pipe import Pipe
+from unbraid.formats.files.unpacking import Gunzipped
 
 #: The longest line and the longest JSON document, in characters. A document is read whole.
 MAX_LINE, MAX_DOCUMENT = 1_000_000, 500_000_000

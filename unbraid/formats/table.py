@@ -17,8 +17,9 @@ from unbraid.formats.columns import FORMULA, find_columns, joined_time, normalis
 from unbraid.formats.discord_table import discord_cells, is_discord_table
 from unbraid.formats.irc_text import plain
 from unbraid.formats.jsonl import is_document, read_payload
-from unbraid.formats.line_formats import LINE_FORMATS
-from unbraid.formats.lines import SAMPLE_LINES, parse
+from unbraid.formats.lines.choice import LINE_FORMATS
+from unbraid.formats.lines.format import parse
+from unbraid.formats.lines.reader import SAMPLE_LINES
 from unbraid.formats.order import OrderCheck
 from unbraid.formats.reading import Reading
 from unbraid.formats.rows import read_rows

@@ -15,9 +15,9 @@ from collections.abc import Reversible
 from msgspec.structs import replace
 
 from unbraid.core.message import Message
-from unbraid.formats.irc_bodies import EVENTS
-from unbraid.formats.line_format import CLOCK, DATE, LineFormat, body
-from unbraid.formats.local_times import LOCAL_CLOCK, LOCAL_DATE, LOCAL_STAMP, MARKS
+from unbraid.formats.lines.format import CLOCK, DATE, LineFormat, body
+from unbraid.formats.lines.irc_bodies import EVENTS
+from unbraid.formats.lines.local_stamps import LOCAL_CLOCK, LOCAL_DATE, LOCAL_STAMP, MARKS
 
 _TEXT, _NOBODY = r"(?P<text>.*)", r"(?P<speaker>)"
 _ANY_LINE = re.compile(rf"^{_TEXT}")

@@ -1,4 +1,4 @@
-"""Reads a log in any of the formats of `line_formats`."""
+"""Reads a log in any of the line formats."""
 
 import re
 from collections import deque
@@ -13,13 +13,12 @@ from unbraid.core.errors import InputError
 from unbraid.core.message import MAX_NAME, MAX_TEXT, Message
 from unbraid.formats import FORMATS, LogFormat
 from unbraid.formats.clock import AmbiguousDateError
-from unbraid.formats.irc_formats import IRC_FORMATS
 from unbraid.formats.irc_text import plain, without_rank
-from unbraid.formats.line_format import LineFormat, Parsed
-from unbraid.formats.line_format import parse as parse
-from unbraid.formats.line_formats import LINE_FORMATS, best_fit, is_known, tidied
-from unbraid.formats.line_times import LineTimes
-from unbraid.formats.pattern_hint import format_error
+from unbraid.formats.lines.choice import LINE_FORMATS, best_fit, is_known, tidied
+from unbraid.formats.lines.format import LineFormat, Parsed, parse
+from unbraid.formats.lines.irc import IRC_FORMATS
+from unbraid.formats.lines.pattern_hint import format_error
+from unbraid.formats.lines.times import LineTimes
 from unbraid.formats.reading import Reading
 from unbraid.formats.source import BLANKS, Line, NoLogError, Source
 

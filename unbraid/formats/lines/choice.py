@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from unbraid.formats.app_formats import APP_FORMATS
-from unbraid.formats.irc_formats import IRC_FORMATS
 from unbraid.formats.irc_text import plain
-from unbraid.formats.line_format import LineFormat, Parsed, parse
+from unbraid.formats.lines.apps import APP_FORMATS
+from unbraid.formats.lines.format import LineFormat, Parsed, parse
+from unbraid.formats.lines.irc import IRC_FORMATS
 from unbraid.formats.source import Source
 
 LINE_FORMATS = IRC_FORMATS | APP_FORMATS

@@ -7,8 +7,8 @@ from dataclasses import replace
 from pathlib import Path, PurePath
 
 from unbraid.core.message import MAX_NAME
-from unbraid.formats.series import stem
-from unbraid.formats.walking import File, as_utf8, list_files
+from unbraid.formats.files.series import stem
+from unbraid.formats.files.walking import File, as_utf8, list_files
 
 _SLACK_USERS = ("users.json", "org_users.json")
 _SLACK_LISTS = re.compile(

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from unbraid.core.errors import InputError
 from unbraid.formats.clock import EPOCH, Clock
-from unbraid.formats.local_times import LOCAL_DATE, likeliest_order
+from unbraid.formats.lines.local_stamps import LOCAL_DATE, likeliest_order
 from unbraid.formats.source import Line, Source
 
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"

@@ -7,8 +7,8 @@ from itertools import chain, islice
 
 from unbraid.core.errors import InputError
 from unbraid.formats.clock import Parts
-from unbraid.formats.line_format import LineFormat, Parsed, parse
-from unbraid.formats.local_times import (
+from unbraid.formats.lines.format import LineFormat, Parsed, parse
+from unbraid.formats.lines.local_stamps import (
     DAY_FIRST,
     MONTH_FIRST,
     YEAR_FIRST,

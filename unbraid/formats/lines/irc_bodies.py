@@ -5,7 +5,7 @@ are reworded for `unbraid.core.presence`. Many clients put a star before both ev
 after a star, or with no mark at all, only a whole known wording counts as an event.
 """
 
-from unbraid.formats.line_format import body
+from unbraid.formats.lines.format import body
 
 _TEXT, _NOBODY = r"(?P<text>.*)", r"(?P<speaker>)"
 _WORD = r"(?P<speaker>\S{1,200})"

@@ -17,9 +17,9 @@ other-irc     pottery 2018-05-29 [21:20:37] <ana> is the kiln free?
 
 import re
 
-from unbraid.formats.irc_bodies import ACTIONS_AND_NOTICES, EVENTS, NICK, SPEECH, UBUNTU
-from unbraid.formats.line_format import CLOCK, DATE, ZONE, Body, LineFormat, body
-from unbraid.formats.local_times import LOCAL_DATE
+from unbraid.formats.lines.format import CLOCK, DATE, ZONE, Body, LineFormat, body
+from unbraid.formats.lines.irc_bodies import ACTIONS_AND_NOTICES, EVENTS, NICK, SPEECH, UBUNTU
+from unbraid.formats.lines.local_stamps import LOCAL_DATE
 
 _TEXT = r"(?P<text>.*)"
 _MASKED = r"(?P<speaker>[^\s!]{1,99})!\S{1,200}"

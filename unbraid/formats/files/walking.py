@@ -12,8 +12,8 @@ from pathlib import Path, PurePath
 from typing import IO, Any
 
 from unbraid.core.errors import InputError
-from unbraid.formats import unpacking
-from unbraid.formats.series import ROTATION, SUFFIX
+from unbraid.formats.files import unpacking
+from unbraid.formats.files.series import ROTATION, SUFFIX
 from unbraid.formats.source import Source
 
 MAX_UNZIPPED_BYTES = 4_000_000_000

@@ -1,0 +1,1 @@
+"""Finds files in folders and zips, unpacks them, and groups them by channel."""

@@ -1,0 +1,1 @@
+"""Reads the logs whose lines are a timestamp and a body."""
