@@ -125,10 +125,19 @@ def links(latest):
     return {name: (each.parent, each.thread) for name, each in latest.items()}
 
 
-def test_a_parent_that_arrives_after_its_reply_starts_their_thread():
+def test_a_parent_that_arrives_after_its_reply_is_final_starts_their_thread():
     chat = [said(0), said(1, reply_to="5"), said(2), said(3), said(4), said(5)]
-    latest = play(Scripted({"5": {5: 1.0}}), chat)
+    latest = play(Scripted({"5": {5: 0.9, 0: 0.1}}), chat)
     assert (links(latest)["1"], links(latest)["5"]) == (("5", "5"), (None, "5"))
+    assert latest["5"].confidence == 0.1
+
+
+@pytest.mark.parametrize(("distance", "parent", "thread"), [(2, "0", "0"), (1, None, "2")])
+def test_a_late_parent_is_linked_to_anything_but_its_own_reply(distance, parent, thread):
+    latest = links(
+        play(Scripted({"2": {distance: 1.0}}), [said(0), said(1, reply_to="2"), said(2)])
+    )
+    assert (latest["1"], latest["2"]) == (("2", thread), (parent, thread))
 
 
 def test_an_early_reply_follows_its_parent_into_a_thread_which_then_cannot_change():

@@ -41,6 +41,12 @@ def choose(window: Window[Any], position: int, prediction: Prediction) -> Choice
     return Choice(_rounded(probability), distance, prediction)
 
 
+def choose_start(prediction: Prediction) -> Choice:
+    """Start a thread, however unlikely the scorer finds that."""
+    odds = dict(zip(prediction.distances, prediction.probabilities, strict=True))
+    return Choice(_rounded(odds.get(0, 0.0)), 0, prediction)
+
+
 def _rounded(probability: float) -> float:
     """Round to four places. The built-in `round` is slower, since it goes through a string."""
     return int(probability * 10_000 + 0.5) / 10_000

@@ -14,9 +14,9 @@ Review. A low-confidence link is reviewed once, just before it is settled. If th
 Time. The clock is the messages' own time, and never runs back. Links that fall due because of a
 new message's time are decided without that message, so a replay decides as the live channel did.
 
-Stated replies are settled on arrival, however far back they point. If a reply arrives before its
-parent, the two share a thread: the parent starts one, or brings the reply into the thread of the
-message that it answers in turn. Where that would close a loop, a guessed link gives way.
+Stated replies are settled on arrival, however far back they point. A reply that arrives before its
+parent follows it into its thread. If the reply is final by then, its thread cannot change, so the
+parent starts that thread unless it states a parent too. No link may close a loop.
 
 Rebuilding. The decoder's whole state follows from its latest assignments: see `restore`.
 """
@@ -25,7 +25,7 @@ import math
 from collections.abc import Callable, Generator, Iterable, Sequence
 from typing import Any, Generic
 
-from unbraid.core.choice import Choice, choose
+from unbraid.core.choice import Choice, choose, choose_start
 from unbraid.core.deadline import Deadline
 from unbraid.core.graph import ReplyGraph
 from unbraid.core.message import PLATFORM, Assignment, Message, Stage
@@ -79,12 +79,14 @@ class Decoder(Generic[StateT]):
 
         self._choices.clear()
         is_awaited = graph.is_awaited(message.id)
-        if stated is None and not (message.in_thread or is_awaited):
+        if stated is None and not message.in_thread:
             graph.add(node := Node(message, clock, message.id))
             window = graph.window
             [prediction] = yield ScoreRequest(window, [window.end - 1])
             choice = choose(window, window.end - 1, prediction)
-            if choice.confidence >= self._sure_from:
+            if is_awaited and not graph.can_move(node, choice.distance):
+                choice = choose_start(prediction)
+            if is_awaited or choice.confidence >= self._sure_from:
                 self._link(node, choice, SETTLED)
             else:
                 self._link(node, choice, PROVISIONAL)
@@ -93,8 +95,8 @@ class Decoder(Generic[StateT]):
             if parent and parent.thread == message.id and parent.stage is not FINAL:
                 graph.break_loop(parent)
             graph.add(node := self._stated_node(message, parent, parent_thread))
-            if is_awaited:
-                graph.join_earlier_replies(node)
+        if is_awaited:
+            graph.join_earlier_replies(node)
         if self._needs_settling(clock):
             yield from self._finalise(clock)
         return graph.take_changes()

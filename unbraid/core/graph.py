@@ -51,6 +51,13 @@ class ReplyGraph(Generic[StateT]):
                 return True
         return self.window.has_reply_to(message_id)
 
+    def can_move(self, node: Node, distance: int) -> bool:
+        """Whether the newest node and the replies that awaited it can all join another thread."""
+        threads = self.window.threads
+        waiting = (each for each in self.waiting if each.position is not None)
+        has_final = threads.count(node.thread) > sum(each.thread == node.thread for each in waiting)
+        return not has_final and threads[-1 - distance] != node.thread
+
     def break_loop(self, parent: Node | None) -> None:
         """Remove the nearest guessed link above `parent`, so that it leaves its present thread."""
         for node in self._upwards(parent):
