@@ -35,6 +35,11 @@ def as_gitter(chat):
     return table.getvalue()
 
 
+def test_a_nul_in_a_rooms_id_is_replaced():
+    table = as_gitter([("ana", "one"), ("bo", "two")]).replace("\naaa", "\naa\0", 1)
+    assert {each.origin[:10] for each in read(table, "a.tsv")} == {"gitter-aaa", "gitter-aa\ufffd"}
+
+
 def as_discord(chat):
     rows = [(1, who, "2025-03-04T23:52:20.1610000+00:00", text, "", "") for who, text in chat]
     csv.writer(table := io.StringIO(), quoting=csv.QUOTE_ALL).writerows(rows)

@@ -129,3 +129,8 @@ def test_the_suggested_pattern_reads_a_file_of_no_known_format(line):
     messages = read(log, **options)
     assert [(each.speaker, each.text) for each in messages] == chat
     assert messages[0].time < messages[1].time
+
+
+def test_a_pattern_is_suggested_for_a_line_of_spaces_and_tabs():
+    with pytest.raises(InputError, match="--pattern"):
+        read("10:01:07" + "\t " * 20_000 + "x")

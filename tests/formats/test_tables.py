@@ -105,6 +105,7 @@ def test_one_plain_date_settles_the_order_of_day_and_month():
         ("1.74E+09,ana,hi", "line 2: a spreadsheet"),
         ("10:00 PQT,ana,hi", "line 2: cannot read the time"),
         (f"10:{10**40},ana,hi", "line 2: cannot read the time"),
+        ("2025-03-04 10:00 +99:00,ana,hi", "line 2: cannot read the time"),
         ("02:20.2,ana,hi", "line 2: cannot read the time"),
         ("25-03-04 10:00,ana,hi", "line 2: cannot read the time"),
         ("2025-03-04 13.10,ana,hi", "line 2: cannot read the time"),

@@ -81,6 +81,7 @@ class Clock:
         """Read a time in any common notation, and refuse it if it is ambiguous."""
         try:
             time = self._parse(text := text.strip())
+            time.utcoffset()  # This refuses an offset of over a day, which dateutil accepts.
         except InputError:
             raise
         except (ValueError, ArithmeticError, OSError, Warning, re.error):

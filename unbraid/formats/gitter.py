@@ -11,7 +11,7 @@ from typing import NamedTuple
 from unbraid.core.errors import InputError
 from unbraid.core.message import Message
 from unbraid.formats import FORMATS, LogFormat
-from unbraid.formats.payload import parse_message
+from unbraid.formats.payload import parse_message, storable
 from unbraid.formats.reading import Reading
 from unbraid.formats.rows import read_rows
 from unbraid.formats.source import Source
@@ -66,7 +66,7 @@ def _read_gitter(source: Source, reading: Reading) -> Iterator[Message]:
         fields = row._asdict() | {"channel": row.room}
         try:
             message = parse_message(
-                fields, f"gitter-{row.room_id[:24]}", account=row.account or None
+                fields, f"gitter-{storable(row.room_id[:24])}", account=row.account or None
             )
         except InputError as error:
             reading.skipped.add("row", f"{source.path}, id {row.id}", str(error))

@@ -40,7 +40,8 @@ def format_error(source: Source, failed: Line, lines: Sequence[str]) -> InputErr
 
 def suggested_options(lines: Sequence[str]) -> list[str]:
     """Return the options that read the most of these lines."""
-    lines = [line[:300] for line in lines]
+    # A long run of spaces would make the suggested patterns slow to try.
+    lines = [re.sub(r"(\s{4})\s+", r"\1", line[:300]) for line in lines]
     timed = [time for line in lines if (time := _TIME.search(line, 0, 120))]
     patterns = [each for time in timed[:8] for each in _patterns(time)]
     if len(timed) * 10 < len(lines) or not patterns:
@@ -96,7 +97,9 @@ def _like(text: str) -> str:
             return "\\" + part[0]
         return part[0] if part[0].isprintable() else ascii(part[0])[1:-1]
 
-    return re.sub(r"(?P<digits>\d+)|(?P<word>[A-Za-z]+)|(?P<space>[^\S\t]+)|.", generalised, text)
+    return re.sub(
+        r"(?P<digits>\d+)|(?P<word>[A-Za-z]+)|(?P<space>\t*[^\S\t]\s*)|.", generalised, text
+    )
 
 
 def _time_format(times: Sequence[str]) -> str | None:
