@@ -235,3 +235,62 @@ def test_a_damaged_chat_is_read_or_refused_cleanly(name, damage):
     with suppress(InputError), warnings.catch_warnings(action="ignore"):
         numbers = [int(message.id) for message in read(log)]
         assert numbers == sorted(set(numbers))
+
+
+@pytest.mark.parametrize("inner", ["27/03/2025 19:00 - Match: away", "27/03/25, 19:00 - Training"])
+def test_a_schedule_stays_in_its_message(inner):
+    log = f"24/03/2025, 10:00 - Bo: see\n{inner}\n24/03/2025, 10:01 - Ana: ok"
+    assert [each.text for each in read(log)] == [f"see\n{inner}", "ok"]
+
+
+def test_joined_exports_in_several_styles_are_all_read():
+    log = "24/03/25, 10:00 - Bo: a\n[25/03/2025 10:00:00] Cy: b\n23.03.25, 10:00 - Di: c"
+    assert [each.text for each in read(log)] == ["a", "b", "c"]
+
+
+def test_a_dated_line_that_may_be_a_message_is_reported():
+    with pytest.warns(UserWarning, match="line 2 has a date in another style"):
+        assert len(read("24/03/25, 10:00 - Bo: a\n23.03.25, 10:00 - Di: c")) == 1
+
+
+def test_a_line_of_unknown_form_with_the_apps_own_stamp_is_reported():
+    with pytest.warns(UserWarning, match="1 line.s. of unknown form"):
+        assert len(read("10:00:01 From Bo to All:\n\thi\n" * 2 + "10:00:09 Cy waves")) == 3
+
+
+@pytest.mark.parametrize(
+    ("log", "text"),
+    [
+        ("10:00:01 From Bo to All:\n\t{}", "Removed a typo from the slides"),
+        ("10:00:01 From Bo to All:\n\t{}", "Reacted to the news with shock"),
+        ("10:00:01\t Kimden Bo : {}", "selam"),
+        ("[3/13/2012 10:00:05 AM | Edited 10:00:30 AM] Bo: {}", "hi"),
+        ("(11:22:34) @Bo: {}", "hi"),
+        ("[10:00] Bo: {}\n[10:01] Cy: ok", "try\n--- a\n*** note"),
+    ],
+)
+def test_speech_in_rarer_shapes_is_speech(log, text):
+    assert summary(log.format(text))[0] == ("message", "Bo", text)
+
+
+@pytest.mark.parametrize("name", ['Jo "JJ', 'Tom 6ft 2"'])
+def test_a_name_may_have_one_quotation_mark(name):
+    assert summary(f"24/03/2025, 10:00 - {name}: hi") == [("message", name, "hi")]
+
+
+def test_a_change_of_subject_is_an_event():
+    log = "[10:00] Bo: hi\n[10:02] Ana changed the subject to: glazes"
+    assert summary(log)[1][:2] == ("system", "Ana")
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        "Session Start: Fri Mar 13 09:00:00 2020\n(10:00:01) ana: hi",
+        "Conversation with #x at Fri 13 Mar 2020 09:00:00 AM CET on me\n(10:00:01 AM) ana: hi",
+        "13/3/2563 15:00 - Ana: hi",
+        "[13/3/63 BE 15:00:00] Ana: hi",
+    ],
+)
+def test_the_date_comes_from_a_banner_or_a_buddhist_year(log):
+    assert f"{read(log)[0].time:%F}" == "2020-03-13"

@@ -1,17 +1,10 @@
 """What is particular to DiscordChatExporter's CSV, which has no column for a message's kind."""
 
 import re
-from urllib.parse import unquote
 
+from unbraid.formats.discord_text import NOTICE, file_names
 from unbraid.formats.months import month_number
 
-#: The texts that the exporter writes for Discord's system messages.
-_EVENT = re.compile(
-    r"(?:Joined the server|Pinned a message|Started a thread|Left the group"
-    r"|(?:Added|Removed) a recipient|Added .{1,40} to the group|Removed .{1,40} from the group"
-    r"|Started a call(?: that lasted [\d,]+ minutes)?|Changed the channel (?:name|icon))\."
-    r"|Changed the channel name: .{1,100}"
-)
 #: Older versions write 04-Mar-25 11:52 PM, with the month's name in the computer's language.
 _DATE = re.compile(r"(\d\d)-([^\W\d]{2,12})\.?-(\d\d) (\d\d:\d\d)\s?(?:([AaPp])\.?\s?[Mm]\.?)?")
 
@@ -27,9 +20,8 @@ def discord_cells(cells: dict[str, str], attachments: str) -> dict[str, str]:
     if (date := _DATE.fullmatch(cells.get("date", ""))) and (month := month_number(date[2])):
         half = f" {date[5]}M" if date[5] else ""
         mended["date"] = f"20{date[3]}-{month:02}-{date[1]} {date[4]}{half}"
-    if _EVENT.fullmatch(cells["text"]):
+    if NOTICE.fullmatch(cells["text"]):
         mended["kind"] = "system"
     elif not cells["text"]:
-        paths = (url.partition("?")[0].replace("\\", "/") for url in attachments.split(","))
-        mended["text"] = " ".join(unquote(path.rpartition("/")[2]) for path in paths).strip()
+        mended["text"] = file_names(attachments.split(","))
     return mended

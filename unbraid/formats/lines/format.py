@@ -65,6 +65,8 @@ def body(kind: Kind, pattern: str, wording: str = "") -> Body:
     return Body(kind, re.compile(pattern), wording)
 
 
+TEXT, NOBODY = r"(?P<text>.*)", r"(?P<speaker>)"
+ANY_LINE = re.compile(rf"^{TEXT}")
 DATE = r"(?P<year>\d{4})[-/.](?P<month>\d\d)[-/.](?P<day>\d\d)"
 CLOCK = (
     r"(?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:\.\d{1,9})?))?"

@@ -73,7 +73,10 @@ def style(stamp: re.Match[str]) -> object:
     """Return what all the stamps that one app wrote in one locale have in common."""
     parts = stamp.groupdict()
     present = [bool(parts.get(name)) for name in ("open", "clock_first", "second")]
-    return present, parts.get("mark"), len(parts.get("one") or "") == 4
+    words = (parts.get("before") or "") + (parts.get("after") or "")
+    long_year = [len(parts.get(name) or "") == 4 for name in ("one", "three")]
+    punctuation = parts.get("mark"), "," in words, stamp[0].endswith(": ")
+    return present, long_year, punctuation, any(map(str.isalpha, words))
 
 
 def stated_order(time_format: str | None) -> Order | None:
@@ -113,7 +116,12 @@ def _in_order(parts: Parts, order: Order) -> tuple[int, str, str]:
     elif not fields[1].isdigit():
         order = DAY_FIRST
     year, month, day = (fields[at] for at in order)
-    return int(year) + (0 if len(year) > 2 else 2000 if int(year) < 80 else 1900), month, day
+    number = int(year)
+    if len(year) <= 2:
+        is_buddhist = (parts.get("before") or "").strip(", ") == "BE"
+        number += 2500 if is_buddhist else 2000 if number < 80 else 1900
+    # Thai phones count years in the Buddhist era.
+    return number - (543 if 2500 <= number < 2700 else 0), month, day
 
 
 def _dates(stamps: Iterable[Parts], order: Order) -> Iterable[date]:

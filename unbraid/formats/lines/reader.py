@@ -17,6 +17,8 @@ from unbraid.formats.irc_text import plain, without_rank
 from unbraid.formats.lines.choice import LINE_FORMATS, best_fit, is_known, tidied
 from unbraid.formats.lines.format import LineFormat, Parsed, parse
 from unbraid.formats.lines.irc import IRC_FORMATS
+from unbraid.formats.lines.local_stamps import style
+from unbraid.formats.lines.pasted import PastedLines
 from unbraid.formats.lines.pattern_hint import format_error
 from unbraid.formats.lines.times import LineTimes
 from unbraid.formats.reading import Reading
@@ -58,6 +60,7 @@ class _Reader:
     def __init__(self, source: Source, form: LineFormat, reading: Reading) -> None:
         self._source, self._form, self._reading = source, form, reading
         self._times = LineTimes(form, reading)
+        self._pasted = PastedLines(source, form, self._times)
         self._channel, self._origin = reading.channel, ""
         self._matched = self._unmatched = self._bad_times = 0
         self._odd_lines: list[Line] = []  # the first lines that matched nothing
@@ -79,7 +82,8 @@ class _Reader:
             (n, tidied(plain(line), self._form)) for n, line in source.lines(as_written=True)
         )
         try:
-            for number, written in self._read_head(self._times.settle_order(source, lines)):
+            lines = self._read_head(self._times.settle_order(source, lines))
+            for number, written in self._pasted.follow(lines):
                 if not (line := written.lstrip(BLANKS)):
                     self._blanks += 1
                 elif not self._join(number, written, line, parsed := self._parse(line)):
@@ -140,8 +144,12 @@ class _Reader:
         form, first = self._form, self._first
         if parsed and first and form.is_app and form.continuation:
             is_indented = written[0] == "\t" != first[1][0]
-            if is_indented or self._times.is_pasted(parsed.stamp, first[1]):
+            if is_indented or self._pasted.is_inside(number, parsed.stamp, first):
                 parsed = None  # a chat or a log was pasted into the message
+        elif first and form.is_app and form.continuation:
+            own, other = form.stamp.match(written), form.stamp.match(first[1])
+            if own and other and style(own) == style(other):
+                return False  # the app wrote this line, in a form that is not known
         elif parsed and first and parsed.lacks_time:
             above = parse(first[1].lstrip(BLANKS), form)
             parsed = parsed if above and above.lacks_time else None
@@ -151,7 +159,7 @@ class _Reader:
         start = stamp.end() if stamp and not form.is_app else 0
         more = form.continuation and form.continuation.match(line if start else written, start)
         if not more:
-            if (stamp and stamp.end()) or _is_apart(written, first[1]):
+            if (stamp and stamp.end()) or _is_apart(written, first[1], form):
                 return False
             self._first_guessed = self._first_guessed if self._guessed else (number, line)
             self._guessed += 1
@@ -231,10 +239,10 @@ class _Reader:
         return format_error(self._source, failed, [line for _, line in self._odd_lines or [failed]])
 
 
-def _is_apart(line: str, above: str) -> bool:
+def _is_apart(line: str, above: str, own: LineFormat) -> bool:
     """Whether a line is a client's note, or has a stamp that the log's format does not know."""
     if not (shape := _STAMP_SHAPE.match(line)):
-        return bool(_NOTE.match(line))
+        return not own.is_app and bool(_NOTE.match(line))
     other = _STAMP_SHAPE.match(above)
     is_alike = other and other.groups() == shape.groups()
     return bool(is_alike) or any(parse(line, form) for form in IRC_FORMATS.values())

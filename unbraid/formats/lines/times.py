@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections.abc import Iterator
+from datetime import datetime
 from itertools import chain, islice
 
 from unbraid.core.errors import InputError
@@ -62,16 +63,13 @@ class LineTimes:
                 )
         return chain(ahead, lines)
 
-    def is_pasted(self, stamp: re.Match[str], above: str) -> bool:
-        """Whether a stamp is in another style than the line `above`, and is no later than it."""
-        other = self._form.stamp.match(above)
-        if not other or style(stamp) == style(other):
-            return False
+    def time_of(self, stamp: re.Match[str]) -> datetime | None:
+        """Read a stamp without moving the log's time. Return None if it is no time."""
         try:
             parts = standard_parts(stamp.groupdict(), self._order or DAY_FIRST)
-            return (self._reading.clock().read_parts(parts) or self.time) <= self.time
+            return self._reading.clock().read_parts(parts)
         except (InputError, ValueError):
-            return True
+            return None
 
     def read(self, line: str, parsed: Parsed | None) -> bool:
         """Update the time from a line. Return False for a banner, which is no message."""
