@@ -288,9 +288,11 @@ def test_a_change_of_subject_is_an_event():
     [
         "Session Start: Fri Mar 13 09:00:00 2020\n(10:00:01) ana: hi",
         "Conversation with #x at Fri 13 Mar 2020 09:00:00 AM CET on me\n(10:00:01 AM) ana: hi",
+        "Mar 13, 2020, 3:00 PM - Ana: hi",
+        f"{HEADER}[Friday, March 13, 2020 11:52 PM] ana\nhi",
         "13/3/2563 15:00 - Ana: hi",
         "[13/3/63 BE 15:00:00] Ana: hi",
     ],
 )
-def test_the_date_comes_from_a_banner_or_a_buddhist_year(log):
+def test_the_date_comes_from_a_banner_a_months_name_or_a_buddhist_year(log):
     assert f"{read(log)[0].time:%F}" == "2020-03-13"

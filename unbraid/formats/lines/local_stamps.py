@@ -12,9 +12,10 @@ from unbraid.formats.clock import Parts
 MARKS = "\u200e\u200f\u202a-\u202e\u2066-\u2069"
 _GAP = rf"[ \xa0\u202f{MARKS}]"
 _WORDS = r"(?>[^\W\d]|[.,'\u060c\u0900-\u0dff\u0e00-\u0e7f]|" + _GAP + ")"
+_FIRST_MARK, _SECOND_MARK = rf"{_GAP}?(?P<mark>[-/.年]){_GAP}?", rf"{_GAP}?\.?[-/.月]{_GAP}?"
+_SECOND = r"(?P<two>\d\d?|[^\W\d]{3,9})"
 LOCAL_DATE = (
-    rf"(?P<date>(?P<one>\d{{1,4}}){_GAP}?(?P<mark>[-/.年]){_GAP}?(?P<two>\d\d?|[^\W\d]{{3,9}})"
-    rf"{_GAP}?\.?[-/.月]{_GAP}?(?P<three>\d{{1,4}}))(?!\d)"
+    rf"(?P<date>(?P<one>\d{{1,4}}){_FIRST_MARK}{_SECOND}{_SECOND_MARK}(?P<three>\d{{1,4}}))(?!\d)"
 )
 #: Words such as "klo" or "下午" can come before the time, and words such as "vorm." after it.
 LOCAL_CLOCK = (
@@ -22,9 +23,16 @@ LOCAL_CLOCK = (
     rf"(?:[:.](?P<second>\d\d(?:\.\d{{1,9}})?))?"
     rf"(?P<zone> ?[+-](?:[01][0-9]|2[0-3]):?[0-5][0-9](?=[])]))?(?P<after>{_WORDS}{{0,20}})"
 )
+#: Old WhatsApp writes "Mar 4, 2014," and Discord "Monday, March 4, 2025". Programs' logs have
+#: neither the second comma nor the whole weekday.
+_ANY_DATE = (
+    r"(?P<date>(?P<weekday>[A-Z][a-z]{2,5}day, )?"
+    rf"(?P<one>\d{{1,4}}|(?P<named>[A-Z][a-z]{{2,8}}))(?(named) (?=\d)|{_FIRST_MARK}){_SECOND}"
+    rf"(?(named), (?=\d{{4}}(?(weekday) |, ))|{_SECOND_MARK})(?P<three>\d{{1,4}}))(?!\d)"
+)
 #: A date and a time, in either order.
 LOCAL_STAMP = (
-    rf"(?=(?P<clock_first>\d\d?:\d\d(?::\d\d)?{_WORDS}{{1,9}})?{LOCAL_DATE})"
+    rf"(?=(?P<clock_first>\d\d?:\d\d(?::\d\d)?{_WORDS}{{1,9}})?{_ANY_DATE})"
     rf"(?(clock_first)|(?P=date)){LOCAL_CLOCK}(?(clock_first)(?P=date) ?)"
 )
 
@@ -74,7 +82,7 @@ def style(stamp: re.Match[str]) -> object:
     parts = stamp.groupdict()
     present = [bool(parts.get(name)) for name in ("open", "clock_first", "second")]
     words = (parts.get("before") or "") + (parts.get("after") or "")
-    long_year = [len(parts.get(name) or "") == 4 for name in ("one", "three")]
+    long_year = [bool(re.fullmatch(r"\d{4}", parts.get(name) or "")) for name in ("one", "three")]
     punctuation = parts.get("mark"), "," in words, stamp[0].endswith(": ")
     return present, long_year, punctuation, any(map(str.isalpha, words))
 
@@ -94,7 +102,7 @@ def likeliest_order(stamps: Sequence[Parts]) -> tuple[Order, bool]:
     is_american = (first.get("after") or "").strip() in ("AM", "PM") and first["mark"] == "/"
     is_padded = any((first[name] or "").startswith("0") for name in ("one", "two"))
     orders = [DAY_FIRST, MONTH_FIRST][:: -1 if is_american and not is_padded else 1]
-    if int(first["one"] or 0) > 12:
+    if not first.get("named") and int(first["one"] or 0) > 12:
         orders.append(YEAR_FIRST)
     dates = {order: list(_dates(stamps, order)) for order in orders}
     faults = {
@@ -111,7 +119,9 @@ def likeliest_order(stamps: Sequence[Parts]) -> tuple[Order, bool]:
 
 def _in_order(parts: Parts, order: Order) -> tuple[int, str, str]:
     fields = [parts[name] or "" for name in ("one", "two", "three")]
-    if len(fields[0]) == 4:
+    if parts.get("named"):
+        order = MONTH_FIRST
+    elif len(fields[0]) == 4:
         order = YEAR_FIRST
     elif not fields[1].isdigit():
         order = DAY_FIRST
