@@ -79,6 +79,14 @@ def test_monthly_and_yearly_files_are_one_channel(tmp_path, layout):
     ]
 
 
+def test_names_that_merely_end_in_a_year_are_not_joined(tmp_path):
+    messages = read_file(write(tmp_path, {"room-2023.log": SAID, "room-2024.log": SAID}))
+    assert [(m.channel, m.id, m.time.year) for m in messages] == [
+        ("room-2023", "0", 1970),
+        ("room-2024", "0", 1970),
+    ]
+
+
 def test_other_channels_and_a_lone_year_stay_as_they_are(tmp_path):
     names = ["a/2025/01-01.log", "b/2025/01-01.log", "bug-2024.log"]
     messages = read_file(write(tmp_path, dict.fromkeys(names, SAID)))

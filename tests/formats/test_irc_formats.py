@@ -98,10 +98,14 @@ EVENTS = {
         -irc.example.org- cy (c@h) joined the channel
         * cy (~c@ ) has joined #shed
         <cy> cy has joined #shed
+        * cy (c@h) ist beigetreten.
         --> cy (c@h) hat #shed betreten""",
     presence.says_quit: """* cy has quit (Ping timeout: 240 seconds)
         * cy (c@h) Quit (Quit: bye)
         * cy has quit IRC
+        * cy has disconnected (bye)
+        * cy hat die Verbindung getrennt (bye).
+        * cy a quitté (bye)
         *** Signoff: cy (bye)
         <-- cy has left this server (a > b).
         |<-- cy has left examplenet (Quit: bye)
@@ -112,6 +116,7 @@ EVENTS = {
         cy has quit [Client Quit]""",
     presence.says_left: """* cy (c@h) has left #shed
         * cy was kicked by bo (out)
+        * cy has been kicked by bo (out)
         <--\tbo has kicked cy from #shed (out)
         <--| cy has left #shed
         ← cy left (c@h)
@@ -122,6 +127,7 @@ EVENTS = {
         =-= cy is now known as dee
         |Nick| cy is now known as dee.
         * cy → dee
+        * cy heißt jetzt dee
         Nick change: cy -> dee
         --- cy (c@h) changed nickname to dee""",
     lambda event: event.kind == "system": """* cy sets mode: +o bo
@@ -146,6 +152,15 @@ def test_what_a_server_or_client_says_has_no_speaker():
         "* Topic is 'clay'",
         "* Set by bo!b@h on Tue Mar 04 10:00:00",
         "* Disconnected",
+        "* Cannot join #shed (You are banned).",
+        "* Unable to join channel (invite only)",
+        "* Connect retry #1 irc.example.org (6667)",
+        "* DCC SEND clay.png to bo aborted.",
+        "* Notify: bo is online (examplenet).",
+        "* [bo] (b@h): Bo",
+        "* [bo] End of WHOIS list.",
+        "* Sie sprechen jetzt in #shed",
+        "[msg(bo)] hello",
         "* Users on #shed: ana bo",
         "-!- Netsplit a.net <-> b.net quits: cy",
         "=== #shed was created long ago",
@@ -162,6 +177,8 @@ def test_an_action_that_starts_like_an_event_stays_an_action():
         "* cy has left the kiln on",
         "* cy has quit smoking",
         "* cy joined a band",
+        "* cy has disconnected the kiln",
+        "* cy a quitté la ville",
         "* cy sets the table",
         "* cy was kicked in the shin",
         " * cy has left",
@@ -172,6 +189,10 @@ def test_an_action_that_starts_like_an_event_stays_an_action():
         "[cy!c@h] ACTION waves",
     ):
         assert (line(text).kind, line(text).speaker) == ("action", "cy"), text
+
+
+def test_a_private_message_in_irssi_has_its_senders_nick():
+    assert (line("[bo(~b@h)] psst").speaker, line("[bo(~b@h)] psst").text) == ("bo", "psst")
 
 
 def test_a_log_of_names_and_colons_has_the_same_events():

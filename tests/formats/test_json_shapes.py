@@ -171,6 +171,13 @@ def test_matrix_events_have_the_ids_and_origins_of_elements_export():
     assert read(as_lines(events)) == read_json({"room_name": "shed", "messages": events[::-1]})
 
 
+def test_a_matrix_sync_response_reads_as_its_events_do():
+    events = [matrix(0, "a"), matrix(1, "b", room="!b:example.org")]
+    expected = read(as_lines(events))
+    rooms = {each.pop("room_id"): {"timeline": {"events": [each]}} for each in events}
+    assert read_json({"next_batch": "s1", "rooms": {"join": rooms}}) == expected
+
+
 def test_each_matrix_room_is_a_channel():
     messages = read(as_lines([matrix(0, "a"), matrix(1, "b", room="!b:example.org")]))
     assert [each.channel for each in messages] == ["!a:example.org", "!b:example.org"]

@@ -367,3 +367,33 @@ def test_one_channel_flag_does_not_join_two_channels():
     destination(ChannelKey("log-1", "one"))
     with pytest.raises(InputError, match="would join one and two"):
         destination(ChannelKey("log-1", "two"))
+
+
+#: The speaker, text and kind that an older version stored for a line, and those of today.
+READINGS = [
+    ("ana|first|message", "ana|first\nand more|message"),
+    ("Cannot|join #x|action", "|Cannot join #x|system"),
+    ("|Topic for #x|system", "|Topic for #x|system"),
+    ("bo|has quit IRC|system", "bo|has quit|system"),
+    ("ana|has kicked bo from #x|system", "bo|was kicked from #x|system"),
+    ("-|ana gives voice to cy|message", "ana|gives voice to cy|system"),
+    ("|--> cy has joined #x|system", "cy|has joined #x|system"),
+    ("cy|heißt jetzt dee|action", "cy|is now known as dee|system"),
+    ("ana|has left the kiln on|system", "ana|has left the kiln on|action"),
+    ("bo|last\n--- Log closed|message", "bo|last|message"),
+]
+
+
+def readings():
+    return (
+        [said(n, *row.split("|")[:2], 0, kind=row.split("|")[2]) for n, row in enumerate(rows)]
+        for rows in zip(*READINGS, strict=True)
+    )
+
+
+def test_lines_that_an_older_version_read_differently_are_not_stored_again(store, model):
+    old, new = readings()
+    add(store, model, as_log(old))
+    assert add(store, model, as_log(new)).added == 0
+    others = [said(0, "cy", "has quit", 0, kind="system"), said(1, "bo", "quit", 0)]
+    assert add(store, model, as_log(others)).added == 2

@@ -3,6 +3,7 @@ from msgspec.structs import replace
 
 from tests.chat import payload, random_chat, said
 from tests.core.scorers import HashScorer
+from tests.runtime.test_importing import readings
 from unbraid import Disentangler, InputError, Message
 from unbraid.runtime.replay import Replay
 from unbraid.storage.temporary import TemporaryStore
@@ -127,3 +128,15 @@ def test_a_bad_setting_from_python_is_named(setting):
 def test_a_messages_time_must_be_a_datetime():
     with pytest.raises(InputError, match="must be a datetime, not '2026-03-01'"):
         Message("#help", "1", "ana", "hi", "2026-03-01")
+
+
+def test_a_log_that_an_older_version_read_differently_keeps_its_stored_messages(model, store):
+    old, new = readings()
+    assert replay(model, old, store) == replay(model, new, store)
+
+
+def test_repeats_are_pointed_out_though_no_hour_has_many_lines(model, store):
+    days = [said(day, text=f"day {day}", seconds=86400 * day) for day in range(4)]
+    replay(model, [replace(each, origin=f"log-{each.id}") for each in days], store)
+    with pytest.warns(UserWarning, match="#help of joined repeats chat"):
+        replay(model, [replace(each, origin="joined") for each in days], store)

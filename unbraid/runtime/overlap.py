@@ -9,6 +9,7 @@ are the rules by which a line is matched with a stored message:
   within an overlap, or a connector that heard the channel. Otherwise a day's first "ok" could be
   taken for the last one of the day before.
 - No line soon after it fits that message better, since people say "yes" twice in a minute.
+- A line also matches a message of the very same time that is an older version's reading of it.
 - Each stored message matches one line only.
 - A message that has lost its text matches its speaker's line. One that has lost its speaker too
   matches a line of the very same time, in the same chat.
@@ -20,11 +21,13 @@ from collections import deque
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from itertools import islice
 from operator import attrgetter
 from typing import NamedTuple
 
 from unbraid.core.message import ChannelKey, Message
 from unbraid.core.presence import new_nick, says_joined
+from unbraid.runtime.rereading import likeness
 from unbraid.storage import queries
 from unbraid.storage.database import Database
 
@@ -48,6 +51,7 @@ class _Content(NamedTuple):
 @dataclass(slots=True, eq=False)
 class _Stored:
     id: str
+    message: Message
     content: _Content
     time: float
     clock: float
@@ -74,6 +78,7 @@ class Overlap:
         self._ahead: deque[_Stored] = deque()
         self._by_id: dict[str, _Stored] = {}
         self._unmatched: dict[_Content, list[_Stored]] = {}
+        self._unmatched_at: dict[float, dict[str, _Stored]] = {}
 
     @property
     def has_later(self) -> bool:
@@ -95,8 +100,11 @@ class Overlap:
         half = None
         if line.id in claimed:
             found = self._by_id.get(line.id)
+        elif line.kind == "system":  # `_best` would take any event of the kind.
+            found = self._reread(line, later, claimed) or self._best(line, later, claimed)
         elif not (found := self._best(line, later, claimed)):
-            found = half = self._first_part(line, later)
+            half = self._first_part(line, later)
+            found = half or self._reread(line, later, claimed)
         if found:
             self._forget_content(found)
             while not found.is_passed:
@@ -133,6 +141,18 @@ class Overlap:
                     return each
         return None
 
+    def _reread(
+        self, line: Message, later: Sequence[Message], claimed: Container[str]
+    ) -> _Stored | None:
+        same_time = self._unmatched_at.get(line.time.timestamp(), {}).values()
+        for each in islice((e for e in same_time if e.id not in claimed), _MAX_CANDIDATES):
+            is_speech = line.kind != "system" and each.content == _content(line)
+            if not is_speech and (fit := likeness(line, each.message)):
+                rivals = (other for other in later if other.time == line.time)
+                if fit == 1 or all(likeness(other, each.message) <= fit for other in rivals):
+                    return each
+        return None
+
     def _near(self, content: _Content, time: float) -> Iterator[_Stored]:
         if same := self._unmatched.get(content):
             at = bisect_left(same, time - TOLERANCE, key=_time)
@@ -154,7 +174,7 @@ class Overlap:
         self._drop_old()
         while (each := self.history.peek()) and each.clock <= self.clock + SPAN:
             self._ahead.append(self.history.take())
-            self._by_id[each.id] = each
+            self._by_id[each.id] = self._unmatched_at.setdefault(each.time, {})[each.id] = each
             insort(self._unmatched.setdefault(each.content, []), each, key=_time)
             self._drop_old()
 
@@ -170,6 +190,8 @@ class Overlap:
             self._forget_content(self._behind.popleft())
 
     def _forget_content(self, stored: _Stored) -> None:
+        if (at := self._unmatched_at.get(stored.time, {})).pop(stored.id, None) and not at:
+            del self._unmatched_at[stored.time]
         if stored in (same := self._unmatched.get(stored.content, [])):
             same.remove(stored)
             if not same:
@@ -206,7 +228,7 @@ class _History:
         time, content = message.time.timestamp(), _content(message)
         self._clock = clock or max(self._clock, time)  # A message with no link has no clock yet.
         self._page.append(
-            stored := _Stored(message.id, content, time, self._clock, self._last_said)
+            stored := _Stored(message.id, message, content, time, self._clock, self._last_said)
         )
         if not content.is_event:
             for each in self._without_after:

@@ -17,6 +17,8 @@ from unbraid.storage.database import Database
 
 #: Of the _LINES that are kept from an hour, _ENOUGH must be stored, since people cross-post too.
 _LINES, _ENOUGH = 5, 3
+#: Repeats that are spread over many hours must be this share of the lines, or they may be chance.
+_SHARE = 0.25
 _MAX_HOURS, _MAX_TEXT = 4000, 1000
 _MAX_WARNINGS = 5
 
@@ -62,9 +64,14 @@ class RepeatCheck:
             for key, hour, time in places.get((stored.speaker, stored.text), ()):
                 if key != stored.key and _may_be_one_moment(time, stored.time):
                     found.setdefault((key, stored.key, hour), set()).add((stored.text, time))
+        # In a quiet channel no hour has enough lines, so the hours that are wholly stored add up.
+        whole: Counter[ChannelKey] = Counter()
+        for (key, _, hour), lines_found in found.items():
+            whole[key] += len(lines_found) * (len(lines_found) >= len(self._hours[key, hour]))
         pairs: dict[frozenset[ChannelKey], tuple[ChannelKey, ChannelKey]] = {}
         for (key, other, _), lines_found in found.items():
-            if len(lines_found) >= min(_ENOUGH, sampled[key]):
+            enough = min(_ENOUGH, sampled[key])
+            if len(lines_found) >= enough or whole[key] >= max(enough, sampled[key] * _SHARE):
                 pairs.setdefault(frozenset([key, other]), (key, other))
         return list(pairs.values())
 

@@ -14,6 +14,7 @@ from unbraid.core.scorer import Scorer, SlowScorer
 from unbraid.formats.reading import LOG_ORIGIN
 from unbraid.runtime.engine import Engine
 from unbraid.runtime.repeats import RepeatCheck
+from unbraid.runtime.rereading import likeness
 from unbraid.storage.temporary import TemporaryStore
 
 if TYPE_CHECKING:
@@ -169,6 +170,10 @@ def _check_same(name: str, message: Message, earlier: Message, where: str) -> No
         return
     # The earlier copy was erased, or was half a line at the end of a log that was being written.
     if not earlier.speaker:
+        return
+    # An older version may have read the line differently, and the database has its reading.
+    is_event = "system" in (message.kind, earlier.kind)
+    if (is_event and message.time == earlier.time) or likeness(message, earlier):
         return
     if message.speaker != earlier.speaker or not message.text.startswith(earlier.text):
         raise InputError(

@@ -63,7 +63,7 @@ def _read_document(name: str | None, source: Source, reading: Reading) -> Iterat
     file = JsonFile(source, reading, "message", document)
     if name in (None, "telegram") and (chats := telegram.chats_in(file.header)):
         return file.checked(telegram.read_chats(chats, file))
-    if (records := records_in(document)) is None:
+    if (records := matrix.synced_events(file.header) or records_in(document)) is None:
         raise NoLogError(f"{source.path}: this JSON is not a known kind of export")
     name = name or _detect_format(records, file)
     if name == "json":

@@ -1,4 +1,4 @@
-"""Reads Matrix events: Element's export, a list, a saved `/messages` response, or one a line."""
+"""Reads Matrix events: an export, a list, a `/messages` or `/sync` response, or one a line."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -22,6 +22,19 @@ _WRAPPERS = ("source", "decrypted", "event")
 
 def is_record(record: dict[str, Any]) -> bool:
     return {"event_id", "origin_server_ts"} <= set(_event(record))
+
+
+def synced_events(document: dict[str, Any]) -> list[Any] | None:
+    """Return the events of a `/sync` response, where only its place tells an event's room."""
+    with suppress(*MALFORMED):
+        rooms = document["rooms"].get("join", {}) | document["rooms"].get("leave", {})
+        return [
+            event | {"room_id": room} if isinstance(event, dict) else event
+            for room, parts in rooms.items()
+            for part in ("state", "timeline")
+            for event in parts.get(part, {}).get("events", ())
+        ]
+    return None
 
 
 def read(records: Numbered, file: JsonFile) -> Iterable[Message]:

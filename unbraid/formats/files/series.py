@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from unbraid.core.message import MAX_NAME
 from unbraid.formats.clock import EPOCH
+from unbraid.formats.months import month_number
 
 #: The number or date that logrotate adds to a file's name.
 ROTATION = r"(?:\.(?P<number>\d{1,3})|-(?P<date>\d{8}))"
@@ -21,7 +22,6 @@ SUFFIX = re.compile(
     re.IGNORECASE,
 )
 
-_MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
 _NAME = (
     r"(?<![a-z])(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
     r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)(?![a-z])"
@@ -49,7 +49,9 @@ _DATES = [
         rf"(?<!\d[-_.]){_YEAR}[-/._]{_MONTH}(?![-_.]\d)",  # 2025-03
         rf"(?<![a-z]){_YEAR}{_MM}",  # 202503
         rf"(?P<month>{_NAME})[-_. ]?{_YEAR}",  # March 2025
-        rf"(?<![a-z])(?<!\d[-_.]){_YEAR}(?![a-z]|[-_.]\d)",  # 2025
+        # A year alone must be a whole name, or follow a channel's. room-2025.log may be an event.
+        rf"(?<![^/]){_YEAR}(?:(?=/)|{_THEN_SUFFIX})",  # 2025/shed.log, shed/2025.log
+        rf"(?P<between>#[^/]{{0,200}}\D[-_. ]){_YEAR}(?![a-z]|[-_.]\d)",  # #shed-2025
     )
 ]
 _YEAR_LAST = re.compile(rf"(?<!\d)(\d\d)([-_.])(\d\d)\2({_ANY_YEAR})(?!\d)(?=[^/]*$)")
@@ -121,8 +123,8 @@ def _series(before: str, after: str, is_daily: bool) -> Series:
 
 def _date(match: re.Match[str]) -> datetime | None:
     parts = match.groupdict()
-    month = parts.get("month", "1").lower()
+    month = parts.get("month", "1")
     with suppress(ValueError):  # A name that matches only by Unicode's rules of case is no month.
-        number = int(month[:2]) if month[0].isdigit() else _MONTHS.index(month[:3]) + 1
+        number = int(month[:2]) if month[0].isdigit() else month_number(month) or 0
         return datetime(int(parts["year"]), number, int(parts.get("day", 1)), tzinfo=UTC)
     return None

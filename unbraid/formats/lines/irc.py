@@ -61,7 +61,7 @@ def _format(stamp: str, bodies: tuple[Body, ...] = (*_BODIES, _COLUMNS)) -> Line
 
 # ZNC, Eggdrop, irclogs.ubuntu.com and the corpus are too alike to tell apart.
 _BRACKETED = _format(
-    rf"(?:(?:\S+\s+)?{DATE}\s+)?(?:\[{CLOCK}\]\s*|(?====))",
+    rf"(?:(?:\S++\s++)?{DATE}\s+)?(?:\[{CLOCK}\]\s*|(?====))",
     (*SPEECH, *UBUNTU, *EVENTS, *ACTIONS_AND_NOTICES, _COLUMNS),
 )
 _MONTH_FIRST = _format(rf"\[?{_WEEKDAY}{_MONTH} +{_DAY}{_YEAR}{_THEN_CLOCK}{_CLOSE}\s*")

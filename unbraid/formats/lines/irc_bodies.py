@@ -46,6 +46,8 @@ _OTHER_EVENT = (
     r"(?:was kicked (?:by|from|off) |(?:has )?(?:change[sd]|sets?) (?:the )?(?:channel )?topic\b"
     r"(?::| to\b| (?:of|for|on) [#&]| from )|(?:sets?|changed) (?:the )?(?:channel )?modes?\b"
     r"(?::| ?[\[(+-]| [#&])|set [+-][a-zA-Z]|mode \([+-]|(?:sets|removes) (?:ban|quiet|exempt) on "
+    r"|(?:sets|removes) invite (?:exempt )?on |(?:added to|\w+ from) (?:notify|ignore) list"
+    r"|(?:is )?already in use\. |has offered .{1,300} bytes\)$|has requested to resume "
     r"|(?:sets|removes) (?:channel (?:limit|keyword)|user limit)|returned to [#&]"
     r"|(?:gives|removes|takes) (?:channel (?:half-)?op\w* \w+|voice) (?:to|from) \S+$"
     r"|invited \S+ (?:in)?to (?:the channel|[#&])|(?:has )?changed (?:their )?host\b)"
@@ -58,8 +60,40 @@ _ABOUT_NOBODY = (
     r"|(?:Server)?[Mm]ode(?:/| change | is | [#&])|End of /|Loaded log from |Socket closed"
     r"|Received a CTCP |Last message repeated |[#&]\S++ (?:mode change |created on |:))"
 )
+#: What XChat, HexChat and mIRC report after a star. The last lines are HexChat's translations.
+_CLIENT_SAYS = (
+    r"(?:Cannot (?:join|send to) |Unable to (?:join|connect|resolve) |Connect retry |DCC [A-Z]{3}"
+    r"|Notify(?::| list )|Received (?:a (?:malformed )?DCC |')|Offering (?:DCC |')|No such \w"
+    r"|(?:No p|P)ing reply |Unknown (?:host|command)|Found your IP|MOTD |Nickname (?:is )?already "
+    r"|Stopped previous connection|Authenticating via |Capabilities \w+:|You've |Dns resolv"
+    r"|\[\S{1,99}\] (?:\(\S+@|End of WHOIS|idle \d|[~@%+]?#|[\w-]++\.\S++ :|(?i:real (?:host|user))"
+    r"|is (?:away \(|logged in as |using a secure |connecting from |identified ))"
+    r"|(?:(?:Sie sprechen|Du sprichst) jetzt in|Vous parlez maintenant sur|Unido a|Parla in"
+    r"|A conversar em|Agora falando em|Теперь может вести беседу на|Rozmawiasz na|Pratar nu på"
+    r"|(?:Das )?Thema für|(?:Le s|S)ujet de|Tema de|L'argomento di|Argomento per"
+    r"|(?:O t|T)ópico(?: de| do| para)?|Тема канала|Топик для|Temat(?: dla)?|Ämne för) [#&]"
+    r"|(?:Getrennt|Déconnecté|Desconectado|Disconnessi|Desligado|Соединение разорвано|Rozłączono"
+    r"|Frånkopplad) \(|Sie sind jetzt als |Votre pseudonyme |Ahora es conocido como "
+    r"|Il tuo soprannome |Agora és conhecido |Você mudou de apelido |Теперь вас зовут "
+    r"|Jesteś teraz znany|Du är nu känd som )"
+)
+#: These events have no host mask to show what they are, or would not be known by their wording.
+_JOINED = (
+    "ist beigetreten|vient de rentrer|se ha unido|è entrato|entrou|был добавлен|dołączył/a"
+    "|har gått in|liittyi"
+)
+_QUIT = (
+    "has disconnected|hat die Verbindung getrennt|a quitté|se ha marchado|ha chiuso la connessione"
+    "|si è disconnesso|saiu|desconectou-se|вышел|rozłączył/a się|har avslutat|lopetti"
+)
+_RENAMED = (
+    "heißt jetzt|est maintenant connu sous le nom de|ahora es conocido como|è ora conosciuto come"
+    "|mudou de apelido para|теперь известен как|jest znany teraz jako|är nu känd som"
+)
 
 SPEECH = (
+    # Most lines are plain speech, so that is tried first.
+    body("message", rf"<(?P<speaker>\w[^\s!>]{{0,98}}+)> (?!(?P=speaker) has )\s*{_TEXT}"),
     # The W3C's logger writes a join as if the person had said it.
     body(
         "system", r"<(?P<speaker>[^\s>]{1,99}+)> (?P=speaker) (?P<text>has (?:joined|left) #\S+)$"
@@ -89,6 +123,10 @@ EVENTS = (
     body("system", rf"{_LEAD}(?:Quits|Signoff): {_WORD}\s*{_TEXT}", "has quit"),
     body("system", rf"(?:Nick change:|\*) {NICK} (?:->|→) (?P<text>\S+)$", "is now known as"),
     body("system", rf"{_LEAD}{_NOBODY}(?P<text>{_ABOUT_NOBODY}.*)"),
+    body("system", rf"{_STAR}{_GAP}{_NOBODY}(?P<text>{_CLIENT_SAYS}.*)"),
+    # irssi shows a private message so: first one that was sent, then one that came.
+    body("system", rf"{_NOBODY}(?P<text>\[(?:msg|notice|ctcp)\(\S{{1,200}}\)\] .*)"),
+    body("message", rf"\[{NICK}\([^\s@]{{1,99}}@\S{{1,200}}\)\] {_TEXT}"),
     body(
         "system",
         rf"{_WHO}(?:(?:has )?(?:quit(?: from)? (?i:IRC)|left (?i:IRC\S*(?<![:.])|this server)"
@@ -119,6 +157,10 @@ EVENTS = (
         r"(?P<text>[^\s.]+)(?:\.?$| \(\S+@)",
         "is now known as",
     ),
+    body("system", rf"{_WHO}has been kicked (?P<text>by \S+(?: \(.*)?)$", "was kicked"),
+    body("system", rf"{_WHO}(?<=\) )(?:{_JOINED})\.?(?P<text>)$", "has joined"),
+    body("system", rf"{_WHO}(?:{_QUIT}) (?P<text>\(.*\))\.?$", "has quit"),
+    body("system", rf"{_WHO}(?:{_RENAMED}) (?P<text>[^\s.]+)$", "is now known as"),
     body("system", rf"{_WHO}(?P<text>{_OTHER_EVENT}.*)"),
     # In another language, an arrow or a host mask still shows an event.
     body("system", rf"{_MARK}{_GAP}{_WORD}\s+{_KNOWN}"),
