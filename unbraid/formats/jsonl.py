@@ -59,7 +59,7 @@ def is_document(source: Source) -> bool:
         return bool(_EXPORT.search(first)) or first.endswith((",", "[", "{"))
     if "speaker" in fields:
         return False
-    if any(
+    if {"next_batch", "rooms"} <= fields.keys() or any(
         isinstance(fields.get(key), list | dict) for key in (*_LIST_KEYS, "chats", "left_chats")
     ):
         return True

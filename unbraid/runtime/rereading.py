@@ -34,7 +34,9 @@ def likeness(line: Message, stored: Message) -> float:
         return float(ours == theirs)
     shared = len(ours & theirs)
     is_alike = _words(line.speaker) <= theirs and 2 * shared >= min(len(ours), len(theirs))
-    return shared / len(ours | theirs) if shared and is_alike else 0
+    # A translated join shares only the nick, but its host mask shows that it is no action.
+    has_more = (ours & theirs) - _words(line.speaker) or "@" in old
+    return shared / len(ours | theirs) if shared and is_alike and has_more else 0
 
 
 def _event(message: Message) -> str | None:
