@@ -11,16 +11,17 @@ _SLACK = 32
 
 
 class RecordBuffer:
-    """Holds the latest `size` records that were added, oldest first."""
+    """Holds the latest `size` records that were added, oldest first. It starts with `count`."""
 
-    def __init__(self, dtype: np.dtype[Any], size: int) -> None:
+    def __init__(self, dtype: np.dtype[Any], size: int, count: int = 0) -> None:
         self._size = size
+        room = 8 if count < 8 else _SLACK if count < _SLACK else size + _SLACK
         #: The raw bytes of the array. The newest record is number `end - 1`.
-        self.memory = bytearray(8 * dtype.itemsize)  # It starts small, as most channels do.
-        self.end = 0
+        self.memory = bytearray(room * dtype.itemsize)  # It starts small, as most channels do.
+        self.end = count
         self._buffer = np.frombuffer(self.memory, dtype)
         #: A view of the latest records, which is valid until the next call of `extend`.
-        self.records: Array = self._buffer[:0]
+        self.records: Array = self._buffer[:count]
 
     def extend(self) -> Array:
         """Add one record, all zeros, and return `records`."""

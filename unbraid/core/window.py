@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Generic, TypeVar
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, msgpack
 
 from unbraid.core.buffer import Array, RecordBuffer
 from unbraid.core.message import Assignment, Message, Stage
@@ -61,6 +61,12 @@ class ScorerState:
     def preprocess(self, messages: Iterable[Message]) -> None:
         """Prepare for `read` to be called with exactly these messages, if a batch is faster."""
 
+    def pack(self, waiting: int) -> None:
+        """Take less memory until `unpack`. Only the last `waiting` messages may be scored again."""
+
+    def unpack(self) -> None:
+        """Undo `pack`. Nothing else is called between the two."""
+
 
 StateT = TypeVar("StateT", bound=ScorerState)
 
@@ -83,6 +89,7 @@ class Window(Generic[StateT]):
         self._buffer = RecordBuffer(LINK, size)
         # Each parent that was not in the window, with the position of the latest reply to it.
         self._absent: dict[str, int] = {}
+        self._packed_ids = b""
         #: One LINK for each of `ids`.
         self.links: Array = self._buffer.records
 
@@ -129,6 +136,18 @@ class Window(Generic[StateT]):
         """Keep room for all waiting nodes. A channel stored with a longer look-ahead has more."""
         if (size := self._nodes_back + waiting + 1) > (self.nodes.maxlen or 0):
             self.nodes = deque(self.nodes, size)
+
+    def pack(self) -> None:
+        """Take less memory. The window must not be used again until `unpack` is called."""
+        self._packed_ids = msgpack.encode([*self.ids])
+        self.ids = deque(maxlen=self.ids.maxlen)  # A deque that is cleared keeps spare blocks.
+        self.state.pack(sum(node.stage is not FINAL for node in self.nodes))
+
+    def unpack(self) -> None:
+        if self._packed_ids:
+            self.ids.extend(msgpack.decode(self._packed_ids))
+            self._packed_ids = b""
+            self.state.unpack()
 
     def update_link(self, node: Node) -> None:
         """Bring `threads` and `links` up to date with a node that is not yet final."""

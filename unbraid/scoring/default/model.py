@@ -2,19 +2,35 @@
 
 import numpy as np
 
-from unbraid.core.buffer import Array
+from unbraid.core.buffer import Array, RecordBuffer
 from unbraid.core.scorer import Prediction, Scorer, ScoreRequest
 from unbraid.core.window import Window
+from unbraid.scoring.default.packing import pack_rows, unpack_rows
 from unbraid.scoring.default.passes import rank, shortlist, shortlist_type
-from unbraid.scoring.default.rows import RowReader
+from unbraid.scoring.default.rows import ROW, RowReader
 from unbraid.scoring.default.scales import MAX_DISTANCE
 from unbraid.scoring.default.weights import Weights
+
+_NO_ROWS = RecordBuffer(ROW, 0)
 
 
 class DefaultState(RowReader):
     def __init__(self, lexicon: Array, size: int) -> None:
         super().__init__(lexicon, size)
         self.shortlists: dict[int, Array] = {}  # by position, for messages that are not settled
+        self._size, self._packed, self._packed_count = size, b"", 0
+
+    def pack(self, waiting: int) -> None:
+        rows, self.rows = self.rows.records, _NO_ROWS
+        self._packed, self._packed_count = pack_rows(rows, waiting).tobytes(), len(rows)
+        self._roster.pack()
+        self.shortlists.clear()  # The few that are needed again are made again.
+
+    def unpack(self) -> None:
+        self.rows = RecordBuffer(ROW, self._size, self._packed_count)
+        unpack_rows(np.frombuffer(self._packed, np.uint32), self.rows.records)
+        self._packed = b""
+        self._roster.unpack()
 
 
 class DefaultModel(Scorer[DefaultState]):

@@ -30,11 +30,11 @@ from unbraid.scoring.default.scales import (
 )
 from unbraid.scoring.default.words import cosine
 
-#: The last _CLOSE spoken messages are all candidates. Up to _NEAR, a message is a candidate if it
+#: The last _CLOSE spoken messages are all candidates. Up to NEAR, a message is a candidate if it
 #: is its author's latest, involves the speaker or someone mentioned, or has a cosine over _ALIKE.
-_CLOSE, _NEAR, _ALIKE = 12, 50, 0.1
+_CLOSE, NEAR, _ALIKE = 12, 50, 0.1
 #: The candidates are the message itself, the near ones, and five likely ones from further back.
-MAX_CANDIDATES = 1 + _NEAR + 5
+MAX_CANDIDATES = 1 + NEAR + 5
 
 PAIR = named(
     """
@@ -100,7 +100,7 @@ def _find_candidates(rows: Array, at: int, likeness: Array, distances: Array, pa
         reaches = candidate.addressee == row.speaker
         first = candidate.speaker == row.mentioned[0]
         second = candidate.speaker == row.mentioned[1]
-        if turns > _NEAR and not (own | reaches | first | second):
+        if turns > NEAR and not (own | reaches | first | second):
             continue
         continues = own and row.addressee != NOBODY and candidate.addressee == row.addressee
         is_relevant = (
@@ -110,7 +110,7 @@ def _find_candidates(rows: Array, at: int, likeness: Array, distances: Array, pa
             or (at - index <= RECENT and likeness[at - index].cosine > _ALIKE)
         )
         if (
-            (turns <= _NEAR and is_relevant)
+            (turns <= NEAR and is_relevant)
             or (own and not sent)
             or (reaches and not to_speaker)
             or (first and not from_first)
@@ -125,7 +125,7 @@ def _find_candidates(rows: Array, at: int, likeness: Array, distances: Array, pa
             out.speaker_sent_since = scaled(sent)
             out.last_to_speaker = reaches and not to_speaker
             out.speakers_last_to_addressee = continues and not to_addressee
-        if turns <= _NEAR:
+        if turns <= NEAR:
             pace = (row.minute - candidate.minute) / turns
             others += not (own | spoke_since[at - index])
             spoke_since[at - index + candidate.since_own_last] = True
@@ -206,7 +206,7 @@ def _describe_authors(
             continue  # this author is done
         index = at - distances[latest]
         author, authors_addressee = rows[index].speaker, NOBODY
-        if distances[latest] > _NEAR:  # so far back, an author's latest need not be a candidate
+        if distances[latest] > NEAR:  # so far back, an author's latest need not be a candidate
             index = at - 1
             while rows[index].speaker != author or not rows[index].spoken:
                 index -= 1

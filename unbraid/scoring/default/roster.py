@@ -1,9 +1,9 @@
 """Tracks who has been in a channel lately, and finds which of them a message mentions."""
 
 import re
-from dataclasses import dataclass
 from itertools import islice, repeat
 
+from msgspec import Struct, msgpack
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
@@ -41,13 +41,15 @@ _PUNCTUATION = tuple(":,;>\uff1a\uff0c\u3001\u060c")
 _AFTER_NICK = " \t.-" + "".join(_PUNCTUATION)
 
 
-@dataclass(slots=True)
-class _Entry:
+class _Entry(Struct, array_like=True, gc=False):
     person: int
     seen: int
     cues: int
     spoke: int = _NEVER
     renamed: bool = False
+
+
+_unpack_entries = msgpack.Decoder(dict[str, _Entry]).decode
 
 
 def _key(nick: str) -> str:
@@ -61,6 +63,13 @@ class Roster:
         self._entries: dict[str, _Entry] = {}  # least recently seen first
         self._idf = idf.data
         self._now = self._expiry = 0
+        self._packed = b""
+
+    def pack(self) -> None:
+        self._packed, self._entries = msgpack.encode(self._entries), {}
+
+    def unpack(self) -> None:
+        self._packed, self._entries = b"", _unpack_entries(self._packed)
 
     def read_system(self, nick: str, text: str) -> int:
         """Read a system line, and return the number of the person whom it is about."""
