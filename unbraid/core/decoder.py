@@ -65,6 +65,13 @@ class Decoder(Generic[StateT]):
         """Prepare in one batch for the next calls of `receive`. This only saves time."""
         self._graph.window.state.preprocess(each for each in messages if not each.in_thread)
 
+    def pack(self) -> None:
+        """Take less memory between calls. Call `unpack` before any other method."""
+        self._graph.window.pack()
+
+    def unpack(self) -> None:
+        self._graph.window.unpack()
+
     def receive(self, message: Message, parent_thread: str | None = None) -> Steps[StateT]:
         """Link a new message, and finalise what it makes due.
 

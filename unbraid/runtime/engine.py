@@ -22,6 +22,8 @@ from unbraid.storage.temporary import TemporaryStore
 
 #: A channel leaves memory once this many messages have gone to other channels.
 IDLE_AFTER = 50_000
+#: Only this many channels, the most recently used, are ready for use. The others are packed.
+MAX_UNPACKED = 500
 #: A quick scorer takes this many messages of one channel in a row, to keep the CPU cache warm.
 _RUN = 500
 _ResultT = TypeVar("_ResultT")
@@ -68,6 +70,7 @@ class Engine:
         self._due_in: dict[ChannelKey, float] = {}
         # Each decoder is kept with `_count` as of its last use, the least recently used first.
         self._decoders: OrderedDict[ChannelKey, tuple[Decoder[Any], int]] = OrderedDict()
+        self._unpacked: OrderedDict[ChannelKey, Decoder[Any]] = OrderedDict()
         self._count = self._count_at_sweep = 0
         self._guessers: dict[ChannelKey, Decoder[Any]] = {}
         # The final links of evicted channels, so that `finish` need not rebuild all those channels.
@@ -235,10 +238,16 @@ class Engine:
             for stored in self._store.recent(key, self._scorer.history):
                 decoder.restore(stored)
         self._decoders[key] = decoder, self._count
+        if not self._is_slow:  # A slow scorer's jobs pause, and hold their decoders meanwhile.
+            decoder.unpack()
+            self._unpacked[key] = decoder
+            self._unpacked.move_to_end(key)
+            if len(self._unpacked) > MAX_UNPACKED:
+                self._unpacked.popitem(last=False)[1].pack()
         return decoder
 
     def _drop(self, key: ChannelKey) -> None:
-        for held in (self._decoders, self._guessers, self._last_links):
+        for held in (self._decoders, self._unpacked, self._guessers, self._last_links):
             held.pop(key, None)
 
     def _record(self, key: ChannelKey, changes: list[Assignment]) -> None:
