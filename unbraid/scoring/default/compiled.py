@@ -18,7 +18,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core import event
+from numba.core import caching, event, runtime
 
 from unbraid.scoring.default.records import with_attributes
 
@@ -108,6 +108,15 @@ def inlined(function: _Function, in_python: _Function | None = None) -> _Functio
     return function
 
 
+class _Cache(caching.FunctionCache):  # type: ignore[misc]
+    """Loads machine code without importing the whole compiler, which takes half a second."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        runtime.rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
+
+
 @cache
 def _build(function: Any, as_machine_code: bool) -> Any:
     """Copy a decorated function and its callees, as all machine code or all plain Python."""
@@ -125,7 +134,7 @@ def _build(function: Any, as_machine_code: bool) -> Any:
     copy.__qualname__ += f"_{_SOURCES:x}"
     machine_code = numba.njit(copy, **_OPTIONS)
     with suppress(RuntimeError):  # Neither the package's folder nor the user's can be written to.
-        machine_code.enable_caching()
+        machine_code._cache = _Cache(copy)
     return machine_code
 
 
