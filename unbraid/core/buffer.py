@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 
-_SLACK = 32
+#: The most records that a buffer has room for after its newest.
+SLACK = 32
 
 
 class RecordBuffer:
@@ -15,28 +16,35 @@ class RecordBuffer:
 
     def __init__(self, dtype: np.dtype[Any], size: int, count: int = 0) -> None:
         self._size = size
-        room = 8 if count < 8 else _SLACK if count < _SLACK else size + _SLACK
-        #: The raw bytes of the array. The newest record is number `end - 1`.
-        self.memory = bytearray(room * dtype.itemsize)  # It starts small, as most channels do.
-        self.end = count
-        self._buffer = np.frombuffer(self.memory, dtype)
-        #: A view of the latest records, which is valid until the next call of `extend`.
-        self.records: Array = self._buffer[:count]
+        self._allocate(dtype, count, count)
 
     def extend(self) -> Array:
-        """Add one record, all zeros, and return `records`."""
+        """Add one record, and return `records`. It is all zeros, unless `with_next` filled it."""
         if self.end == len(self._buffer):
-            self._compact()
+            self._compact(1)
         self.end = end = self.end + 1
-        self.records = self._buffer[end - self._size if end > self._size else 0 : end]
+        self.records: Array = self._buffer[end - self._size if end > self._size else 0 : end]
         return self.records
 
-    def _compact(self) -> None:
-        """Move the records to the front. Grow only twice, or many buffers would fragment memory."""
-        dtype, self.end = self.records.dtype, len(self.records)
-        kept = self.memory[-self.end * dtype.itemsize :]
-        room = _SLACK if len(self._buffer) < _SLACK else self._size + _SLACK
-        if room != len(self._buffer):
-            self.memory = bytearray(room * dtype.itemsize)
-            self._buffer = np.frombuffer(self.memory, dtype)
-        self.memory[:] = kept.ljust(len(self.memory), b"\0")
+    def with_next(self, count: int) -> Array:
+        """Return `records` and the next `count`, at most SLACK, which the caller may fill early."""
+        if self.end + count > len(self._buffer):
+            self._compact(count)
+        return self._buffer[self.end - len(self.records) : self.end + count]
+
+    def _compact(self, more: int) -> None:
+        """Move the records to the front of new memory, which has room for `more`."""
+        dtype, count = self.records.dtype, len(self.records)
+        kept = memoryview(self.memory)[: self.end * dtype.itemsize]
+        self._allocate(dtype, count, count + more)
+        self.memory[: count * dtype.itemsize] = kept[len(kept) - count * dtype.itemsize :]
+
+    def _allocate(self, dtype: np.dtype[Any], count: int, needed: int) -> None:
+        """Start small, as most channels do. Use only three sizes, or memory would fragment."""
+        room = 8 if needed <= 8 else SLACK if needed <= SLACK else self._size + SLACK
+        #: The raw bytes of the array. The newest record is number `end - 1`.
+        self.memory = bytearray(room * dtype.itemsize)
+        self.end: int = count
+        self._buffer = np.frombuffer(self.memory, dtype)
+        #: A view of the latest records, which is valid until the buffer is next called.
+        self.records = self._buffer[:count]

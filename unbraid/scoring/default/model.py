@@ -1,8 +1,10 @@
 """The default model's implementation of the core's `Scorer` interface."""
 
+from collections import deque
+
 import numpy as np
 
-from unbraid.core.buffer import Array, RecordBuffer
+from unbraid.core.buffer import SLACK, Array, RecordBuffer
 from unbraid.core.scorer import Prediction, Scorer, ScoreRequest
 from unbraid.core.window import Window
 from unbraid.scoring.default.packing import pack_rows, unpack_rows
@@ -32,6 +34,10 @@ class DefaultState(RowReader):
         self._packed = b""
         self._roster.unpack()
 
+    def _discard_ahead(self) -> None:
+        super()._discard_ahead()
+        self.shortlists.clear()
+
 
 class DefaultModel(Scorer[DefaultState]):
     """Shortlists a message's candidates once, and ranks them against the graph at each request."""
@@ -50,29 +56,54 @@ class DefaultModel(Scorer[DefaultState]):
         self._shortlist_from = decoding.shortlist_from
         self._bias = decoding.new_thread_odds, decoding.size_power
         self._shortlist_type = shortlist_type(weights.ranker)
+        # Records that are free for any channel to use. The latest are still in the CPU's cache.
+        self._spare: deque[Array] = deque(maxlen=2 * SLACK)
         self._alone = Prediction([0], [1.0], name)
 
     def new_state(self, size: int) -> DefaultState:
         return DefaultState(self.weights.lexicon, size)
 
     def score(self, request: ScoreRequest[DefaultState]) -> list[Prediction]:
-        predictions = []
+        predictions, window = [], request.window
         for position in request.positions:  # In Python 3.11, a comprehension is one more call.
-            predictions.append(self._predict(request.window, position))
+            predictions.append(self._predict(window, position))
+        if not window.state.ahead:  # The channel may now fall idle.
+            self._free_settled(window)
         return predictions
 
     def _predict(self, window: Window[DefaultState], position: int) -> Prediction:
-        state, weights, from_end = window.state, self.weights, position - window.end
-        rows, kept = state.rows.records, state.shortlists
-        at = len(rows) + from_end  # This is the message's index in `rows`.
-        if (record := kept.get(position)) is None:
+        state, from_end = window.state, position - window.end
+        if (record := state.shortlists.get(position)) is None:
             if window.nodes[from_end].message.kind == "system":  # These almost never have a parent.
                 return self._alone
-            spare = None  # Reuse a settled message's record, which is still in the CPU's cache.
-            for other in [*kept]:
-                if not window.is_provisional(other):
-                    spare = kept.pop(other)
-            kept[position] = record = np.empty(1, self._shortlist_type) if spare is None else spare
-            shortlist(rows, at, weights.shortlister, self._shortlist_from, weights.ranker, record)
-        distances, probabilities = rank(rows, window.links, at, weights.ranker, record, self._bias)
+            record = self._shortlist(window, position)
+        rows, ranker = state.rows.records, self.weights.ranker
+        at = len(rows) + from_end  # This is the message's index in `rows`.
+        distances, probabilities = rank(rows, window.links, at, ranker, record, self._bias)
         return Prediction(distances, probabilities, self.name)
+
+    def _shortlist(self, window: Window[DefaultState], position: int) -> Array:
+        """Shortlist for a message, and for those whose rows are filled ahead, which is faster."""
+        state, weights, kept = window.state, self.weights, window.state.shortlists
+        if state.ahead:
+            self._free_settled(window)
+        positions = [position]
+        for later, (message, _, _) in enumerate(reversed(state.ahead), window.end):
+            if message.kind != "system" and message.reply_to is None and later not in kept:
+                positions.append(later)
+        rows, least = state.rows.with_next(len(state.ahead)), self._shortlist_from
+        first = window.end - len(state.rows.records)
+        for each in positions:
+            try:
+                record = self._spare.pop()
+            except IndexError:
+                record = np.empty(1, self._shortlist_type)
+            shortlist(rows, each - first, weights.shortlister, least, weights.ranker, record)
+            kept[each] = record
+        return kept[position]
+
+    def _free_settled(self, window: Window[DefaultState]) -> None:
+        kept = window.state.shortlists
+        for position in [*kept]:
+            if position < window.end and not window.is_provisional(position):
+                self._spare.append(kept.pop(position))

@@ -51,7 +51,7 @@ def accumulate(sums: Array, inputs: Array, weights: Array) -> None:
     for row in range(len(sums)):
         count = 0
         for column in range(len(weights)):  # list the positive inputs, without a branch
-            live[count] = column
+            live[np.uint64(count)] = column  # an unsigned index needs no check for < 0
             count += inputs[row, column] > 0
         for start in range(0, count - 3, 4):  # four at a time, so `sums` is written less often
             a, b, c, d = live[start], live[start + 1], live[start + 2], live[start + 3]

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from unbraid.core.buffer import Array, RecordBuffer
+from unbraid.core.buffer import SLACK, Array, RecordBuffer
 from unbraid.core.message import Message
 from unbraid.core.window import ScorerState
 from unbraid.scoring.default.acts import act_inputs, fill_acts
@@ -51,17 +51,48 @@ class RowReader(ScorerState):
         self._lexicon = lexicon
         self._roster = Roster(lexicon["idf"][0])
         self._preprocessed: list[tuple[Message, _Parsed]] = []  # in reverse order, for pop
+        #: The message and the expected clock of each row that was filled before its message came.
+        self.ahead: list[tuple[Message, float, _Parsed]] = []  # in reverse order too
 
     def preprocess(self, messages: Iterable[Message]) -> None:
         """Do the Python part of `read` in advance. In a batch it takes half as long."""
         self._preprocessed = [(message, self._parse(message)) for message in messages][::-1]
 
     def read(self, message: Message, clock: float) -> None:
-        seen, parsed = (
-            self._preprocessed.pop() if self._preprocessed else (message, self._parse(message))
-        )
+        if not self.ahead:
+            if not self._preprocessed:
+                _fill_row(self.rows.extend(), self._lexicon, clock, *self._parse(message))
+                return
+            self._fill_ahead(clock)
+        seen, expected, parsed = self.ahead.pop()
         assert seen is message, "another message was preprocessed"
-        _fill_row(self.rows.extend(), self._lexicon, clock, *parsed)
+        if expected == clock:
+            self.rows.extend()
+        else:
+            self._discard_ahead()
+            _fill_row(self.rows.extend(), self._lexicon, clock, *parsed)
+
+    def _fill_ahead(self, clock: float) -> None:
+        """Fill several rows at once, which is faster, as the weights stay in the CPU's cache.
+
+        `clock` is the first one's. A later one's is nearly always the latest time up to it.
+        """
+        count = min(len(self._preprocessed), SLACK)
+        rows = self.rows.with_next(count)
+        for end in range(len(rows) - count + 1, len(rows) + 1):
+            message, parsed = self._preprocessed.pop()
+            if self.ahead and (time := message.time.timestamp()) > clock:
+                clock = time
+            _fill_row(rows[:end], self._lexicon, clock, *parsed)
+            self.ahead.append((message, clock, parsed))
+        self.ahead.reverse()
+
+    def _discard_ahead(self) -> None:
+        """Undo `_fill_ahead` for the row that is being read, and for those after it."""
+        count = len(self.ahead) + 1
+        self.rows.with_next(count)[-count:] = np.zeros(1, ROW)
+        self._preprocessed += [(message, parsed) for message, _, parsed in self.ahead]
+        self.ahead.clear()
 
     def read_for_acts(self, message: Message) -> tuple[Array, Array]:
         """Read a message for training, and return the inputs of the network in `acts`."""
