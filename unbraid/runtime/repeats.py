@@ -7,13 +7,14 @@ import math
 import warnings
 from collections import Counter
 from datetime import datetime
+from typing import TYPE_CHECKING
 from zlib import crc32
 
 from unbraid.core.message import ChannelKey, Message
 from unbraid.questions.speech import is_spoken
-from unbraid.runtime.overlap import SPAN, TOLERANCE
-from unbraid.storage import queries
-from unbraid.storage.database import Database
+
+if TYPE_CHECKING:  # Every replay imports this module, and SQLAlchemy is slow to import.
+    from unbraid.storage.database import Database
 
 #: Of the _LINES that are kept from an hour, _ENOUGH must be stored, since people cross-post too.
 _LINES, _ENOUGH = 5, 3
@@ -42,7 +43,7 @@ class RepeatCheck:
                 self._every *= 2
                 self._hours = {at: its for at, its in self._hours.items() if self._is_kept(*at)}
 
-    def warn(self, database: Database) -> None:
+    def warn(self, database: "Database") -> None:
         for new, other in self._repeats(database)[:_MAX_WARNINGS]:
             warnings.warn(
                 f"{new.channel} of {new.origin} repeats chat that is stored as {other.channel} of "
@@ -51,8 +52,10 @@ class RepeatCheck:
                 stacklevel=1,
             )
 
-    def _repeats(self, database: Database) -> list[tuple[ChannelKey, ChannelKey]]:
+    def _repeats(self, database: "Database") -> list[tuple[ChannelKey, ChannelKey]]:
         """Return pairs of a new channel and another that has the same chat."""
+        from unbraid.storage import queries
+
         places: dict[tuple[str, str], list[tuple[ChannelKey, int, datetime]]] = {}
         sampled: Counter[ChannelKey] = Counter()
         for (key, hour), lines in self._hours.items():
@@ -81,6 +84,8 @@ class RepeatCheck:
 
 def is_zone_offset(seconds: float) -> bool:
     """Whether two times this far apart could be one moment. Zones differ by quarters of an hour."""
+    from unbraid.runtime.overlap import SPAN, TOLERANCE
+
     return abs(seconds) <= SPAN and abs(math.remainder(seconds, 900)) <= TOLERANCE
 
 
