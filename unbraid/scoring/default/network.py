@@ -1,6 +1,6 @@
 """A network that scores each candidate: features → ReLU layers → a softmax over the candidates.
 
-It uses plain loops instead of BLAS, so that it skips the many inputs that are 0, starts no threads,
+It does not use BLAS, so that it skips the many inputs that are 0, starts no threads,
 and gives a message exactly the same score whatever else is scored with it.
 
 A network is a record of arrays, and a layer's weights have a row for each input. The first layer is
@@ -16,12 +16,20 @@ import numpy as np
 
 from unbraid.core.buffer import Array
 from unbraid.scoring.default.compiled import inlined
+from unbraid.scoring.default.product import add_product
+
+_CACHE_LINE = 64
 
 
 def as_record(parts: Mapping[str, Array]) -> Array:
     """Pack arrays into an array of one record, so that the compiler knows every loop's length."""
-    fields = [(name, parts[name].dtype, parts[name].shape) for name in sorted(parts)]
-    record = np.zeros(1, np.dtype(fields, align=True))
+    fields, size = {}, 0
+    for name in sorted(parts):  # Each starts a cache line, so that no vector load spans two.
+        fields[name] = np.dtype((parts[name].dtype, parts[name].shape)), size
+        size += parts[name].nbytes + -parts[name].nbytes % _CACHE_LINE
+    dtype = np.dtype(fields, align=True)  # type: ignore[call-overload]
+    memory = np.zeros(dtype.itemsize + _CACHE_LINE, np.uint8)
+    record: Array = np.frombuffer(memory, dtype, 1, -memory.ctypes.data % _CACHE_LINE)
     for name, weights in parts.items():
         record[name] = weights
     return record
@@ -47,27 +55,8 @@ def _accumulate_in_numpy(sums: Array, inputs: Array, weights: Array) -> None:
 @partial(inlined, in_python=_accumulate_in_numpy)
 def accumulate(sums: Array, inputs: Array, weights: Array) -> None:
     """Add relu(inputs) @ weights to `sums`. No feature is negative, so this serves every layer."""
-    live = np.empty(len(weights) + 1, np.uint32)
     for row in range(len(sums)):
-        count = 0
-        for column in range(len(weights)):  # list the positive inputs, without a branch
-            live[np.uint64(count)] = column  # an unsigned index needs no check for < 0
-            count += inputs[row, column] > 0
-        for start in range(0, count - 3, 4):  # four at a time, so `sums` is written less often
-            a, b, c, d = live[start], live[start + 1], live[start + 2], live[start + 3]
-            x, y, z, w = inputs[row, a], inputs[row, b], inputs[row, c], inputs[row, d]
-            for n in range(weights.shape[1]):
-                sums[row, n] = (
-                    sums[row, n]
-                    + x * weights[a, n]
-                    + y * weights[b, n]
-                    + z * weights[c, n]
-                    + w * weights[d, n]
-                )
-        for start in range(count - count % 4, count):
-            a, x = live[start], inputs[row, live[start]]
-            for n in range(weights.shape[1]):
-                sums[row, n] += x * weights[a, n]
+        add_product(sums, inputs, row, weights)
 
 
 @inlined
