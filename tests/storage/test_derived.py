@@ -23,7 +23,7 @@ from unbraid.questions.speech import is_shown, is_spoken
 from unbraid.questions.summary import Summary
 from unbraid.storage import tables
 from unbraid.storage.corrections import set_parent
-from unbraid.storage.derived import filling
+from unbraid.storage.derived import backlog, filling, pacing
 from unbraid.storage.derived import questions as derived_questions
 from unbraid.storage.derived import threads as derived_threads
 from unbraid.storage.erasure import delete_before, forget
@@ -60,7 +60,8 @@ def touchy_model(monkeypatch):
         evidence: {"NEXT_IN_CHANNEL": 2, "NEXT_IN_THREAD": 4, "NEXT_WITH_ASKER": 3, "REACH": 25},
         derived_threads: {"_TAIL": 2},
         derived_questions: {"_MAX_PASSAGE": 15},
-        filling: {"_PAGE": 17},
+        backlog: {"PAGE": 17},
+        pacing: {"_STEP": 7, "_MAX_SAVED": 1000},
         search_text: {"AFTER": 2},
     }.items():
         for name, value in values.items():
@@ -127,7 +128,7 @@ def worked_out(store):
     return tuple({tuple(map(str, row)) for row in rows} for rows in (threads, questions, activity))
 
 
-def change_at_random(store, seed, steps):
+def change_at_random(store, seed, steps, lags=False):
     """Yield after each commit of the kinds that the daemon, replay and people make."""
     random, database, lease = Random(seed), store.database, lease_on(store, [""], [""])
     chats = {
@@ -165,6 +166,7 @@ def change_at_random(store, seed, steps):
                     again = [each for each in waiting if (each.channel, each.id) in still]
                     waiting = lease.undecided(None)
                     settled = [link(each, Stage.FINAL) for each in again]
+                    lease.is_behind = lags and random.random() < 0.8
                     lease.save(settled + [link(each, Stage.PROVISIONAL) for each in waiting])
                 case "r":
                     store.add([link(each, Stage.FINAL) for each in arrivals("#log", count)])
@@ -186,6 +188,9 @@ def change_at_random(store, seed, steps):
                     forget(database, one.speaker or "nobody", "*")
                 case "d":
                     delete_before(database, min(one.time, START + timedelta(seconds=20 * step)))
+        if lags and random.random() < 0.3:
+            with database.writing() as connection:
+                backlog.catch_up(connection, said(0, channel="#a").key, random.choice((1, 5, 20)))
         yield
 
 
@@ -208,7 +213,41 @@ def test_the_tables_always_equal_ones_that_are_worked_out_afresh(store, touchy_m
     assert every_column(store) == kept
 
 
-def test_so_they_do_with_the_shipped_model(store):
+@on_both
+@pytest.mark.parametrize("seed", range(2))
+def test_so_they_do_once_a_backlog_is_worked_off(store, touchy_model, seed):
+    lagged = 0
+    for step, _ in enumerate(change_at_random(store, seed, steps=90, lags=True)):
+        if step % 15 == 14:
+            lagged += stored_tables(store) != worked_out(store)
+            filling.fill(store.database, lambda *_: None)
+            assert stored_tables(store) == worked_out(store)
+    assert lagged
+    kept = every_column(store)
+    refill(store)
+    assert every_column(store) == kept
+
+
+def test_an_erasure_reaches_a_thread_that_the_message_has_left_during_a_lag(store):
+    lease, chat = (
+        lease_on(store, [""], [""]),
+        [said(0, "bo", "hi"), said(1, text="my secret glaze")],
+    )
+    receive(store.database, [Delivery("", messages=chat)])
+    first, second = (
+        Assignment(each, None, "0", 0.5, "test", Stage.PROVISIONAL, 0)
+        for each in lease.undecided(9)
+    )
+    lease.save([first, replace(second, parent="0")])
+    assert "secret" in str(every_column(store))
+    lease.is_behind = True
+    lease.save([replace(second, thread="1")])
+    forget(store.database, "ana", "*")
+    assert "secret" not in str(every_column(store))
+
+
+def test_so_they_do_with_the_shipped_model(store, monkeypatch):
+    monkeypatch.setattr(pacing, "_MAX_SAVED", 1000)
     for step, _ in enumerate(change_at_random(store, seed=9, steps=60)):
         if step % 4 == 3:
             assert stored_tables(store) == worked_out(store)
@@ -233,7 +272,7 @@ def test_a_filling_that_was_cut_off_goes_on_where_it_stopped(database, touchy_mo
     reports = []
     with Store(database, on_progress=lambda *report: reports.append(report)) as store:
         assert every_column(store) == whole
-    assert reports == [(51, 59), (59, 59)]
+    assert reports == [(17, 25), (25, 25)]
 
 
 def test_a_reply_to_a_long_thread_reads_only_its_latest_messages(store, monkeypatch):

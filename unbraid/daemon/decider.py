@@ -15,7 +15,7 @@ from unbraid.core.errors import InputError, StorageError
 from unbraid.core.message import Assignment, ChannelKey, Stage
 from unbraid.core.scorer import Scorer, SlowScorer
 from unbraid.daemon.inbox import Inbox
-from unbraid.daemon.metrics import QUEUE, FallbackReport
+from unbraid.daemon.metrics import BACKLOG, QUEUE, FallbackReport
 from unbraid.daemon.retrying import retry_storage
 from unbraid.runtime.engine import Engine
 from unbraid.storage.lease import LeaseLostError, ShardLease, StaleChannelsError
@@ -61,11 +61,12 @@ class Decider:
         self._stopping = False
         #: Whether more messages may be waiting: before the first round, and after a full batch.
         self.is_behind = True
+        BACKLOG.set_function(lambda: lease.lagging)
         if isinstance(scorer, SlowScorer):
             QUEUE.labels("guessed").set_function(self._backlog)
 
     async def run(self, inbox: Inbox) -> None:
-        """Run rounds until `stop` has been called and every stored message has a link."""
+        """Run rounds until `stop` has been called and nothing is left to link or to catch up on."""
         last_tick = last_sweep = monotonic()
         while True:
             was_stopping = self._stopping
@@ -83,7 +84,7 @@ class Decider:
             self.is_behind = len(first_links) == _BATCH
             inbox.decided([each.message for each in first_links], self.is_behind)
             self._on_decided(first_links)
-            if was_stopping and not self.is_behind:
+            if was_stopping and not (self.is_behind or self._lease.lagging):
                 async with self._between_rounds:
                     self._drop_engine()
                 self._fallbacks.log(at_once=True)
@@ -91,7 +92,8 @@ class Decider:
             self._fallbacks.log()
             if not self.is_behind and not self._stopping:
                 with suppress(TimeoutError):
-                    async with asyncio.timeout(_POLL if self._backlog() else _TICK):
+                    has_work = self._backlog() or self._lease.lagging
+                    async with asyncio.timeout(_POLL if has_work else _TICK):
                         await inbox.stored.wait()
 
     def stop(self) -> None:
@@ -196,6 +198,9 @@ class Decider:
             self._must_sweep = False
             engine.evict_unused()
         messages = self._lease.undecided(_BATCH)
+        self._lease.is_behind = len(messages) == _BATCH
+        if self._lease.lagging and not messages:
+            self._lease.catch_up()
         for message in messages:
             self._silence.pop(message.key, None)
         engine.add(messages)
@@ -230,6 +235,7 @@ class Decider:
 
     def _take_up(self, engine: Engine, is_new: Callable[[ChannelKey], bool]) -> None:
         """Tell the engine of the links that are yet to be made final, in channels new to it."""
+        self._lease.find_backlog()
         for key, waited in self._lease.waiting().items():
             if is_new(key):
                 engine.set_due(key, self._deadline.max_wait - waited)

@@ -17,6 +17,7 @@ LATENCY = Histogram("unbraid_latency_seconds", "From receipt to the commit of th
 QUEUE = Gauge(
     "unbraid_queue_depth", "Messages waiting to be stored, linked or reviewed.", ["queue"]
 )
+BACKLOG = Gauge("unbraid_backlog_channels", "Channels whose threads lag behind their links.")
 REJECTS = Counter("unbraid_rejects", "Payloads that were not valid messages.", ["origin"])
 FALLBACKS = Counter("unbraid_fallbacks", "Requests that a slow scorer did not answer.")
 CONNECTED = Gauge("unbraid_connector_up", "Whether the connector is connected.", ["origin"])

@@ -1,21 +1,23 @@
 """Inserts and updates many rows at once, each given as a tuple.
 
 The SQL is written by hand, because SQLAlchemy takes longer to process a row's parameters than the
-database takes to write the row. The same SQL works on SQLite and PostgreSQL.
+database takes to write the row. SQLite gets long lists of values. PostgreSQL gets all the rows as
+one JSON parameter, which unlike COPY can meet a conflict.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from operator import itemgetter
 from typing import Any
 
-from sqlalchemy import Connection, Table
+from msgspec import json
+from sqlalchemy import Connection, LargeBinary, Table
 
 Values = tuple[Any, ...]
 
-#: Rows per INSERT. One is too few, since FTS5 flushes after each statement. A whole batch is too
-#: many, since each connection caches a compiled statement for every number of rows.
-_PAGE = 50
+#: Rows per statement on SQLite. FTS5 flushes after each, and Python's lock changes hands. There
+#: are few sizes, since each connection caches a compiled statement for every size.
+_PAGES = (250, 50, 10, 1)
 
 
 def insert(
@@ -26,15 +28,11 @@ def insert(
     on_conflict: str = "DO NOTHING",
 ) -> None:
     """Insert the rows in order. By default, skip any that already exist."""
-    marks = f"({', '.join([_placeholder(connection)] * len(names))})"
-    rows = _converted(connection, table, names, rows)
-    for start in range(0, len(rows), _PAGE):
-        page = rows[start : start + _PAGE]
-        connection.exec_driver_sql(
-            f"INSERT INTO {table.name} ({', '.join(names)}) "
-            f"VALUES {', '.join([marks] * len(page))} ON CONFLICT {on_conflict}",
-            tuple(chain.from_iterable(page)),
+    for query, values in _as_queries(connection, table, names, rows):
+        statement = (
+            f"INSERT INTO {table.name} ({', '.join(names)}) {query} ON CONFLICT {on_conflict}"
         )
+        connection.exec_driver_sql(statement, values)
 
 
 def replace(connection: Connection, table: Table, rows: Iterable[Mapping[str, Any]]) -> None:
@@ -49,23 +47,39 @@ def update_each(
     connection: Connection, table: Table, names: Sequence[str], rows: Sequence[Values]
 ) -> None:
     """Find each row by the last column in `names`, and set the other columns."""
-    *changed, key = (f"{name} = {_placeholder(connection)}" for name in names)
-    statement = f"UPDATE {table.name} SET {', '.join(changed)} WHERE {key}"
-    if rows:
-        connection.exec_driver_sql(statement, _converted(connection, table, names, rows))
+    *changed, key = names
+    changes = ", ".join(f"{name} = given.{name}" for name in changed)
+    for query, values in _as_queries(connection, table, names, rows):
+        given = f"(WITH named ({', '.join(names)}) AS ({query}) SELECT * FROM named) AS given"
+        matching = f"{table.name}.{key} = given.{key}"
+        statement = f"UPDATE {table.name} SET {changes} FROM {given} WHERE {matching}"
+        connection.exec_driver_sql(statement, values)
 
 
-def _placeholder(connection: Connection) -> str:
-    return "?" if connection.dialect.paramstyle == "qmark" else "%s"
-
-
-def _converted(
+def _as_queries(
     connection: Connection, table: Table, names: Sequence[str], rows: Sequence[Values]
-) -> list[Values]:
-    """Convert the values for the database, as SQLAlchemy's column types would."""
+) -> Iterator[tuple[str, Values]]:
+    """Yield queries that together give the rows, each with its parameters."""
     if not rows:
-        return []
-    dialect = connection.dialect
+        return
+    if connection.dialect.name == "postgresql":
+        query = f"SELECT {', '.join(names)} FROM json_populate_recordset(NULL::{table.name}, %s)"
+        yield query, (_as_json(table, names, rows),)
+        return
+    dialect, marks, start = connection.dialect, f"({', '.join('?' * len(names))})", 0
     converters = (table.c[n].type.dialect_impl(dialect).bind_processor(dialect) for n in names)
     columns = zip(converters, zip(*rows, strict=True), strict=True)
-    return list(zip(*(map(f, each) if f else each for f, each in columns), strict=True))
+    rows = list(zip(*(map(f, each) if f else each for f, each in columns), strict=True))
+    for size in _PAGES:
+        while start + size <= len(rows):
+            page, start = rows[start : start + size], start + size
+            yield f"VALUES {', '.join([marks] * size)}", tuple(chain.from_iterable(page))
+
+
+def _as_json(table: Table, names: Sequence[str], rows: Sequence[Values]) -> str:
+    records = [dict(zip(names, row, strict=True)) for row in rows]
+    for name in names:
+        if isinstance(table.c[name].type, LargeBinary):
+            for record in records:
+                record[name] = None if record[name] is None else "\\x" + record[name].hex()
+    return json.encode(records).decode()

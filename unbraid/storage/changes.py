@@ -1,13 +1,15 @@
 """Every commit that changes a link or a text has a number, which it writes into those rows.
 
-The counter's row stays locked until the commit, so numbers become visible in order, and a reader
-misses nothing. To avoid deadlock, lock the privacy row first, the counter next, and messages last.
+`changes.latest` is a number up to which every such commit has ended, so a reader that stops there
+misses nothing. Most writers lock the counter for themselves, and raise `latest` in their commit.
+On PostgreSQL, daemons' commits of links share that lock and can end in any order, so `publish`
+raises it after them. To avoid deadlock, lock the privacy row first, the counter next, and rows last.
 """
 
 from collections.abc import Collection
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, select, tuple_, update
+from sqlalchemy import ColumnElement, Connection, func, select, text, tuple_, update
 
 from unbraid.core.message import ChannelKey, StoredMessage
 from unbraid.storage.database import Database
@@ -17,6 +19,32 @@ from unbraid.storage.tables import changes, channels, messages
 _c = messages.c
 _LATEST = select(changes.c.latest)
 _NEXT = update(changes).values(latest=changes.c.latest + 1).returning(changes.c.latest)
+_KEEP = update(changes).values(latest=changes.c.latest)
+
+# PostgreSQL's advisory locks. The first is the counter's. A commit that shares it also holds the
+# second, plus the last number that was taken before its own, which shows that it has not ended.
+_COUNTER, _UNDER_WAY = 0x756E << 48, 0x756F << 48
+_LOCK = text(f"SELECT pg_advisory_xact_lock({_COUNTER})")
+_SHARE = text(f"SELECT pg_advisory_xact_lock_shared({_COUNTER})")
+_SHOW_UNDER_WAY = text(
+    f"SELECT pg_advisory_xact_lock_shared({_UNDER_WAY} + last_value) FROM change_numbers"
+)
+_TAKE = func.nextval("change_numbers")
+_NEXT_IN_SEQUENCE = _NEXT.values(latest=_TAKE)
+# A crash can lose the commit of `publish` and no harm is done, as the next one makes up for it.
+_LAST_TAKEN = text(
+    f"SELECT last_value, pg_advisory_xact_lock_shared({_COUNTER}), "
+    "set_config('synchronous_commit', 'off', true) FROM change_numbers"
+)
+_PUBLISH = text(f"""
+    WITH ended AS (
+        SELECT least(min((classid::bigint << 32) + objid::bigint - {_UNDER_WAY}), :taken) AS number
+        FROM pg_locks
+        WHERE locktype = 'advisory' AND objsubid = 1 AND classid::bigint >> 16 = {_UNDER_WAY >> 48}
+        AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
+    )
+    UPDATE changes SET latest = number FROM ended WHERE latest < number
+""")
 
 
 class Cursor(NamedTuple):
@@ -30,8 +58,29 @@ class Cursor(NamedTuple):
 
 
 def next_change(connection: Connection) -> int:
-    number: int = connection.execute(_NEXT).scalar_one()
+    """Number this commit, and keep out all others that change links or texts until it ends."""
+    if _has_sequence(connection):
+        connection.execute(_LOCK)
+    statement = _NEXT_IN_SEQUENCE if _has_sequence(connection) else _NEXT
+    number: int = connection.execute(statement).scalar_one()
     return number
+
+
+def next_shared_change(connection: Connection) -> int:
+    """Number a commit to channels that no other daemon writes to. Call `publish` after it."""
+    if not _has_sequence(connection):
+        return next_change(connection)
+    connection.execute(_SHARE)
+    connection.execute(_SHOW_UNDER_WAY)
+    number: int = connection.execute(select(_TAKE)).scalar_one()
+    return number
+
+
+def publish(database: Database) -> None:
+    """Raise `latest` to just below the oldest commit that is still under way."""
+    if not database.file:
+        with database.writing() as connection:
+            connection.execute(_PUBLISH, {"taken": connection.scalar(_LAST_TAKEN)})
 
 
 def next_revision(connection: Connection) -> int:
@@ -39,13 +88,17 @@ def next_revision(connection: Connection) -> int:
 
     These are edits, erasures, deletions, and new names or numbers.
     """
-    number: int = connection.execute(_NEXT.values(revised=changes.c.latest + 1)).scalar_one()
+    connection.execute(update(changes).values(revised=(number := next_change(connection))))
     return number
 
 
-def lock_counter(connection: Connection) -> None:
-    """Keep other writers out as `next_change` does, in a commit that changes no link or text."""
-    connection.execute(update(changes).values(latest=changes.c.latest))
+def lock_counter(connection: Connection, shared: bool = False) -> None:
+    """Take the counter's lock, in a commit that changes no link or text."""
+    connection.execute((_SHARE if shared else _LOCK) if _has_sequence(connection) else _KEEP)
+
+
+def _has_sequence(connection: Connection) -> bool:
+    return connection.dialect.name == "postgresql"
 
 
 def mark_amended(connection: Connection, keys: Collection[ChannelKey], change: int) -> None:

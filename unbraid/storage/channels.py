@@ -23,6 +23,7 @@ _BY_CHANNEL = (
     tables.questions,
     tables.activity,
     tables.similar_texts,
+    tables.backlog,
 )
 
 

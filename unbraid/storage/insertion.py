@@ -11,6 +11,7 @@ from sqlalchemy import Connection, select
 from unbraid.core.message import UNSEEN, Assignment, ChannelKey, Message, StoredMessage
 from unbraid.storage import bulk, derived
 from unbraid.storage.changes import mark_amended, next_change
+from unbraid.storage.derived import backlog
 from unbraid.storage.derived.channel import END
 from unbraid.storage.numbering import ChangedMeanwhileError, number_of
 from unbraid.storage.privacy import lock_rules
@@ -68,6 +69,7 @@ class Insertion:
             if not place < numbers[0] <= numbers[-1] < (following or END):
                 raise ChangedMeanwhileError(self._key)
             shard = connection.scalar(select(channels.c.shard).filter_by(**self._key._asdict()))
+            backlog.finish(connection, self._key)
             with derived.updating(connection, [*links, *numbers], with_events=False):
                 update_links(connection, links, change)
                 insert_messages(connection, rules, new, {self._key: shard or ""}, change, numbers)

@@ -13,7 +13,9 @@ from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, selec
 
 from unbraid.core.delivery import Claim
 from unbraid.core.message import Assignment, ChannelKey, Message, Stage
-from unbraid.storage import bulk, changes, derived
+from unbraid.storage import bulk, changes, tables
+from unbraid.storage.derived import backlog
+from unbraid.storage.derived.pacing import Pacer
 from unbraid.storage.recent import recent
 from unbraid.storage.rows import (
     ASSIGNMENTS,
@@ -26,7 +28,7 @@ from unbraid.storage.rows import (
 from unbraid.storage.store import Store
 from unbraid.storage.tables import NOT_FINAL, channels, messages, outbox, shards
 
-_c = messages.c
+_b, _c = tables.backlog.c, messages.c
 _WAITING = (Stage.PROVISIONAL.value, Stage.SETTLED.value)
 
 # Concatenating the columns stops the planner from scanning an origin's whole history by index.
@@ -41,6 +43,22 @@ _OWNED = (
     .with_for_update(read=True)
 )
 _AMENDED = select(channels).where(channels.c.amended > bindparam("known"))
+_LAGGING = (
+    select(channels.c.origin, channels.c.channel)
+    .join(tables.backlog, (_b.origin == channels.c.origin) & (_b.channel == channels.c.channel))
+    .where((channels.c.shard + " " + channels.c.origin).in_(bindparam("ours")))
+)
+_LAST_LINKED = (
+    select(_c.seq)
+    .where(_c.origin == bindparam("of"), _c.channel == bindparam("name"))
+    .where(_c.stage != Stage.RECEIVED.value)
+    .order_by(_c.seq.desc())
+    .limit(1)
+    .correlate(None)
+)
+_TOUCH = (
+    update(messages).where(_c.seq == _LAST_LINKED.scalar_subquery()).values(change=bindparam("new"))
+)
 
 
 class LeaseLostError(Exception):
@@ -68,6 +86,14 @@ class ShardLease:
         self._known = 0  # The engine has seen every amendment up to this change.
         # The row of each message that was read and is not final. `save` updates by these.
         self._seqs: dict[tuple[ChannelKey, str], int] = {}
+        self._pacer = Pacer()
+        #: While the caller sets this, commits leave all work on the derived tables for later.
+        self.is_behind = False
+
+    @property
+    def lagging(self) -> int:
+        """How many channels' derived tables lag behind their links."""
+        return len(self._pacer.lagging)
 
     def claim(self, claim: Claim) -> frozenset[str]:
         """Return those of its shards that this daemon has held without a break."""
@@ -136,20 +162,37 @@ class ShardLease:
         finals = {seq: each.message for seq, each in links.items() if each.final}
         to_send = [(seq,) for seq, final in finals.items() if self.claims[final.origin].publishing]
         with self._database.writing() as connection:
-            change = changes.next_change(connection)  # SQLite locks nothing before this write.
+            change = changes.next_shared_change(connection)  # SQLite locks nothing before this.
             self._check_amendments(connection)
-            with derived.updating(connection, links, with_events=True):
-                update_links(connection, links, change)
+            self._pacer.add(backlog.postpone(connection, links))
+            update_links(connection, links, change)
+            if not self.is_behind:
+                self._pacer.work(connection)
             bulk.insert(connection, outbox, ["message"], to_send)
             self._check_claims(connection)
         for final in finals.values():
             del self._seqs[final.key, final.id]
+        changes.publish(self._database)
+
+    def find_backlog(self) -> None:
+        """Take over the backlog that was left in this daemon's shards."""
+        self._pacer.add(ChannelKey(*row) for row in self._database.read(_LAGGING, self._ours()))
+
+    def catch_up(self) -> None:
+        """Spend one short commit on the backlog."""
+        with self._database.writing() as connection:
+            change = changes.next_shared_change(connection)
+            for key in self._pacer.work(connection, is_idle=True):
+                # Its last link counts as changed, so that open pages fetch its threads again.
+                connection.execute(_TOUCH, {"new": change, "of": key.origin, "name": key.channel})
+        changes.publish(self._database)
 
     def verify(self) -> None:
         """Make the checks that `save` makes, for a daemon that has nothing to save."""
         with self._database.reading() as connection:
             self._check_claims(connection)
             self._check_amendments(connection)
+        changes.publish(self._database)  # Another daemon may have died just after its commit.
 
     def unsent(self, origin: str, limit: int) -> dict[int, Assignment]:
         """Return the oldest assignments in the outbox, by the numbers that `mark_sent` takes."""

@@ -12,6 +12,7 @@ from unbraid.questions.speech import is_shown, is_spoken
 from unbraid.storage import bulk, derived
 from unbraid.storage.changes import next_change
 from unbraid.storage.database import Database
+from unbraid.storage.derived import backlog
 from unbraid.storage.derived.channel import Change
 from unbraid.storage.privacy import lock_rules
 from unbraid.storage.rows import by_numbers, current_number, in_channel
@@ -30,7 +31,9 @@ def set_mark(database: Database, number: int, mark: Mark | None) -> int:
     with database.writing() as connection:
         lock_rules(connection)
         change = next_change(connection)
-        question = _question_of(connection, _message(connection, number), mark)
+        stored = _message(connection, number)
+        backlog.finish(connection, stored.message.key)
+        question = _question_of(connection, stored, mark)
         if mark and mark.answer is not None:
             _check_answer(question, answer := _message(connection, mark.answer), mark.status)
             mark = mark._replace(answer=answer.number)

@@ -15,6 +15,7 @@ from unbraid.core.message import ChannelKey
 from unbraid.storage import bulk
 from unbraid.storage.changes import mark_amended, next_revision
 from unbraid.storage.database import Database
+from unbraid.storage.derived import backlog
 from unbraid.storage.derived.channel import END, REACH_START, ChannelView
 from unbraid.storage.derived.filling import OnProgress
 from unbraid.storage.privacy import lock_rules
@@ -99,6 +100,7 @@ def _move_newest(database: Database, key: ChannelKey, after: int, last: int, fre
     with database.writing() as connection:
         lock_rules(connection, exclusive=True)
         mark_amended(connection, [key], next_revision(connection))
+        backlog.finish(connection, key)
         newest = select(_c.seq).where(in_channel(key), _c.seq > after, _c.seq < free.stop)
         old = connection.scalars(newest.order_by(_c.seq.desc()).limit(_BATCH)).all()
         if old and (old[0] > last or len(old) > len(free)):

@@ -49,9 +49,16 @@ _CHANNELS = text("""
 
 class Store:
     def __init__(
-        self, location: str, create: bool = True, on_progress: OnProgress = lambda *_: None
+        self,
+        location: str,
+        create: bool = True,
+        on_progress: OnProgress = lambda *_: None,
+        for_daemon: bool = False,
     ) -> None:
-        """`on_progress` follows the filling of the derived tables, which an upgrade can need."""
+        """`on_progress` follows the filling of the derived tables, which an upgrade can need.
+
+        A daemon does not wait here for the backlog that an earlier one has left.
+        """
         self.database = database = Database(location)
         if not create and database.file and not database.file.is_file():
             raise InputError(f"{database.file}: no such database")
@@ -63,7 +70,7 @@ class Store:
             if database.file:  # Change the file's mode only once it is known to be ours.
                 with database.writing() as connection:
                     connection.exec_driver_sql("PRAGMA journal_mode = WAL")  # Readers never block.
-            fill(database, on_progress)
+            fill(database, on_progress, live_too=not for_daemon)
         except BaseException:
             database.close()
             raise

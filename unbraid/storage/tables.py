@@ -245,16 +245,23 @@ similar_texts = Table(
     Index("similar_codes", "encoder", "origin", "channel", "number", "code"),
 )
 
-# This table has one row, which says how far the derived tables are filled: see derived/filling.py.
+# This table has one row, which says what worked the derived tables out: see derived/filling.py.
 derivation = Table(
     "derivation",
     metadata,
     Column("id", Integer, primary_key=True, autoincrement=False),
     Column("version", Integer, nullable=False),
-    Column("done", BigInteger, nullable=False),
-    Column("next_origin", Text),
-    Column("next_channel", Text),
-    Column("next_seq", BigInteger),  # It is NULL once they are full.
+)
+
+# The channels whose derived tables lag behind their messages: see derived/backlog.py.
+backlog = Table(
+    "backlog",
+    metadata,
+    Column("origin", Text, primary_key=True),
+    Column("channel", Text, primary_key=True),
+    Column("start", BigInteger, nullable=False),
+    Column("relinked", JSON, nullable=False),
+    Column("is_live", Boolean, nullable=False),
 )
 
 # What people have said of a question, which overrides the model.

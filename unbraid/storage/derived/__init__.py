@@ -2,7 +2,7 @@
 
 Their rows follow from the messages and from people's marks. Whatever changes a linked message
 calls `updating` or `update` in the same transaction, after it has locked the change counter. Only
-the rows that the change can reach are worked out again.
+the rows that the change can reach are worked out again. A daemon may put this off: see backlog.py.
 """
 
 from collections import defaultdict
@@ -12,11 +12,10 @@ from contextlib import contextmanager
 from sqlalchemy import Connection
 
 from unbraid.core.message import ChannelKey, StoredMessage
-from unbraid.storage import events
-from unbraid.storage.derived.activity import update_activity
+from unbraid.storage.derived import backlog
+from unbraid.storage.derived.applying import apply_changes, inputs_of
 from unbraid.storage.derived.channel import END, Change, ChannelView
 from unbraid.storage.derived.questions import update_questions
-from unbraid.storage.derived.threads import update_threads
 from unbraid.storage.rows import by_numbers
 
 
@@ -26,6 +25,9 @@ def updating(
 ) -> Iterator[None]:
     """Update the tables for these messages, which the block may link, change or delete."""
     before = by_numbers(connection, numbers)
+    # The tables must first know which threads these messages are in now.
+    for key in backlog.read(connection, {each.message.key for each in before.values()}):
+        backlog.catch_up(connection, key, limit=0)
     yield
     after = by_numbers(connection, numbers)
     changes = (Change(before.get(number), after.get(number)) for number in sorted(numbers))
@@ -33,21 +35,16 @@ def updating(
     update(connection, changed, with_events=with_events)
 
 
-def update(
-    connection: Connection, changes: Iterable[Change], *, with_events: bool, up_to: int = END
-) -> None:
-    """Take changes in order of number. Messages after `up_to` count as not yet stored."""
+def update(connection: Connection, changes: Iterable[Change], *, with_events: bool) -> None:
+    """Take changes in order of number. Those to messages in the backlog are left to it."""
     by_channel: defaultdict[ChannelKey, list[Change]] = defaultdict(list)
     for change in changes:
         by_channel[change.versions[0].message.key].append(change)
-    causes: list[events.Cause] = []
-    for key, its_changes in by_channel.items():
-        channel = ChannelView(connection, key, up_to)
-        update_activity(channel, its_changes)
-        causes += update_threads(channel, its_changes)
-        causes += update_questions(channel, its_changes)
-    if with_events:
-        events.queue(connection, causes)
+    lags = backlog.read(connection, by_channel)
+    for key, its in by_channel.items():
+        up_to = lags[key].start - 1 if key in lags else END
+        if known := [each for each in its if each.versions[0].number <= up_to]:
+            apply_changes(ChannelView(connection, key, up_to), known, with_events)
 
 
 def update_reach(connection: Connection, inserted: StoredMessage) -> None:
@@ -57,8 +54,4 @@ def update_reach(connection: Connection, inserted: StoredMessage) -> None:
 
 
 def _inputs(stored: StoredMessage | None) -> object:
-    """Return what the tables depend on. Most writes change only a link's stage."""
-    if stored is None:
-        return None
-    link = stored.link
-    return link.message, link.parent, link.thread, link.confidence, link.clock
+    return stored and (stored.message, inputs_of(stored.link))

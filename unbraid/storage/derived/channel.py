@@ -33,6 +33,7 @@ _FROM, _UP_TO, _LIMIT = (bindparam(name, type_=BigInteger) for name in ("start",
 # These queries run in every commit, and building one costs more than running it.
 _HERE = LINKED.where(IN_CHANNEL)
 _BETWEEN = _HERE.where(_c.seq > _FROM, _c.seq <= _UP_TO).order_by(_c.seq)
+_NEXT = _BETWEEN.limit(_LIMIT)
 _LATER = _BETWEEN.where(SHOWN).limit(_LIMIT)
 _EARLIER = _HERE.where(SHOWN, _c.seq < _FROM).order_by(_c.seq.desc()).limit(_LIMIT)
 _LATER_IN_THREAD = _LATER.where(_c.thread == bindparam("thread"))
@@ -71,13 +72,16 @@ class Change(NamedTuple):
 class ChannelView:
     connection: Connection
     key: ChannelKey
-    #: Messages after this number are left out, while the tables are filled for the first time.
+    #: Messages after this number are left out, since they are still in the backlog.
     up_to: int
 
     def run(self, statement: Executable, **values: Any) -> Sequence[AnyRow]:
         """Run a statement that may have the channel's key, `up_to` and `skipped` as parameters."""
         common = {"up_to": self.up_to, "skipped": evidence.REACH - 1}
         return self.connection.execute(statement, self.key._asdict() | common | values).all()
+
+    def linked_from(self, number: int, count: int) -> list[StoredMessage]:
+        return list(map(to_stored, self.run(_NEXT, start=number - 1, limit=count)))
 
     def spoken_before(self, number: int, count: int) -> list[StoredMessage]:
         return list(islice(self._spoken(_EARLIER, number, count), count))[::-1]
