@@ -44,7 +44,10 @@ def split_relayed(text: str) -> tuple[str, str, bool] | None:
     """Return the name that a bridge put first, the rest, and whether that is an action."""
     if not (said := _RELAYED.match(text)):
         return None
-    name = _AT_NETWORK.sub("", _INVISIBLE.sub("", said[said.lastindex or 0])).strip()
+    name = said[said.lastindex or 0]
+    if "@" in name or not name.isascii():  # Every line of a replay comes here, so save the time.
+        name = _AT_NETWORK.sub("", _INVISIBLE.sub("", name))
+    name = name.strip()
     return (without_rank(name), text[said.end() :], bool(said["acting"])) if name else None
 
 

@@ -56,7 +56,7 @@ class Transcript:
         forced = bool(os.environ.get("FORCE_COLOR"))
         self._coloured = (out.isatty() or forced) and not os.environ.get("NO_COLOR")
         self._width = shutil.get_terminal_size().columns if out.isatty() else None
-        self._threads: OrderedDict[tuple[ChannelKey, str], _Thread] = OrderedDict()
+        self._threads: OrderedDict[tuple[tuple[str, str], str], _Thread] = OrderedDict()
         self._columns = [_Thread("", "", "") for _ in range(_COLUMNS)]
         self._heading: tuple[ChannelKey, date] | None = None
         self._origins: dict[str, str] = {}  # the origin of the first channel with each name
@@ -65,8 +65,12 @@ class Transcript:
 
     def __call__(self, assignment: Assignment) -> str:
         message = assignment.message
-        key, time = message.key, message.time.astimezone(UTC)
-        heading = "" if (key, time.date()) == self._heading else self._new_heading(key, time.date())
+        key, time = (message.origin, message.channel), message.time.astimezone(UTC)
+        heading = (
+            ""
+            if (key, time.date()) == self._heading
+            else self._new_heading(message.key, time.date())
+        )
         stamp = self._stamps[60 * time.hour + time.minute]
         speaker, text = printable(message.speaker), printable(message.text)
         if message.kind == "system":
@@ -79,10 +83,12 @@ class Transcript:
         room = _NICK_WIDTH - (len(speaker) if speaker.isascii() else cell_len(speaker))
         if room < 0 and self._width:
             speaker = set_cell_size(speaker, _NICK_WIDTH - 1) + "…"
-        mark = self._paint(thread.style, "○ " if assignment.parent is None else "● ")
-        columns, body = self._draw_columns(thread, mark), self._wrap(text, thread.style)
-        nick = self._paint("1;" + thread.style, " " * room + speaker)
-        return f"{heading}{stamp} {columns}{thread.number} {nick}  {body}"
+        mark, nick = "○ " if assignment.parent is None else "● ", " " * room + speaker
+        if self._coloured:
+            mark, nick = self._paint(thread.style, mark), self._paint("1;" + thread.style, nick)
+        if self._coloured or self._width:
+            text = self._wrap(text, thread.style)
+        return f"{heading}{stamp} {self._draw_columns(thread, mark)}{thread.number} {nick}  {text}"
 
     def _new_heading(self, key: ChannelKey, day: date) -> str:
         previous, self._heading = self._heading, (key, day)
@@ -90,16 +96,16 @@ class Transcript:
         name = printable(f"{key.channel} ({key.origin})" if shared else key.channel)
         return "\n" * bool(previous) + self._paint("1", name + _date_suffix(day)) + "\n"
 
-    def _place_thread(self, key: ChannelKey, thread_id: str) -> _Thread:
-        thread = self._threads.pop((key, thread_id), None)
-        if thread is None:
+    def _place_thread(self, key: tuple[str, str], thread_id: str) -> _Thread:
+        if thread := self._threads.get(name := (key, thread_id)):
+            self._threads.move_to_end(name)
+        else:
             self._count += 1
             style = f"38;5;{_COLOURS[(self._count - 1) % len(_COLOURS)]}"
             number, bar = self._paint(style, f"{self._count:<4}"), self._paint(style, "│ ")
-            thread = _Thread(style, number, bar)
-        self._threads[key, thread_id] = thread
-        if len(self._threads) > _MAX_THREADS:
-            self._threads.popitem(last=False)
+            thread = self._threads[name] = _Thread(style, number, bar)
+            if len(self._threads) > _MAX_THREADS:
+                self._threads.popitem(last=False)
         if thread not in self._columns:
             last_lines = [column.last_line for column in self._columns]
             self._columns[last_lines.index(min(last_lines))] = thread
