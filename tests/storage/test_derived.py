@@ -166,7 +166,7 @@ def change_at_random(store, seed, steps, lags=False):
                     again = [each for each in waiting if (each.channel, each.id) in still]
                     waiting = lease.undecided(None)
                     settled = [link(each, Stage.FINAL) for each in again]
-                    lease.is_behind = lags and random.random() < 0.8
+                    lease.is_busy = lags and random.random() < 0.8
                     lease.save(settled + [link(each, Stage.PROVISIONAL) for each in waiting])
                 case "r":
                     store.add([link(each, Stage.FINAL) for each in arrivals("#log", count)])
@@ -240,7 +240,7 @@ def test_an_erasure_reaches_a_thread_that_the_message_has_left_during_a_lag(stor
     )
     lease.save([first, replace(second, parent="0")])
     assert "secret" in str(every_column(store))
-    lease.is_behind = True
+    lease.is_busy = True
     lease.save([replace(second, thread="1")])
     forget(store.database, "ana", "*")
     assert "secret" not in str(every_column(store))

@@ -9,8 +9,10 @@ from tests.databases import on_both
 from tests.storage.test_store import KEY, deliver, linked
 from unbraid.core.delivery import Claim
 from unbraid.core.message import Stage
+from unbraid.storage import changes
 from unbraid.storage.lease import LeaseLostError, ShardLease
 from unbraid.storage.store import inspect
+from unbraid.storage.tables import threads
 
 pytestmark = on_both
 
@@ -81,3 +83,19 @@ def test_a_channel_moves_when_its_old_shard_is_no_longer_read(store):
     lease = lease_on(store, "c", existing="c")
     assert deliver(store, said(1), shard="c").spanning == {}
     assert lease.undecided(9) == [said(0), said(1)]
+
+
+def test_the_daemon_that_takes_a_shard_over_works_off_its_backlog(store):
+    old = lease_on(store, "a")
+    deliver(store, said(0), said(1), shard="a")
+    old.is_busy = True
+    old.save(list(map(linked, old.undecided(9))))
+    assert not store.database.read(threads.select())
+    other, new, before = lease_on(store, "b"), lease_on(store, "a"), changes.latest(store.database)
+    for lease in (other, new):
+        lease.find_backlog()
+    assert (other.lagging, new.lagging) == (0, 1)
+    new.catch_up()
+    assert sum(row.size for row in store.database.read(threads.select())) == 2
+    ((_, changed),) = changes.since(store.database, changes.Cursor(before), None, None, 9)
+    assert (changed.message.id, new.lagging) == ("1", 0)

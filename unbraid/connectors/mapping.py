@@ -8,7 +8,7 @@ from unbraid.config.table import Table
 from unbraid.core.delivery import Reject
 from unbraid.core.errors import InputError
 from unbraid.core.message import Message
-from unbraid.formats.payload import load_json, parse_message
+from unbraid.formats.payload import load_json, parse_loaded
 
 MAX_PAYLOAD = 1_000_000
 
@@ -50,7 +50,7 @@ class FieldMapping:
                 value = envelope[path] if path in envelope else _look_up(record, path)
                 if value is not _ABSENT:
                     fields[name] = value
-            return parse_message(fields, self._origin, latest=datetime.now(UTC), names=self._paths)
+            return parse_loaded(fields, self._origin, datetime.now(UTC), self._paths)
         except InputError as error:
             return Reject(place, str(error), payload[:MAX_PAYLOAD])
 

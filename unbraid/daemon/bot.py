@@ -10,8 +10,9 @@ from msgspec.structs import replace
 from unbraid.connectors.contract import APOLOGY, Connector
 from unbraid.core.command import Request
 from unbraid.core.errors import describe
-from unbraid.core.message import Message
+from unbraid.core.message import ChannelKey, Message
 from unbraid.daemon.forgetting import Forgetter
+from unbraid.storage.derived.filling import take_page
 from unbraid.storage.erasure import opt_out_nick
 from unbraid.storage.privacy import opt_in_self
 from unbraid.storage.queries import by_number
@@ -44,7 +45,7 @@ class Bot:
                     return [await asyncio.to_thread(self._forget, request)]
                 if request.command.verb == "optin":
                     return [await asyncio.to_thread(self._opt_in, request)]
-                return await asyncio.to_thread(answer, self._threads, request)
+                return await asyncio.to_thread(self._answer, request)
         except Exception as error:
             log.warning("cannot answer", command=request.command.verb, reason=describe(error))
             return [APOLOGY]
@@ -64,6 +65,12 @@ class Bot:
                     await connector.tell(*found)
             except Exception as error:
                 log.warning("cannot offer an answer", reason=describe(error))
+
+    def _answer(self, request: Request) -> list[str]:
+        """Under load the tables of threads lag, and the asker's channels should not."""
+        for channel in request.channels:
+            take_page(self._database, ChannelKey(request.origin, channel))
+        return answer(self._threads, request)
 
     def _find_offer(self, number: int) -> tuple[Message, list[str]] | None:
         question = by_number(self._database, number)

@@ -25,6 +25,8 @@ from unbraid.storage.lease import LeaseLostError, ShardLease, StaleChannelsError
 _BATCH = 1000
 #: The seconds between counts of silence, polls of a slow scorer, and checks of an unused lease.
 _TICK, _POLL, _VERIFY_EVERY = 0.25, 0.01, 2.0
+#: For this many seconds after a large batch, more are expected, and the backlog of threads waits.
+_BUSY_FOR = 1.0
 #: A channel leaves memory when it has had no message for one to two times this many seconds.
 IDLE = 600.0
 
@@ -57,7 +59,7 @@ class Decider:
         self._edited: set[ChannelKey] = set()
         self._must_sweep = False
         self._between_rounds = asyncio.Lock()
-        self._next_verify = 0.0
+        self._next_verify = self._busy_until = 0.0
         self._stopping = False
         #: Whether more messages may be waiting: before the first round, and after a full batch.
         self.is_behind = True
@@ -198,8 +200,10 @@ class Decider:
             self._must_sweep = False
             engine.evict_unused()
         messages = self._lease.undecided(_BATCH)
-        self._lease.is_behind = len(messages) == _BATCH
-        if self._lease.lagging and not messages:
+        if len(messages) > _BATCH // 2:
+            self._busy_until = monotonic() + _BUSY_FOR
+        self._lease.is_busy = monotonic() < self._busy_until
+        if self._lease.lagging and not (messages or self._lease.is_busy):
             self._lease.catch_up()
         for message in messages:
             self._silence.pop(message.key, None)

@@ -99,6 +99,8 @@ class Inbox:
         # A future time counts as now, since it would otherwise freeze the channel's clock.
         delivery.messages = [
             structs.replace(message, time=min(message.time, now), origin=delivery.origin)
+            if message.time > now or message.origin != delivery.origin
+            else message
             for message in delivery.messages
         ]
         self._queued.update(message.key for message in delivery.messages)

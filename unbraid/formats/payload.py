@@ -88,6 +88,7 @@ class _StrictPayload(msgspec.Struct, forbid_unknown_fields=True, gc=False):
     time: Annotated[datetime, msgspec.Meta(tz=True)] | Annotated[float, msgspec.Meta(ge=0, le=1e10)]
     kind: Kind = "message"
     reply_to: _StrictName | None = None
+    in_thread: bool = False
 
 
 _decode_strict = msgspec.json.Decoder(_StrictPayload).decode
@@ -143,6 +144,17 @@ def parse_message(
     )
 
 
+def parse_loaded(
+    fields: dict[str, Any], origin: str, latest: datetime, names: Mapping[str, str]
+) -> Message:
+    """Do what `parse_message` does, and faster, for fields that have come from JSON."""
+    with suppress(UnicodeError, RecursionError):
+        message = _try_fast(msgspec.json.encode(fields).decode(), origin)
+        if message and message.time <= latest:
+            return message
+    return parse_message(fields, origin, latest, names)
+
+
 def _try_fast(line: str, origin: str) -> Message | None:
     try:
         data = _decode_strict(line)
@@ -157,7 +169,15 @@ def _try_fast(line: str, origin: str) -> Message | None:
         return None
     time = time.astimezone(UTC)
     return Message(
-        data.channel, name, data.speaker, data.text, time, data.kind, data.reply_to, origin
+        data.channel,
+        name,
+        data.speaker,
+        data.text,
+        time,
+        data.kind,
+        data.reply_to,
+        origin,
+        data.in_thread,
     )
 
 

@@ -3,7 +3,7 @@
 `changes.latest` is a number up to which every such commit has ended, so a reader that stops there
 misses nothing. Most writers lock the counter for themselves, and raise `latest` in their commit.
 On PostgreSQL, daemons' commits of links share that lock and can end in any order, so `publish`
-raises it after them. To avoid deadlock, lock the privacy row first, the counter next, and rows last.
+raises it after them. To avoid deadlock, lock the privacy row, then the counter, then other rows.
 """
 
 from collections.abc import Collection

@@ -88,7 +88,7 @@ class ShardLease:
         self._seqs: dict[tuple[ChannelKey, str], int] = {}
         self._pacer = Pacer()
         #: While the caller sets this, commits leave all work on the derived tables for later.
-        self.is_behind = False
+        self.is_busy = False
 
     @property
     def lagging(self) -> int:
@@ -166,7 +166,7 @@ class ShardLease:
             self._check_amendments(connection)
             self._pacer.add(backlog.postpone(connection, links))
             update_links(connection, links, change)
-            if not self.is_behind:
+            if not self.is_busy:
                 self._pacer.work(connection)
             bulk.insert(connection, outbox, ["message"], to_send)
             self._check_claims(connection)

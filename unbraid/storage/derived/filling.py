@@ -15,6 +15,7 @@ from unbraid.storage.changes import lock_counter
 from unbraid.storage.database import Database
 from unbraid.storage.derived import backlog
 from unbraid.storage.privacy import lock_rules
+from unbraid.storage.rows import in_channel
 from unbraid.storage.tables import activity, derivation, messages, questions, threads
 
 #: Raise this whenever the same messages would give other rows, as with a new question model.
@@ -38,6 +39,14 @@ def fill(database: Database, on_progress: OnProgress, live_too: bool = True) -> 
             _work_off(database, True, on_progress)
 
 
+def take_page(database: Database, key: ChannelKey) -> None:
+    """Work off one page of a channel's backlog, if it has any."""
+    if database.read(select(_b.start).where(in_channel(key, tables.backlog))):
+        with database.writing() as connection:
+            lock_counter(connection, shared=True)
+            backlog.catch_up(connection, key, backlog.PAGE)
+
+
 def _start_afresh(database: Database) -> None:
     with database.writing() as connection:
         lock_rules(connection)
@@ -58,9 +67,7 @@ def _work_off(database: Database, is_live: bool, on_progress: OnProgress) -> Non
     done, total = 0, sum(count for *_, count in rows)
     for origin, channel, count in rows:
         for passed in range(0, max(count, 1), backlog.PAGE):
-            with database.writing() as connection:
-                lock_counter(connection, shared=True)
-                backlog.catch_up(connection, ChannelKey(origin, channel), backlog.PAGE)
+            take_page(database, ChannelKey(origin, channel))
             done += min(count - passed, backlog.PAGE)
             if total > (backlog.PAGE if is_live else 0):
                 on_progress(done, total)
