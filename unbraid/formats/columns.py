@@ -27,8 +27,12 @@ FORMULA = re.compile(r"[\t\n]|\s*[-=+@\uff0d\uff1d\uff0b\uff20]")
 _TIME_OF_DAY = re.compile(r"\d\d?:|0[.,]|.{0,8}(?: ?[AaPp][Mm])?$")
 
 
+#: A longer cell is no heading, so only this much of it is compared.
+_MAX_HEADING = 1000
+
+
 def normalised(heading: str) -> str:
-    return re.sub(r"[\W_]+", "", heading.casefold())
+    return re.sub(r"[\W_]+", "", heading[:_MAX_HEADING].casefold())
 
 
 def find_columns(headings: Sequence[str], named: Mapping[str, str]) -> dict[str, int]:

@@ -4,6 +4,7 @@ import asyncio
 import ssl
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from time import monotonic
 from typing import Any
 
 from aiokafka import errors
@@ -19,6 +20,7 @@ TIMEOUT = 15.0
 #: After this long the group has evicted that member, so the next attempt gets a new assignment.
 _START_TIMEOUT = 90.0
 _STOP_TIMEOUT = 5.0
+_FETCH_PAUSE = 0.01
 _REFUSALS = {
     errors.SaslAuthenticationFailed: "SASL authentication failed; check sasl_user and its password",
     errors.UnsupportedSaslMechanismError: "the broker does not offer this sasl_mechanism",
@@ -26,6 +28,20 @@ _REFUSALS = {
     errors.TopicAuthorizationFailedError: "not authorised for a topic",
     errors.GroupAuthorizationFailedError: "not authorised for the group",
 }
+
+
+def pause_after_empty_fetches(consumer: Any) -> None:
+    """Some brokers answer a fetch at once though they have nothing, and aiokafka then spins."""
+    fetch = consumer._fetcher._proc_fetch_request  # It says whether anything came.
+
+    async def paced(*arguments: Any) -> bool:
+        started = monotonic()
+        has_news: bool = await fetch(*arguments)
+        if not has_news:
+            await asyncio.sleep(started + _FETCH_PAUSE - monotonic())
+        return has_news
+
+    consumer._fetcher._proc_fetch_request = paced
 
 
 class Cluster:

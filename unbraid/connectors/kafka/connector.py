@@ -13,7 +13,7 @@ from aiokafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssigno
 
 from unbraid.connectors.contract import Connector, Daemon
 from unbraid.connectors.kafka import KafkaSettings
-from unbraid.connectors.kafka.clients import Cluster
+from unbraid.connectors.kafka.clients import Cluster, pause_after_empty_fetches
 from unbraid.connectors.kafka.member import Member
 from unbraid.connectors.kafka.publishing import publish, unsent_events, unsent_links
 
@@ -87,6 +87,7 @@ class KafkaConnector(Connector):
         consumer.subscribe(list(inputs), listener=member)
         async with AsyncExitStack() as stack:
             await stack.enter_async_context(cluster.started(consumer))
+            pause_after_empty_fetches(consumer)
             jobs: list[Callable[[], Coroutine[None, None, None]]]
             jobs = [
                 member.consume,
