@@ -30,11 +30,15 @@ def choose(window: Window[Any], position: int, prediction: Prediction) -> Choice
     threads, index = window.threads, position - window.end
     totals: dict[str, float] = {}
     best: dict[str, tuple[float, int]] = {}
-    for distance, probability in zip(distances, probabilities, strict=True):
+    for slot, distance in enumerate(distances):
+        probability = probabilities[slot]
         its_thread = threads[index - distance] if distance else window.ids[index]
-        if its_thread not in totals or probability > best[its_thread][0]:
-            best[its_thread] = probability, distance
-        totals[its_thread] = totals.get(its_thread, 0.0) + probability
+        if its_thread in totals:
+            totals[its_thread] += probability
+            if probability > best[its_thread][0]:
+                best[its_thread] = probability, distance
+        else:
+            totals[its_thread], best[its_thread] = probability, (probability, distance)
     if thread is None:
         thread = max(totals, key=totals.__getitem__)
     probability, distance = best.get(thread) or (0.0, _distance_to(thread, window, position))

@@ -113,7 +113,7 @@ class Window(Generic[StateT]):
 
     def has_reply_to(self, message_id: str) -> bool:
         """Whether a message within reach answers this one, which is not in the window."""
-        return self.end - self._absent.get(message_id, -FAR) <= self._reach
+        return message_id in self._absent and self.end - self._absent[message_id] <= self._reach
 
     def append(self, node: Node) -> None:
         if node.parent is not None:

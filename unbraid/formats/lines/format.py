@@ -2,20 +2,28 @@
 
 import re
 from collections.abc import Callable, Reversible
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from unbraid.core.errors import InputError
 from unbraid.core.message import Kind, Message
 
 
-class Body(NamedTuple):
+@dataclass(frozen=True)
+class Body:
     kind: Kind
-    #: The pattern has the groups `speaker` and `text`.
-    pattern: re.Pattern[str]
+    #: A regular expression with the groups `speaker` and `text`.
+    source: str
     #: These words go before the text, so that an event has the wording that the model knows.
     wording: str = ""
     #: The body applies only to a line that starts with this.
     line_start: str = ""
+
+    @cached_property
+    def pattern(self) -> re.Pattern[str]:
+        """This is compiled when it is first used, since compiling all would slow every start."""
+        return re.compile(self.source)
 
 
 class LineFormat(NamedTuple):
@@ -61,8 +69,8 @@ def parse(line: str, form: LineFormat) -> Parsed | None:
     return None
 
 
-def body(kind: Kind, pattern: str, wording: str = "") -> Body:
-    return Body(kind, re.compile(pattern), wording)
+def body(kind: Kind, pattern: str, wording: str = "", line_start: str = "") -> Body:
+    return Body(kind, pattern, wording, line_start)
 
 
 TEXT, NOBODY = r"(?P<text>.*)", r"(?P<speaker>)"
@@ -79,8 +87,9 @@ def from_pattern(pattern: str) -> LineFormat:
     try:
         python_syntax = pattern.replace("(?<speaker>", "(?P<speaker>").replace("(?<t", "(?P<t")
         said = body("message", python_syntax)
+        groups = set(said.pattern.groupindex)
     except (re.error, RecursionError, OverflowError) as error:
         raise InputError(f"--pattern: {error}") from None
-    if not {"speaker", "text"} <= set(said.pattern.groupindex):
+    if not {"speaker", "text"} <= groups:
         raise InputError("--pattern needs the groups (?P<speaker>…) and (?P<text>…)")
     return LineFormat(re.compile(""), (said,))

@@ -55,7 +55,7 @@ WHATSAPP = LineFormat(
     ),
     (
         # In any language, the line of a file also starts with U+200E, and a notice's does not.
-        body("message", rf"{_CONTACT}{TEXT}")._replace(line_start="\u200e["),
+        body("message", rf"{_CONTACT}{TEXT}", line_start="\u200e["),
         body("system", rf"(?<=\] )\u200e(?=[^\W\d]){_CONTACT}{TEXT}"),
         body("message", rf"{_CONTACT}(?={_STAND_IN}){TEXT}"),
         body("system", rf"{_CONTACT}(?=\u200e?(?:{_DELETED})){TEXT}"),

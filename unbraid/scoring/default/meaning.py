@@ -72,14 +72,28 @@ def _longest_prefix(
 ) -> tuple[int, int]:
     """Return the table index and length of the longest known prefix. The length is 0 for none."""
     for length in range(min(end - start, MAX_LETTERS), shortest - 1, -1):
-        key, low, span = hash_of(points, start, start + length), 0, len(keys)
-        while span > 1:  # a binary search, with no branch to mispredict
-            half = span // 2
-            low += half * (keys[low + half] <= key)
-            span -= half
-        if keys[low] == key:
-            return low, length
+        key = hash_of(points, start, start + length)
+        entry = _place_of(key, keys)
+        if keys[entry] == key:
+            return entry, length
     return 0, 0
+
+
+@inlined
+def _place_of(key: int, keys: Array) -> int:
+    """Return the index of the last of the sorted keys that is at most `key`, or else 0.
+
+    Hashes are evenly spread, so interpolation misses the CPU's cache less than a binary search.
+    """
+    last = len(keys) - 1
+    at = np.int64(key) * last >> 32
+    for _ in range(3):
+        at = min(max(at + ((np.int64(key) - np.int64(keys[at])) * last >> 32), 0), last)
+    while at < last and keys[at + 1] <= key:
+        at += 1
+    while at > 0 and keys[at] > key:
+        at -= 1
+    return int(at)
 
 
 @inlined

@@ -105,7 +105,9 @@ def rank(
     scores[0] += _start_score(hidden, shares, network)
     odds, (new_thread_odds, size_power) = softmax(scores), bias
     odds[0] *= new_thread_odds * np.exp(4 * size * size_power)  # 4 undoes the feature's scale
-    total = odds.sum()
+    total = np.float32(0)
+    for each in odds:  # With `odds.sum()`, loading this code would import SciPy, which is slow.
+        total += each
     return [int(each) for each in distances], [float(each / total) for each in odds]
 
 

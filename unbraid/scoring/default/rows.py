@@ -78,14 +78,14 @@ class RowReader(ScorerState):
         `clock` is the first one's. A later one's is nearly always the latest time up to it.
         """
         count = min(len(self._preprocessed), SLACK)
-        rows = self.rows.with_next(count)
+        rows, ahead, lexicon = self.rows.with_next(count), self.ahead, self._lexicon
         for end in range(len(rows) - count + 1, len(rows) + 1):
             message, parsed = self._preprocessed.pop()
-            if self.ahead and (time := message.time.timestamp()) > clock:
+            if ahead and (time := message.time.timestamp()) > clock:
                 clock = time
-            _fill_row(rows[:end], self._lexicon, clock, *parsed)
-            self.ahead.append((message, clock, parsed))
-        self.ahead.reverse()
+            _fill_row(rows[:end], lexicon, clock, *parsed)
+            ahead.append((message, clock, parsed))
+        ahead.reverse()
 
     def _discard_ahead(self) -> None:
         """Undo `_fill_ahead` for the row that is being read, and for those after it."""
