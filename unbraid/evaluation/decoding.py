@@ -14,6 +14,7 @@ from unbraid.core.window import Node
 from unbraid.evaluation.metrics import score
 from unbraid.formats.labels.labelled import LabelledLog, Link
 from unbraid.runtime.engine import Engine
+from unbraid.runtime.times import TimeCheck
 from unbraid.scoring.cascade import Cascade
 
 
@@ -58,7 +59,8 @@ def decode(
         scorer = scorer.reviewing_only(lambda message: int(message.id) >= starts[message.origin])
     with closing(Engine(scorer, deadline, on_settle=on_settle)) as engine:
         for log in logs:  # Logs can share a channel's name, so each is made an origin of its own.
-            engine.add(replace(each, origin=log.name, channel="") for each in log.messages)
+            messages = (replace(each, origin=log.name, channel="") for each in log.messages)
+            engine.add(TimeCheck(log.name).correct(messages))
             engine.finish()
         engine.drain()
     return decisions

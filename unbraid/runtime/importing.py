@@ -21,6 +21,7 @@ from unbraid.runtime.overlap import SPAN
 from unbraid.runtime.plan import Plan
 from unbraid.runtime.repeats import RepeatCheck
 from unbraid.runtime.replay import warn_of_too_old
+from unbraid.runtime.times import TimeCheck
 from unbraid.storage import channels
 from unbraid.storage.derived.filling import OnProgress
 from unbraid.storage.insertion import Insertion, StaleError
@@ -65,7 +66,7 @@ class Import:
         """At a bad line, the messages before it are stored and the error is raised."""
         waiting: dict[ChannelKey, list[Message]] = {}
         latest: dict[ChannelKey, float] = {}
-        too_old = 0
+        too_old, messages = 0, TimeCheck(name).correct(messages)
         try:
             for count, message in enumerate(map(self._readdress, messages), 1):
                 key, time = message.key, message.time.timestamp()

@@ -1,0 +1,116 @@
+"""A wrong time affects only its own message."""
+
+import warnings
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from msgspec.structs import replace
+
+from tests.chat import START, payload, said
+from tests.runtime.test_importing import as_log, chat, importer
+from tests.runtime.test_replay import replay
+from unbraid import InputError, disentangle
+from unbraid.evaluation.decoding import decode
+from unbraid.formats.labels.labelled import LabelledLog
+from unbraid.runtime.times import TimeCheck
+
+YEAR = timedelta(days=365)
+
+
+def shifted(messages, places, shift):
+    return [replace(m, time=m.time + shift * (at in places)) for at, m in enumerate(messages)]
+
+
+def in_pairs(count):
+    """Messages 2n and 2n + 1 have one time, so that a neighbour's time can be the true one."""
+    messages = chat(count)
+    return [replace(each, time=messages[at - at % 2].time) for at, each in enumerate(messages)]
+
+
+@pytest.mark.parametrize(
+    ("places", "years"),
+    [
+        ([0], 1),
+        ([0, 1], 1),
+        ([21], 1),
+        (range(21, 26), 1),
+        ([38], 1),
+        ([39], 100),
+        ([1], -1),
+        (range(21, 26), -1),
+        ([39], -1),
+    ],
+    ids=str,
+)
+def test_only_the_wrong_times_are_changed_and_to_a_neighbours(places, years):
+    right, other = chat(40), [said(n, channel="#other", seconds=-(10**8)) for n in range(40)]
+    wrong = shifted(right, places, years * YEAR)
+    mixed = [each for pair in zip(wrong, other, strict=True) for each in pair]
+    with pytest.warns(UserWarning, match=f"log: {len(places)} message.* far from"):
+        corrected = list(TimeCheck("log").correct(mixed))
+    time = right[places[0] - 1 if places[0] else len(places)].time
+    expected = [replace(m, time=time) if at in places else m for at, m in enumerate(right)]
+    assert (corrected[::2], corrected[1::2]) == (expected, other)
+
+
+@given(st.lists(st.tuples(st.sampled_from("abc"), st.sampled_from([0, 1, 3, 400]))), st.booleans())
+def test_a_log_in_order_is_unchanged_whatever_its_pauses(steps, is_pipe):
+    time, messages = START - 100 * YEAR, []
+    for number, (channel, days) in enumerate(steps[:60]):
+        messages.append(
+            replace(said(number, channel=channel), time=(time := time + timedelta(days)))
+        )
+    with warnings.catch_warnings(action="error"):
+        assert list(TimeCheck("log", is_pipe).correct(messages)) == messages
+
+
+def test_a_replay_stores_what_it_would_have_with_the_right_time(model, store):
+    messages = in_pairs(120)
+    with pytest.warns(UserWarning, match="1 message"):
+        replay(model, shifted(messages, [31], YEAR), store)
+    assert list(store.export()) == replay(model, messages)
+
+
+def test_an_import_stores_the_right_time_and_does_so_once(model, store):
+    messages = in_pairs(120)
+    for _ in range(2):
+        with pytest.warns(UserWarning, match="1 message"):
+            list(importer(store, model).play("log", as_log(shifted(messages, [31], YEAR))))
+    assert [each.message.time for each in store.export()] == [each.time for each in messages]
+
+
+def test_the_library_and_evaluation_link_as_with_the_right_time(model):
+    def links(messages):
+        log = LabelledLog("log", messages, {(0, 0)})
+        rows = disentangle(map(payload, messages))
+        return [row["parent"] for row in rows], decode([log], model, model.deadline)
+
+    messages = in_pairs(120)
+    with pytest.warns(UserWarning, match="1 message"):
+        assert links(shifted(messages, [31], YEAR)) == links(messages)
+
+
+def test_too_many_wrong_times_in_a_row_are_pointed_out(model):
+    with pytest.warns(UserWarning, match="the time of #help goes back to 2026-03-01"):
+        replay(model, shifted(chat(60), range(10, 30), YEAR))
+
+
+def test_a_live_pipe_is_not_held_back_by_a_pause_or_a_wrong_time():
+    now = datetime.now(UTC)
+    lines = (replace(said(0), time=now + n * YEAR) for n in (-2, 0, 1, -1, 0))
+    corrected = TimeCheck("-", is_pipe=True).correct(lines)
+    assert [next(corrected).time for _ in range(4)] == [now - 2 * YEAR, now, now, now]
+    assert next(lines).time == now
+
+
+def test_messages_that_wait_for_later_ones_are_not_lost_at_a_bad_line():
+    def messages():
+        yield said(0)
+        raise InputError("line 2")
+
+    corrected = TimeCheck("log").correct(messages())
+    assert next(corrected) == said(0)
+    with pytest.raises(InputError):
+        next(corrected)
