@@ -1,6 +1,9 @@
 """Failures that are not bugs, and so are shown as one line instead of a traceback."""
 
+import errno
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
 class InputError(ValueError):
@@ -45,6 +48,17 @@ class OutageError(OSError):
 
 class BusyError(NoAnswerError):
     """A slow scorer has too much to do. It may answer if it is asked again later."""
+
+
+@contextmanager
+def writing_to(place: object) -> Iterator[None]:
+    """Name the file or folder in the error of a full disk, which a failed write leaves nameless."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) and not error.filename:
+            error.filename = str(place)
+        raise
 
 
 def describe(error: Exception) -> str:

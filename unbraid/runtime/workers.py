@@ -12,14 +12,16 @@ import sys
 from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, ProcessPoolExecutor, wait
+from contextlib import suppress
 from datetime import UTC, datetime
-from tempfile import TemporaryFile
+from tempfile import TemporaryFile, gettempdir
 from threading import Thread
 from typing import Any
 
 from msgspec import msgpack
 
 from unbraid.core.deadline import Deadline
+from unbraid.core.errors import writing_to
 from unbraid.core.message import Assignment, ChannelKey, Message
 from unbraid.core.scorer import Scorer
 from unbraid.runtime.engine import Engine, LinkStore, link_all
@@ -85,7 +87,8 @@ class WorkerPool:
     def close(self) -> None:
         for worker in self._workers:
             worker.executor.shutdown(cancel_futures=True)
-            worker.spool.close()
+            with suppress(OSError):  # On a full disk, it tries the failed write again.
+                worker.spool.close()
 
 
 class _Worker:
@@ -124,8 +127,10 @@ class _Worker:
         return final
 
     def _spool_newest(self) -> None:
-        offset = self.spool.seek(0, os.SEEK_END)
-        self._spooled.append((offset, self.spool.write(_pack(self._newest))))
+        with writing_to(gettempdir()):
+            offset = self.spool.seek(0, os.SEEK_END)
+            self._spooled.append((offset, self.spool.write(_pack(self._newest))))
+            self.spool.flush()
         self._newest = []
 
 

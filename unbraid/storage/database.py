@@ -19,6 +19,7 @@ from unbraid.core.errors import (
     UnreachableError,
 )
 from unbraid.extras import require
+from unbraid.storage import disk, waiting
 
 AnyRow = Row[*tuple[Any, ...]]
 
@@ -50,16 +51,21 @@ class Database:
         #: The URL to show in errors. It has no password, and no options that might hold one.
         self.name = str(url.set(drivername=url.get_backend_name(), query={}))
         self.file = Path(url.database or "") if url.get_backend_name() == "sqlite" else None
-        options = {} if self.file else {k: v for k, v in _LIBPQ.items() if k not in url.query}
+        options: dict[str, Any] = {"factory": waiting.SqliteConnection}
+        if not self.file:
+            options = {k: v for k, v in _LIBPQ.items() if k not in url.query}
         # Errors must not quote parameters, which are chat.
         self._engine = create_engine(url, hide_parameters=True, connect_args=options)
         event.listen(self._engine, "connect", _tune_sqlite if self.file else _tune_postgresql)
+        self._watcher = None if self.file else waiting.PostgresqlWatcher(self._engine, self.name)
         self._autocommitting = self._engine.execution_options(isolation_level="AUTOCOMMIT")
         # Writers queue on this lock, since SQLite's own way of waiting is to sleep and poll.
         self._one_writer = threading.Lock() if self.file else nullcontext()
         self._last_pause = time.monotonic()
 
     def close(self) -> None:
+        if self._watcher:
+            self._watcher.close()
         self._engine.dispose()
 
     def read(self, query: Executable, values: dict[str, Any] | None = None) -> Sequence[AnyRow]:
@@ -83,7 +89,10 @@ class Database:
     def maintain(self, statement: str) -> None:
         """Run a statement that is not allowed inside a transaction, such as VACUUM."""
         with self._one_writer, self._connected(self._autocommitting) as connection:
-            connection.exec_driver_sql(statement)
+            result = connection.exec_driver_sql(statement)
+            if "wal_checkpoint" in statement and result.scalar():  # It reports a lock in its row.
+                with connection.connection.waiting_longer():
+                    connection.exec_driver_sql(statement)
 
     @contextmanager
     def _connected(self, engine: Engine) -> Iterator[Connection]:
@@ -98,7 +107,18 @@ class Database:
             reason = str(error.orig).partition("\n")[0]  # Later lines can quote a row.
             down = not (connected or self.file or _REFUSED.search(reason))
             kind = UnreachableError if down else _kind_of(error.orig, reason)
-            raise kind(f"{self.name}: {reason}") from None
+            raise kind(f"{self.name}: {self._explain(error.orig) or reason}") from None
+
+    def _explain(self, error: BaseException | None) -> str | None:
+        """Word a full disk or a lock, for which the database's own text says too little."""
+        code = getattr(error, "sqlstate", None) or getattr(error, "sqlite_errorname", None)
+        if self.file and disk.is_disk_error(error):
+            return disk.explain(error, self.file.absolute().parent)
+        if code == "53100":
+            return "the database cannot grow: the server's disk is full"
+        if code in ("55P03", "SQLITE_BUSY"):
+            return "it is still locked by another process; try again when that has finished"
+        return None
 
 
 def _kind_of(error: BaseException | None, reason: str) -> type[StorageError]:
@@ -131,7 +151,6 @@ def _parse(location: str) -> URL:
 def _tune_sqlite(connection: Any, _: object) -> None:
     connection.execute("PRAGMA synchronous = FULL")  # A commit survives a power cut.
     connection.execute("PRAGMA secure_delete = ON")  # Erased or deleted text is overwritten.
-    connection.execute("PRAGMA busy_timeout = 30000")
     connection.execute("PRAGMA temp_store = MEMORY")  # Otherwise an INSERT journals to a file.
 
 

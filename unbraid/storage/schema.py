@@ -14,7 +14,7 @@ _LOCKS = {
     # Python's sqlite3 begins no transaction for DDL, and half a migration must not survive.
     "sqlite": "BEGIN IMMEDIATE",
     # Daemons of one group often start together. The number is "unbraid" in ASCII.
-    "postgresql": "SELECT pg_advisory_xact_lock(33053810259487076)",
+    "postgresql": "SET LOCAL lock_timeout = 0; SELECT pg_advisory_xact_lock(33053810259487076)",
 }
 
 

@@ -6,11 +6,13 @@ small and then in a nameless file. Nothing outlives the process, so it needs no 
 
 import sqlite3
 from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from msgspec import msgpack
 
 from unbraid.core.message import UNSEEN, Assignment, ChannelKey
+from unbraid.storage.disk import temporary_error
 
 _TABLE = """
 PRAGMA journal_mode = OFF;
@@ -37,7 +39,7 @@ class TemporaryStore:
         self._database.close()
 
     def save(self, assignments: Collection[Assignment]) -> None:
-        with self._database:
+        with _naming_the_folder(), self._database:
             self._database.executemany(
                 "INSERT INTO links VALUES (NULL, ?, ?, ?) "
                 "ON CONFLICT (channel, id) DO UPDATE SET packed = excluded.packed",
@@ -49,7 +51,8 @@ class TemporaryStore:
         if channel is None or (len(message_id), message_id) > channel.greatest:
             return None
         query = "SELECT packed FROM links WHERE channel = ? AND id = ?"
-        row = self._database.execute(query, (channel.number, message_id)).fetchone()
+        with _naming_the_folder():  # Even a read can write, to make room in the cache.
+            row = self._database.execute(query, (channel.number, message_id)).fetchone()
         return _unpack(row[0]) if row else None
 
     def recent(self, key: ChannelKey, history: int) -> list[Assignment]:
@@ -69,14 +72,17 @@ class TemporaryStore:
     def take_final(self) -> Iterator[Assignment]:
         """Yield final assignments in order of arrival, from where the last call stopped."""
         query = "SELECT seq, packed FROM links WHERE seq > ? ORDER BY seq"
-        for seq, packed in self._database.execute(query, (self._taken,)):
-            if not (assignment := _unpack(packed)).final:
-                break
-            self._taken = seq
-            yield assignment
+        with _naming_the_folder():
+            for seq, packed in self._database.execute(query, (self._taken,)):
+                if not (assignment := _unpack(packed)).final:
+                    break
+                self._taken = seq
+                yield assignment
 
     def _read_channel(self, key: ChannelKey, order: str) -> Iterator[Assignment]:
-        if key in self._channels:
+        if key not in self._channels:
+            return
+        with _naming_the_folder():
             # Most replays never read a channel back, so the index is made only when one does.
             self._database.execute("CREATE INDEX IF NOT EXISTS by_channel ON links (channel, seq)")
             query = f"SELECT packed FROM links WHERE channel = ? ORDER BY {order}"
@@ -90,3 +96,11 @@ class TemporaryStore:
         if (rank := (len(message.id), message.id)) > channel.greatest:
             channel.greatest = rank
         return channel.number, message.id, bytearray(_pack(assignment))
+
+
+@contextmanager
+def _naming_the_folder() -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.OperationalError as error:
+        raise temporary_error(error) from None

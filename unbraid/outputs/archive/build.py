@@ -18,6 +18,7 @@ from unbraid.outputs.archive.lists import write_lists
 from unbraid.outputs.archive.search import write_index
 from unbraid.outputs.archive.site import Site
 from unbraid.storage import queries as stored
+from unbraid.storage.disk import temporary_error
 from unbraid.threads.queries import Threads
 from unbraid.threads.whole import whole_threads
 
@@ -65,7 +66,7 @@ def build(
             write_lists(site, catalog)
             folder.remove_the_rest()
         except sqlite3.OperationalError as error:
-            raise InputError(f"temporary file: {error}; set TMPDIR to a folder with room") from None
+            raise temporary_error(error) from None
     return Built(count, folder)
 
 

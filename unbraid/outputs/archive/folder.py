@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from unbraid.core.errors import InputError
+from unbraid.core.errors import InputError, writing_to
 from unbraid.outputs.archive.addresses import TOP_FOLDER
 
 #: Each file is written under this name and then renamed, so nobody ever sees half of one.
@@ -44,7 +44,7 @@ class Folder:
         elif not is_ours(self._root, address):
             self.skipped.append(address)
             return
-        with (partial := self._root / _PARTIAL).open("xb") as file:
+        with writing_to(path), (partial := self._root / _PARTIAL).open("xb") as file:
             file.write(content)
         partial.replace(path)
         self.written += 1
