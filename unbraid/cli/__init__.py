@@ -5,6 +5,7 @@ import gc
 import os
 import sys
 import warnings
+from functools import cache, partial
 from importlib import metadata
 
 import typer
@@ -24,12 +25,14 @@ from unbraid.cli import (
     run,
     serve,
     similar,
+    standard_output,
     threads,
     train,
 )
 from unbraid.cli.flags import Commands
 from unbraid.cli.terminal import say
 from unbraid.core.errors import InputError
+from unbraid.storage import waiting
 
 app = typer.Typer(
     cls=Commands,
@@ -82,10 +85,16 @@ def main() -> None:
     # when Python exits, would take a third of a short run.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
-    sys.stdout.reconfigure(encoding="utf-8", errors="replace", write_through=False)  # type: ignore[union-attr]
+    standard_output.prepare()
     warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
+    waiting.announce = cache(partial(warnings.warn, stacklevel=1))  # Each line is said once.
     try:
-        app(prog_name="unbraid")
+        try:
+            app(prog_name="unbraid")
+        finally:
+            sys.stdout.flush()
+    except BrokenPipeError:  # The reader has all that it wants.
+        sys.exit(1)
     except (InputError, OSError) as error:
         path = getattr(error, "filename", None)
         say(f"error: {path}: {getattr(error, 'strerror', '')}" if path else f"error: {error}")

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from unbraid.cli import options
+from unbraid.cli import options, standard_output
 from unbraid.cli.terminal import progress_bar, report_progress, say
 from unbraid.cli.usage import reporting_usage
 from unbraid.core.deadline import Deadline
@@ -120,6 +120,8 @@ def replay(
         raise InputError("--dry-run neither reads nor writes a database, so leave out --db")
     if jobs is not None and not 1 <= jobs <= _MAX_JOBS:
         raise InputError(f"--jobs must be from 1 to {_MAX_JOBS}, not {jobs}")
+    if db:
+        standard_output.outlive_reader()
     write = options.open_output(output)
     is_import = bool(origin or channel)
     reading = _reading(log_format, pattern, time_format, column, relay)

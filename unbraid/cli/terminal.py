@@ -1,5 +1,6 @@
 """Messages and progress bars, which go to standard error."""
 
+import os
 import sys
 from collections.abc import Callable
 from time import monotonic
@@ -14,7 +15,10 @@ _REPORT_EVERY = 5.0  # Seconds.
 
 
 def say(line: str) -> None:
-    print(f"unbraid: {printable(line)}", file=sys.stderr)
+    try:
+        print(f"unbraid: {printable(line)}", file=sys.stderr)
+    except BrokenPipeError:  # After `2>&1 | head`, a warning must not stop the work.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
 
 
 def progress_bar(wanted: bool = True) -> "Progress":

@@ -1,0 +1,37 @@
+"""Standard output as a file or a pipe, either of which can stop taking what is written."""
+
+import io
+import sys
+from typing import Any
+
+from unbraid.cli.terminal import say
+
+
+class _Output(io.FileIO):
+    """It fails only once, or Python would report the fault again as it flushes at exit."""
+
+    has_failed = outlives_reader = False
+
+    def write(self, data: Any) -> int:
+        if not self.has_failed:
+            try:
+                return super().write(data)
+            except OSError as error:
+                self.has_failed, error.filename = True, "standard output"
+                if not (self.outlives_reader and isinstance(error, BrokenPipeError)):
+                    raise
+                say("standard output was closed; the rest is stored without being printed")
+        return len(data)
+
+
+def prepare() -> None:
+    """Make standard output UTF-8 and buffered, and give its errors a name."""
+    if sys.stdout is sys.__stdout__ and not sys.stdout.isatty():
+        raw = _Output(sys.stdout.fileno(), "w", closefd=False)
+        sys.stdout = io.TextIOWrapper(io.BufferedWriter(raw), "utf-8")
+    sys.stdout.reconfigure(encoding="utf-8", errors="replace", write_through=False)  # type: ignore[union-attr]
+
+
+def outlive_reader() -> None:
+    """Go on if the reader leaves, as `head` does, because the command has more to do than print."""
+    _Output.outlives_reader = True
