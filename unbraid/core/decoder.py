@@ -18,7 +18,9 @@ Stated replies are settled on arrival, however far back they point. A reply that
 parent follows it into its thread. If the reply is final by then, its thread cannot change, so the
 parent starts that thread unless it states a parent too. No link may close a loop.
 
-Rebuilding. The decoder's whole state follows from its latest assignments: see `restore`.
+Rebuilding. The decoder's whole state follows from its latest assignments: see `restore`. If
+only final ones were stored, it is given the last of their messages again. Those wait and are scored
+as they were the first time, but each is settled with the link that it has, and is not reviewed.
 """
 
 import math
@@ -28,20 +30,26 @@ from typing import Any, Generic
 from unbraid.core.choice import Choice, choose, choose_start
 from unbraid.core.deadline import Deadline
 from unbraid.core.graph import ReplyGraph
-from unbraid.core.message import PLATFORM, Assignment, Message, Stage
+from unbraid.core.message import PLATFORM, Assignment, ChannelKey, Message, Stage
 from unbraid.core.scorer import Prediction, Scorer, ScoreRequest, Steps
 from unbraid.core.window import FINAL, PROVISIONAL, SETTLED, Node, StateT, Window
 
 _Requests = Generator[ScoreRequest[StateT], Sequence[Prediction], None]
 #: Called as each link is settled, with its rank among those settled since the last arrival.
 OnSettle = Callable[[Node, Prediction, int], None]
+#: Returns the link that the message with this id must keep, if it has one.
+FindKept = Callable[[ChannelKey, str], Assignment | None]
 
 
 class Decoder(Generic[StateT]):
     """The caller must finish each call's steps before the next call, and give each message once."""
 
     def __init__(
-        self, scorer: Scorer[StateT], deadline: Deadline, on_settle: OnSettle | None = None
+        self,
+        scorer: Scorer[StateT],
+        deadline: Deadline,
+        on_settle: OnSettle | None = None,
+        find_kept: FindKept | None = None,
     ) -> None:
         state = scorer.new_state(scorer.reach + deadline.lookahead + 1)
         self._graph = ReplyGraph(Window(scorer.reach, scorer.nodes_back, deadline.lookahead, state))
@@ -50,7 +58,7 @@ class Decoder(Generic[StateT]):
         self._review_below = scorer.review_below
         sure_from = max(scorer.sure_from, scorer.review_below)
         self._sure_from = sure_from if deadline.easy_first else math.inf
-        self._on_settle = on_settle
+        self._on_settle, self._find_kept, self._reach = on_settle, find_kept, scorer.reach
         self._clock = -math.inf
         self._step = 0
         self._choices: dict[Node, Choice] = {}  # Cached until the window changes.
@@ -170,7 +178,7 @@ class Decoder(Generic[StateT]):
                 continue
             unsettled.sort(key=lambda node: -choices[node].confidence)
             for node in unsettled:
-                if choices[node].confidence < self._review_below:
+                if choices[node].confidence < self._review_below and not self._kept(node):
                     yield from self._score([node], [choices[node].prediction])
                 old_distance = node.distance
                 self._link(node, choices.pop(node), SETTLED)
@@ -181,7 +189,8 @@ class Decoder(Generic[StateT]):
 
     def _settle_together(self, nodes: list[Node]) -> _Requests[StateT]:
         choices = self._choices
-        if unsure := [node for node in nodes if choices[node].confidence < self._review_below]:
+        new = (node for node in nodes if not self._kept(node))
+        if unsure := [node for node in new if choices[node].confidence < self._review_below]:
             yield from self._score(unsure, [choices[node].prediction for node in unsure])
         for node in nodes:
             self._link(node, choices[node], SETTLED)
@@ -197,10 +206,16 @@ class Decoder(Generic[StateT]):
     def _link(self, node: Node, choice: Choice, stage: Stage) -> None:
         node.confidence, prediction = choice.confidence, choice.prediction
         node.stage, node.decided_by, node.reason = stage, prediction.decided_by, prediction.reason
-        self._graph.link(node, choice.distance)
+        if self._find_kept and stage is SETTLED and (kept := self._kept(node)):
+            self._graph.link_as(node, kept, self._reach)
+        else:
+            self._graph.link(node, choice.distance)
         if self._on_settle and stage is SETTLED:
             self._step += 1
             self._on_settle(node, prediction, self._step)
+
+    def _kept(self, node: Node) -> Assignment | None:
+        return self._find_kept(node.message.key, node.message.id) if self._find_kept else None
 
 
 def _stated_parent(message: Message) -> str | None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Generic
 
 from unbraid.core.message import PLATFORM, Assignment
-from unbraid.core.window import FINAL, SETTLED, Node, StateT, Window
+from unbraid.core.window import FAR, FINAL, SETTLED, Node, StateT, Window
 
 
 class ReplyGraph(Generic[StateT]):
@@ -42,6 +42,17 @@ class ReplyGraph(Generic[StateT]):
         node.parent, node.distance, node.thread = parent, distance, thread
         self._mark_changed(node)
         if has_moved:
+            self._move_descendants(node)
+
+    def link_as(self, node: Node, stored: Assignment, reach: int) -> None:
+        """Give a node its stored link, whose parent may be beyond the scorer's `reach`."""
+        node.confidence, node.decided_by = stored.confidence, stored.decided_by
+        parent = node.position if stored.parent is None else self.window.find(stored.parent)
+        if parent is not None and 0 <= (distance := (node.position or 0) - parent) <= reach:
+            self.link(node, distance)
+        else:
+            node.parent, node.distance, node.thread = stored.parent, FAR, stored.thread
+            self._mark_changed(node)
             self._move_descendants(node)
 
     def is_awaited(self, message_id: str) -> bool:

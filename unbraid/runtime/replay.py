@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 from unbraid.core.deadline import Deadline
 from unbraid.core.errors import InputError
-from unbraid.core.message import Assignment, ChannelKey, Message
+from unbraid.core.message import Assignment, ChannelKey, Message, iso
 from unbraid.core.privacy import PrivacyRules
 from unbraid.core.scorer import Scorer, SlowScorer
 from unbraid.formats.reading import LOG_ORIGIN
 from unbraid.runtime.engine import Engine
 from unbraid.runtime.repeats import RepeatCheck
 from unbraid.runtime.rereading import likeness
+from unbraid.runtime.times import TimeCheck
 from unbraid.storage.temporary import TemporaryStore
 
 if TYPE_CHECKING:
@@ -24,6 +25,9 @@ if TYPE_CHECKING:
 _BATCH = 500
 #: How many messages are read ahead of a slow scorer, so that it has requests from many channels.
 _READ_AHEAD = 50_000
+#: How many of a channel's latest stored messages go through the decoder again, for each message of
+#: look-ahead. That brings it to the state in which an unbroken run would meet the first new one.
+_TAIL = 20
 _warn = partial(warnings.warn, stacklevel=1)
 
 
@@ -40,10 +44,12 @@ class Replay:
         # A channel that falls silent holds up the output of all the others until the input ends,
         # so the queue for output has to be on disk.
         self._temporary = TemporaryStore()
+        self._tails = TemporaryStore()  # The stored messages that go through the decoder again.
         self._batch: dict[tuple[ChannelKey, str], Message | Assignment] = {}
         self._engine: Engine | WorkerPool
         if store or jobs == 1 or isinstance(scorer, SlowScorer):
-            self._engine = Engine(scorer, deadline, self._temporary)
+            find_kept = self._tails.find if store else None
+            self._engine = Engine(scorer, deadline, self._temporary, find_kept=find_kept)
         else:
             from unbraid.runtime import workers
 
@@ -56,6 +62,9 @@ class Replay:
         self._log_by_name: dict[str, str] = {}  # The first log with each channel name.
         self._repeat_check = RepeatCheck()
         self._stored_channels = set(store.channels() if store else ())
+        self._tail_length = _TAIL * deadline.lookahead
+        # The id of the last stored message before each channel's tail, or None once it has passed.
+        self._before_tail: dict[ChannelKey, str | None] = {}
 
     def close(self) -> None:
         self._engine.close()
@@ -70,8 +79,9 @@ class Replay:
         """
         repeats, first_repeat, too_old = 0, "", 0
         clashes: list[str] = []  # These channels have the same name as an earlier log's.
+        times = TimeCheck(name, is_pipe=streaming)
         try:
-            for message in messages:
+            for message in times.correct(messages):
                 key = message.key
                 if self._store:
                     message = self._rules.apply_opt_outs(message)  # No model may see the text.
@@ -99,6 +109,11 @@ class Replay:
                 f"{name}: its channel {clashes[0]} is threaded separately from that of "
                 f"{self._log_by_name[clashes[0]]}; if they are one channel, give --channel"
             )
+        if back := times.goes_back_at:
+            _warn(
+                f"{name}: the time of {back.channel} goes back to {iso(back.time)}, and its clock "
+                "does not, so later links may be worse; sort the log, or correct its times"
+            )
         warn_of_too_old(name, too_old, self._rules)
         if repeats:
             _warn(
@@ -115,6 +130,10 @@ class Replay:
         if stored and stored.final:
             _check_same(name, message, stored.message, "the database")
             self.kept += 1
+            # The decoder would not make what a person has corrected, so that is only restored.
+            if self._is_in_tail(key, message.id) and not stored.revision:
+                self._tails.save([stored])
+                message, stored = stored.message, None
         elif stored:
             raise InputError(
                 f"{name}: a daemon has not finished linking message {message.id!r} of "
@@ -124,6 +143,13 @@ class Replay:
             self._repeat_check.add(message)
         self._batch[key, message.id] = stored or message
         self.taken += 1
+
+    def _is_in_tail(self, key: ChannelKey, message_id: str) -> bool:
+        if self._store and key not in self._before_tail:
+            self._before_tail[key] = self._store.id_before_last(key, self._tail_length)
+        if (before := self._before_tail[key]) == message_id:
+            self._before_tail[key] = None
+        return before is None
 
     def _find(self, key: ChannelKey, message_id: str) -> Message | None:
         found = self._batch.get((key, message_id)) or self._temporary.find(key, message_id)
@@ -149,6 +175,7 @@ class Replay:
         self._engine.save()
         while batch := list(islice(self._temporary.take_final(), _BATCH)):
             if self._store:
+                batch = [self._tails.find(e.message.key, e.message.id) or e for e in batch]
                 self._store.add(batch, self._rules.unsaved)
                 self._rules.unsaved.clear()
             yield batch

@@ -97,6 +97,12 @@ class Store:
         rows = self.database.read(_FIND, key._asdict() | {"id": message_id})
         return to_assignment(rows[0]) if rows else None
 
+    def id_before_last(self, key: ChannelKey, count: int) -> str | None:
+        """Return the id of the message before a channel's last `count`, if it has that many."""
+        query = select(_c.id).where(in_channel(key)).order_by(_c.seq.desc())
+        rows = self.database.read(query.offset(count).limit(1))
+        return rows[0].id if rows else None
+
     def channels(self) -> list[ChannelKey]:
         """Return the channels that have at least one message."""
         return [ChannelKey(*row) for row in self.database.read(_CHANNELS)]
