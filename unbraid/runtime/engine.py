@@ -14,7 +14,7 @@ from typing import Any, Protocol, TypeVar, cast
 from msgspec.structs import replace
 
 from unbraid.core.deadline import Deadline
-from unbraid.core.decoder import Decoder, OnSettle
+from unbraid.core.decoder import Decoder, FindKept, OnSettle
 from unbraid.core.message import UNSEEN, Assignment, ChannelKey, Message, Stage
 from unbraid.core.scorer import Prediction, Scorer, ScoreRequest, SlowScorer
 from unbraid.runtime.scheduler import Job, OnAnswer, Scheduler
@@ -56,9 +56,11 @@ class Engine:
         on_change: Callable[[list[Assignment]], None] | None = None,
         on_settle: OnSettle | None = None,
         on_answer: OnAnswer = lambda _: None,
+        find_kept: FindKept | None = None,
     ) -> None:
         self._scorer = scorer
         self._deadline = deadline
+        self._find_kept = find_kept
         self._store = store or TemporaryStore()
         self._on_change, self._on_settle = on_change, on_settle
         self._scheduler = Scheduler(cast("SlowScorer[Any]", scorer), timeout, on_answer)
@@ -231,7 +233,7 @@ class Engine:
         decoder, _ = self._decoders.pop(key, (None, 0))
         if decoder is None:
             self._last_links.pop(key, None)
-            decoder = Decoder(self._scorer, self._deadline, self._on_settle)
+            decoder = Decoder(self._scorer, self._deadline, self._on_settle, self._find_kept)
             for stored in self._store.recent(key, self._scorer.history):
                 decoder.restore(stored)
         self._decoders[key] = decoder, self._count
