@@ -26,8 +26,8 @@ class _Output(io.FileIO):
 
 def prepare() -> None:
     """Make standard output UTF-8 and buffered, and give its errors a name."""
-    if sys.stdout is sys.__stdout__ and not sys.stdout.isatty():
-        raw = _Output(sys.stdout.fileno(), "w", closefd=False)
+    if not sys.stdout.isatty() and sys.stdout is sys.__stdout__:
+        raw = _Output(1, "w", closefd=False)
         sys.stdout = io.TextIOWrapper(io.BufferedWriter(raw), "utf-8")
     sys.stdout.reconfigure(encoding="utf-8", errors="replace", write_through=False)  # type: ignore[union-attr]
 

@@ -79,14 +79,17 @@ class PostgresqlWatcher:
         self._engine, self._name = engine, name
         self._in_use: dict[object, tuple[int, float]] = {}  # The server's process, and since when.
         self._closed = threading.Event()
+        self._thread = threading.Thread(target=self._watch, daemon=True)
         event.listen(engine, "connect", self._limit_waits)
         if announce:
             event.listen(engine, "checkout", self._take)
             event.listen(engine, "checkin", lambda _, record: self._in_use.pop(record, None))
-            threading.Thread(target=self._watch, daemon=True).start()
+            self._thread.start()
 
     def close(self) -> None:
         self._closed.set()
+        if self._thread.is_alive():  # Its connection must be back in the pool before that closes.
+            self._thread.join(2)
 
     def _limit_waits(self, connection: Any, _: object) -> None:
         connection.execute(f"SET lock_timeout = {MAX_WAIT * 1000:.0f}")
