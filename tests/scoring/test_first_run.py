@@ -56,7 +56,7 @@ def test_plain_python_gives_the_links_of_machine_code(name, monkeypatch):
     ):
         plain = lambda *args, f=function: compiled.FirstRun().interpret(f, args)  # noqa: E731
         monkeypatch.setattr(module, function.__name__, plain)
-    found = link_all(chat, scorer, scorer.deadline)
+    found = link_all(chat, model.DefaultModel(scorer.weights, name), scorer.deadline)
     assert [(each.parent, each.stage) for each in found] == [(e.parent, e.stage) for e in expected]
     confidences = [each.confidence for each in expected]
     assert [each.confidence for each in found] == pytest.approx(confidences, abs=2e-4)

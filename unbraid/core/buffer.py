@@ -20,7 +20,7 @@ class RecordBuffer:
 
     def extend(self) -> Array:
         """Add one record, and return `records`. It is all zeros, unless `with_next` filled it."""
-        if self.end == len(self._buffer):
+        if self.end == self._room:
             self._compact(1)
         self.end = end = self.end + 1
         self.records: Array = self._buffer[end - self._size if end > self._size else 0 : end]
@@ -28,22 +28,26 @@ class RecordBuffer:
 
     def with_next(self, count: int) -> Array:
         """Return `records` and the next `count`, at most SLACK, which the caller may fill early."""
-        if self.end + count > len(self._buffer):
+        if self.end + count > self._room:
             self._compact(count)
         return self._buffer[self.end - len(self.records) : self.end + count]
 
     def _compact(self, more: int) -> None:
-        """Move the records to the front of new memory, which has room for `more`."""
+        """Move the records to the front, and make room for `more`."""
         dtype, count = self.records.dtype, len(self.records)
-        kept = memoryview(self.memory)[: self.end * dtype.itemsize]
-        self._allocate(dtype, count, count + more)
-        self.memory[: count * dtype.itemsize] = kept[len(kept) - count * dtype.itemsize :]
+        end, length = self.end * dtype.itemsize, count * dtype.itemsize
+        kept = memoryview(self.memory)[end - length : end]
+        if count + more > self._room:
+            self._allocate(dtype, count, count + more)
+        memory = memoryview(self.memory)
+        memory[:length], memory[length:] = kept, bytes(len(memory) - length)
+        self.end, self.records = count, self._buffer[:count]
 
     def _allocate(self, dtype: np.dtype[Any], count: int, needed: int) -> None:
         """Start small, as most channels do. Use only three sizes, or memory would fragment."""
-        room = 8 if needed <= 8 else SLACK if needed <= SLACK else self._size + SLACK
+        self._room: int = 8 if needed <= 8 else SLACK if needed <= SLACK else self._size + SLACK
         #: The raw bytes of the array. The newest record is number `end - 1`.
-        self.memory = bytearray(room * dtype.itemsize)
+        self.memory = bytearray(self._room * dtype.itemsize)
         self.end: int = count
         self._buffer = np.frombuffer(self.memory, dtype)
         #: A view of the latest records, which is valid until the buffer is next called.

@@ -1,5 +1,6 @@
 """Chooses one link from a scorer's probabilities."""
 
+from math import floor
 from typing import Any
 
 from msgspec import Struct
@@ -53,7 +54,7 @@ def choose_start(prediction: Prediction) -> Choice:
 
 def _rounded(probability: float) -> float:
     """Round to four places. The built-in `round` is slower, since it goes through a string."""
-    return int(probability * 10_000 + 0.5) / 10_000
+    return floor(probability * 10_000 + 0.5) / 10_000
 
 
 def _distance_to(thread: str, window: Window[Any], position: int) -> int:

@@ -99,6 +99,24 @@ def compiled(function: _Function) -> _Function:
     return cast("_Function", call)
 
 
+class DirectCall:
+    """Calls a `compiled` function whose arguments always have the types of its first call's.
+
+    Numba then need not look at their types, which takes a microsecond for each call.
+    """
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+        self.call: Callable[..., Any] = self._call_and_look_up
+
+    def _call_and_look_up(self, *arguments: Any) -> Any:
+        result = self._function(*arguments)
+        if hasattr(self._function, "source") and (ready := _build(self._function, True).overloads):
+            found = ready.get(tuple(map(numba.typeof, arguments)))
+            self.call = found.entry_point if found else self._function
+        return result
+
+
 def inlined(function: _Function, in_python: _Function | None = None) -> _Function:
     """Decorate a function that is inlined where compiled code calls it. Python can call it too.
 

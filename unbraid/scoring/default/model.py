@@ -7,6 +7,7 @@ import numpy as np
 from unbraid.core.buffer import SLACK, Array, RecordBuffer
 from unbraid.core.scorer import Prediction, Scorer, ScoreRequest
 from unbraid.core.window import Window
+from unbraid.scoring.default.compiled import DirectCall
 from unbraid.scoring.default.packing import pack_rows, unpack_rows
 from unbraid.scoring.default.passes import rank, shortlist, shortlist_type
 from unbraid.scoring.default.rows import ROW, RowReader
@@ -58,6 +59,7 @@ class DefaultModel(Scorer[DefaultState]):
         self._shortlist_type = shortlist_type(weights.ranker)
         # Records that are free for any channel to use. The latest are still in the CPU's cache.
         self._spare: deque[Array] = deque(maxlen=2 * SLACK)
+        self._list, self._rank = DirectCall(shortlist), DirectCall(rank)
         self._alone = Prediction([0], [1.0], name)
 
     def new_state(self, size: int) -> DefaultState:
@@ -79,7 +81,9 @@ class DefaultModel(Scorer[DefaultState]):
             record = self._shortlist(window, position)
         rows, ranker = state.rows.records, self.weights.ranker
         at = len(rows) + from_end  # This is the message's index in `rows`.
-        distances, probabilities = rank(rows, window.links, at, ranker, record, self._bias)
+        distances, probabilities = self._rank.call(
+            rows, window.links, at, ranker, record, self._bias
+        )
         return Prediction(distances, probabilities, self.name)
 
     def _shortlist(self, window: Window[DefaultState], position: int) -> Array:
@@ -98,7 +102,7 @@ class DefaultModel(Scorer[DefaultState]):
                 record = self._spare.pop()
             except IndexError:
                 record = np.empty(1, self._shortlist_type)
-            shortlist(rows, each - first, weights.shortlister, least, weights.ranker, record)
+            self._list.call(rows, each - first, weights.shortlister, least, weights.ranker, record)
             kept[each] = record
         return kept[position]
 

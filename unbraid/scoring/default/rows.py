@@ -1,6 +1,8 @@
 """Turns a channel's messages into the rows that features read, in training and in serving."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -8,7 +10,7 @@ from unbraid.core.buffer import SLACK, Array, RecordBuffer
 from unbraid.core.message import Message
 from unbraid.core.window import ScorerState
 from unbraid.scoring.default.acts import act_inputs, fill_acts
-from unbraid.scoring.default.compiled import compiled
+from unbraid.scoring.default.compiled import DirectCall, compiled
 from unbraid.scoring.default.cues import BIT, character_cues, edge_cues, word_cues
 from unbraid.scoring.default.meaning import DIMENSIONS, TOPIC, fill_meaning, summarise
 from unbraid.scoring.default.roster import NO_KINDS, NO_PEOPLE, Roster
@@ -79,11 +81,12 @@ class RowReader(ScorerState):
         """
         count = min(len(self._preprocessed), SLACK)
         rows, ahead, lexicon = self.rows.with_next(count), self.ahead, self._lexicon
+        fill, clock = _direct_call(_fill_row, lexicon.dtype), float(clock)
         for end in range(len(rows) - count + 1, len(rows) + 1):
             message, parsed = self._preprocessed.pop()
             if ahead and (time := message.time.timestamp()) > clock:
                 clock = time
-            _fill_row(rows[:end], lexicon, clock, *parsed)
+            fill.call(rows[:end], lexicon, clock, *parsed)
             ahead.append((message, clock, parsed))
         ahead.reverse()
 
@@ -101,15 +104,20 @@ class RowReader(ScorerState):
         return _act_inputs(self.rows.records, self._lexicon, parsed[-1])
 
     def _parse(self, message: Message) -> _Parsed:
-        text = message.text[:MAX_CHARACTERS].strip()
-        if spoken := message.kind != "system":
+        text, kind = message.text[:MAX_CHARACTERS].strip(), message.kind
+        if spoken := kind != "system":
             speaker, people, kinds, text, cues = self._roster.read_spoken(message.speaker, text)
-            cues |= edge_cues(text) | _ACTION * (message.kind == "action")
+            cues |= edge_cues(text) | _ACTION * (kind == "action")
         else:
             speaker = self._roster.read_system(message.speaker, text)
             people, kinds = NO_PEOPLE, NO_KINDS
             cues, text = _JOIN * ("joined" in text or "entered" in text), ""
         return spoken, speaker, people, kinds, cues, encoded(text.lower())
+
+
+@lru_cache(maxsize=16)
+def _direct_call(function: Callable[..., Any], _lexicon_type: np.dtype[Any]) -> DirectCall:
+    return DirectCall(function)
 
 
 @compiled
