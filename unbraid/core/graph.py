@@ -40,7 +40,8 @@ class ReplyGraph(Generic[StateT]):
                 parent, thread = window.ids[index], window.threads[index]
         has_moved = node.thread != thread
         node.parent, node.distance, node.thread = parent, distance, thread
-        self._mark_changed(node)
+        window.update_link(node)
+        self._changed.add(node)
         if has_moved:
             self._move_descendants(node)
 
@@ -112,8 +113,9 @@ class ReplyGraph(Generic[StateT]):
             node = None if node.parent is None else self.find_waiting(node.parent)
 
     def _move_descendants(self, node: Node) -> None:
+        parent = node.message.id
         for other in self.waiting:
-            if other.parent == node.message.id and other.thread != node.thread:
+            if other.parent == parent and other.thread != node.thread:
                 other.thread = node.thread
                 self._mark_changed(other)
                 self._move_descendants(other)
