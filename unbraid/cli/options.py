@@ -11,7 +11,7 @@ import typer
 
 from unbraid.cli.terminal import announce_compiling, report_progress
 from unbraid.core.errors import InputError
-from unbraid.core.message import MAX_NAME, Assignment, ChannelKey, as_utc, called
+from unbraid.core.message import MAX_NAME, Assignment, ChannelKey, as_utc, called, composed
 from unbraid.core.privacy import EVERYWHERE
 from unbraid.outputs import OUTPUTS
 
@@ -194,7 +194,8 @@ def find_each_channel(
     """Refuse a name that several channels have, for a command that publishes or changes them."""
     found = find_channels(wanted, store, origin)
     for name in wanted:
-        if (keys := called(name, found))[1:]:
+        keys = called(name, found)
+        if len({(key.origin, composed(key.channel)) for key in keys}) > 1:
             places = _some(f"{key.channel} of {key.origin}" for key in keys)
             raise InputError(f"{name} could be {places}; give its exact name and its --origin")
     return found

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Literal, NamedTuple, Self
+from unicodedata import normalize
 
 from msgspec import Struct, structs
 
@@ -41,14 +42,32 @@ class ChannelKey(NamedTuple):
     channel: str
 
 
+def composed(name: str) -> str:
+    """Return one form for names that look the same: ë is one character, or an e and an accent."""
+    return normalize("NFC", name)
+
+
+def fold(name: str) -> str:
+    """Return the form in which names are compared, whatever their case and their Unicode form.
+
+    This is the canonical caseless match of the Unicode Standard, D145. Opt-outs are stored so.
+    """
+    return name.lower() if name.isascii() else composed(normalize("NFD", name).casefold())
+
+
 def called(name: str, titles: Mapping[ChannelKey, str]) -> list[ChannelKey]:
     """Return the channels with this name. If none has it, ignore case and #, and try titles."""
-    loose = name.lower().lstrip("#")
-    return [key for key in titles if key.channel == name] or [
+    name, loose = composed(name), fold(name).lstrip("#")
+    return [key for key in titles if composed(key.channel) == name] or [
         key
         for key, title in titles.items()
-        if loose in (each.lower().lstrip("#") for each in (key.channel, title))
+        if loose in (fold(each).lstrip("#") for each in (key.channel, title))
     ]
+
+
+def prefer_exact(name: str, keys: list[ChannelKey]) -> list[ChannelKey]:
+    """Where only one channel will do, choose between the Unicode forms of its name."""
+    return [key for key in keys if key.channel == name] or keys
 
 
 class Message(Struct, frozen=True, array_like=True, gc=False):

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from unbraid.connectors.contract import APOLOGY, Connector
 from unbraid.core.command import Request
 from unbraid.core.errors import describe
-from unbraid.core.message import Message
+from unbraid.core.message import Message, fold
 from unbraid.daemon.forgetting import Forgetter
 from unbraid.storage.erasure import opt_out_nick
 from unbraid.storage.privacy import opt_in_self
@@ -30,7 +30,7 @@ class Bot:
     def __init__(
         self, store: Store, threads: Threads, forgetter: Forgetter, offer_in: Iterable[str]
     ) -> None:
-        self._offer_in = {channel.casefold() for channel in offer_in if channel}
+        self._offer_in = {fold(channel) for channel in offer_in if channel}
         self._store, self._database = store, store.database
         self._threads = threads
         self._forgetter = forgetter
@@ -70,7 +70,7 @@ class Bot:
         if question is None or datetime.now(UTC) - question.message.time > _OFFER_WITHIN:
             return None
         key = question.message.key
-        names = {key.channel.casefold(), self._store.titles().get(key, "").casefold()}
+        names = {fold(key.channel), fold(self._store.titles().get(key, ""))}
         lines = offer(self._threads, question) if names & self._offer_in else []
         return (question.message, lines) if lines else None
 

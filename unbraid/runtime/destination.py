@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Mapping
 
 from unbraid.core.errors import InputError
-from unbraid.core.message import ChannelKey, called
+from unbraid.core.message import ChannelKey, called, fold, prefer_exact
 from unbraid.formats.reading import LOG_ORIGIN
 
 #: The origin of a new channel, if neither its log nor the user names one.
@@ -42,7 +42,7 @@ class Destination:
         origin = self._origin or (None if key.origin.startswith(LOG_ORIGIN) else key.origin)
         name = self._channel or key.channel
         known = {k: title for k, title in self._titles.items() if origin in (None, k.origin)}
-        keys = called(name, known)
+        keys = prefer_exact(name, called(name, known))
         if keys[1:]:
             places = " or ".join(f"{each.channel} of {each.origin}" for each in keys[:10])
             raise InputError(f"{name} could be {places}; give its exact name and its --origin")
@@ -52,7 +52,7 @@ class Destination:
 
     def _check_one_channel(self, name: str) -> None:
         self._first_stated = first = self._first_stated or name
-        if self._channel and name.lower().lstrip("#") != first.lower().lstrip("#"):
+        if self._channel and fold(name).lstrip("#") != fold(first).lstrip("#"):
             raise InputError(
                 f"--channel would join {first} and {name}; to keep them apart, give only --origin"
             )

@@ -12,6 +12,7 @@ from unbraid.connectors.contract import APOLOGY, Answer
 from unbraid.connectors.discord.api import Api, Json
 from unbraid.connectors.discord.translation import PREFIX, command_in, is_privacy_command
 from unbraid.core.command import Command, ReplyStyle, Request
+from unbraid.core.message import fold
 
 MAX_WAITING, MAX_WAITING_PER_USER = 40, 3
 #: A privacy command never waits. Only its confirmation does, within these higher limits.
@@ -135,5 +136,5 @@ class CommandHandler:
             str(each.id): f"#{each.name}"
             for server, channels in by_server.items()
             for each in await self._api.readable_by(int(user), server, channels)
-            if wanted is None or wanted.lower() in (f"#<{each.id}>", f"#{each.name}".lower())
+            if wanted is None or fold(wanted) in (f"#<{each.id}>", fold(f"#{each.name}"))
         }

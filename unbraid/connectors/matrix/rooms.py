@@ -9,7 +9,7 @@ from unbraid.connectors.contract import Daemon, RefusedError
 from unbraid.connectors.matrix import MatrixSettings
 from unbraid.connectors.matrix.api import Api, DeniedError
 from unbraid.core.delivery import ChannelInfo, Gap
-from unbraid.core.message import MAX_NAME, ChannelKey
+from unbraid.core.message import MAX_NAME, ChannelKey, fold
 from unbraid.formats.payload import storable
 
 ENCRYPTED = "it is encrypted, and Unbraid cannot read an encrypted room"
@@ -28,7 +28,7 @@ class Room:
     def is_called(self, name: str) -> bool:
         """A command can leave out the server's name, and puts # before an id."""
         titles = self.title, self.title.partition(":")[0]
-        return name == f"#{self.id}" or name.casefold() in map(str.casefold, titles)
+        return name == f"#{self.id}" or fold(name) in map(fold, titles)
 
 
 class Rooms:

@@ -12,6 +12,7 @@ from slack_sdk.webhook.async_client import AsyncWebhookClient
 from unbraid.connectors.contract import APOLOGY, Answer
 from unbraid.connectors.slack.api import Api, DeniedError, Json
 from unbraid.core.command import PRIVACY_VERBS, Command, ReplyStyle, Request, parse_command
+from unbraid.core.message import fold
 
 MAX_WAITING = 40
 _MAX_LINE = 400
@@ -75,7 +76,7 @@ class CommandHandler:
     async def _allowed_channels(self, user: str, wanted: str) -> dict[str, str]:
         """Check membership each time: people leave, and outsiders can preview a public channel."""
         for channel, title in (await self._api.channels()).items():
-            if wanted.lower() in (f"#{channel}".lower(), title.lower()):
+            if fold(wanted) in (fold(f"#{channel}"), fold(title)):
                 pages = self._api.pages("conversations.members", "members", channel=channel)
                 try:
                     async for members in pages:

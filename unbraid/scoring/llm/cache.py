@@ -15,6 +15,7 @@ from pathlib import Path
 from platformdirs import user_cache_path
 
 from unbraid.core.errors import StorageError
+from unbraid.core.message import fold
 
 _SCHEMA = """
 PRAGMA journal_mode = WAL;
@@ -57,9 +58,9 @@ class Cache:
             self._database.execute("INSERT OR REPLACE INTO answers VALUES (?, ?, ?, ?)", row)
 
     def forget(self, speakers: Iterable[str]) -> None:
-        folded = {speaker.casefold() for speaker in speakers}
+        folded = {fold(speaker) for speaker in speakers}
         self._database.create_function(
-            "saw", 1, lambda names: any(name.casefold() in folded for name in json.loads(names))
+            "saw", 1, lambda names: any(fold(name) in folded for name in json.loads(names))
         )
         self._delete("saw(speakers)")
 
