@@ -12,7 +12,7 @@ from unbraid.core.privacy import EVERYWHERE
 from unbraid.storage import erasure
 from unbraid.storage.store import Store
 from unbraid.threads.anonymise import Anonymiser
-from unbraid.threads.names import NameFinder, fold
+from unbraid.threads.names import NameFinder, fold_loosely
 
 NAMES = [
     "ana",
@@ -150,5 +150,5 @@ def test_titles_and_reasons_hold_no_part_of_a_name(store):
 )
 def test_any_name_is_found_between_punctuation(name, around):
     text = f"{around}{name}{around}"
-    (found,) = NameFinder([fold(name)]).find(text)
+    (found,) = NameFinder([fold_loosely(name)]).find(text)
     assert text[found.start : found.end] == name

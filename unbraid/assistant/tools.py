@@ -12,7 +12,7 @@ from unbraid.assistant import arguments, results
 from unbraid.assistant.arguments import Channel, Limit, Next, Number, Since, Until
 from unbraid.assistant.results import Message, fitting, next_page, note
 from unbraid.core.errors import InputError, NotFoundError
-from unbraid.core.message import ChannelKey, StoredMessage, called
+from unbraid.core.message import ChannelKey, StoredMessage, called, fold
 from unbraid.storage import queries, search, thread_queries
 from unbraid.threads.asked_before import asked_before
 from unbraid.threads.queries import Threads
@@ -35,8 +35,8 @@ class Tools:
         self, channel: arguments.NamePart = None, limit: Limit = 50, start: Next = None
     ) -> results.Channels:
         """List the channels that you can read, each with the time of its last message."""
-        titles, part, start = self._visible.titles(), (channel or "").lower(), start or 0
-        keys = [k for k in titles if part in k.channel.lower() or part in titles[k].lower()]
+        titles, part, start = self._visible.titles(), fold(channel or ""), start or 0
+        keys = [k for k in titles if part in fold(k.channel) or part in fold(titles[k])]
         shown = fitting(
             results.Channel(
                 origin=key.origin,

@@ -14,7 +14,7 @@ from unbraid.cli.options import Config, Db, Origin, find_channels, find_each_cha
 from unbraid.cli.querying import AsJson
 from unbraid.cli.terminal import report_progress, say
 from unbraid.core.errors import InputError
-from unbraid.core.message import ChannelKey, iso
+from unbraid.core.message import ChannelKey, iso, prefer_exact
 from unbraid.outputs.escaping import printable, printable_json
 
 if TYPE_CHECKING:
@@ -103,6 +103,7 @@ def rename(
         raise InputError("give a channel and its new name, or --new-origin")
     with _opened(db, config) as store:
         titles = _chosen(store, channel, origin)
+        titles = {key: titles[key] for key in prefer_exact(channel or "", list(titles))}
         new = {k: ChannelKey(new_origin or k.origin, new_name or k.channel) for k in titles}
         if taken := set(new.values()) & set(store.channels()):
             raise InputError(

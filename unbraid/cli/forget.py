@@ -5,6 +5,7 @@ import typer
 from unbraid.cli.options import Config, Db, open_store
 from unbraid.cli.terminal import say
 from unbraid.core.errors import InputError
+from unbraid.core.message import fold
 from unbraid.outputs.escaping import printable
 
 
@@ -48,7 +49,7 @@ def forget(
             outcome = f"Deleted {count(forgetter.delete_older_than(older_than), 'message')}."
         elif not opt_in:
             erased, speakers = forgetter.forget(name, origin or EVERYWHERE)
-            if others := sorted(each for each in speakers if each.casefold() != name.casefold()):
+            if others := sorted(each for each in speakers if fold(each) != fold(name)):
                 say(f"that includes what they said as {', '.join(others)}")
             if not erased:
                 say(f"warning: {name} has no messages; if you misspelt it, undo with --opt-in")

@@ -1,24 +1,29 @@
 """The rules on what may be stored: opt-outs and the retention horizon."""
 
 import json
+import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from unbraid.core.message import Message
+from unbraid.core.message import MAX_NAME, Message, fold
 from unbraid.core.presence import is_variant, new_nick, says_quit
 
 #: An opt-out with this origin applies in every origin.
 EVERYWHERE = "*"
 #: A quit or a change of nick is stored once for each channel, all within this time.
 _COPIES_WITHIN = timedelta(seconds=2)
+_BETWEEN_QUOTES = re.compile(r'(?:[^"\\]++|\\.)++', re.DOTALL)
+#: JSON writes a character as at most two escapes, each of six characters.
+_MAX_ESCAPED_NAME = 12 * MAX_NAME
 
 
 class Person(NamedTuple):
-    """A case-folded name, which is either an account or a nick that anyone may take."""
+    """A name as `fold` gives it, which is either an account or a nick that anyone may take."""
 
     origin: str
     name: str
@@ -65,8 +70,8 @@ class PrivacyRules:
         changes = {}
         if (nick or says_quit(line)) and not is_variant(person.name, of=first):
             changes[person] = OptOut(line.time + _COPIES_WITHIN, first)
-        if nick and nick.casefold() != first:
-            renamed = Person(line.origin, nick.casefold(), False)
+        if nick and fold(nick) != first:
+            renamed = Person(line.origin, fold(nick), False)
             if self.opted_out.get(renamed, line.time) is not None:  # It has no opt-out of its own.
                 changes[renamed] = OptOut(None, first)
         for each, change in changes.items():
@@ -80,7 +85,7 @@ def erased(message: Message) -> Message:
 
 def _identities_of(message: Message) -> list[Person]:
     return [
-        Person(origin, name.casefold(), is_account)
+        Person(origin, fold(name), is_account)
         for name, is_account in ((message.speaker, False), (message.account, True))
         for origin in (message.origin, EVERYWHERE)
         if name
@@ -89,7 +94,12 @@ def _identities_of(message: Message) -> list[Person]:
 
 def has_name(payload: bytes, names: Iterable[str]) -> bool:
     """Look for any of the names as a JSON string, since a rejected payload has no known speaker."""
-    text = payload.decode(errors="replace").casefold()
-    spellings = (each for name in names for each in (name, name.title(), name.upper()))
-    forms = (json.dumps(each, ensure_ascii=flag) for each in spellings for flag in (True, False))
-    return any(form.casefold() in text for form in forms)
+    if not (wanted := set(map(fold, names))):
+        return False
+    for string in _BETWEEN_QUOTES.findall(payload.decode(errors="replace")):
+        with suppress(ValueError):
+            if len(string) <= _MAX_ESCAPED_NAME:
+                plain = json.loads(f'"{string}"', strict=False) if "\\" in string else string
+                if fold(plain) in wanted:
+                    return True
+    return False

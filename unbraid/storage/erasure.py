@@ -10,7 +10,7 @@ from typing import NamedTuple
 from sqlalchemy import ColumnElement, Connection, delete, false, func, select, true, tuple_, update
 
 from unbraid.core.delivery import LAST_STAMP
-from unbraid.core.message import ChannelKey
+from unbraid.core.message import ChannelKey, fold
 from unbraid.core.presence import is_variant
 from unbraid.core.privacy import EVERYWHERE, Person, has_name
 from unbraid.storage import derived, queries, similar
@@ -36,7 +36,7 @@ def opt_out_nick(database: Database, origin: str, nick: str, time: datetime) -> 
     """Opt out a nick, and any that its user has changed to since they asked at `time`."""
     with database.writing() as connection:
         lock_rules(connection, exclusive=True)
-        opt_out(connection, Person(origin, name := nick.casefold(), False))
+        opt_out(connection, Person(origin, name := fold(nick), False))
         lately = select(func.max(_c.seq) - _BATCH).scalar_subquery()
         since = (_c.origin == origin) & (_c.seq > lately) & (_c.time >= time)
         _follow(connection, name, list(other_visits(connection, name, since)))
@@ -44,7 +44,7 @@ def opt_out_nick(database: Database, origin: str, nick: str, time: datetime) -> 
 
 def forget(database: Database, name: str, origin: str, only_account: bool = False) -> Erased:
     """Erase the messages of a speaker or an account, and opt that person out. The links stay."""
-    account = Person(origin, name.casefold(), True)
+    account = Person(origin, fold(name), True)
     lasting = select(optouts).filter_by(**account._asdict(), until=None)
     if only_account and database.read(lasting):  # This keeps repeated requests cheap.
         return Erased(0, set())
@@ -64,7 +64,7 @@ def forget(database: Database, name: str, origin: str, only_account: bool = Fals
         dropped = _drop_rejects(connection, origin, {name, *speakers})
 
         for speaker in speakers:  # A log of the same chat has another origin, and no accounts.
-            opt_out(connection, Person(EVERYWHERE, speaker.casefold(), False), datetime.now(UTC))
+            opt_out(connection, Person(EVERYWHERE, fold(speaker), False), datetime.now(UTC))
         opt_out(connection, account)
         if not only_account:
             opt_out(connection, account._replace(is_account=False))
@@ -119,9 +119,9 @@ def _delete(
 def _said_by(
     connection: Connection, name: str, here: ColumnElement[bool], only_account: bool
 ) -> ColumnElement[bool]:
-    """Match a person's rows. Python folds the case, since the databases disagree outside ASCII."""
+    """Match a person's rows. Python folds the names, since the databases disagree outside ASCII."""
     names = connection.execute(select(_c.speaker, _c.account).where(here).distinct())
-    spellings = {each for row in names for each in row if each and each.casefold() == name}
+    spellings = {each for row in names for each in row if each and fold(each) == name}
     by_nick = false() if only_account else _c.speaker.in_(spellings)
     return _c.account.in_(spellings) | by_nick
 
@@ -144,7 +144,7 @@ def _erase(
 
 def _follow(connection: Connection, name: str, visits: list[Visit]) -> None:
     for visit in visits:
-        nick = visit.nick.casefold()
+        nick = fold(visit.nick)
         if visit.goes_on or (visit.is_later and is_variant(nick, of=name)):
             opt_out(connection, Person(visit.origin, nick, False), follows=name)
 

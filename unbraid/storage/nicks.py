@@ -5,14 +5,15 @@ in which they changed from it or to it. A nick is the same in all of an origin's
 """
 
 from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 from functools import cache
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, func
+from sqlalchemy import ColumnElement, Connection, select
 
-from unbraid.core.message import Message, StoredMessage
+from unbraid.core.message import Message, StoredMessage, fold
 from unbraid.core.presence import RENAMED, new_nick, says_joined, says_left, says_quit
 from unbraid.storage.rows import ASSIGNMENTS, to_stored
 from unbraid.storage.tables import messages
@@ -31,15 +32,22 @@ class Visit(NamedTuple):
 
 
 def other_visits(connection: Connection, name: str, where: ColumnElement[bool]) -> Iterator[Visit]:
-    """Yield the visits under other nicks that changes of nick link to a case-folded `name`."""
+    """Yield the visits under other nicks that changes of nick link to a folded `name`."""
 
     def read(*which: ColumnElement[bool]) -> list[StoredMessage]:
         rows = connection.execute(ASSIGNMENTS.where(where, *which))
         return sorted(map(to_stored, rows), key=_order)
 
     @cache
+    def spellings() -> dict[str, list[str]]:
+        found = defaultdict(list)
+        for speaker in connection.scalars(select(_c.speaker).where(where).distinct()):
+            found[fold(speaker)].append(speaker)
+        return found
+
+    @cache
     def lines_of(origin: str, nick: str) -> list[StoredMessage]:
-        return read(_c.origin == origin, func.lower(_c.speaker) == func.lower(nick))
+        return read(_c.origin == origin, _c.speaker.in_(spellings()[fold(nick)]))
 
     renames = read(_c.kind == "system", _c.text.startswith(RENAMED))
     borrowed: set[int] = set()
@@ -48,11 +56,11 @@ def other_visits(connection: Connection, name: str, where: ColumnElement[bool]) 
             # Somebody who takes the nick, says nothing and changes back is not taken for its owner.
             nick = new_nick(rename.message) or name
             _, later = _split(lines_of(rename.message.origin, nick), rename)
-            if later and _target(later[0]) == rename.message.speaker.casefold():
+            if later and _target(later[0]) == fold(rename.message.speaker):
                 borrowed.update(each.number for each in _copies(later))
             else:
                 yield from _earlier_visits(rename, name, lines_of, renames)
-        elif rename.message.speaker.casefold() == name and rename.number not in borrowed:
+        elif fold(rename.message.speaker) == name and rename.number not in borrowed:
             yield from _later_visits(rename, name, lines_of)
 
 
@@ -61,7 +69,7 @@ _LinesOf = Callable[[str, str], list[StoredMessage]]
 
 def _later_visits(rename: StoredMessage, name: str, lines_of: _LinesOf) -> Iterator[Visit]:
     origin = rename.message.origin
-    while (nick := new_nick(rename.message)) and nick.casefold() != name:
+    while (nick := new_nick(rename.message)) and fold(nick) != name:
         _, later = _split(lines_of(origin, nick), rename)
         theirs, has_ended = _while_present(later, rename, says_joined, says_left)
         if not has_ended:  # The visit goes on, unless the next line gives the nick up.
@@ -77,8 +85,8 @@ def _earlier_visits(
     rename: StoredMessage, name: str, lines_of: _LinesOf, renames: list[StoredMessage]
 ) -> Iterator[Visit]:
     origin = rename.message.origin
-    while (nick := rename.message.speaker).casefold() != name:
-        to_it = [e for e in renames if (e.message.origin, _target(e)) == (origin, nick.casefold())]
+    while fold(nick := rename.message.speaker) != name:
+        to_it = [e for e in renames if (e.message.origin, _target(e)) == (origin, fold(nick))]
         takings, _ = _split(to_it, rename)
         earlier, _ = _split(lines_of(origin, nick), rename)
         earlier = _split(earlier, takings[-1])[1] if takings else earlier
@@ -136,4 +144,4 @@ def _order(stored: StoredMessage) -> tuple[datetime, int]:
 
 
 def _target(rename: StoredMessage) -> str:
-    return (new_nick(rename.message) or "").casefold()
+    return fold(new_nick(rename.message) or "")

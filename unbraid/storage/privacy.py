@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 
 from sqlalchemy import ColumnElement, Connection, bindparam, select, update
 
-from unbraid.core.message import Message
+from unbraid.core.message import Message, fold
 from unbraid.core.privacy import EVERYWHERE, Person, PrivacyRules
 from unbraid.storage import bulk
 from unbraid.storage.database import Database
@@ -33,7 +33,7 @@ def lock_rules(
     horizon = connection.scalar(_EXCLUSIVE if exclusive else _SHARED)
     if messages is None:
         rows = connection.execute(select(optouts))
-    elif names := {name.casefold() for m in messages for name in (m.speaker, m.account) if name}:
+    elif names := {fold(name) for m in messages for name in (m.speaker, m.account) if name}:
         rows = connection.execute(_OF_NAMES, {"names": list(names)})
     else:
         return PrivacyRules(horizon)
@@ -73,7 +73,7 @@ def opt_in_self(database: Database, asker: Message) -> bool:
 
 def _named(name: str) -> ColumnElement[bool]:
     """Match the opt-outs of a name, and those of the nicks that its user changed to."""
-    return (_o.name == name.casefold()) | (_o.follows == name.casefold())
+    return (_o.name == fold(name)) | (_o.follows == fold(name))
 
 
 def _end_opt_outs(database: Database, which: ColumnElement[bool]) -> bool:

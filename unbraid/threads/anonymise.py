@@ -9,7 +9,7 @@ from unbraid.core.message import Assignment, Message, StoredMessage
 from unbraid.questions.summary import Summary
 from unbraid.storage.derived.filling import OnProgress
 from unbraid.storage.store import Store
-from unbraid.threads.names import Mention, fold
+from unbraid.threads.names import Mention, fold_loosely
 from unbraid.threads.people import NAMED_IN_EVENT, People, is_addressed
 from unbraid.threads.whole import WholeThread
 
@@ -74,7 +74,7 @@ class Anonymiser:
         return stored._replace(link=self.assignment(stored.link))
 
     def _pseudonym(self, name: str) -> str:
-        if not (person := self._people.person(fold(name))):
+        if not (person := self._people.person(fold_loosely(name))):
             return ""
         return self._pseudonyms.setdefault(person, f"person{len(self._pseudonyms) + 1}")
 

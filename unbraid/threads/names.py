@@ -6,15 +6,20 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
+from unbraid.core.message import fold
+
 #: Thai, Lao, Myanmar, Khmer, kana and Han have no spaces, and Korean joins particles to a name.
 _UNSPACED = (
     "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3\uff66-\uff9f"
-    "\U00020000-\U0003ffff"
+    "\u1100-\u11ff\U00020000-\U0003ffff"
 )
 #: These accents and Indic vowel signs are parts of words, although \w does not match them.
 _MARKS = "\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
 #: A token is a word, a run of spaces, or any other character. A name is a run of whole tokens.
-_TOKEN = re.compile(rf"(?:[^\W_{_UNSPACED}]++|[{_MARKS}])++|\s+|.")
+#: A Korean syllable or a kana is one token even when it is written as several characters.
+_TOKEN = re.compile(
+    rf"(?:[^\W_{_UNSPACED}]++|[{_MARKS}])++|\s+|.[\u1160-\u11ff\u3099\u309a]{{0,2}}"
+)
 _ASCII_TOKEN = re.compile(r"[a-z0-9]+|\s+|.")
 _LETTERS = re.compile(rf"[^\W\d_](?:.*(?:[^\W\d_]|[{_MARKS}]))?")
 _MIN_SHORT_FORM = 3
@@ -23,7 +28,7 @@ _MIN_SHORT_FORM = 3
 class Mention(NamedTuple):
     start: int
     end: int
-    #: The name, as `fold` gives it.
+    #: The name, as `fold_loosely` gives it.
     name: str
 
 
@@ -60,8 +65,8 @@ class NameFinder:
 
 
 @lru_cache(maxsize=4096)
-def fold(name: str) -> str:
-    """Return the form that all spellings of a name share, whatever their case and spacing."""
+def fold_loosely(name: str) -> str:
+    """Like `fold`, but spacing and lookalikes such as full-width letters are ignored too."""
     return "".join(map(_fold_token, _TOKEN.findall(name.strip())))
 
 
@@ -83,4 +88,4 @@ def _fold_token(token: str) -> str:
     if token.isspace():
         return " "
     # Turkish has a capital I with a dot, which case folding would leave on the small letter.
-    return unicodedata.normalize("NFKC", token).casefold().replace("i\u0307", "i")
+    return fold(unicodedata.normalize("NFKC", token)).replace("i\u0307", "i")

@@ -17,7 +17,7 @@ from unbraid.core.message import MAX_NAME, ChannelKey, Message
 from unbraid.storage import exporting
 from unbraid.storage.derived.filling import OnProgress
 from unbraid.storage.store import Store
-from unbraid.threads.names import Mention, NameFinder, fold, short_forms, stem
+from unbraid.threads.names import Mention, NameFinder, fold_loosely, short_forms, stem
 
 #: A word is written by this many people, and this many times as often as it serves as a name.
 _MIN_WRITERS, _MIN_RATIO = 5, 3
@@ -60,7 +60,7 @@ class People:
         self.finder = NameFinder(names - {""})
 
         titles = [*(key.channel for key in store.channels()), *store.titles().values()]
-        topics = {fold(title.lstrip("#")) for title in titles if title.startswith("#")}
+        topics = {fold_loosely(title.lstrip("#")) for title in titles if title.startswith("#")}
         sample = exporting.sample(database, _SAMPLE, on_progress)
         #: The names that are also ordinary words.
         self.words = (
@@ -94,10 +94,10 @@ class People:
 
     def _join_accounts(self, speakers: list[tuple[str, str | None]]) -> set[str]:
         """A bridge speaks for many people under one account, which therefore joins no names."""
-        names, by_account = {fold(speaker) for speaker, _ in speakers}, defaultdict(set)
+        names, by_account = {fold_loosely(speaker) for speaker, _ in speakers}, defaultdict(set)
         for speaker, account in speakers:
             if account and speaker:
-                by_account[fold(account)].add(fold(speaker))
+                by_account[fold_loosely(account)].add(fold_loosely(speaker))
         for account, its in by_account.items():
             if len(set(map(stem, its))) <= _MAX_UNRELATED + 1:
                 for name in its | ({account} - names):
@@ -108,9 +108,9 @@ class People:
         names, renames, unrelated = set(), set(), defaultdict(set)
         for speaker, text in lines:
             for match in NAMED_IN_EVENT.finditer(text):
-                names.add(name := fold((match[1] or match[2])[:MAX_NAME]))
+                names.add(name := fold_loosely((match[1] or match[2])[:MAX_NAME]))
                 if match[1] and speaker:
-                    renames.add((fold(speaker), name))
+                    renames.add((fold_loosely(speaker), name))
         for old, new in renames:
             if stem(old) != stem(new):
                 unrelated[old].add(stem(new))
@@ -163,7 +163,7 @@ def is_addressed(mention: Mention, text: str, signs: str) -> bool:
 
 
 def _forms(speaker: str) -> set[str]:
-    return {fold(speaker), *short_forms(fold(speaker))}
+    return {fold_loosely(speaker), *short_forms(fold_loosely(speaker))}
 
 
 def _hour(time: datetime) -> int:

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from itertools import islice
 
 from unbraid.config.threads import ThreadSettings
-from unbraid.core.message import ChannelKey, StoredMessage
+from unbraid.core.message import ChannelKey, StoredMessage, fold
 from unbraid.core.presence import new_nick, says_left
 from unbraid.questions import model, phrases
 from unbraid.storage import queries, search, thread_queries
@@ -24,8 +24,8 @@ _PAGE = 1000
 class Threads:
     def __init__(self, store: Store, settings: ThreadSettings) -> None:
         self.database = store.database
-        #: The case-folded nicks that are treated as bots.
-        self.ignored = frozenset(nick.casefold() for nick in settings.ignore)
+        #: The folded nicks that are treated as bots.
+        self.ignored = frozenset(fold(nick) for nick in settings.ignore)
         self.finder = SimilarFinder(store.database, settings.encoder)
         self._open_for = timedelta(hours=settings.open_hours)
         self._finished_after = timedelta(minutes=settings.finish_minutes)
@@ -140,7 +140,7 @@ class Threads:
         return (thread for thread in map(self._thread, rows) if thread.is_conversation)
 
     def _thread(self, row: AnyRow) -> Thread:
-        people = [name for name in row.participants if name.casefold() not in self.ignored]
+        people = [name for name in row.participants if fold(name) not in self.ignored]
         outcome, spoken = self._outcome(row), row.spoken - len(row.participants) + len(people)
         return Thread(
             key=ChannelKey(row.origin, row.channel),
@@ -159,17 +159,17 @@ class Threads:
 
     def _outcome(self, row: AnyRow) -> Outcome | None:
         """The tables know no settings, so a question that an ignored nick answered is rejudged."""
-        if row.question is None or row.asker.casefold() in self.ignored:
+        if row.question is None or fold(row.asker) in self.ignored:
             return None
         status, answer = row.status, row.answer
         if (
             not row.marked
-            and (row.helper or "").casefold() in self.ignored
+            and fold(row.helper or "") in self.ignored
             and (question := queries.by_number(self.database, row.question))
         ):
             with self.database.reading() as connection:
                 case = read_case(ChannelView(connection, question.message.key, END), question)
-            kept = [m for m in case.evidence if m.message.speaker.casefold() not in self.ignored]
+            kept = [m for m in case.evidence if fold(m.message.speaker) not in self.ignored]
             (verdict,) = model.judge([case._replace(evidence=kept)])
             status, answer = verdict.status, verdict.answer and verdict.answer.message.id
         return Outcome(row.question, row.id, row.asker, status, answer, row.marked)

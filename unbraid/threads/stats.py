@@ -8,7 +8,7 @@ from operator import itemgetter
 from statistics import median
 from typing import Any, NamedTuple
 
-from unbraid.core.message import ChannelKey, iso
+from unbraid.core.message import ChannelKey, fold, iso
 from unbraid.storage import thread_queries
 from unbraid.threads.period import EPOCH, Period, check_order
 from unbraid.threads.queries import Threads
@@ -102,10 +102,10 @@ def _without(ignored: Collection[str], columns: list[list[Any]]) -> list[list[An
     """Leave out the ignored nicks' questions, and take those that they answered for open."""
     rows = [
         (time, "open", None, None)
-        if not marked and (helper or "").casefold() in ignored
+        if not marked and fold(helper or "") in ignored
         else (time, status, wait, helper)
         for time, status, wait, helper, asker, marked in zip(*columns, strict=True)
-        if asker.casefold() not in ignored
+        if fold(asker) not in ignored
     ]
     return [[row[column] for row in rows] for column in range(4)]
 

@@ -190,6 +190,7 @@ def router(reader: Reader, events: Events, submit: Submit | None) -> APIRouter:
         start = Cursor(*map(int, (last_event_id or cursor or now).split(".")))
         if start.change > int(now):
             raise HTTPException(409, "that cursor is from another database, or predates a restore")
+        channel = channel and reader.stored_name(channel, origin)
         stream = events.stream(start, origin, channel, of, follow)
         patience = _READ_ONLY_SEND_TIMEOUT if reader.is_read_only else None
         return EventSourceResponse(stream, sep="\n", send_timeout=patience)

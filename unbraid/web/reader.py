@@ -11,7 +11,7 @@ from itertools import islice
 from typing import Any
 
 from unbraid.core.errors import InputError, NotFoundError
-from unbraid.core.message import ChannelKey, StoredMessage
+from unbraid.core.message import ChannelKey, StoredMessage, composed, prefer_exact
 from unbraid.storage import changes, events, marks, queries
 from unbraid.storage.changes import Cursor
 from unbraid.storage.corrections import set_parent
@@ -40,6 +40,7 @@ class Reader:
         return {"channels": found, "read_only": self.is_read_only}
 
     def key(self, channel: str, origin: str | None) -> ChannelKey:
+        channel = self.stored_name(channel, origin)
         if origin is None:
             keys = [key for key in self._visible.channels() if key.channel == channel]
         else:
@@ -49,6 +50,12 @@ class Reader:
         if not keys:
             raise NotFoundError("no such channel")
         return keys[0]
+
+    def stored_name(self, channel: str, origin: str | None) -> str:
+        """Return a channel's name in the Unicode form in which it is stored."""
+        known, name = () if channel.isascii() else self._visible.channels(), composed(channel)
+        alike = [k for k in known if origin in (None, k.origin) and composed(k.channel) == name]
+        return prefer_exact(channel, alike)[0].channel if alike else channel
 
     def keys(self, channel: str | None, origin: str | None) -> list[ChannelKey] | None:
         """Return the one channel that is named, or all of an origin's, or None to mean all."""
@@ -167,6 +174,8 @@ class Reader:
         """Return the messages that changed after the cursor, or else ask for a reload."""
         latest = changes.latest(self.database)
         start = latest if cursor is None else cursor
+        if channel and start < latest:
+            channel = self.stored_name(channel, origin)
         found = (
             self.changed_messages(Cursor(start), origin, channel, _MAX_CHANGES + 1)
             if start < latest
