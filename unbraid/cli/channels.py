@@ -38,7 +38,7 @@ def channels(
     config: Config = None,
 ) -> None:
     """List the stored channels, or drop or rename one."""
-    from unbraid.storage.channels import extent
+    from unbraid.storage.channels import extents
 
     if context.invoked_subcommand:
         if db or origin or config or as_json:
@@ -49,8 +49,9 @@ def channels(
         if not titles:
             say("no channels")
         elif as_json:
+            found = extents(store.database, titles)
             for key, title in titles.items():
-                count, first, last = extent(store.database, key)
+                count, first, last = found[key]
                 fields = {"messages": count, "first_time": iso(first), "last_time": iso(last)}
                 print(printable_json(key._asdict() | {"title": title} | fields))
         else:
@@ -152,12 +153,13 @@ def _confirm(store: "Store", titles: dict[ChannelKey, str], question: str, yes: 
 def _table(store: "Store", titles: dict[ChannelKey, str]) -> list[str]:
     from rich.cells import cell_len, set_cell_size
 
-    from unbraid.storage.channels import extent
+    from unbraid.storage.channels import extents
     from unbraid.threads.wording import dated
 
     rows = [["ORIGIN", "CHANNEL", "MESSAGES", "FIRST", "LAST"]]
+    found = extents(store.database, titles)
     for key, title in titles.items():
-        count, first, last = extent(store.database, key)
+        count, first, last = found[key]
         name = title if title == key.channel else f"{title} ({key.channel})"
         rows.append([*map(printable, [key.origin, name]), f"{count:8,}", dated(first), dated(last)])
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]

@@ -109,10 +109,11 @@ def _thread_filter(
 def _threads(
     queries: "Threads", keys: Collection[ChannelKey], is_wanted: Callable[["Thread"], bool]
 ) -> Iterator["WholeThread"]:
-    from unbraid.storage.queries import count
+    from unbraid.storage.batches import count
+    from unbraid.threads.batches import each_channel
     from unbraid.threads.whole import whole_threads
 
-    done, total = 0, sum(count(queries.database, key) for key in keys)
+    done, total = 0, count(queries.database, keys)
     report = _progress("looking through messages")
 
     def on_page(length: int) -> None:
@@ -120,8 +121,8 @@ def _threads(
         done += length
         report(done, max(total, done))
 
-    for key in keys:
-        yield from whole_threads(queries, key, is_wanted, on_page)
+    for its_queries, key in each_channel(queries, keys):
+        yield from whole_threads(its_queries, key, is_wanted, on_page)
 
 
 def _progress(task: str) -> Callable[[int, int], None]:

@@ -30,11 +30,13 @@ def print_rows(
     as_json: bool,
     config: Path | None,
 ) -> None:
+    from unbraid.threads.batches import each_channel
+
     listed = 0
     with opened(db, channel, config) as (queries, titles):
         title_counts = Counter(titles.values())
-        for key, title in titles.items():
-            found = list(rows(queries, key))
+        for its_queries, key in each_channel(queries, titles):
+            title, found = titles[key], list(rows(its_queries, key))
             if found and not as_json:
                 heading = f"{title} ({key.origin})" if title_counts[title] > 1 else title
                 print("\n" * bool(listed) + printable(heading))

@@ -43,10 +43,15 @@ def digest(
     config: Config = None,
 ) -> None:
     """Print conversations and open questions as Markdown: by default, each channel's last day."""
+    from unbraid.threads.batches import each_channel
     from unbraid.threads.digest import digest
 
     with opened(db, channel, config) as (queries, titles):
-        lines = [line for each in titles.items() for line in digest(queries, *each, since, until)]
+        lines = [
+            line
+            for its_queries, key in each_channel(queries, titles)
+            for line in digest(its_queries, key, titles[key], since, until)
+        ]
     if lines:
         print("\n".join(lines).rstrip())
     else:

@@ -1,14 +1,15 @@
 """Describes and renames whole channels. `erasure.py` deletes them."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from datetime import datetime
 from typing import NamedTuple
 
-from sqlalchemy import Connection, literal, select, update
+from sqlalchemy import Connection, func, literal, select, update
 
 from unbraid.core.errors import InputError
 from unbraid.core.message import ChannelKey
-from unbraid.storage import bulk, queries, tables
+from unbraid.storage import bulk, tables
+from unbraid.storage.batches import for_each
 from unbraid.storage.changes import mark_amended, next_revision
 from unbraid.storage.database import Database
 from unbraid.storage.privacy import lock_rules
@@ -32,10 +33,10 @@ class Extent(NamedTuple):
     last_time: datetime
 
 
-def extent(database: Database, key: ChannelKey) -> Extent:
-    times = select(_c.time).where(in_channel(key)).limit(1)
-    ends = (times.order_by(order).scalar_subquery() for order in (_c.seq, _c.seq.desc()))
-    return Extent(queries.count(database, key), *database.read(select(*ends))[0])
+def extents(database: Database, keys: Collection[ChannelKey]) -> dict[ChannelKey, Extent]:
+    count, times = select(func.count()).select_from(messages), select(_c.time).limit(1)
+    ends = (times.order_by(order) for order in (_c.seq, _c.seq.desc()))
+    return {key: Extent(*row) for key, row in for_each(database, keys, count, *ends).items()}
 
 
 def live(database: Database) -> set[ChannelKey]:

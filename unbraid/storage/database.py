@@ -74,9 +74,9 @@ class Database:
         with self._one_writer, self.reading() as connection:
             yield connection
 
-    def let_others_write(self) -> None:
+    def let_others_write(self, every: float = _PAUSE_EVERY) -> None:
         """Call this between the commits of a long job. Other processes poll for SQLite's lock."""
-        if self.file and time.monotonic() - self._last_pause > _PAUSE_EVERY:
+        if self.file and time.monotonic() - self._last_pause > every:
             time.sleep(_PAUSE)
             self._last_pause = time.monotonic()
 

@@ -13,7 +13,7 @@ from unbraid.core.delivery import LAST_STAMP
 from unbraid.core.message import ChannelKey, fold
 from unbraid.core.presence import is_variant
 from unbraid.core.privacy import EVERYWHERE, Person, has_name
-from unbraid.storage import derived, queries, similar
+from unbraid.storage import batches, derived, purging, similar
 from unbraid.storage.changes import mark_amended, next_revision
 from unbraid.storage.database import Database
 from unbraid.storage.derived.filling import OnProgress
@@ -89,7 +89,7 @@ def delete_before(database: Database, horizon: datetime) -> int:
 
 def drop(database: Database, keys: Collection[ChannelKey], on_progress: OnProgress) -> int:
     """Delete whole channels. The opt-outs stay, in case the chat is imported again."""
-    total, count = sum(queries.count(database, key) for key in keys), 0
+    total, count = batches.count(database, keys), 0
     for key in keys:
         for deleted in _delete(database, in_channel(key), amended=[key]):
             on_progress(count := count + deleted, total)
@@ -167,5 +167,5 @@ def _purge_files(database: Database) -> None:
             "VACUUM (ANALYZE, INDEX_CLEANUP ON) messages, rejects, threads, questions"
         )
         return
-    database.maintain("INSERT INTO messages_search (messages_search) VALUES ('optimize')")
-    database.maintain("PRAGMA wal_checkpoint(TRUNCATE)")
+    purging.merge_index(database, "messages_search")
+    purging.empty_log(database)

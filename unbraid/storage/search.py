@@ -5,11 +5,13 @@ A query has no operators. Its words are stemmed as English, and a message must h
 
 import re
 from collections.abc import Collection, Iterator
+from typing import Any
 
-from sqlalchemy import column, func, literal_column, select, table, text
+from sqlalchemy import Select, column, func, literal_column, select, table, text
 
 from unbraid.core.errors import InputError
 from unbraid.core.message import ChannelKey, StoredMessage
+from unbraid.storage.batches import in_channels
 from unbraid.storage.database import Database
 from unbraid.storage.rows import LINKED, to_stored
 from unbraid.storage.tables import messages
@@ -24,10 +26,12 @@ _FTS = table("messages_search", column("rowid"))
 #: A GIN index has no order, so a common word would fetch every message that ever had it. Our index
 #: also holds `seq / _BUCKET`, so that the latest buckets of messages can be searched first.
 _BUCKET = 4096
+_HAS_WORDS = (
+    "kind != 'system' AND to_tsvector('unbraid', regexp_replace(text, '[[:punct:]]', ' ', 'g')) "
+    "@@ plainto_tsquery('unbraid', regexp_replace(:words, '[[:punct:]]', ' ', 'g'))"
+)
 _GIN = (
-    "WITH found AS MATERIALIZED (SELECT seq FROM messages WHERE kind != 'system' "
-    "AND to_tsvector('unbraid', regexp_replace(text, '[[:punct:]]', ' ', 'g')) "
-    "@@ plainto_tsquery('unbraid', regexp_replace(:words, '[[:punct:]]', ' ', 'g')) AND {}) "
+    f"WITH found AS MATERIALIZED (SELECT seq FROM messages WHERE {_HAS_WORDS} AND {{}}) "
     "SELECT seq FROM found WHERE seq < :before ORDER BY seq DESC"
 )
 _IN_BUCKETS = text(
@@ -68,14 +72,30 @@ def matches(
         ]
 
 
-def _in_sqlite(
-    database: Database, names: set[str], words: list[str], before: int
-) -> Iterator[list[int]]:
+def all_matches(
+    database: Database, keys: Collection[ChannelKey], query: str
+) -> list[StoredMessage]:
+    """Return every match in some small channels, newest first."""
+    words, found = words_of(query), LINKED.where(in_channels(database, keys))
+    if database.file:
+        numbers = _matching({key.channel for key in keys}, words)
+        found = found.where((_c.seq + 0).in_(numbers))
+    else:  # With IS TRUE, the planner tests these few rows, and does not use the whole index.
+        found = found.where(text(f"({_HAS_WORDS}) IS TRUE").bindparams(words=" ".join(words)))
+    return sorted(map(to_stored, database.read(found)), key=lambda each: -each.number)
+
+
+def _matching(names: set[str], words: list[str]) -> Select[Any]:
     quoted = " ".join(f'"{word}"' for word in words)
     places = " OR ".join(f'"{name.encode().hex()}"' for name in names)
     wanted = f"channel:({places}) AND text:({quoted})" if names else f"text:({quoted})"
-    query = select(_FTS.c.rowid).where(literal_column(_FTS.name).match(wanted))
-    query = query.order_by(_FTS.c.rowid.desc()).limit(_PAGE)
+    return select(_FTS.c.rowid).where(literal_column(_FTS.name).match(wanted))
+
+
+def _in_sqlite(
+    database: Database, names: set[str], words: list[str], before: int
+) -> Iterator[list[int]]:
+    query = _matching(names, words).order_by(_FTS.c.rowid.desc()).limit(_PAGE)
     while numbers := [row[0] for row in database.read(query.where(_FTS.c.rowid < before))]:
         yield numbers
         before = numbers[-1]

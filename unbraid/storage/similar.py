@@ -29,7 +29,7 @@ from sqlalchemy.dialects.postgresql import ARRAY
 
 from unbraid.core.message import ChannelKey
 from unbraid.questions.terms import terms_of
-from unbraid.storage import bulk
+from unbraid.storage import bulk, purging
 from unbraid.storage.database import AnyRow, Database
 from unbraid.storage.rows import among, in_pages
 from unbraid.storage.tables import similar_texts
@@ -78,7 +78,7 @@ def write_texts(connection: Connection, key: ChannelKey, texts: Mapping[int, str
 def purge(database: Database) -> None:
     """Clear removed text from the index's files. On SQLite, a checkpoint must follow."""
     if database.file:
-        database.maintain("INSERT INTO similar_search (similar_search) VALUES ('optimize')")
+        purging.merge_index(database, _FTS.name)
     else:
         database.maintain("VACUUM (ANALYZE, INDEX_CLEANUP ON) similar_texts")
 

@@ -1,11 +1,12 @@
 """The SQL for reading threads and questions. None of it reads a thread's messages."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from sqlalchemy import JSON, BigInteger, ColumnElement, Select, cast, func, literal, select
 
 from unbraid.core.message import ChannelKey
+from unbraid.storage.batches import in_channels
 from unbraid.storage.database import AnyRow, Database
 from unbraid.storage.queries import last_line_of
 from unbraid.storage.rows import in_channel, in_pages
@@ -118,6 +119,25 @@ def hourly(database: Database, key: ChannelKey, since: float, until: float) -> S
     hours = _in(activity.c.hour, int(since // 3600), -int(-until // 3600))
     query = select(activity.c.hour, activity.c.messages).order_by(activity.c.hour)
     return database.read(query.where(in_channel(key, activity), *hours))
+
+
+def all_threads(database: Database, keys: Collection[ChannelKey]) -> Sequence[AnyRow]:
+    """This and the next two read small channels whole: see batches.py."""
+    return database.read(_THREADS.where(in_channels(database, keys, threads)))
+
+
+def all_questions(database: Database, keys: Collection[ChannelKey]) -> list[AnyRow]:
+    its_channel: Any = _q.origin, _q.channel
+    last_line = last_line_of(_q.asker, its_channel).correlate(questions).scalar_subquery()
+    query = _QUESTIONS.add_columns(*its_channel, _q.asked, _q.wait, last_line.label("last_line"))
+    rows = database.read(query.where(in_channels(database, keys, questions)))
+    return sorted(rows, key=lambda row: row.question)
+
+
+def all_hours(database: Database, keys: Collection[ChannelKey]) -> list[AnyRow]:
+    query = select(activity.c.hour, activity.c.messages, activity.c.origin, activity.c.channel)
+    rows = database.read(query.where(in_channels(database, keys, activity)))
+    return sorted(rows, key=lambda row: row.hour)
 
 
 def _conversations(key: ChannelKey, after: int) -> Select[*tuple[Any, ...]]:

@@ -5,7 +5,6 @@ from datetime import datetime, timedelta
 
 from unbraid.core.message import ChannelKey
 from unbraid.questions.phrases import shorten
-from unbraid.storage import queries
 from unbraid.threads.markdown import as_markdown
 from unbraid.threads.period import EPOCH, check_order
 from unbraid.threads.queries import Threads
@@ -22,11 +21,10 @@ def digest(
     check_order(since, until)
     since = since or (until - timedelta(days=1) if until else threads.open_since(key))
     since = max(since, EPOCH)
-    after = queries.last_before(threads.database, key, since)
     conversations = [
         each
-        for each in threads.active(key, None, after=after)
-        if each.last_time >= since and (until is None or each.first_time < until)
+        for each in threads.active_since(key, since)
+        if until is None or each.first_time < until
     ]
     waiting = [
         each

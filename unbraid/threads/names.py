@@ -15,11 +15,10 @@ _UNSPACED = (
 )
 #: These accents and Indic vowel signs are parts of words, although \w does not match them.
 _MARKS = "\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
+#: These end a Korean syllable or a kana that is written as several characters.
+_ENDINGS = "\u1160-\u11ff\u3099\u309a"
 #: A token is a word, a run of spaces, or any other character. A name is a run of whole tokens.
-#: A Korean syllable or a kana is one token even when it is written as several characters.
-_TOKEN = re.compile(
-    rf"(?:[^\W_{_UNSPACED}]++|[{_MARKS}])++|\s+|.[\u1160-\u11ff\u3099\u309a]{{0,2}}"
-)
+_TOKEN = re.compile(rf"(?:[^\W_{_UNSPACED}]++|[{_MARKS}])++|\s+|.[{_ENDINGS}]{{0,2}}")
 _ASCII_TOKEN = re.compile(r"[a-z0-9]+|\s+|.")
 _LETTERS = re.compile(rf"[^\W\d_](?:.*(?:[^\W\d_]|[{_MARKS}]))?")
 _MIN_SHORT_FORM = 3

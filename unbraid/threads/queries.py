@@ -1,14 +1,15 @@
 """The queries that people make about threads. They read the derived tables, not whole threads."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from itertools import islice
+from typing import Any
 
 from unbraid.config.threads import ThreadSettings
 from unbraid.core.message import ChannelKey, StoredMessage, fold
 from unbraid.core.presence import new_nick, says_left
 from unbraid.questions import model, phrases
-from unbraid.storage import queries, search, thread_queries
+from unbraid.storage import exporting, queries, search, thread_queries
 from unbraid.storage.database import AnyRow
 from unbraid.storage.derived.channel import END, ChannelView
 from unbraid.storage.derived.questions import read_case
@@ -22,6 +23,8 @@ _PAGE = 1000
 
 
 class Threads:
+    """`batches.py` overrides the methods that read one channel, to read many at once."""
+
     def __init__(self, store: Store, settings: ThreadSettings) -> None:
         self.database = store.database
         #: The folded nicks that are treated as bots.
@@ -43,6 +46,10 @@ class Threads:
 
         return list(islice(each_thread(before), limit))
 
+    def active_since(self, key: ChannelKey, time: datetime) -> list[Thread]:
+        after = queries.last_before(self.database, key, time)
+        return [each for each in self.active(key, None, after=after) if each.last_time >= time]
+
     def find(self, number: int) -> Thread | None:
         """Return a message's thread. The caller must check that the asker may see its channel."""
         found = queries.by_number(self.database, number)
@@ -55,7 +62,7 @@ class Threads:
             by_channel.setdefault(stored.message.key, []).append(stored)
         threads: dict[int, Thread] = {}
         for key, its in by_channel.items():
-            rows = thread_queries.named(self.database, key, {each.link.thread for each in its})
+            rows = self._named(key, {each.link.thread for each in its})
             named = {row.thread: self._thread(row) for row in rows}
             threads |= {each.number: named.get(each.link.thread) or _alone(each) for each in its}
         return threads
@@ -92,27 +99,17 @@ class Threads:
 
     def open_since(self, key: ChannelKey) -> datetime:
         """Return the time that is `open_hours` before the channel's last message."""
-        return datetime.fromtimestamp(queries.last_clock(self.database, key), UTC) - self._open_for
+        return datetime.fromtimestamp(self._last_clock(key), UTC) - self._open_for
 
     def open_questions(
         self, key: ChannelKey, since: datetime | None = None, after: int = 0
     ) -> Iterator[OpenQuestion]:
         """Yield the open questions that come after a number, oldest first, without repeats."""
         start, seen = (since or self.open_since(key)).timestamp(), set()
-        while rows := thread_queries.open_questions(
-            self.database, key, start, after, _PAGE, answered_too=bool(self.ignored)
-        ):
-            after, outcomes = rows[-1].question, {row.question: self._outcome(row) for row in rows}
-            rows = [row for row in rows if (o := outcomes[row.question]) and o.status == "open"]
-            numbers = (number for row in rows for number in (row.question, row.last_line))
-            found = queries.by_numbers(self.database, numbers)
-            threads = self.threads_of(found[r.question] for r in rows if r.question in found)
-            for row in (row for row in rows if row.question in found):
-                stored = found[row.question]
-                thread = threads[row.question].about(stored, outcomes[row.question])
-                if row.marked or (row.asker, thread.title) not in seen:
-                    seen.add((row.asker, thread.title))
-                    yield OpenQuestion(thread, stored, self._has_left(found.get(row.last_line)))
+        for row, each in self._open(key, start, after):
+            if row.marked or (row.asker, each.thread.title) not in seen:
+                seen.add((row.asker, each.thread.title))
+                yield each
 
     def has_open_before(self, key: ChannelKey, time: datetime) -> bool:
         return thread_queries.has_open_before(self.database, key, time.timestamp())
@@ -127,7 +124,7 @@ class Threads:
     ) -> list[Hit]:
         """Return the threads in which a message has all the words, latest match first."""
         firsts: dict[tuple[ChannelKey, str], StoredMessage] = {}
-        for page in search.matches(self.database, keys, words, before):
+        for page in self._matches(keys, words, before):
             for stored in page:
                 firsts.setdefault((stored.message.key, stored.link.thread), stored)
             if len(firsts) >= limit:
@@ -138,6 +135,50 @@ class Threads:
     def conversations(self, rows: Iterable[AnyRow]) -> Iterator[Thread]:
         """Convert rows of conversations, leaving out those that need an ignored nick to be one."""
         return (thread for thread in map(self._thread, rows) if thread.is_conversation)
+
+    def activity(
+        self, key: ChannelKey, since: float, until: float
+    ) -> tuple[Sequence[AnyRow], list[list[Any]]]:
+        """Return a period's hours, and the columns of its questions that statistics need."""
+        hours = thread_queries.hourly(self.database, key, since, until)
+        return hours, thread_queries.outcomes(self.database, key, since, until, bool(self.ignored))
+
+    def first_messages(self, key: ChannelKey) -> Iterator[tuple[list[StoredMessage], int]]:
+        return exporting.first_messages(self.database, key)
+
+    def in_threads(self, key: ChannelKey, names: Collection[str]) -> list[StoredMessage]:
+        return exporting.in_threads(self.database, key, list(names))
+
+    def _named(self, key: ChannelKey, names: Collection[str]) -> list[AnyRow]:
+        return thread_queries.named(self.database, key, names)
+
+    def _last_clock(self, key: ChannelKey) -> float:
+        return queries.last_clock(self.database, key)
+
+    def _matches(
+        self, keys: Collection[ChannelKey] | None, words: str, before: int | None
+    ) -> Iterator[list[StoredMessage]]:
+        return search.matches(self.database, keys, words, before)
+
+    def _open(
+        self, key: ChannelKey, since: float, after: int
+    ) -> Iterator[tuple[AnyRow, OpenQuestion]]:
+        while rows := thread_queries.open_questions(
+            self.database, key, since, after, _PAGE, answered_too=bool(self.ignored)
+        ):
+            yield from self._still_open(rows)
+            after = rows[-1].question
+
+    def _still_open(self, rows: Sequence[AnyRow]) -> Iterator[tuple[AnyRow, OpenQuestion]]:
+        outcomes = {row.question: self._outcome(row) for row in rows}
+        rows = [row for row in rows if (o := outcomes[row.question]) and o.status == "open"]
+        numbers = {number for row in rows for number in (row.question, row.last_line)}
+        found = queries.by_numbers(self.database, numbers)
+        threads = self.threads_of(found[r.question] for r in rows if r.question in found)
+        for row in (row for row in rows if row.question in found):
+            stored = found[row.question]
+            thread = threads[row.question].about(stored, outcomes[row.question])
+            yield row, OpenQuestion(thread, stored, self._has_left(found.get(row.last_line)))
 
     def _thread(self, row: AnyRow) -> Thread:
         people = [name for name in row.participants if fold(name) not in self.ignored]

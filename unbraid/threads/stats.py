@@ -9,7 +9,6 @@ from statistics import median
 from typing import Any, NamedTuple
 
 from unbraid.core.message import ChannelKey, fold, iso
-from unbraid.storage import thread_queries
 from unbraid.threads.period import EPOCH, Period, check_order
 from unbraid.threads.queries import Threads
 
@@ -73,8 +72,7 @@ def stats_of(
     """Yield the periods in which anybody spoke. A question belongs to the one it was asked in."""
     check_order(since, until)
     span = (since or _FIRST).timestamp(), (until or _LAST).timestamp()
-    hours = thread_queries.hourly(threads.database, key, *span)
-    columns = thread_queries.outcomes(threads.database, key, *span, bool(threads.ignored))
+    hours, columns = threads.activity(key, *span)
     times, *outcomes = _without(threads.ignored, columns) if threads.ignored else columns
     hour = question = 0
     while hour < len(hours):
@@ -84,7 +82,7 @@ def stats_of(
         statuses, waits, helpers = (column[question:next_question] for column in outcomes)
         known = [wait for wait in waits if wait is not None]
         by_hour = [0] * 24
-        for when, messages in hours[hour:next_hour]:
+        for when, messages, *_ in hours[hour:next_hour]:
             by_hour[when % 24] += messages
         yield Stats(
             key=key,

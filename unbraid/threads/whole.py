@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from unbraid.core.message import ChannelKey, Stage, StoredMessage
 from unbraid.questions.speech import is_shown
-from unbraid.storage import exporting
 from unbraid.threads.queries import Threads
 from unbraid.threads.thread import Thread
 
@@ -40,11 +39,11 @@ def whole_threads(
     on_progress: Callable[[int], None] = lambda _: None,
 ) -> Iterator[WholeThread]:
     """Yield threads in the order in which they began. `on_progress` gets each page's length."""
-    for firsts, length in exporting.first_messages(queries.database, key):
+    for firsts, length in queries.first_messages(key):
         found = queries.threads_of(firsts)
         threads = (_counting_unlinked(found[each.number], each) for each in firsts)
         for batch in _batches(filter(is_wanted, threads)):
-            for each in exporting.in_threads(queries.database, key, list(batch)):
+            for each in queries.in_threads(key, batch):
                 batch[each.link.thread].messages.append(each)
             for whole in batch.values():
                 if whole.thread.outcome and whole.thread.outcome.answer and not whole.answer:

@@ -5,10 +5,12 @@ Routes get chat only from here, and every channel and number that they ask for i
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from datetime import datetime
 from itertools import islice
 from typing import Any
+
+import msgspec
 
 from unbraid.core.errors import InputError, NotFoundError
 from unbraid.core.message import ChannelKey, StoredMessage, composed, prefer_exact
@@ -17,15 +19,19 @@ from unbraid.storage.changes import Cursor
 from unbraid.storage.corrections import set_parent
 from unbraid.storage.store import Store
 from unbraid.threads.asked_before import asked_before
+from unbraid.threads.batches import each_channel
 from unbraid.threads.events import describe_event
 from unbraid.threads.period import Period
 from unbraid.threads.queries import Threads
 from unbraid.threads.stats import stats_of
 from unbraid.threads.thread import Thread
 from unbraid.threads.visible import Visible
+from unbraid.web.redaction import redacted
 
 Json = dict[str, Any]
 _MAX_CHANGES = 200
+#: A list ends early rather than take more bytes of JSON than this, but it has at least one item.
+MAX_PAGE_BYTES = 2_000_000
 
 
 class Reader:
@@ -76,8 +82,8 @@ class Reader:
         cursor = self.cursor()  # read first, so that /events misses no change after this page
         if since:
             after = max(after or 0, queries.last_before(self.database, key, since))
-        found = queries.page(self.database, key, limit, before, after)
-        return {"messages": self._described(found), "cursor": cursor}
+        found = queries.page(self.database, key, limit + 1, before, after)
+        return self._page_of_messages(found, limit, backwards=after is None) | {"cursor": cursor}
 
     def message(self, number: int) -> Json:
         return self._described([self._visible.message(number)])[0]
@@ -93,27 +99,30 @@ class Reader:
 
     def threads(self, key: ChannelKey, limit: int, before: int | None) -> Json:
         found = self._threads.active(key, limit + 1, before)
-        next_page = found[limit - 1].last_number if found[limit:] else None
-        return {"threads": self._with_answers(found[:limit]), "next": next_page}
+        shown = self._fitting(self._with_answers(found[:limit]))
+        next_page = found[len(shown) - 1].last_number if found[len(shown) :] else None
+        return {"threads": shown, "next": next_page}
 
     def thread(self, number: int, limit: int, after: int, before: int | None) -> Json:
         cursor = self.cursor()
         (thread,) = self._threads.threads_of([self._visible.message(number)]).values()
         if before is None:
-            page = queries.in_thread(self.database, thread.key, thread.id, after, limit)
+            found = queries.in_thread(self.database, thread.key, thread.id, after, limit + 1)
         else:
-            page = queries.last_in_thread(
-                self.database, thread.key, thread.id, after, before, limit
+            found = queries.last_in_thread(
+                self.database, thread.key, thread.id, after, before, limit + 1
             )
+        page = self._page_of_messages(found, limit, backwards=before is not None)
+        shown = {each["number"] for each in page["messages"]}
         asking = queries.by_numbers(
             self.database, [thread.outcome.number] if thread.outcome else []
         )
-        outcomes = self._threads.outcomes(page).values()
+        outcomes = self._threads.outcomes([each for each in found if each.number in shown]).values()
         answers = {each.answer for each in outcomes if each.answer}
         numbers = queries.numbers_of(self.database, thread.key, answers)
         return self._with_answers([thread])[0] | {
             "question_message": next(iter(self._described([*asking.values()])), None),
-            "messages": self._described(page),
+            **page,
             "questions": [
                 each._asdict() | {"answer_number": numbers.get(each.answer or "")}
                 for each in outcomes
@@ -125,9 +134,10 @@ class Reader:
         since = since or self._threads.open_since(key)
         found = list(islice(self._threads.open_questions(key, since, after), limit + 1))
         asked = zip(found, self._described([each.stored for each in found[:limit]]), strict=False)
+        shown = self._fitting(each.to_dict() | {"question": stored} for each, stored in asked)
         return {
-            "questions": [each.to_dict() | {"question": stored} for each, stored in asked],
-            "next": found[limit - 1].stored.number if found[limit:] else None,
+            "questions": shown,
+            "next": found[len(shown) - 1].stored.number if found[len(shown) :] else None,
             "since": since,
             "has_older": self._threads.has_open_before(key, since),
         }
@@ -145,17 +155,19 @@ class Reader:
         until: datetime | None,
     ) -> Json:
         keys = self._visible.channels() if keys is None else keys
-        periods = (each for key in keys for each in stats_of(self._threads, key, by, since, until))
+        channels = each_channel(self._threads, keys)
+        periods = (each for channel in channels for each in stats_of(*channel, by, since, until))
         return {"periods": [each.to_dict() for each in periods]}
 
     def search(
         self, keys: list[ChannelKey] | None, words: str, limit: int, before: int | None
     ) -> Json:
         found = self._threads.search_in(keys, words, limit + 1, before)
-        next_page = found[limit - 1].stored.number if found[limit:] else None
         threads = self._with_answers([each.thread for each in found[:limit]])
         hits = zip(threads, self._described([each.stored for each in found[:limit]]), strict=True)
-        return {"threads": [each | {"match": stored} for each, stored in hits], "next": next_page}
+        shown = self._fitting(each | {"match": stored} for each, stored in hits)
+        next_page = found[len(shown) - 1].stored.number if found[len(shown) :] else None
+        return {"threads": shown, "next": next_page}
 
     def similar(
         self, keys: list[ChannelKey] | None, text: str, limit: int, before: int | None
@@ -165,7 +177,7 @@ class Reader:
             match, *answer = self._described([each.match, *filter(None, [each.answer])])
             fields = {"match": match, "answer_message": answer[0] if answer else None}
             threads.append(each.to_dict() | fields | {"is_close": each.is_close})
-        return {"threads": threads}
+        return {"threads": self._fitting(threads)}
 
     def cursor(self) -> str:
         return str(changes.latest(self.database))
@@ -183,8 +195,9 @@ class Reader:
         )
         # This is read after the counter, so that no revision before the new cursor is missed.
         is_revised = changes.last_revision(self.database) > start and cursor is not None
-        must_reload = is_revised or start > latest or len(found) > _MAX_CHANGES
-        messages = [] if must_reload else [message for _, message in found]
+        fitting = self._fitting(message for _, message in found[:_MAX_CHANGES])
+        must_reload = is_revised or start > latest or len(fitting) < len(found)
+        messages = [] if must_reload else fitting
         return {"messages": messages, "reload": must_reload, "cursor": str(latest)}
 
     def changed_messages(
@@ -199,6 +212,24 @@ class Reader:
     ) -> list[tuple[Cursor, Json | None]]:
         found = events.since(self.database, cursor, origin, channel, limit, self._visible.only())
         return [(place, describe_event(self._threads, event)) for place, event in found]
+
+    def _fitting(self, items: Iterable[Json]) -> list[Json]:
+        """Return the first items, as many as fit into a page."""
+        kept: list[Json] = []
+        room = MAX_PAGE_BYTES
+        for item in items:
+            room -= len(msgspec.json.encode(redacted(item) if self.is_read_only else item))
+            if room < 0 and kept:
+                break
+            kept.append(item)
+        return kept
+
+    def _page_of_messages(self, found: list[StoredMessage], limit: int, backwards: bool) -> Json:
+        """`found` is oldest first, as the page is. Going `backwards`, the page has its end."""
+        step = -1 if backwards else 1
+        shown = self._fitting(self._described(found[::step][:limit]))
+        next_page = shown[-1]["number"] if found[len(shown) :] else None
+        return {"messages": shown[::step], "next": next_page}
 
     def _with_answers(self, threads: Sequence[Thread]) -> list[Json]:
         answers: defaultdict[ChannelKey, set[str]] = defaultdict(set)

@@ -12,6 +12,10 @@ MAX_NUMBER = 2**53  # the largest integer up to which JavaScript is exact
 
 Cursor = Annotated[str, Field(description="Give this to /events to get all later changes.")]
 Next = Annotated[int | None, Field(description="`before` for the next page; null at the end.")]
+NextMessages = Annotated[
+    int | None,
+    Field(description="`before` for the next page back, or `after` forwards; null at the end."),
+]
 
 
 class Place(BaseModel):
@@ -94,6 +98,7 @@ class WholeThread(AnsweredThread):
     question_message: Message | None
     messages: list[Message]
     questions: list[Outcome] = Field(description="Those among `messages`. There can be several.")
+    next: NextMessages
     cursor: Cursor
 
 
@@ -104,6 +109,7 @@ class Channels(BaseModel):
 
 class Messages(BaseModel):
     messages: list[Message]
+    next: NextMessages
     cursor: Cursor
 
 

@@ -3,7 +3,7 @@
 const STATUSES = {open: "Open", answered: "Answered", solved: "Solved", none: "Not a question"};
 
 class ChannelView extends TranscriptView {
-  async fetch(range) { return (await this.api.messages(this.channel, range)).messages; }
+  fetch(range) { return this.api.messages(this.channel, range); }
   linkOf({number}) { return this.href({thread: number}); }
   linkLabel(label) { return `Open thread ${label}`; }
 
@@ -11,7 +11,7 @@ class ChannelView extends TranscriptView {
     const {at, day} = this.route;
     if (at) this.target = this.markedNumber = place ? await numberNow(this.api, at) : (await this.api.message(at)).number;
     else if (day && !place) {
-      this.target = (await this.fetch({since: clock.midnight(day) ?? day, limit: 1}))[0]?.number;
+      this.target = (await this.fetch({since: clock.midnight(day) ?? day, limit: 1})).messages[0]?.number;
       if (!this.target) notify("Nothing was said on or after that day, so these are the latest messages.", CLOSE);
     }
     await this.loadAround(!place ? this.target : place.follows ? null : await numberNow(this.api, place.number));
@@ -40,12 +40,12 @@ class ThreadView extends TranscriptView {
   linkLabel(label) { return `Thread ${label}: show this message in the channel`; }
 
   async fetch(range) {
-    const {messages, questions, ...thread} = await this.api.thread(this.target, range);
+    const {messages, next, questions, ...thread} = await this.api.thread(this.target, range);
     const unchanged = new Map(this.messages.map((each) => [JSON.stringify(each), each]));
     for (const {number} of messages) this.outcomes.delete(number);
     for (const each of questions) this.outcomes.set(each.number, each);
     this.thread = thread;
-    return messages.map((each) => unchanged.get(JSON.stringify(each)) ?? each);
+    return {messages: messages.map((each) => unchanged.get(JSON.stringify(each)) ?? each), next};
   }
 
   async load(place) {

@@ -100,13 +100,13 @@ class FileSource extends Source {
   async messages(channel, {since, ...range}) {
     const {messages} = this.of(channel);
     if (since) range.after = (messages.find(({time}) => new Date(time) >= new Date(since))?.number ?? Infinity) - 1;
-    return {messages: inRange(messages, range)};
+    return inRange(messages, range);
   }
 
   async thread(number, range) {
     const message = await this.message(number), {messages, threads, outcomes} = this.of(message);
     const isIts = ({thread}) => thread === message.thread;
-    return {...threads.find(isIts), messages: inRange(messages.filter(isIts), range), questions: outcomes};
+    return {...threads.find(isIts), ...inRange(messages.filter(isIts), range), questions: outcomes};
   }
 
   async threads(channel, range) {
@@ -133,7 +133,9 @@ class FileSource extends Source {
 }
 
 function inRange(messages, {before = Infinity, after, limit}) {
-  return after == null ? messages.filter(({number}) => number < before).slice(-limit) : messages.filter(({number}) => number > after).slice(0, limit);
+  const rest = messages.filter(({number}) => (after == null ? number < before : number > after));
+  const page = after == null ? rest.slice(-limit) : rest.slice(0, limit);
+  return {messages: page, next: rest[limit] && page.at(after == null ? 0 : -1).number};
 }
 
 function pageOf(threads, numberOf, {before, limit}) {

@@ -6,7 +6,7 @@ const LOW_CONFIDENCE = 0.5;
 /** A strand ends when its thread has had no message for this many rows. */
 const MAX_SILENT_ROWS = 25;
 
-/** Its subclasses have `fetch(range)`, which returns messages, and `linkOf(message)`. */
+/** Its subclasses have `fetch(range)`, which returns `messages` and the `next` position, and `linkOf(message)`. */
 class TranscriptView extends View {
   isTranscript = true;
   messages = [];
@@ -24,11 +24,11 @@ class TranscriptView extends View {
   async loadAround(number) {
     const [earlier, later] = await Promise.all([
       this.fetch({before: number ?? undefined, limit: PAGE_SIZE}),
-      number ? this.fetch({after: number - 1, limit: PAGE_SIZE}) : [],
+      number ? this.fetch({after: number - 1, limit: PAGE_SIZE}) : {messages: []},
     ]);
-    this.keep([...earlier, ...later], "first");
-    this.hasEarlier = earlier.length === PAGE_SIZE;
-    this.hasLater = later.length === PAGE_SIZE;
+    this.keep([...earlier.messages, ...later.messages], "first");
+    this.hasEarlier = Boolean(earlier.next);
+    this.hasLater = Boolean(later.next);
   }
 
   /** On a very tall screen both ends are near, and fetching at each in turn would never stop. */
@@ -42,12 +42,12 @@ class TranscriptView extends View {
   async extend(scroller) {
     if (this.wantsMore(scroller) === "earlier") {
       const page = await this.fetch({before: this.messages[0].number, limit: STEP});
-      this.hasEarlier = page.length === STEP;
-      this.keep([...page, ...this.messages], "first");
+      this.hasEarlier = Boolean(page.next);
+      this.keep([...page.messages, ...this.messages], "first");
     } else {
       const page = await this.fetch({after: this.messages.at(-1).number, limit: STEP});
-      this.hasLater = page.length === STEP;
-      this.keep([...this.messages, ...page], "last");
+      this.hasLater = Boolean(page.next);
+      this.keep([...this.messages, ...page.messages], "last");
     }
   }
 
