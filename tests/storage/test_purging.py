@@ -30,12 +30,14 @@ def test_others_write_during_a_merge_and_no_removed_word_is_left(
     store.add(linked([("ana", "is zzirconium safe?", None)]))
     for n in range(20, 23):
         text = " ".join(f"w{n}x{word}" for word in range(700))
-        receive(database, [Delivery("", [said(n, "bo", text, channel="#other")])])
+        receive(database, [Delivery("", messages=[said(n, "bo", text, channel="#other")])])
 
-    def write(every=None):
-        if every is not None:  # This would wait for ever if the merge still held the lock.
+    def write(every):
+        if every == purging._TURN:  # This would wait for ever if the merge still held the lock.
             for _ in range(3):
-                receive(database, [Delivery("", [said(next(numbers), "bo", channel="#other")])])
+                receive(
+                    database, [Delivery("", messages=[said(next(numbers), "bo", channel="#other")])]
+                )
 
     monkeypatch.setattr(purging, "_PAGES", 20)
     monkeypatch.setattr(database, "let_others_write", write)
@@ -52,7 +54,7 @@ def test_others_write_while_a_reader_keeps_the_log_from_being_emptied(store, tmp
         reader.execute("SELECT count(*) FROM messages").fetchall()
 
         def write(every):
-            receive(store.database, [Delivery("", [said(1, "bo")])])
+            receive(store.database, [Delivery("", messages=[said(1, "bo")])])
             reader.rollback()
 
         monkeypatch.setattr(store.database, "let_others_write", write)

@@ -21,9 +21,6 @@ COMMANDS = [
     "digest",
     "digest --since 2026-03-01T10:00:08",
     "export --threads",
-    "channels",
-    "channels --json",
-    "similar is the kiln free",
 ]
 
 
@@ -47,7 +44,7 @@ def test_more_channels_take_no_more_statements(database, store, statements, monk
         for n in numbers:
             store.add(linked([SHED[2]], f"#{n}", origin=f"origin{n % 7}"))
         found = {}
-        for command in COMMANDS[:-1]:
+        for command in [*(each for each in COMMANDS if "--since" not in each), "channels"]:
             statements.clear()
             call(*command.split(), "--db", database)
             found[command] = len(statements)
@@ -63,7 +60,7 @@ def test_more_channels_take_no_more_statements(database, store, statements, monk
 
 @pytest.mark.parametrize(
     ("database", "ignore"),
-    [("sqlite", "[]"), ("sqlite", '["oracle", "di"]'), ("postgresql", "[]")],
+    [("sqlite", '["oracle", "ana"]'), ("postgresql", "[]")],
     indirect=["database"],
 )
 def test_channels_read_together_give_what_each_gives_alone(

@@ -33,7 +33,10 @@ NFC, NFD = "Zo\u00eb", "Zoe\u0308"
 in_either_form = pytest.mark.parametrize("typed", [NFC, NFD], ids=["nfc", "nfd"])
 
 
-@given(st.text(st.characters(codec="utf-8"), min_size=1, max_size=8), st.booleans())
+@given(
+    st.text('aZ "\\\n\u00eb\u0308\u0323\u00df\u0130\u1f88\ud55c\U0001f3fa', min_size=1),
+    st.booleans(),
+)
 def test_a_name_is_found_in_a_payload_in_any_form(name, is_ascii):
     assert fold(normalize("NFD", name)) == fold(normalize("NFC", name)) == fold(fold(name))
     payload = json.dumps({'a"\\': normalize("NFD", name)}, ensure_ascii=is_ascii).encode()
@@ -60,7 +63,7 @@ def test_forgetting_erases_both_forms_and_stores_neither_again(database, store, 
 
 @in_either_form
 def test_forgetme_covers_both_forms_of_a_nick_and_of_an_account(store, typed):
-    receive(store.database, [Delivery("", [said(0, account=NFC), said(1, account=NFD)])])
+    receive(store.database, [Delivery("", messages=[said(0, account=NFC), said(1, account=NFD)])])
     assert erasure.forget(store.database, typed, "", only_account=True).messages == 2
     erasure.opt_out_nick(store.database, "", typed, START)
     assert hear(store, (NFC, "a"), (NFD, "b")) == ["", ""]

@@ -23,7 +23,8 @@ from unbraid.storage.rows import in_channel, in_pages
 from unbraid.storage.tables import events, gaps, marks, messages, optouts, outbox, privacy, rejects
 
 _c = messages.c
-_BATCH = 5000
+#: How many messages one commit deletes, and how many of the latest `opt_out_nick` looks through.
+_BATCH, _LATELY = 1000, 5000
 
 
 class Erased(NamedTuple):
@@ -37,7 +38,7 @@ def opt_out_nick(database: Database, origin: str, nick: str, time: datetime) -> 
     with database.writing() as connection:
         lock_rules(connection, exclusive=True)
         opt_out(connection, Person(origin, name := fold(nick), False))
-        lately = select(func.max(_c.seq) - _BATCH).scalar_subquery()
+        lately = select(func.max(_c.seq) - _LATELY).scalar_subquery()
         since = (_c.origin == origin) & (_c.seq > lately) & (_c.time >= time)
         _follow(connection, name, list(other_visits(connection, name, since)))
 
@@ -112,7 +113,7 @@ def _delete(
             with derived.updating(connection, numbers, with_events=False):
                 count = connection.execute(delete(messages).where(_c.seq.in_(numbers))).rowcount
         yield count
-        database.let_others_write()
+        database.let_others_write(every=0.25)
         after = numbers[-1]
 
 

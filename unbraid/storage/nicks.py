@@ -11,7 +11,7 @@ from datetime import datetime
 from functools import cache
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, select
+from sqlalchemy import ColumnElement, Connection, func, select
 
 from unbraid.core.message import Message, StoredMessage, fold
 from unbraid.core.presence import RENAMED, new_nick, says_joined, says_left, says_quit
@@ -47,7 +47,10 @@ def other_visits(connection: Connection, name: str, where: ColumnElement[bool]) 
 
     @cache
     def lines_of(origin: str, nick: str) -> list[StoredMessage]:
-        return read(_c.origin == origin, _c.speaker.in_(spellings()[fold(nick)]))
+        # The index has lower(speaker), which is as good as `fold` only for ASCII.
+        forms = [nick] if nick.isascii() else [nick, *spellings()[fold(nick)]]
+        same = func.lower(_c.speaker).in_([func.lower(each) for each in forms])
+        return read(_c.origin == origin, same)
 
     renames = read(_c.kind == "system", _c.text.startswith(RENAMED))
     borrowed: set[int] = set()

@@ -122,8 +122,12 @@ def hourly(database: Database, key: ChannelKey, since: float, until: float) -> S
 
 
 def all_threads(database: Database, keys: Collection[ChannelKey]) -> Sequence[AnyRow]:
-    """This and the next two read small channels whole: see batches.py."""
+    """This and the next three read small channels whole: see batches.py."""
     return database.read(_THREADS.where(in_channels(database, keys, threads)))
+
+
+def all_conversations(database: Database, keys: Collection[ChannelKey]) -> Sequence[AnyRow]:
+    return database.read(_THREADS.where(in_channels(database, keys, threads), _IS_CONVERSATION))
 
 
 def all_questions(database: Database, keys: Collection[ChannelKey]) -> list[AnyRow]:

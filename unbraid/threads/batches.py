@@ -45,9 +45,9 @@ class _Batch(Threads):
     def active(
         self, key: ChannelKey, limit: int | None, before: int | None = None, after: int = 0
     ) -> list[Thread]:
-        rows = sorted(self._thread_rows[key], key=attrgetter("last_number"), reverse=True)
+        rows = sorted(self._conversation_rows[key], key=attrgetter("last_number"), reverse=True)
         rows = [row for row in rows if after < row.last_number < (before or row.last_number + 1)]
-        return list(islice(self.conversations(row for row in rows if row.spoken > 1), limit))
+        return list(islice(self.conversations(rows), limit))
 
     def active_since(self, key: ChannelKey, time: datetime) -> list[Thread]:
         return [each for each in self.active(key, None) if each.last_time >= time]
@@ -100,6 +100,10 @@ class _Batch(Threads):
     @cached_property
     def _thread_rows(self) -> dict[ChannelKey, list[AnyRow]]:
         return _by_channel(thread_queries.all_threads(self.database, self._keys))
+
+    @cached_property
+    def _conversation_rows(self) -> dict[ChannelKey, list[AnyRow]]:
+        return _by_channel(thread_queries.all_conversations(self.database, self._keys))
 
     @cached_property
     def _questions(self) -> dict[ChannelKey, list[AnyRow]]:
