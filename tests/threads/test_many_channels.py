@@ -60,7 +60,7 @@ def test_more_channels_take_no_more_statements(database, store, statements, monk
 
 @pytest.mark.parametrize(
     ("database", "ignore"),
-    [("sqlite", '["oracle", "ana"]'), ("postgresql", "[]")],
+    [("sqlite", '["oracle", "bo"]'), ("postgresql", "[]")],
     indirect=["database"],
 )
 def test_channels_read_together_give_what_each_gives_alone(
