@@ -8,7 +8,7 @@ from alembic import op
 from unbraid.core.message import fold
 
 revision = "0011"
-down_revision = "0009"
+down_revision = "0010"
 
 _OPTOUTS = sa.table(
     "optouts", *map(sa.column, ("origin", "name", "is_account", "until", "follows"))
