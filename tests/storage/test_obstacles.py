@@ -2,7 +2,6 @@
 
 import re
 import resource
-import sqlite3
 import tempfile
 from contextlib import closing, contextmanager
 
@@ -97,13 +96,3 @@ def test_a_wait_for_a_lock_is_announced_and_ends(database, monkeypatch, is_relea
         else:
             with pytest.raises(StorageError, match="still locked by another process"):
                 store.add([linked(said(0))])
-
-
-def test_emptying_the_journal_waits_for_a_reader(database, monkeypatch):
-    monkeypatch.setattr(waiting, "QUIET_WAIT", 0.02)
-    with Store(database) as store, closing(sqlite3.connect(file := store.database.file)) as reader:
-        monkeypatch.setattr(waiting, "announce", lambda _: reader.rollback())
-        reader.execute("BEGIN").execute("SELECT count(*) FROM messages").fetchall()
-        store.add([linked(said(0))])
-        store.database.maintain("PRAGMA wal_checkpoint(TRUNCATE)")
-        assert file.with_name(file.name + "-wal").stat().st_size == 0

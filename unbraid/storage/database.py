@@ -89,10 +89,7 @@ class Database:
     def maintain(self, statement: str) -> None:
         """Run a statement that is not allowed inside a transaction, such as VACUUM."""
         with self._one_writer, self._connected(self._autocommitting) as connection:
-            result = connection.exec_driver_sql(statement)
-            if "wal_checkpoint" in statement and result.scalar():  # It reports a lock in its row.
-                with connection.connection.waiting_longer():
-                    connection.exec_driver_sql(statement)
+            connection.exec_driver_sql(statement)
 
     @contextmanager
     def _connected(self, engine: Engine) -> Iterator[Connection]:
