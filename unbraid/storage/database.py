@@ -80,19 +80,16 @@ class Database:
         with self._one_writer, self.reading() as connection:
             yield connection
 
-    def let_others_write(self) -> None:
+    def let_others_write(self, every: float = _PAUSE_EVERY) -> None:
         """Call this between the commits of a long job. Other processes poll for SQLite's lock."""
-        if self.file and time.monotonic() - self._last_pause > _PAUSE_EVERY:
+        if self.file and time.monotonic() - self._last_pause > every:
             time.sleep(_PAUSE)
             self._last_pause = time.monotonic()
 
     def maintain(self, statement: str) -> None:
         """Run a statement that is not allowed inside a transaction, such as VACUUM."""
         with self._one_writer, self._connected(self._autocommitting) as connection:
-            result = connection.exec_driver_sql(statement)
-            if "wal_checkpoint" in statement and result.scalar():  # It reports a lock in its row.
-                with connection.connection.waiting_longer():
-                    connection.exec_driver_sql(statement)
+            connection.exec_driver_sql(statement)
 
     @contextmanager
     def _connected(self, engine: Engine) -> Iterator[Connection]:

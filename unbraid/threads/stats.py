@@ -8,8 +8,7 @@ from operator import itemgetter
 from statistics import median
 from typing import Any, NamedTuple
 
-from unbraid.core.message import ChannelKey, iso
-from unbraid.storage import thread_queries
+from unbraid.core.message import ChannelKey, fold, iso
 from unbraid.threads.period import EPOCH, Period, check_order
 from unbraid.threads.queries import Threads
 
@@ -73,8 +72,7 @@ def stats_of(
     """Yield the periods in which anybody spoke. A question belongs to the one it was asked in."""
     check_order(since, until)
     span = (since or _FIRST).timestamp(), (until or _LAST).timestamp()
-    hours = thread_queries.hourly(threads.database, key, *span)
-    columns = thread_queries.outcomes(threads.database, key, *span, bool(threads.ignored))
+    hours, columns = threads.activity(key, *span)
     times, *outcomes = _without(threads.ignored, columns) if threads.ignored else columns
     hour = question = 0
     while hour < len(hours):
@@ -84,7 +82,7 @@ def stats_of(
         statuses, waits, helpers = (column[question:next_question] for column in outcomes)
         known = [wait for wait in waits if wait is not None]
         by_hour = [0] * 24
-        for when, messages in hours[hour:next_hour]:
+        for when, messages, *_ in hours[hour:next_hour]:
             by_hour[when % 24] += messages
         yield Stats(
             key=key,
@@ -102,10 +100,10 @@ def _without(ignored: Collection[str], columns: list[list[Any]]) -> list[list[An
     """Leave out the ignored nicks' questions, and take those that they answered for open."""
     rows = [
         (time, "open", None, None)
-        if not marked and (helper or "").casefold() in ignored
+        if not marked and fold(helper or "") in ignored
         else (time, status, wait, helper)
         for time, status, wait, helper, asker, marked in zip(*columns, strict=True)
-        if asker.casefold() not in ignored
+        if fold(asker) not in ignored
     ]
     return [[row[column] for row in rows] for column in range(4)]
 
