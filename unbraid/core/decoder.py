@@ -80,15 +80,20 @@ class Decoder(Generic[StateT]):
     def unpack(self) -> None:
         self._graph.window.unpack()
 
-    def receive(self, message: Message, parent_thread: str | None = None) -> Steps[StateT]:
+    def receive(
+        self, message: Message, parent_thread: str | None = None, holds_changes: bool = False
+    ) -> Steps[StateT]:
         """Link a new message, and finalise what it makes due.
 
         `parent_thread` is the stored thread of `message.reply_to`, if the engine knows of one.
         The decoder uses it when that parent has left the window.
+        With `holds_changes`, it saves time by leaving the changes for `take_changes` to return.
         """
         graph, stated, self._step = self._graph, _stated_parent(message), 0
         parent = None if stated is None else graph.find_waiting(stated)
-        self._clock = clock = max(self._clock, message.time.timestamp())
+        if (clock := message.time.timestamp()) < self._clock:
+            clock = self._clock
+        self._clock = clock
         if self._needs_settling(clock):
             yield from self._finalise(clock)
 
@@ -114,7 +119,10 @@ class Decoder(Generic[StateT]):
             graph.join_earlier_replies(node)
         if self._needs_settling(clock):
             yield from self._finalise(clock)
-        return graph.take_changes()
+        return [] if holds_changes else graph.take_changes()
+
+    def take_changes(self) -> list[Assignment]:
+        return self._graph.take_changes()
 
     def expire(self, silence: float) -> Steps[StateT]:
         """Finalise what is due once nothing has been said for `silence` seconds."""
@@ -183,7 +191,8 @@ class Decoder(Generic[StateT]):
             if self._deadline.stretch > 1:
                 yield from self._settle_together(unsettled)
                 continue
-            unsettled.sort(key=lambda node: -choices[node].confidence)
+            if len(unsettled) > 1:
+                unsettled.sort(key=lambda node: -choices[node].confidence)
             for node in unsettled:
                 if choices[node].confidence < self._review_below and not self._kept(node):
                     yield from self._score([node], [choices[node].prediction])

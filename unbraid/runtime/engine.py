@@ -101,10 +101,13 @@ class Engine:
     def add(self, items: Iterable[Message | Assignment]) -> None:
         """Link new messages. An item that is already an assignment keeps its final link."""
         runs: defaultdict[ChannelKey, list[Any]] = defaultdict(list)
+        arrived = []
         for item in items:
             message = item if isinstance(item, Message) else item.message
             runs[key := message.key].append(item)
-            # This placeholder makes the store keep the order of arrival, not the order of linking.
+            arrived.append((key, message))
+        # Placeholders make the store keep the order of arrival, if linking has another order.
+        for key, message in arrived if len(runs) > 1 or self._is_slow else ():
             self._unsaved[key, message.id] = Assignment.pending(message)
         size = 1 if self._is_slow else _RUN
         for key, run in runs.items():
@@ -197,14 +200,20 @@ class Engine:
         self._count += len(items)
         decoder = self._open(key)
         decoder.preprocess(item if isinstance(item, Message) else item.message for item in items)
+        holds_changes = not (self._on_change or self._is_slow)  # Nobody sees them until the end.
         for item in items:
             if isinstance(item, Message):
-                parent = None if item.reply_to is None else self.find(key, item.reply_to)
-                thread = parent.thread if parent and parent.stage not in UNSEEN else None
-                self._record(key, (yield from decoder.receive(item, thread)))
+                thread = None
+                if item.reply_to is not None:
+                    self._record(key, decoder.take_changes())
+                    parent = self.find(key, item.reply_to)
+                    thread = parent.thread if parent and parent.stage not in UNSEEN else None
+                if changes := (yield from decoder.receive(item, thread, holds_changes)):
+                    self._record(key, changes)
             else:
                 self._record(key, [*(yield from decoder.finish()), item])
                 decoder.restore(item)
+        self._record(key, decoder.take_changes())
         self._update_due(key, decoder)
 
     def _expire(self, key: ChannelKey, silence: float) -> Job:
@@ -255,7 +264,7 @@ class Engine:
     def _record(self, key: ChannelKey, changes: list[Assignment]) -> None:
         for each in changes:
             self._unsaved[key, each.message.id] = each
-        if self._on_change:
+        if self._on_change and changes:
             self._on_change(changes)
 
     def _update_due(self, key: ChannelKey, decoder: Decoder[Any]) -> None:
