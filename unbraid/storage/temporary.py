@@ -8,6 +8,7 @@ import sqlite3
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import chain, islice
 
 from msgspec import msgpack
 
@@ -18,6 +19,7 @@ _TABLE = """
 PRAGMA journal_mode = OFF;
 CREATE TABLE links (seq INTEGER PRIMARY KEY, channel, id, packed, UNIQUE (channel, id));
 """
+_ROWS_AT_ONCE = 50  # This takes half the time of a statement for each row.
 _pack, _unpack = msgpack.Encoder().encode, msgpack.Decoder(Assignment).decode
 
 
@@ -39,12 +41,15 @@ class TemporaryStore:
         self._database.close()
 
     def save(self, assignments: Collection[Assignment]) -> None:
+        rows = map(self._as_row, assignments)
         with _naming_the_folder(), self._database:
-            self._database.executemany(
-                "INSERT INTO links VALUES (NULL, ?, ?, ?) "
-                "ON CONFLICT (channel, id) DO UPDATE SET packed = excluded.packed",
-                map(self._as_row, assignments),
-            )
+            while values := [*chain.from_iterable(islice(rows, _ROWS_AT_ONCE))]:
+                marks = ", ".join(["(NULL, ?, ?, ?)"] * (len(values) // 3))
+                self._database.execute(
+                    f"INSERT INTO links VALUES {marks} "
+                    "ON CONFLICT (channel, id) DO UPDATE SET packed = excluded.packed",
+                    values,
+                )
 
     def find(self, key: ChannelKey, message_id: str) -> Assignment | None:
         channel = self._channels.get(key)
