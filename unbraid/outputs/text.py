@@ -65,14 +65,18 @@ class Transcript:
 
     def __call__(self, assignment: Assignment) -> str:
         message = assignment.message
-        key, time = (message.origin, message.channel), message.time.astimezone(UTC)
+        key, time = (message.origin, message.channel), message.time
+        if time.tzinfo is not UTC:
+            time = time.astimezone(UTC)
         heading = (
             ""
             if (key, time.date()) == self._heading
             else self._new_heading(message.key, time.date())
         )
         stamp = self._stamps[60 * time.hour + time.minute]
-        speaker, text = printable(message.speaker), printable(message.text)
+        speaker, text = message.speaker, message.text
+        if not (speaker.isprintable() and text.isprintable()):
+            speaker, text = printable(speaker), printable(text)
         if message.kind == "system":
             body = self._wrap(f"{speaker} {text}".strip(), "2")
             return f"{heading}{stamp} {self._draw_columns()}{'':{_NICK_WIDTH + 5}}  {body}"
