@@ -24,6 +24,8 @@ _RELAYED = re.compile(
     r"|`([^`]{1,100})`|\* (?P<acting>\S{1,100})"
     r"|([^\s:*]{1,40}+(?: [^\s:*]{1,40}+){0,3}+)(?=(?:\*\*)?:))(?:\*\*:?|:\*\*|:)?(?:\s|$)"
 )
+#: A relayed line has a colon after the name, or else starts with one of these.
+RELAY_MARKS = "<[(«`*"
 #: Some bridges add the network to a name, as in ana@discord.
 _AT_NETWORK = re.compile(r"(?<=\S)@[\w.-]+$")
 #: Bridges put these invisible characters into a nick, so that its owner is not notified.
@@ -44,10 +46,7 @@ def split_relayed(text: str) -> tuple[str, str, bool] | None:
     """Return the name that a bridge put first, the rest, and whether that is an action."""
     if not (said := _RELAYED.match(text)):
         return None
-    name = said[said.lastindex or 0]
-    if "@" in name or not name.isascii():  # Every line of a replay comes here, so save the time.
-        name = _AT_NETWORK.sub("", _INVISIBLE.sub("", name))
-    name = name.strip()
+    name = _AT_NETWORK.sub("", _INVISIBLE.sub("", said[said.lastindex or 0])).strip()
     return (without_rank(name), text[said.end() :], bool(said["acting"])) if name else None
 
 

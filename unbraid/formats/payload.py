@@ -167,7 +167,8 @@ def _try_fast(line: str, origin: str) -> Message | None:
         return None
     if "\\u0000" in line or len(name) > MAX_NAME or not 1970 <= time.year < 3000:
         return None
-    time = time.astimezone(UTC)
+    if time.tzinfo is not UTC:
+        time = time.astimezone(UTC)
     return Message(
         data.channel,
         name,

@@ -11,7 +11,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
 from unbraid.core.message import Message
-from unbraid.formats.irc_text import split_relayed
+from unbraid.formats.irc_text import RELAY_MARKS, split_relayed
 
 #: The counts are judged and then dropped after this many messages, which bounds their memory.
 _WINDOW = 10_000
@@ -31,10 +31,14 @@ class RelayFinder:
 
     def watch(self, messages: Iterable[Message]) -> Iterator[Message]:
         """Pass the messages on unchanged. Call `report` after the last log."""
+        counts = self._message_counts
         for message in messages:
-            is_speech = message.kind != "system"
-            self._message_counts[message.speaker] += is_speech
-            if is_speech and (said := split_relayed(message.text)) and "://" not in said[1]:
+            is_speech, text = message.kind != "system", message.text
+            counts[message.speaker] += is_speech
+            # These quick tests rule out most lines: those with no name, or that of a speaker here.
+            name, colon, _ = text.partition(":")
+            may_be = is_speech and (text[:1] in RELAY_MARKS or (colon and name not in counts))
+            if may_be and (said := split_relayed(text)) and "://" not in said[1]:
                 self._names[message.speaker][said[0]] += 1
             self._seen += 1
             if self._seen == _WINDOW:

@@ -19,10 +19,13 @@ def describe_likeness(rows: Array, at: int) -> Array:
     """Return a LIKENESS for each distance up to RECENT. Distance 0 holds the remaining echo."""
     row, likeness = rows[at], np.zeros(RECENT + 1, LIKENESS)
     bits, uses = np.zeros(RECENT + 1, np.int32), np.zeros(MAX_WORDS, np.int32)
+    distances, count = np.empty(RECENT + 1, np.int32), 0  # of the messages that share any word
     for distance in range(1, min(at, RECENT) + 1):
-        bits[distance] = shared(row, rows[at - distance])
+        distances[count], bits[count] = distance, shared(row, rows[at - distance])
+        count += bits[count] != 0
+    for place in range(count):
         for slot in range(MAX_WORDS):
-            uses[slot] += bits[distance] >> slot & 1
+            uses[slot] += bits[place] >> slot & 1
 
     # The weights are integers, so that the compiler can reorder their sums and get the same result.
     weights, shares = np.zeros(MAX_WORDS, np.int32), np.zeros(MAX_WORDS, np.int32)
@@ -30,10 +33,10 @@ def describe_likeness(rows: Array, at: int) -> Array:
         weights[slot] = _UNIT * rarity_of(row.words[slot]) ** 2
         shares[slot] = weights[slot] / (uses[slot] + 0.5)
     square, left = _UNIT * (row.norm**2 + 0.1), _UNIT * row.norm**2
-    for distance in range(1, min(at, RECENT) + 1):
-        weight = share = np.int32(0)
+    for place in range(count):
+        distance, weight, share = distances[place], np.int32(0), np.int32(0)
         for slot in range(MAX_WORDS):
-            has = np.int32(bits[distance] >> slot & 1)
+            has = np.int32(bits[place] >> slot & 1)
             weight = np.int32(weight + has * weights[slot])
             share = np.int32(share + has * shares[slot])
         likeness[distance].cosine = weight / max(_UNIT * row.norm * rows[at - distance].norm, 1)

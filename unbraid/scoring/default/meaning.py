@@ -37,7 +37,7 @@ def key_of(word: str) -> int:
 @inlined
 def summarise(points: Array, lexicon: Any) -> Array:
     """Return the MEAN, FIRST, LAST and TOPIC vectors of a text, each with a norm of 1 or 0."""
-    sums, start, found = np.zeros((4, DIMENSIONS), np.float32), 0, 0
+    words, start, found = np.empty((len(points), 2), np.int32), 0, 0  # entries, and stems' ids
     while start < len(points):
         kind, end = kind_of(points[start]), start + 1
         unspaced = kind == UNSPACED
@@ -50,15 +50,20 @@ def summarise(points: Array, lexicon: Any) -> Array:
             if unspaced:  # the next word starts where this one ends
                 end = start + max(length, 1)
             if length:
-                weight = (lexicon.idf[word_id(points, start, end) % IDF_SIZE] / RAREST) ** 2
-                for axis in range(DIMENSIONS):
-                    value = np.float32(lexicon.vectors[entry, axis])
-                    sums[MEAN, axis] += value
-                    sums[FIRST, axis] += value * np.float32(not found)
-                    sums[LAST, axis] = value
-                    sums[TOPIC, axis] += value * np.float32(weight)
+                words[found, 0], words[found, 1] = entry, word_id(points, start, end)
                 found += 1
         start = end
+    # In a loop of their own, the processor can fetch several words' vectors from memory at once.
+    sums = np.zeros((4, DIMENSIONS), np.float32)
+    for word in range(found):
+        entry, weight = words[word, 0], (lexicon.idf[words[word, 1] % IDF_SIZE] / RAREST) ** 2
+        for axis in range(DIMENSIONS):
+            value = np.float32(lexicon.vectors[entry, axis])
+            sums[MEAN, axis] += value
+            sums[TOPIC, axis] += value * np.float32(weight)
+    for axis in range(DIMENSIONS if found else 0):
+        sums[FIRST, axis] = lexicon.vectors[words[0, 0], axis]
+        sums[LAST, axis] = lexicon.vectors[words[found - 1, 0], axis]
     for vector in range(len(sums)):
         scale = np.float32(1 / max(np.sqrt(_dot(sums[vector], sums[vector])), 1e-9))
         for axis in range(DIMENSIONS):

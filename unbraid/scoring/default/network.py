@@ -1,7 +1,7 @@
 """A network that scores each candidate: features → ReLU layers → a softmax over the candidates.
 
-It does not use BLAS, so that it skips the many inputs that are 0, starts no threads,
-and gives a message exactly the same score whatever else is scored with it.
+It does not use BLAS, so that it skips the many inputs that are 0, starts no threads, and gives a
+message exactly the same score whatever else is scored with it.
 
 A network is a record of arrays, and a layer's weights have a row for each input. The first layer is
 split so that only its `graph` part is ever recomputed: `child` reads the message's own traits, and
@@ -16,7 +16,7 @@ import numpy as np
 
 from unbraid.core.buffer import Array
 from unbraid.scoring.default.compiled import inlined
-from unbraid.scoring.default.product import add_product
+from unbraid.scoring.default.vectorised import add_product
 
 _CACHE_LINE = 64
 

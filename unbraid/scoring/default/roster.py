@@ -21,6 +21,7 @@ from unbraid.scoring.default.scales import (
 from unbraid.scoring.default.words import IDF_SIZE, RAREST, id_of
 
 NO_PEOPLE, NO_KINDS = (NOBODY,) * MAX_MENTIONS, (0,) * MAX_MENTIONS
+_NO_OTHERS, _ONLY_LEADING = NO_PEOPLE[1:], (LEADING, *NO_KINDS[1:])
 #: A parsed message: its speaker, the people mentioned (best first), each one's kind of mention, the
 #: text without their nicks, and the cues for a bot speaker and an unknown addressee.
 ParsedMessage = tuple[int, tuple[int, ...], tuple[int, ...], str, int]
@@ -93,6 +94,11 @@ class Roster:
         if not found:
             cues = speaker.cues | _STRANGER * (directed and self._is_rare(tokens[0]))
             return speaker.person, NO_PEOPLE, NO_KINDS, text, cues
+
+        kind, place, person = found[0]
+        if len(found) == 1 and kind == LEADING and lowered[0] != "!":  # a shortcut for "ana: hello"
+            people, ranks = (person, *_NO_OTHERS), _ONLY_LEADING
+            return speaker.person, people, ranks, text[end:].lstrip(_AFTER_NICK), speaker.cues
 
         kinds: dict[int, int] = {}
         for kind, place, person in found:

@@ -53,7 +53,7 @@ class RowReader(ScorerState):
         self._lexicon = lexicon
         self._roster = Roster(lexicon["idf"][0])
         self._preprocessed: list[tuple[Message, _Parsed]] = []  # in reverse order, for pop
-        #: The message and the expected clock of each row that was filled before its message came.
+        #: The rows that are filled but not yet read: each one's message, clock and arguments.
         self.ahead: list[tuple[Message, float, _Parsed]] = []  # in reverse order too
 
     def preprocess(self, messages: Iterable[Message]) -> None:

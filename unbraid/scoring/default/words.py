@@ -11,6 +11,7 @@ import numpy as np
 
 from unbraid.core.buffer import Array
 from unbraid.scoring.default.compiled import compiled, inlined
+from unbraid.scoring.default.vectorised import find_among
 
 #: Only the start of a long paste is read, and only its rarest words are kept.
 MAX_CHARACTERS, MAX_WORDS = 1000, 16
@@ -124,12 +125,7 @@ def _shared_in_python(one: Any, other: Any) -> int:
 @partial(inlined, in_python=_shared_in_python)
 def shared(one: Any, other: Any) -> int:
     """Return a bit mask of the words of `one` that `other` has too."""
-    bits = 0
-    for slot in range(one.word_count):
-        found = False
-        for other_slot in range(MAX_WORDS):  # a fixed length, so that it is vectorised
-            found |= other.words[other_slot] == one.words[slot]
-        bits |= found << slot
+    bits: int = find_among(one.words, other.words) & (1 << one.word_count) - 1
     return bits
 
 

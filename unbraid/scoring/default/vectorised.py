@@ -1,7 +1,7 @@
-"""The product of a row of inputs and a layer's weights, which is most of a network's work.
+"""The two innermost loops: a layer's product, and the search for the words that two rows share.
 
-It is written in LLVM's vector instructions, which suit any processor. From plain loops, Numba
-makes code that stores every partial sum, and that tests the inputs one at a time.
+They are written in LLVM's vector instructions, which suit any processor. From plain loops, Numba
+makes code that stores every partial result, and that tests the inputs one at a time.
 """
 
 from typing import Any
@@ -15,7 +15,7 @@ from numba.extending import intrinsic
 _SUMS, _INPUTS = 96, 64
 #: The length of a vector. LLVM splits one whose length is not a power of 2 into single numbers.
 _LANES = 16
-_FLOAT, _INDEX, _LANE = ir.FloatType(), ir.IntType(64), ir.IntType(32)
+_INDEX, _LANE = ir.IntType(64), ir.IntType(32)
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -35,6 +35,23 @@ def add_product(_: Any, sums: Any, inputs: Any, row: Any, weights: Any) -> Any:
             _add_columns(builder, to, given, matrix, weights.shape, first)
 
     return types.void(sums, inputs, types.int64, weights), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def find_among(_: Any, ours: Any, theirs: Any) -> Any:
+    """Return a bit for each of `ours` that is among `theirs`. Both are uint32 fields of records."""
+    [count] = ours.shape
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        one, other = (context.make_array(ours)(context, builder, each).data for each in values)
+        vector = builder.load(_vector_at(builder, one, _INDEX(0), count), align=4)
+        found = ir.VectorType(ir.IntType(1), count)(None)
+        for slot in range(count):
+            value = _repeated(builder, builder.load(builder.gep(other, [_INDEX(slot)])), count)
+            found = builder.or_(found, builder.icmp_unsigned("==", vector, value))
+        return builder.zext(builder.bitcast(found, ir.IntType(count)), _INDEX)
+
+    return types.int64(ours, ours), generate
 
 
 def _add_columns(
@@ -75,10 +92,11 @@ def _each_positive(builder: Any, given: Any, start: int, count: int) -> Any:
     builder.position_at_end(done)
 
 
-def _vector_at(builder: Any, floats: Any, offset: Any, count: int) -> Any:
-    return builder.bitcast(builder.gep(floats, [offset]), ir.VectorType(_FLOAT, count).as_pointer())
+def _vector_at(builder: Any, numbers: Any, offset: Any, count: int) -> Any:
+    vector = ir.VectorType(numbers.type.pointee, count)
+    return builder.bitcast(builder.gep(numbers, [offset]), vector.as_pointer())
 
 
 def _repeated(builder: Any, value: Any, count: int) -> Any:
-    vector = builder.insert_element(ir.VectorType(_FLOAT, count)(None), value, _LANE(0))
+    vector = builder.insert_element(ir.VectorType(value.type, count)(None), value, _LANE(0))
     return builder.shuffle_vector(vector, vector, ir.VectorType(_LANE, count)([0] * count))
