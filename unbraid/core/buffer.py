@@ -14,6 +14,13 @@ SLACK = 32
 class RecordBuffer:
     """Holds the latest `size` records that were added, oldest first. It starts with `count`."""
 
+    #: The raw bytes of the array. The newest record is number `end - 1`.
+    memory: bytearray
+    end: int
+    #: A view of the latest records, which is valid until the buffer is next called.
+    records: Array
+    _buffer: Array
+
     def __init__(self, dtype: np.dtype[Any], size: int, count: int = 0) -> None:
         self._size = size
         self._allocate(dtype, count, count)
@@ -23,7 +30,7 @@ class RecordBuffer:
         if self.end == self._room:
             self._compact(1)
         self.end = end = self.end + 1
-        self.records: Array = self._buffer[end - self._size if end > self._size else 0 : end]
+        self.records = self._buffer[end - self._size if end > self._size else 0 : end]
         return self.records
 
     def with_next(self, count: int) -> Array:
@@ -46,9 +53,7 @@ class RecordBuffer:
     def _allocate(self, dtype: np.dtype[Any], count: int, needed: int) -> None:
         """Start small, as most channels do. Use only three sizes, or memory would fragment."""
         self._room: int = 8 if needed <= 8 else SLACK if needed <= SLACK else self._size + SLACK
-        #: The raw bytes of the array. The newest record is number `end - 1`.
         self.memory = bytearray(self._room * dtype.itemsize)
-        self.end: int = count
+        self.end = count
         self._buffer = np.frombuffer(self.memory, dtype)
-        #: A view of the latest records, which is valid until the buffer is next called.
         self.records = self._buffer[:count]

@@ -91,14 +91,15 @@ def _place_of(key: int, keys: Array) -> int:
     Hashes are evenly spread, so interpolation misses the CPU's cache less than a binary search.
     """
     last = len(keys) - 1
-    at = np.int64(key) * last >> 32
+    wide: Any = np.int64(key)
+    at: int = wide * last >> 32
     for _ in range(3):
-        at = min(max(at + ((np.int64(key) - np.int64(keys[at])) * last >> 32), 0), last)
+        at = min(max(at + ((wide - np.int64(keys[at])) * last >> 32), 0), last)
     while at < last and keys[at + 1] <= key:
         at += 1
     while at > 0 and keys[at] > key:
         at -= 1
-    return int(at)
+    return at
 
 
 @inlined
