@@ -5,6 +5,8 @@ import sys
 
 import structlog
 
+from unbraid.storage import waiting
+
 
 def configure_logging(level: int = logging.INFO) -> None:
     """Write readable lines on a terminal, and otherwise one JSON object per line."""
@@ -13,6 +15,7 @@ def configure_logging(level: int = logging.INFO) -> None:
         renderer = structlog.dev.ConsoleRenderer(pad_event_to=14)
     # Silence libraries, whose logs quote payloads and tokens. Connectors report their failures.
     logging.getLogger().addHandler(logging.NullHandler())
+    waiting.announce = lambda line: structlog.get_logger().warning("waiting", reason=line)
     structlog.configure(
         processors=[
             structlog.processors.add_log_level,
