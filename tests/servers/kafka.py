@@ -3,6 +3,7 @@
 import asyncio
 import json
 import zlib
+from collections import defaultdict
 from importlib.util import find_spec
 from pathlib import Path
 from uuid import uuid4
@@ -11,6 +12,8 @@ from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 
 from tests.servers.process import Server, free_port, missing
+
+_BATCH = 1000
 
 
 class Noida(Server):
@@ -60,13 +63,33 @@ class Topics:
                             payload.get("channel", "#key").encode(),
                             json.dumps(payload).encode(),
                         )
-                        place = (
-                            zlib.crc32(key) % self.partitions if partition is None else partition
-                        )
+                        place = self.partition_of(key) if partition is None else partition
                     sent.append(await producer.send(topic or self.chat, payload, key or b"", place))
                 await asyncio.gather(*sent)
 
         asyncio.run(send_all())
+
+    def send_batches(self, records):
+        """Send many (key, value) pairs of bytes, for a tenth of the CPU time that `send` takes."""
+
+        async def send_all():
+            options = {"bootstrap_servers": self.address, "max_batch_size": 1_000_000}
+            async with AIOKafkaProducer(**options) as producer:
+                for start in range(0, len(records), _BATCH):
+                    batches = defaultdict(producer.create_batch)
+                    for key, value in records[start : start + _BATCH]:
+                        batch = batches[self.partition_of(key)]
+                        assert batch.append(key=key, value=value, timestamp=None), "it is full"
+                    sent = [
+                        await producer.send_batch(batch, self.chat, partition=place)
+                        for place, batch in batches.items()
+                    ]
+                    await asyncio.gather(*sent)
+
+        asyncio.run(send_all())
+
+    def partition_of(self, key):
+        return zlib.crc32(key) % self.partitions
 
     def committed(self):
         """How many records the group has acknowledged."""
@@ -81,19 +104,26 @@ class Topics:
 
     def assignments(self):
         """Return everything in the output topic."""
+        found = []
+        self.read_output(lambda record: found.append(json.loads(record.value)))
+        return found
+
+    def read_output(self, on_record):
+        """Give each record of the output topic to `on_record`."""
 
         async def read():
             options = {"bootstrap_servers": self.address, "auto_offset_reset": "earliest"}
             async with AIOKafkaConsumer(**options) as consumer:
                 places = [TopicPartition(self.out, number) for number in range(self.partitions)]
                 consumer.assign(places)
-                count, records = sum((await consumer.end_offsets(places)).values()), []
-                while len(records) < count:
+                left = sum((await consumer.end_offsets(places)).values())
+                while left > 0:
                     for batch in (await consumer.getmany(timeout_ms=500)).values():
-                        records += batch
-                return [json.loads(record.value) for record in records]
+                        left -= len(batch)
+                        for record in batch:
+                            on_record(record)
 
-        return asyncio.run(read())
+        asyncio.run(read())
 
     def admin(self, request):
         async def ask():
