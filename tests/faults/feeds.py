@@ -1,11 +1,13 @@
 """Adapters that send chat through each platform for the fault run."""
 
 import signal
+import time
 from datetime import timedelta
 
 from msgspec.structs import replace
 
 from tests.chat import payload
+from tests.faults.chat import kafka_record
 from tests.servers.kafka import Noida, Topics
 from tests.servers.mqtt import Mosquitto
 from tests.servers.slack import Slack
@@ -28,12 +30,12 @@ class KafkaFeed:
         return [replace(message, origin="kafka") for message in messages]
 
     def send(self, messages):
-        self.topics.send(map(payload, messages))
+        self.topics.send_batches(list(map(kafka_record, messages)))
 
     def stop_broker(self, daemon):
         """Pause the daemon first: unlike Kafka, Noida loses records that it accepts on shutdown."""
         daemon.process.send_signal(signal.SIGSTOP)
-        self.topics.assignments()  # this gives the broker time to receive records in flight
+        time.sleep(0.3)  # This gives the broker time to receive the records in flight.
         self.broker.stop()
         daemon.process.send_signal(signal.SIGCONT)
 
@@ -73,10 +75,10 @@ class SlackFeed:
         for message in messages:
             channel = message.channel
             later = clocks.get(channel, message.time) + timedelta(milliseconds=1)
-            time = clocks[channel] = max(message.time, later)
-            ts, root = f"{time.timestamp():.6f}", roots.get((channel, message.reply_to))
+            moment = clocks[channel] = max(message.time, later)
+            ts, root = f"{moment.timestamp():.6f}", roots.get((channel, message.reply_to))
             roots[channel, message.id] = root or ts
-            changes = {"id": ts, "time": time, "reply_to": root, "in_thread": root is not None}
+            changes = {"id": ts, "time": moment, "reply_to": root, "in_thread": root is not None}
             changes["text"] = message.text or "hm"  # Nobody can send Slack an empty message.
             adapted.append(replace(message, origin="slack", kind="message", **changes))
             self.slack.titles[channel] = channel

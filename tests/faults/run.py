@@ -1,174 +1,245 @@
-"""Streams chat into PostgreSQL while killing each process, and checks that the result is unchanged.
+"""Streams chat into PostgreSQL through a seeded mix of faults, and checks what comes out.
 
-python -m tests.faults.run kafka --corpus ubuntu-irc/train
+python -m tests.faults.run kafka --messages 1000000 --faults 200
 """
 
 import argparse
+import shutil
+import signal
+import sys
 import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from datetime import timedelta
-from itertools import chain, islice, zip_longest
+from functools import partial
 from pathlib import Path
 from random import Random
-from tempfile import TemporaryDirectory
+from tempfile import mkdtemp
 
 from msgspec.structs import replace
 from sqlalchemy import text
 
-from tests.chat import random_chat
+from tests.faults.amendments import Amendments, people_in, with_people
+from tests.faults.chat import compile_model, make_chat
+from tests.faults.checks import CLOSER, MAX_WAIT, Checks
+from tests.faults.clients import Follower, Receiver
 from tests.faults.feeds import FEEDS, KafkaFeed
+from tests.faults.progress import backlog, is_linked, oldest_unsent
 from tests.servers.daemon import Daemon
 from tests.servers.postgres import Postgres
-from tests.servers.process import eventually
 from tests.servers.slack import TOKENS
-from tests.storage.test_derived import every_column, refill
-from unbraid.core.errors import StorageError
-from unbraid.formats.finding import find_logs
-from unbraid.runtime.replay import Replay
-from unbraid.scoring.models import load_model
 from unbraid.storage.store import Store
 
-#: Times are whole minutes, so with this wait the wall clock needs 59 s of silence to make a link
-#: final. Finalising by the wall clock is correct, but would differ from the replay.
-MAX_WAIT = 179
+KILL, PAUSE, CRASH, RESTART = "SIGKILL", "SIGSTOP", "database crash", "broker restart"
+REFUSAL, JOIN, LEAVE = "webhook failure", "second daemon joins", "second daemon leaves"
+#: Each fault's share of a run. The rest are SIGKILLs.
+_SHARES = {PAUSE: 0.2, CRASH: 0.1, RESTART: 0.02, REFUSAL: 0.12, JOIN: 0.08, LEAVE: 0.08}
+_FAULTS_PER_ERASURE, _CORRECTIONS_PER_FAULT = 25, 3
+#: A wait fails when nothing has moved for this many seconds.
+_PATIENCE = 120
+_ENV = TOKENS | {"WEBHOOK_SECRET": "sixteen bytes or more"}
+# The events that wait for the wall clock would come all at once, in a run that is long enough.
+_THREADS = {"unanswered_minutes": 24 * 60, "finish_minutes": 24 * 60}
+_UNFINISHED = text("SELECT count(*) FROM messages WHERE stage != 'final'")
+_UNANNOUNCED = text("SELECT 1 FROM events WHERE announced IS NULL AND kind = 'question.opened'")
 
 
-def make_chat(count, channels, corpus=None, seed=0):
-    """Return `count` messages, from each channel in turn. Each channel joins several logs."""
-    logs, chats = find_logs([corpus]) if corpus else [], []
-    for number in range(channels):
-        share = count // channels + (number < count % channels)
-        if corpus:
-            lines = islice(chain.from_iterable(log.read() for log in logs[number::channels]), share)
-            chat = [replace(line, id=str(place)) for place, line in enumerate(lines)]
-        else:
-            lines = random_chat(share, seed + number)
-            chat = [replace(line, time=line.time.replace(second=0)) for line in lines]
-        chats.append([replace(message, channel=f"C{number}") for message in chat])
-    return [message for turn in zip_longest(*chats) for message in turn if message]
-
-
-def count(store, condition="true"):
-    """Count stored messages. Return -1 while the pool recovers from a restart of the server."""
-    with suppress(StorageError):
-        return store.database.read(text(f"SELECT count(*) FROM messages WHERE {condition}"))[0][0]
-    return -1
-
-
-def wait_for(store, condition, target):
-    """Wait for `target` messages to meet the condition. Fail only if the count stops rising."""
-    reached = -1
-
-    def has_risen():
-        time.sleep(0.1)
-        return count(store, condition) > reached
-
-    while reached < target:
-        eventually(has_risen, f"{target:,} messages with {condition}, at {reached:,}")
-        reached = count(store, condition)
-
-
-def fault_run(platform, chat, kills, seed, folder, report=print):
-    random = Random(seed)
-    # A message a day later ends every wait in its channel, so that no idle timer has to.
-    day_after = max(message.time for message in chat) + timedelta(days=1)
-    last = {message.channel: message for message in chat}.values()
-    closers = [replace(each, id="end", time=day_after, reply_to=None) for each in last]
-    with ExitStack() as stack:
-        postgres, feed = stack.enter_context(Postgres()), FEEDS[platform](folder, stack)
-        messages, url = feed.adapt(chat + closers), postgres.new_database()
-        store, daemons = stack.enter_context(Store(url)), []
-
-        def start(tables):
-            daemons.append(Daemon(folder, ["--db", url, "--max-wait", MAX_WAIT], TOKENS, tables))
-            stack.callback(daemons[-1].kill)
-            return daemons[-1]
-
-        first = start(feed.tables())
-        first.logged(feed.ready)
-        faults = _plan(feed, kills, random)
-        cuts = [len(messages) * step // (2 * len(faults)) for step in range(2 * len(faults) + 1)]
-        for step, fault in enumerate(faults):
-            begin, middle, end = cuts[2 * step :][:3]
-            feed.send(messages[begin:middle])
-            target = random.randrange(
-                begin, middle
-            )  # cause the fault while this part is in progress
-            wait_for(store, "stage != 'received'", target)
-            time.sleep(random.uniform(0, 0.3))
-            report(f"{fault}: {count(store):,} stored, {count(store, _FINAL):,} final")
-            if fault == "SIGKILL":
-                first.kill()
-            elif fault == "database crash":
-                postgres.kill()
-            elif fault == "broker restart":
-                feed.stop_broker(first)
-                feed.broker.start()
-            elif fault == "second daemon joins":
-                second = start(feed.tables(name="kafka"))
-                assert second.logged("assigned")["partitions"]
-            else:
-                second.stop()
-            feed.send(messages[middle:end])
-            if fault == "SIGKILL":
-                first = start(feed.tables())
-            elif fault == "database crash":
-                postgres.start()
-
-        wait_for(store, _FINAL, len(chat))
-        _verify(store, feed, messages, len(chat), report)
-        first.stop()
-        kept = every_column(store)
-        refill(store)
-        assert every_column(store) == kept, "the derived tables differ from rebuilt ones"
-        report(f"{len(kept[0]):,} threads and {len(kept[1]):,} questions equal rebuilt ones")
-
-
-_FINAL = "stage = 'final'"
-
-
-def _plan(feed, kills, random):
-    faults = ["SIGKILL"] * kills + ["database crash"]
-    random.shuffle(faults)
-    if feed.broker:
-        faults.insert(random.randrange(len(faults)), "broker restart")
-    if isinstance(feed, KafkaFeed):  # the second daemon must not span a broker restart
-        place = random.choice([n for n, fault in enumerate(faults) if fault != "broker restart"])
-        faults[place : place + 1] = ["second daemon joins", faults[place], "second daemon leaves"]
+def plan(feed, count, random):
+    """Return `count` faults, or more if it takes more to have each kind that the feed allows."""
+    kinds = [PAUSE, CRASH, REFUSAL] + [RESTART] * bool(feed.broker)
+    kinds += [JOIN, LEAVE] * isinstance(feed, KafkaFeed)
+    drawn = [kind for kind in kinds for _ in range(max(round(_SHARES[kind] * count), 1))]
+    drawn += [KILL] * max(count - len(drawn), 1)
+    random.shuffle(drawn)
+    faults, has_second, owes_restart = [], False, False
+    for kind in drawn:
+        fault = kind
+        if kind == RESTART and has_second:  # Noida cannot carry two members through a restart.
+            fault, has_second, owes_restart = LEAVE, False, True
+        elif kind in (JOIN, LEAVE) and owes_restart:
+            fault, owes_restart = RESTART, False
+        elif kind in (JOIN, LEAVE):
+            fault, has_second = LEAVE if has_second else JOIN, not has_second
+        faults.append(fault)
     return faults
 
 
-def _verify(store, feed, messages, size, report):
-    model = load_model()
-    player = Replay(model, model.deadline.override(None, MAX_WAIT))
-    replayed = chain.from_iterable(player.play("chat", messages))
-    expected = {(each.message.channel, each.message.id): each for each in islice(replayed, size)}
-    rows = list(store.export())
-    assert len(rows) == len(messages), f"{len(rows)} rows for {len(messages)} messages"
-    stored = {(each.message.channel, each.message.id): each for each in rows}
-    wrong = [name for name, each in expected.items() if stored.get(name) != each]
-    assert not wrong, f"{len(wrong)} differ, as {stored.get(wrong[0])} from {expected[wrong[0]]}"
-    report(f"{size:,} messages are each stored once, with the links of an uninterrupted replay")
+class FaultRun:
+    """The servers, the daemons and their clients. They all stop when `stack` closes."""
 
-    if isinstance(feed, KafkaFeed):
-        eventually(lambda: not store.database.read(text("SELECT 1 FROM outbox LIMIT 1")))
-        sent = feed.topics.assignments()
-        assert all(each == stored[each["channel"], each["id"]].to_dict() for each in sent)
-        lost = expected.keys() - {(each["channel"], each["id"]) for each in sent}
-        assert not lost, f"the output topic lacks {len(lost)}, such as {min(lost)}"
-        report(f"the output topic has them all, in {len(sent):,} records")
+    def __init__(self, stack, folder, platform, chat, faults, seed, model="default"):
+        self._stack, self._folder, self._random, self.model = stack, folder, Random(seed), model
+        self._postgres = Postgres()
+        # Frequent checkpoints keep the recovery short, and a killed process tears no page.
+        self._postgres.command += ["-c", "max_wal_size=128MB", "-c", "full_page_writes=off"]
+        self._url = stack.enter_context(self._postgres).new_database()
+        self.feed = FEEDS[platform](folder, stack)
+        self.is_kafka = isinstance(self.feed, KafkaFeed)
+        self.store = stack.enter_context(Store(self._url))
+        self.receiver = stack.enter_context(Receiver())
+        self.follower = stack.enter_context(Follower(self.store.database))
+        self._first, self._second = self._start(), None
+        self.faults = plan(self.feed, faults, self._random)
+        self._people = max(len(self.faults) // _FAULTS_PER_ERASURE, 2)
+        chat = with_people(chat, self._people, self._random)
+        self.messages = self.feed.adapt(chat + _closers(chat))
+        self._closers = self.messages[len(chat) :]
+        self.amendments = Amendments(self.store, [each.key for each in self._closers], Random(seed))
+        # How many messages have been sent, and how many had been at each erasure.
+        self._sent, self._sent_at_erasure = 0, []
+
+    def stream(self, report):
+        """Send the chat in parts. Each fault strikes while the daemon is at work on a part."""
+        self._first.logged(self.feed.ready)
+        started, steps = time.monotonic(), len(self.faults)
+        for step, fault in enumerate(self.faults):
+            begin, middle, end = (
+                len(self.messages) * (2 * step + n) // (2 * steps) for n in range(3)
+            )
+            self._send(middle)
+            target = self.messages[self._random.randrange(begin, middle)]
+            self._wait(partial(is_linked, self.store, target), "a link")
+            for _ in range(_CORRECTIONS_PER_FAULT):
+                self.amendments.correct()
+            while (len(self._sent_at_erasure) + 1) * steps <= (step + 1) * (self._people + 1) and (
+                len(self._sent_at_erasure) < self._people
+            ):
+                self.amendments.erase()
+                self._sent_at_erasure.append(self._sent)
+            time.sleep(self._random.uniform(0, 0.1))
+            seconds = time.monotonic() - started
+            report(
+                f"{fault}: fault {step + 1}, at {len(self.follower.seen):,} links, {seconds:.0f} s"
+            )
+            self._cause(fault, meanwhile=partial(self._send, end))
+        for what, check in {
+            "every link is final": self._is_final,
+            "the threads are current": lambda: not backlog(self.store),
+            "the events are announced": lambda: not self.store.database.read(_UNANNOUNCED),
+            "the outbox is empty": lambda: oldest_unsent(self.store) is None,
+        }.items():
+            self._wait(check, what, interval=0.25)
+            report(f"{what}, {time.monotonic() - started:.0f} s")
+        self._first.stop()
+        self.follower.catch_up()
+
+    def sent_after_erasure(self):
+        """Return the (channel, id) of each message that an erased person went on to send."""
+        return {
+            (message.channel, message.id)
+            for place, message in enumerate(self.messages)
+            for person in people_in(message.speaker.encode())
+            if place >= self._sent_at_erasure[person]
+        }
+
+    def _cause(self, fault, meanwhile):
+        if fault == KILL:
+            self._first.kill()
+            self._first = self._start()
+        elif fault == PAUSE:
+            process = self._random.choice([self._first, self._second or self._first]).process
+            process.send_signal(signal.SIGSTOP)
+            meanwhile()
+            time.sleep(self._random.uniform(0.3, 1.5))
+            process.send_signal(signal.SIGCONT)
+        elif fault == CRASH:
+            self._postgres.kill()
+            meanwhile()
+            self._postgres.start()
+            self.store.database.close()  # This drops the pool's dead connections.
+        elif fault == RESTART:
+            self.feed.stop_broker(self._first)
+            self.feed.broker.start()
+        elif fault == REFUSAL:
+            self.receiver.refusals = 2
+        elif fault == JOIN:
+            self._second = self._start(name="kafka")
+            assert self._second.logged("assigned")["partitions"]
+        else:
+            meanwhile()
+            self._second.stop()
+            self._second = None
+        meanwhile()
+
+    def _start(self, **settings):
+        tables = self.feed.tables(**settings) | {
+            "webhook": self.receiver.table,
+            "threads": _THREADS,
+        }
+        flags = ["--db", self._url, "--max-wait", MAX_WAIT, "--model", self.model]
+        daemon = Daemon(self._folder, flags, _ENV, tables)
+        self._stack.callback(daemon.kill)
+        return daemon
+
+    def _send(self, end):
+        if end > self._sent:
+            self.feed.send(self.messages[self._sent : end])
+            self._sent = end
+
+    def _is_final(self):
+        if not all(is_linked(self.store, each) for each in self._closers):
+            return False
+        return self.store.database.read(_UNFINISHED)[0][0] <= len(self._closers)
+
+    def _wait(self, check, what, interval=0.05):
+        limit, state = 0, None
+        while not check():
+            for daemon in filter(None, (self._first, self._second)):
+                assert daemon.process.poll() is None, daemon.log.read_text()[-3000:]
+            if time.monotonic() > limit:
+                latest = self.follower.cursor, oldest_unsent(self.store), backlog(self.store)
+                assert latest != state, f"gave up waiting for {what!r}; see {self._first.log}"
+                limit, state = time.monotonic() + _PATIENCE, latest
+            time.sleep(interval)
+
+
+def _closers(chat):
+    """A message an hour later ends every wait in its channel, so that no idle timer has to."""
+    last = {}
+    for message in chat:
+        if message.channel not in last or message.time >= last[message.channel].time:
+            last[message.channel] = message
+    fields = {"id": CLOSER, "speaker": "ana", "text": "bye", "reply_to": None, "in_thread": False}
+    return [replace(each, time=each.time + timedelta(hours=1), **fields) for each in last.values()]
+
+
+def verify(run, sample, report):
+    """Make every check, even after one has failed. Return the names of those that failed."""
+    failed = []
+    for check in Checks(run, sample).all():
+        try:
+            report(check())
+        except AssertionError as error:
+            report(f"FAILED {check.__name__}: {error}")
+            failed.append(check.__name__)
+    return failed
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("platform", choices=FEEDS)
     parser.add_argument("--corpus", type=Path, help="a folder of logs; without it, invented chat")
-    for name, default in (("messages", 100_000), ("channels", 50), ("kills", 20), ("seed", 0)):
+    parser.add_argument("--model", default="default")
+    for name, default in (("messages", 100_000), ("channels", 50), ("faults", 20), ("seed", 0)):
         parser.add_argument(f"--{name}", type=int, default=default)
+    parser.add_argument(
+        "--sample",
+        type=int,
+        default=3,
+        help="compare this many channels with a replay, and twice as many with rebuilt tables",
+    )
     options = parser.parse_args()
+    folder, report = Path(mkdtemp()), partial(print, flush=True)
+    report(f"The daemons' logs are in {folder}, which is kept if the run fails.")
+    compile_model(options.model)
     chat = make_chat(options.messages, options.channels, options.corpus, options.seed)
-    with TemporaryDirectory() as folder:
-        fault_run(options.platform, chat, options.kills, options.seed, Path(folder))
+    with ExitStack() as stack:
+        settings = options.faults, options.seed, options.model
+        run = FaultRun(stack, folder, options.platform, chat, *settings)
+        del chat
+        run.stream(report)
+        if verify(run, options.sample, report):
+            sys.exit(1)
+    shutil.rmtree(folder)
 
 
 if __name__ == "__main__":

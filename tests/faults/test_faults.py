@@ -1,15 +1,49 @@
+from contextlib import ExitStack
+from random import Random
+from types import SimpleNamespace
+
 import pytest
+from sqlalchemy import text
 
-from tests.faults.feeds import FEEDS
-from tests.faults.run import fault_run, make_chat
+from tests.faults.amendments import MARKER
+from tests.faults.chat import make_chat
+from tests.faults.feeds import FEEDS, KafkaFeed
+from tests.faults.run import JOIN, KILL, LEAVE, RESTART, FaultRun, plan, verify
 
-pytestmark = pytest.mark.slow
+DAMAGE = (
+    "UPDATE messages SET text = 'changed' WHERE channel = 'C1' AND id = '5'",
+    "UPDATE messages SET parent = 'changed' WHERE decided_by = 'person'",
+    f"UPDATE threads SET title = '{MARKER}0word' WHERE channel = 'C0'",
+)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("platform", FEEDS)
-def test_nothing_is_lost_duplicated_or_changed_when_processes_are_killed(platform, tmp_path):
-    findings = []
-    chat = make_chat(3000, channels=10)
-    fault_run(platform, chat, kills=4, seed=1, folder=tmp_path, report=findings.append)
-    assert sum(finding.startswith("SIGKILL") for finding in findings) == 4
-    assert any(finding.startswith("3,000 messages are each stored once") for finding in findings)
+def test_faults_lose_nothing_double_nothing_and_bring_back_nothing_erased(platform, tmp_path):
+    with ExitStack() as stack:
+        run = FaultRun(stack, tmp_path, platform, make_chat(2000, channels=8), faults=8, seed=1)
+        run.stream(print)
+        assert verify(run, sample=8, report=print) == []
+        assert run.faults.count(KILL) >= 2
+        assert len(run.amendments.corrections) > 10
+        assert all(erasure.count for erasure in run.amendments.erasures)
+        assert run.sent_after_erasure()
+        assert {request.is_accepted for request in run.receiver.requests} == {True, False}
+
+        if platform == "kafka":  # This shows that each check can fail.
+            with run.store.database.writing() as connection:
+                for statement in DAMAGE:
+                    connection.execute(text(statement))
+            run.receiver.requests.clear()
+            assert len(verify(run, sample=1, report=print)) == 8
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_plan_has_every_fault_and_restarts_the_broker_only_with_one_daemon(seed):
+    feed = object.__new__(KafkaFeed)
+    feed.broker = SimpleNamespace()
+    faults, daemons = plan(feed, 200, Random(seed)), 1
+    for fault in faults:
+        daemons += (fault == JOIN) - (fault == LEAVE)
+        assert daemons in ((1,) if fault == RESTART else (1, 2))
+    assert (len(faults), len(set(faults)), faults.count(RESTART), daemons) == (200, 7, 4, 1)
