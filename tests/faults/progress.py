@@ -1,6 +1,6 @@
 """Cheap questions about how far a daemon has come. None of them scans the stored messages."""
 
-from sqlalchemy import inspect, text
+from sqlalchemy import text
 
 from unbraid.core.message import Stage
 
@@ -12,10 +12,7 @@ def is_linked(store, message):
 
 def backlog(store):
     """Return a row for each channel whose threads and questions lag behind its links."""
-    with store.database.reading() as connection:
-        if not inspect(connection).has_table("backlog"):
-            return []
-        return connection.execute(text("SELECT * FROM backlog")).all()
+    return store.database.read(text("SELECT * FROM backlog"))
 
 
 def oldest_unsent(store):

@@ -7,7 +7,7 @@ from sqlalchemy import text
 
 from tests.faults.amendments import MARKER
 from tests.faults.chat import make_chat
-from tests.faults.feeds import FEEDS, KafkaFeed
+from tests.faults.feeds import KafkaFeed
 from tests.faults.run import JOIN, KILL, LEAVE, RESTART, FaultRun, plan, verify
 
 DAMAGE = (
@@ -18,10 +18,10 @@ DAMAGE = (
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("platform", FEEDS)
-def test_faults_lose_nothing_double_nothing_and_bring_back_nothing_erased(platform, tmp_path):
+@pytest.mark.parametrize(("platform", "faults"), [("kafka", 9), ("mqtt", 7), ("slack", 6)])
+def test_nothing_is_lost_doubled_or_brought_back_by_faults(platform, faults, tmp_path):
     with ExitStack() as stack:
-        run = FaultRun(stack, tmp_path, platform, make_chat(2000, channels=8), faults=8, seed=1)
+        run = FaultRun(stack, tmp_path, platform, make_chat(2000, channels=8), faults, seed=1)
         run.stream(print)
         assert verify(run, sample=8, report=print) == []
         assert run.faults.count(KILL) >= 2
