@@ -15,7 +15,7 @@ from unbraid.core.errors import InputError, StorageError
 from unbraid.core.message import Assignment, ChannelKey, Stage
 from unbraid.core.scorer import Scorer, SlowScorer
 from unbraid.daemon.inbox import Inbox
-from unbraid.daemon.metrics import QUEUE, FallbackReport
+from unbraid.daemon.metrics import BACKLOG, QUEUE, FallbackReport
 from unbraid.daemon.retrying import retry_storage
 from unbraid.runtime.engine import Engine
 from unbraid.storage.lease import LeaseLostError, ShardLease, StaleChannelsError
@@ -25,6 +25,8 @@ from unbraid.storage.lease import LeaseLostError, ShardLease, StaleChannelsError
 _BATCH = 1000
 #: The seconds between counts of silence, polls of a slow scorer, and checks of an unused lease.
 _TICK, _POLL, _VERIFY_EVERY = 0.25, 0.01, 2.0
+#: For this many seconds after a large batch, more are expected, and the backlog of threads waits.
+_BUSY_FOR = 1.0
 #: A channel leaves memory when it has had no message for one to two times this many seconds.
 IDLE = 600.0
 
@@ -57,15 +59,16 @@ class Decider:
         self._edited: set[ChannelKey] = set()
         self._must_sweep = False
         self._between_rounds = asyncio.Lock()
-        self._next_verify = 0.0
+        self._next_verify = self._busy_until = 0.0
         self._stopping = False
         #: Whether more messages may be waiting: before the first round, and after a full batch.
         self.is_behind = True
+        BACKLOG.set_function(lambda: lease.lagging)
         if isinstance(scorer, SlowScorer):
             QUEUE.labels("guessed").set_function(self._backlog)
 
     async def run(self, inbox: Inbox) -> None:
-        """Run rounds until `stop` has been called and every stored message has a link."""
+        """Run rounds until `stop` has been called and nothing is left to link or to catch up on."""
         last_tick = last_sweep = monotonic()
         while True:
             was_stopping = self._stopping
@@ -83,7 +86,7 @@ class Decider:
             self.is_behind = len(first_links) == _BATCH
             inbox.decided([each.message for each in first_links], self.is_behind)
             self._on_decided(first_links)
-            if was_stopping and not self.is_behind:
+            if was_stopping and not (self.is_behind or self._lease.lagging):
                 async with self._between_rounds:
                     self._drop_engine()
                 self._fallbacks.log(at_once=True)
@@ -91,7 +94,8 @@ class Decider:
             self._fallbacks.log()
             if not self.is_behind and not self._stopping:
                 with suppress(TimeoutError):
-                    async with asyncio.timeout(_POLL if self._backlog() else _TICK):
+                    has_work = self._backlog() or self._lease.lagging
+                    async with asyncio.timeout(_POLL if has_work else _TICK):
                         await inbox.stored.wait()
 
     def stop(self) -> None:
@@ -196,6 +200,11 @@ class Decider:
             self._must_sweep = False
             engine.evict_unused()
         messages = self._lease.undecided(_BATCH)
+        if len(messages) > _BATCH // 2:
+            self._busy_until = monotonic() + _BUSY_FOR
+        self._lease.is_busy = monotonic() < self._busy_until
+        if self._lease.lagging and not (messages or self._lease.is_busy):
+            self._lease.catch_up()
         for message in messages:
             self._silence.pop(message.key, None)
         engine.add(messages)
@@ -230,6 +239,7 @@ class Decider:
 
     def _take_up(self, engine: Engine, is_new: Callable[[ChannelKey], bool]) -> None:
         """Tell the engine of the links that are yet to be made final, in channels new to it."""
+        self._lease.find_backlog()
         for key, waited in self._lease.waiting().items():
             if is_new(key):
                 engine.set_due(key, self._deadline.max_wait - waited)
