@@ -89,7 +89,8 @@ def show_memory(options: argparse.Namespace, servers: Servers) -> None:
     row(f"{channels:,} channels on SQLite", "MB", "peak MB", "seconds", "CPU µs")
     for found in memory.measure(servers, options.folder, messages, channels):
         figures = found.megabytes, found.peak, found.seconds, 1e6 * found.cpu_per_message
-        row(f"{found.sent:,} messages", *(f"{figure:,.0f}" for figure in figures))
+        title = f"{found.sent:,} messages" if found.sent > 1 else "At the start"
+        row(title, *(f"{figure:,.0f}" for figure in figures))
 
 
 def main() -> None:

@@ -93,17 +93,13 @@ class Follower:
                 self.catch_up()
 
     def catch_up(self):
-        """`/changes` goes on from `latest`, and the event stream from the last row that it sent.
-
-        This goes on from the later of the two, so it misses whatever either of them would miss.
-        """
+        """Read up to `latest` and go on from there, as `/changes` and the event stream do."""
         with self._reading:
-            latest = changes.latest(self._database)
-            while page := changes.since(self._database, self.cursor, None, None, _PAGE):
-                for link in (stored.link for _, stored in page):
+            latest, is_full = changes.latest(self._database), True
+            while is_full and latest >= self.cursor.change:
+                page = changes.since(self._database, self.cursor, None, None, _PAGE)
+                page = [(place, stored.link) for place, stored in page if place.change <= latest]
+                for _, link in page:
                     self.seen[link.message.channel, link.message.id] = link_digest(link)
-                self.cursor = page[-1][0]
-                if len(page) < _PAGE:
-                    break
-            if latest >= self.cursor.change:
-                self.cursor = Cursor(latest)
+                is_full = len(page) == _PAGE
+                self.cursor = page[-1][0] if is_full else Cursor(latest)
