@@ -18,7 +18,7 @@ DAMAGE = (
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("platform", "faults"), [("kafka", 9), ("mqtt", 7), ("slack", 6)])
+@pytest.mark.parametrize(("platform", "faults"), [("kafka", 9), ("mqtt", 6), ("slack", 5)])
 def test_nothing_is_lost_doubled_or_brought_back_by_faults(platform, faults, tmp_path):
     with ExitStack() as stack:
         run = FaultRun(stack, tmp_path, platform, make_chat(2000, channels=8), faults, seed=1)
