@@ -31,8 +31,9 @@ from unbraid.storage.store import Store
 
 KILL, PAUSE, CRASH, RESTART = "SIGKILL", "SIGSTOP", "database crash", "broker restart"
 REFUSAL, JOIN, LEAVE = "webhook failure", "second daemon joins", "second daemon leaves"
-#: Each fault's share of a run. The rest are SIGKILLs.
-_SHARES = {PAUSE: 0.2, CRASH: 0.1, RESTART: 0.02, REFUSAL: 0.12, JOIN: 0.08, LEAVE: 0.08}
+#: Each fault's share of a run. The rest are SIGKILLs. Noida can take 20 s over a join, and several
+#: seconds over a restart, so those are few.
+_SHARES = {PAUSE: 0.24, CRASH: 0.12, RESTART: 0.02, REFUSAL: 0.15, JOIN: 0.02, LEAVE: 0.02}
 _FAULTS_PER_ERASURE, _CORRECTIONS_PER_FAULT = 25, 3
 #: A wait fails when nothing has moved for this many seconds.
 _PATIENCE = 120
