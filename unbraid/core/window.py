@@ -3,6 +3,7 @@
 import struct
 from collections import deque
 from collections.abc import Iterable
+from itertools import count
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -139,13 +140,18 @@ class Window(Generic[StateT]):
 
     def pack(self) -> None:
         """Take less memory. The window must not be used again until `unpack` is called."""
-        self._packed_ids = msgpack.encode([*self.ids])
-        self.ids = deque(maxlen=self.ids.maxlen)  # A deque that is cleared keeps spare blocks.
+        numbers = dict(zip(set(self.threads), count()))  # Each thread's id is stored only once.
+        threads = [*map(numbers.__getitem__, self.threads)]
+        self._packed_ids = msgpack.encode([[*self.ids], [*numbers], threads])
+        # A deque that is cleared would keep its spare blocks.
+        self.ids, self.threads = deque(maxlen=self.ids.maxlen), deque(maxlen=self.ids.maxlen)
         self.state.pack(sum(node.stage is not FINAL for node in self.nodes))
 
     def unpack(self) -> None:
         if self._packed_ids:
-            self.ids.extend(msgpack.decode(self._packed_ids))
+            ids, thread_ids, numbers = msgpack.decode(self._packed_ids)
+            self.ids.extend(ids)
+            self.threads.extend(map(thread_ids.__getitem__, numbers))
             self._packed_ids = b""
             self.state.unpack()
 

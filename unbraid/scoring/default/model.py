@@ -15,24 +15,27 @@ from unbraid.scoring.default.scales import MAX_DISTANCE
 from unbraid.scoring.default.weights import Weights
 
 _NO_ROWS = RecordBuffer(ROW, 0)
+#: Packed rows are kept in pieces of this many bytes, as blocks of all sizes would fragment memory.
+_PIECE = 2048
 
 
 class DefaultState(RowReader):
     def __init__(self, lexicon: Array, size: int) -> None:
         super().__init__(lexicon, size)
         self.shortlists: dict[int, Array] = {}  # by position, for messages that are not settled
-        self._size, self._packed, self._packed_count = size, b"", 0
+        self._size, self._packed, self._packed_count = size, list[bytes](), 0
 
     def pack(self, waiting: int) -> None:
         rows, self.rows = self.rows.records, _NO_ROWS
-        self._packed, self._packed_count = pack_rows(rows, waiting).tobytes(), len(rows)
+        packed, self._packed_count = pack_rows(rows, waiting).tobytes(), len(rows)
+        self._packed = [packed[at : at + _PIECE] for at in range(0, len(packed), _PIECE)]
         self._roster.pack()
         self.shortlists.clear()  # The few that are needed again are made again.
 
     def unpack(self) -> None:
         self.rows = RecordBuffer(ROW, self._size, self._packed_count)
-        unpack_rows(np.frombuffer(self._packed, np.uint32), self.rows.records)
-        self._packed = b""
+        unpack_rows(np.frombuffer(b"".join(self._packed), np.uint32), self.rows.records)
+        self._packed = []
         self._roster.unpack()
 
     def _discard_ahead(self) -> None:
