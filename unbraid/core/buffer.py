@@ -9,6 +9,12 @@ Array = NDArray[Any]
 
 #: The most records that a buffer has room for after its newest.
 SLACK = 32
+_PIECE = 2048
+
+
+def in_pieces(data: bytes) -> list[bytes]:
+    """Cut bytes that will be kept for long, as blocks of all sizes would fragment memory."""
+    return [data[at : at + _PIECE] for at in range(0, len(data), _PIECE)]
 
 
 class RecordBuffer:

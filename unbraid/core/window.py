@@ -9,7 +9,7 @@ from typing import Generic, TypeVar
 import numpy as np
 from msgspec import Struct, msgpack
 
-from unbraid.core.buffer import Array, RecordBuffer
+from unbraid.core.buffer import Array, RecordBuffer, in_pieces
 from unbraid.core.message import Assignment, Message, Stage
 
 #: A link as compiled code sees it. `distance` counts back to the parent, and is 0 at the start
@@ -90,7 +90,7 @@ class Window(Generic[StateT]):
         self._buffer = RecordBuffer(LINK, size)
         # Each parent that was not in the window, with the position of the latest reply to it.
         self._absent: dict[str, int] = {}
-        self._packed_ids = b""
+        self._packed_ids: list[bytes] = []
         #: One LINK for each of `ids`.
         self.links: Array = self._buffer.records
 
@@ -142,17 +142,17 @@ class Window(Generic[StateT]):
         """Take less memory. The window must not be used again until `unpack` is called."""
         numbers = dict(zip(set(self.threads), count()))  # Each thread's id is stored only once.
         threads = [*map(numbers.__getitem__, self.threads)]
-        self._packed_ids = msgpack.encode([[*self.ids], [*numbers], threads])
+        self._packed_ids = in_pieces(msgpack.encode([[*self.ids], [*numbers], threads]))
         # A deque that is cleared would keep its spare blocks.
         self.ids, self.threads = deque(maxlen=self.ids.maxlen), deque(maxlen=self.ids.maxlen)
         self.state.pack(sum(node.stage is not FINAL for node in self.nodes))
 
     def unpack(self) -> None:
         if self._packed_ids:
-            ids, thread_ids, numbers = msgpack.decode(self._packed_ids)
+            ids, thread_ids, numbers = msgpack.decode(b"".join(self._packed_ids))
             self.ids.extend(ids)
             self.threads.extend(map(thread_ids.__getitem__, numbers))
-            self._packed_ids = b""
+            self._packed_ids = []
             self.state.unpack()
 
     def update_link(self, node: Node) -> None:

@@ -4,7 +4,7 @@ from collections import deque
 
 import numpy as np
 
-from unbraid.core.buffer import SLACK, Array, RecordBuffer
+from unbraid.core.buffer import SLACK, Array, RecordBuffer, in_pieces
 from unbraid.core.scorer import Prediction, Scorer, ScoreRequest
 from unbraid.core.window import Window
 from unbraid.scoring.default.compiled import DirectCall
@@ -15,8 +15,6 @@ from unbraid.scoring.default.scales import MAX_DISTANCE
 from unbraid.scoring.default.weights import Weights
 
 _NO_ROWS = RecordBuffer(ROW, 0)
-#: Packed rows are kept in pieces of this many bytes, as blocks of all sizes would fragment memory.
-_PIECE = 2048
 
 
 class DefaultState(RowReader):
@@ -27,8 +25,7 @@ class DefaultState(RowReader):
 
     def pack(self, waiting: int) -> None:
         rows, self.rows = self.rows.records, _NO_ROWS
-        packed, self._packed_count = pack_rows(rows, waiting).tobytes(), len(rows)
-        self._packed = [packed[at : at + _PIECE] for at in range(0, len(packed), _PIECE)]
+        self._packed, self._packed_count = in_pieces(pack_rows(rows, waiting).tobytes()), len(rows)
         self._roster.pack()
         self.shortlists.clear()  # The few that are needed again are made again.
 
