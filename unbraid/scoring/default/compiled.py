@@ -109,6 +109,9 @@ class DirectCall:
         self._function = function
         self.call: Callable[..., Any] = self._call_and_look_up
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return DirectCall, (self._function,)  # Machine code cannot be sent to a worker.
+
     def _call_and_look_up(self, *arguments: Any) -> Any:
         result = self._function(*arguments)
         if hasattr(self._function, "source") and (ready := _build(self._function, True).overloads):
