@@ -61,7 +61,7 @@ def touchy_model(monkeypatch):
         derived_threads: {"_TAIL": 2},
         derived_questions: {"_MAX_PASSAGE": 15},
         backlog: {"PAGE": 17},
-        pacing: {"_STEP": 7, "_MAX_SAVED": 1000},
+        pacing: {"_QUIET": -1, "_ALLOWANCE": 1000},
         search_text: {"AFTER": 2},
     }.items():
         for name, value in values.items():
@@ -134,7 +134,7 @@ def change_at_random(store, seed, steps, lags=False):
     chats = {
         name: random_chat(10**4, seed + n, name) for n, name in enumerate(("#a", "#b", "#log"))
     }
-    links, waiting = {}, []
+    links, waiting, prepared = {}, [], None
 
     def arrivals(channel, count):
         for _ in range(count):
@@ -157,7 +157,7 @@ def change_at_random(store, seed, steps, lags=False):
         one, other = sorted(random.choices(rows, k=2), key=lambda row: row.seq) if rows else (0, 0)
         count = random.choice((1, 1, 3, 30))
         with suppress(InputError):
-            match random.choice("lllrrrceemmfd") if rows else "l":
+            match random.choice("l" * 9 * lags + "lllrrrceemmfd") if rows else "l":
                 case "l":
                     new = [*arrivals("#a", count), *arrivals("#b", random.randrange(3))]
                     receive(database, [Delivery("", messages=new)])
@@ -166,7 +166,7 @@ def change_at_random(store, seed, steps, lags=False):
                     again = [each for each in waiting if (each.channel, each.id) in still]
                     waiting = lease.undecided(None)
                     settled = [link(each, Stage.FINAL) for each in again]
-                    lease.is_busy = lags and random.random() < 0.8
+                    lease.pacer.is_busy = lags and random.random() < 0.8
                     lease.save(settled + [link(each, Stage.PROVISIONAL) for each in waiting])
                 case "r":
                     store.add([link(each, Stage.FINAL) for each in arrivals("#log", count)])
@@ -188,9 +188,12 @@ def change_at_random(store, seed, steps, lags=False):
                     forget(database, one.speaker or "nobody", "*")
                 case "d":
                     delete_before(database, min(one.time, START + timedelta(seconds=20 * step)))
-        if lags and random.random() < 0.3:
+        if lags and random.random() < 0.6:  # Other commits come between the halves of a step.
             with database.writing() as connection:
-                backlog.catch_up(connection, said(0, channel="#a").key, random.choice((1, 5, 20)))
+                prepared and backlog.apply(connection, prepared)
+            with database.snapshot() as connection:
+                limit = random.choice((1, 5, 99))
+                prepared = backlog.prepare(connection, said(0, channel="#a").key, limit)
         yield
 
 
@@ -240,14 +243,15 @@ def test_an_erasure_reaches_a_thread_that_the_message_has_left_during_a_lag(stor
     )
     lease.save([first, replace(second, parent="0")])
     assert "secret" in str(every_column(store))
-    lease.is_busy = True
+    lease.pacer.is_busy = True
     lease.save([replace(second, thread="1")])
     forget(store.database, "ana", "*")
     assert "secret" not in str(every_column(store))
 
 
 def test_so_they_do_with_the_shipped_model(store, monkeypatch):
-    monkeypatch.setattr(pacing, "_MAX_SAVED", 1000)
+    monkeypatch.setattr(pacing, "_QUIET", -1)
+    monkeypatch.setattr(pacing, "_ALLOWANCE", 1000)
     for step, _ in enumerate(change_at_random(store, seed=9, steps=60)):
         if step % 4 == 3:
             assert stored_tables(store) == worked_out(store)

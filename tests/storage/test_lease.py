@@ -88,14 +88,13 @@ def test_a_channel_moves_when_its_old_shard_is_no_longer_read(store):
 def test_the_daemon_that_takes_a_shard_over_works_off_its_backlog(store):
     old = lease_on(store, "a")
     deliver(store, said(0), said(1), shard="a")
-    old.is_busy = True
+    old.pacer.is_busy = True
     old.save(list(map(linked, old.undecided(9))))
     assert not store.database.read(threads.select())
     other, new, before = lease_on(store, "b"), lease_on(store, "a"), changes.latest(store.database)
     for lease in (other, new):
         lease.find_backlog()
-    assert (other.lagging, new.lagging) == (0, 1)
-    new.catch_up()
+    assert (len(other.pacer.lagging), new.pacer.take_turn()) == (0, 2)
     assert sum(row.size for row in store.database.read(threads.select())) == 2
     ((_, changed),) = changes.since(store.database, changes.Cursor(before), None, None, 9)
-    assert (changed.message.id, new.lagging) == ("1", 0)
+    assert (changed.message.id, new.pacer.lagging) == ("1", {})

@@ -15,7 +15,7 @@ from unbraid.core.errors import InputError, StorageError
 from unbraid.core.message import Assignment, ChannelKey, Stage
 from unbraid.core.scorer import Scorer, SlowScorer
 from unbraid.daemon.inbox import Inbox
-from unbraid.daemon.metrics import BACKLOG, QUEUE, FallbackReport
+from unbraid.daemon.metrics import QUEUE, FallbackReport
 from unbraid.daemon.retrying import retry_storage
 from unbraid.runtime.engine import Engine
 from unbraid.storage.lease import LeaseLostError, ShardLease, StaleChannelsError
@@ -63,12 +63,11 @@ class Decider:
         self._stopping = False
         #: Whether more messages may be waiting: before the first round, and after a full batch.
         self.is_behind = True
-        BACKLOG.set_function(lambda: lease.lagging)
         if isinstance(scorer, SlowScorer):
             QUEUE.labels("guessed").set_function(self._backlog)
 
     async def run(self, inbox: Inbox) -> None:
-        """Run rounds until `stop` has been called and nothing is left to link or to catch up on."""
+        """Run rounds until `stop` has been called and every stored message has a link."""
         last_tick = last_sweep = monotonic()
         while True:
             was_stopping = self._stopping
@@ -86,7 +85,7 @@ class Decider:
             self.is_behind = len(first_links) == _BATCH
             inbox.decided([each.message for each in first_links], self.is_behind)
             self._on_decided(first_links)
-            if was_stopping and not (self.is_behind or self._lease.lagging):
+            if was_stopping and not self.is_behind:
                 async with self._between_rounds:
                     self._drop_engine()
                 self._fallbacks.log(at_once=True)
@@ -94,8 +93,7 @@ class Decider:
             self._fallbacks.log()
             if not self.is_behind and not self._stopping:
                 with suppress(TimeoutError):
-                    has_work = self._backlog() or self._lease.lagging
-                    async with asyncio.timeout(_POLL if has_work else _TICK):
+                    async with asyncio.timeout(_POLL if self._backlog() else _TICK):
                         await inbox.stored.wait()
 
     def stop(self) -> None:
@@ -202,9 +200,7 @@ class Decider:
         messages = self._lease.undecided(_BATCH)
         if len(messages) > _BATCH // 2:
             self._busy_until = monotonic() + _BUSY_FOR
-        self._lease.is_busy = monotonic() < self._busy_until
-        if self._lease.lagging and not (messages or self._lease.is_busy):
-            self._lease.catch_up()
+        self._lease.pacer.is_busy = monotonic() < self._busy_until
         for message in messages:
             self._silence.pop(message.key, None)
         engine.add(messages)

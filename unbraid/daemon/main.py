@@ -1,4 +1,4 @@
-"""Starts the daemon's parts, and stops them in order: connectors, the inbox, the decider."""
+"""Starts the daemon's parts, and stops them in order: connectors, inbox, decider, backlog."""
 
 import asyncio
 import signal
@@ -16,6 +16,7 @@ from unbraid.core.message import Assignment
 from unbraid.core.scorer import Scorer
 from unbraid.daemon.announcer import Announcer
 from unbraid.daemon.bot import Bot
+from unbraid.daemon.catching_up import keep_up
 from unbraid.daemon.decider import Decider
 from unbraid.daemon.forgetting import Forgetter
 from unbraid.daemon.inbox import Inbox
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
     from unbraid.web.server import WebServer
 
 #: At shutdown, storing gets this many seconds, and then so does linking, which can be resumed.
+#: The backlog of threads then gets half as many.
 _GRACE = 10.0
 
 _T = TypeVar("_T")
@@ -69,7 +71,8 @@ async def serve(
         sources.append(asyncio.create_task(web.run(store, threads, next(submit, None))))
     storing = asyncio.create_task(inbox.run())
     deciding = asyncio.create_task(decider.run(inbox))
-    tasks = [*sources, storing, deciding, asyncio.create_task(stop.wait())]
+    catching_up = asyncio.create_task(keep_up(lease.pacer, all_linked := asyncio.Event()))
+    tasks = [*sources, storing, deciding, catching_up, asyncio.create_task(stop.wait())]
     destinations = {outbox.origin: outbox.destination for outbox in outboxes}
     announcer = Announcer(threads, lease, settings.threads, destinations)
     jobs = [announcer.run(bot.consider_offer), bot.make_offers(by_origin)]
@@ -88,6 +91,8 @@ async def serve(
         await asyncio.wait([drained, storing], timeout=_GRACE, return_when=asyncio.FIRST_COMPLETED)
         decider.stop()
         await asyncio.wait([deciding], timeout=_GRACE if drained.done() else 0)
+        all_linked.set()
+        await asyncio.wait([catching_up], timeout=_GRACE / 2 if deciding.done() else 0)
     finally:
         await _cancel(tasks)
     for task in tasks:

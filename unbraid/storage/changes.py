@@ -9,7 +9,7 @@ raises it after them. To avoid deadlock, lock the privacy row, then the counter,
 from collections.abc import Collection
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, func, select, text, tuple_, update
+from sqlalchemy import ColumnElement, Connection, bindparam, func, select, text, tuple_, update
 
 from unbraid.core.message import ChannelKey, StoredMessage
 from unbraid.storage.database import Database
@@ -20,6 +20,7 @@ _c = messages.c
 _LATEST = select(changes.c.latest)
 _NEXT = update(changes).values(latest=changes.c.latest + 1).returning(changes.c.latest)
 _KEEP = update(changes).values(latest=changes.c.latest)
+_TOUCH = update(messages).where(_c.seq == bindparam("number")).values(change=bindparam("new"))
 
 # PostgreSQL's advisory locks. The first is the counter's. A commit that shares it also holds the
 # second, plus the last number that was taken before its own, which shows that it has not ended.
@@ -99,6 +100,11 @@ def lock_counter(connection: Connection, shared: bool = False) -> None:
 
 def _has_sequence(connection: Connection) -> bool:
     return connection.dialect.name == "postgresql"
+
+
+def touch(connection: Connection, number: int, change: int) -> None:
+    """Make a message count as changed, because what is known of its thread has changed."""
+    connection.execute(_TOUCH, {"number": number, "new": change})
 
 
 def mark_amended(connection: Connection, keys: Collection[ChannelKey], change: int) -> None:

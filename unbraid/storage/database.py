@@ -80,6 +80,14 @@ class Database:
         with self._one_writer, self.reading() as connection:
             yield connection
 
+    @contextmanager
+    def snapshot(self) -> Iterator[Connection]:
+        """Read in a transaction that sees no later commit, and holds up no writer."""
+        with self.reading() as connection:
+            repeatable = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
+            connection.exec_driver_sql("BEGIN" if self.file else repeatable)
+            yield connection
+
     def let_others_write(self, every: float = _PAUSE_EVERY) -> None:
         """Call this between the commits of a long job. Other processes poll for SQLite's lock."""
         if self.file and time.monotonic() - self._last_pause > every:

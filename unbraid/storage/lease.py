@@ -48,17 +48,6 @@ _LAGGING = (
     .join(tables.backlog, (_b.origin == channels.c.origin) & (_b.channel == channels.c.channel))
     .where((channels.c.shard + " " + channels.c.origin).in_(bindparam("ours")))
 )
-_LAST_LINKED = (
-    select(_c.seq)
-    .where(_c.origin == bindparam("of"), _c.channel == bindparam("name"))
-    .where(_c.stage != Stage.RECEIVED.value)
-    .order_by(_c.seq.desc())
-    .limit(1)
-    .correlate(None)
-)
-_TOUCH = (
-    update(messages).where(_c.seq == _LAST_LINKED.scalar_subquery()).values(change=bindparam("new"))
-)
 
 
 class LeaseLostError(Exception):
@@ -86,14 +75,7 @@ class ShardLease:
         self._known = 0  # The engine has seen every amendment up to this change.
         # The row of each message that was read and is not final. `save` updates by these.
         self._seqs: dict[tuple[ChannelKey, str], int] = {}
-        self._pacer = Pacer()
-        #: While the caller sets this, commits leave all work on the derived tables for later.
-        self.is_busy = False
-
-    @property
-    def lagging(self) -> int:
-        """How many channels' derived tables lag behind their links."""
-        return len(self._pacer.lagging)
+        self.pacer = Pacer(store.database)
 
     def claim(self, claim: Claim) -> frozenset[str]:
         """Return those of its shards that this daemon has held without a break."""
@@ -164,28 +146,20 @@ class ShardLease:
         with self._database.writing() as connection:
             change = changes.next_shared_change(connection)  # SQLite locks nothing before this.
             self._check_amendments(connection)
-            self._pacer.add(backlog.postpone(connection, links))
+            lagging = backlog.postpone(connection, links)
             update_links(connection, links, change)
-            if not self.is_busy:
-                self._pacer.work(connection)
+            lagging = self.pacer.work_in_commit(connection, lagging)
             bulk.insert(connection, outbox, ["message"], to_send)
             self._check_claims(connection)
+        self.pacer.add(lagging)
         for final in finals.values():
             del self._seqs[final.key, final.id]
         changes.publish(self._database)
 
     def find_backlog(self) -> None:
         """Take over the backlog that was left in this daemon's shards."""
-        self._pacer.add(ChannelKey(*row) for row in self._database.read(_LAGGING, self._ours()))
-
-    def catch_up(self) -> None:
-        """Spend one short commit on the backlog."""
-        with self._database.writing() as connection:
-            change = changes.next_shared_change(connection)
-            for key in self._pacer.work(connection, is_idle=True):
-                # Its last link counts as changed, so that open pages fetch its threads again.
-                connection.execute(_TOUCH, {"new": change, "of": key.origin, "name": key.channel})
-        changes.publish(self._database)
+        rows = self._database.read(_LAGGING, self._ours())
+        self.pacer.lagging.update((ChannelKey(*row), None) for row in rows)
 
     def verify(self) -> None:
         """Make the checks that `save` makes, for a daemon that has nothing to save."""

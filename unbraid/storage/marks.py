@@ -3,14 +3,14 @@
 from bisect import bisect
 from typing import NamedTuple
 
-from sqlalchemy import Connection, delete, select, update
+from sqlalchemy import Connection, delete, select
 
 from unbraid.core.errors import InputError, NotFoundError
 from unbraid.core.message import StoredMessage
 from unbraid.questions.model import Status
 from unbraid.questions.speech import is_shown, is_spoken
 from unbraid.storage import bulk, derived
-from unbraid.storage.changes import next_change
+from unbraid.storage.changes import next_change, touch
 from unbraid.storage.database import Database
 from unbraid.storage.derived import backlog
 from unbraid.storage.derived.channel import Change
@@ -42,9 +42,7 @@ def set_mark(database: Database, number: int, mark: Mark | None) -> int:
             mark = mark._replace(answer=connection.scalar(earlier))
         connection.execute(delete(marks).where(marks.c.number == question.number))
         bulk.insert(connection, marks, marks.c.keys(), [(question.number, *mark)] if mark else [])
-        # The question counts as changed, so that open pages fetch its thread again.
-        asking = update(messages).where(messages.c.seq == question.number)
-        connection.execute(asking.values(change=change))
+        touch(connection, question.number, change)
         derived.update(connection, [Change(question, question)], with_events=True)
     return question.number
 

@@ -262,6 +262,7 @@ backlog = Table(
     Column("start", BigInteger, nullable=False),
     Column("relinked", JSON, nullable=False),
     Column("is_live", Boolean, nullable=False),
+    Column("token", BigInteger, nullable=False),
 )
 
 # What people have said of a question, which overrides the model.

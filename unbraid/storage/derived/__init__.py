@@ -13,8 +13,8 @@ from sqlalchemy import Connection
 
 from unbraid.core.message import ChannelKey, StoredMessage
 from unbraid.storage.derived import backlog
-from unbraid.storage.derived.applying import apply_changes, inputs_of
 from unbraid.storage.derived.channel import END, Change, ChannelView
+from unbraid.storage.derived.planning import inputs_of, plan_changes
 from unbraid.storage.derived.questions import update_questions
 from unbraid.storage.rows import by_numbers
 
@@ -44,13 +44,16 @@ def update(connection: Connection, changes: Iterable[Change], *, with_events: bo
     for key, its in by_channel.items():
         up_to = lags[key].start - 1 if key in lags else END
         if known := [each for each in its if each.versions[0].number <= up_to]:
-            apply_changes(ChannelView(connection, key, up_to), known, with_events)
+            plan_changes(channel := ChannelView(connection, key, up_to), known, with_events)
+            channel.flush(connection)
 
 
 def update_reach(connection: Connection, inserted: StoredMessage) -> None:
     """Judge the questions again whose evidence an insertion may have pushed out of their reach."""
     # A deletion at that place would change the reach of the same questions.
-    update_questions(ChannelView(connection, inserted.message.key, END), [Change(inserted, None)])
+    channel = ChannelView(connection, inserted.message.key, END)
+    update_questions(channel, [Change(inserted, None)])
+    channel.flush(connection)
 
 
 def _inputs(stored: StoredMessage | None) -> object:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from sqlalchemy import delete
+from sqlalchemy import Connection, delete
 
 from unbraid.questions.speech import is_spoken
 from unbraid.storage import bulk
@@ -20,8 +20,8 @@ def update_activity(channel: ChannelView, changes: list[Change]) -> None:
             if stored and is_spoken(stored.message):
                 added[int(stored.message.time.timestamp() // 3600)] += step
     rows = [(*channel.key, hour, count) for hour, count in added.items() if count]
-    bulk.insert(channel.connection, activity, activity.c.keys(), rows, _ADD)
+    channel.write(bulk.insert, activity, activity.c.keys(), rows, _ADD)
     if fewer := [hour for hour, count in added.items() if count < 0]:
         emptied = activity.c.hour.between(min(fewer), max(fewer)), activity.c.messages == 0
         here = in_channel(channel.key, activity)
-        channel.connection.execute(delete(activity).where(here, *emptied))
+        channel.write(Connection.execute, delete(activity).where(here, *emptied))

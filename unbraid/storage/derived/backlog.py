@@ -7,6 +7,7 @@ many messages at a time. Until then they are those of the channel without its ne
 
 from collections.abc import Iterable, Mapping
 from itertools import groupby
+from secrets import randbits
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -14,8 +15,8 @@ from sqlalchemy import Connection, bindparam, delete, select
 
 from unbraid.core.message import Assignment, ChannelKey, Stage
 from unbraid.storage import bulk
-from unbraid.storage.derived.applying import apply_changes, inputs_of
 from unbraid.storage.derived.channel import END, Change, ChannelView
+from unbraid.storage.derived.planning import inputs_of, plan_changes
 from unbraid.storage.rows import by_numbers, in_channel, in_pages
 from unbraid.storage.tables import backlog
 
@@ -23,12 +24,12 @@ from unbraid.storage.tables import backlog
 PAGE = 2000
 
 _b = backlog.c
-_LOCK = (
+_LAGS = (
     select(backlog)
     .where(_b.origin == bindparam("origin"), _b.channel.in_(bindparam("names")))
     .order_by(_b.channel)
-    .with_for_update()
 )
+_LOCK = _LAGS.with_for_update()
 _DELETE = delete(backlog).where(in_channel(None, backlog))
 
 
@@ -39,15 +40,28 @@ class Lag(NamedTuple):
     relinked: dict[int, str]
     #: Whether catching up causes events. It does not when the tables are filled afresh.
     is_live: bool = True
+    #: It stays the same while nothing but the daemon's links changes the channel or its tables.
+    token: int = 0
 
 
-def read(connection: Connection, keys: Iterable[ChannelKey]) -> dict[ChannelKey, Lag]:
-    """Return the lag of those channels that have one, and lock their rows."""
+class Step(NamedTuple):
+    """Some of a channel's backlog, worked out but not yet written."""
+
+    lag: Lag
+    channel: ChannelView
+    #: The links of the messages that it has taken, by number.
+    seen: dict[int, Assignment]
+
+
+def read(
+    connection: Connection, keys: Iterable[ChannelKey], lock: bool = True
+) -> dict[ChannelKey, Lag]:
+    """Return the lag of those channels that have one."""
     return {
-        ChannelKey(origin, row.channel): Lag(row.start, dict(row.relinked), row.is_live)
+        ChannelKey(origin, row.channel): Lag(row.start, dict(row.relinked), row.is_live, row.token)
         for origin, its_keys in groupby(sorted(keys), lambda key: key.origin)
         for names in in_pages(key.channel for key in its_keys)
-        for row in connection.execute(_LOCK, {"origin": origin, "names": names})
+        for row in connection.execute(_LOCK if lock else _LAGS, {"origin": origin, "names": names})
     }
 
 
@@ -69,7 +83,7 @@ def postpone(connection: Connection, links: Mapping[int, Assignment]) -> list[Ch
         key, link, old = keys[number], links[number], stored.get(number)
         if link.stage is Stage.RECEIVED or (old and inputs_of(old.link) == inputs_of(link)):
             continue
-        lag = lags.get(key) or Lag(END, {})
+        lag = lags.get(key) or Lag(END, {}, token=randbits(62))
         if old:
             lag.relinked.setdefault(number, old.link.thread)
         changed[key] = lags[key] = lag if old else lag._replace(start=min(number, lag.start))
@@ -77,23 +91,47 @@ def postpone(connection: Connection, links: Mapping[int, Assignment]) -> list[Ch
     return list(lags)
 
 
-def catch_up(connection: Connection, key: ChannelKey, limit: int) -> bool:
-    """Apply a channel's changed links and `limit` of its new messages. Say whether that was all."""
-    if (lag := read(connection, [key]).get(key)) is None:
-        return True
+def prepare(connection: Connection, key: ChannelKey, limit: int) -> Step | None:
+    """Work out a channel's changed links and `limit` of its new messages. This only reads."""
+    if (lag := read(connection, [key], lock=False).get(key)) is None:
+        return None
     changes = [
         Change(now._replace(link=replace(now.link, thread=lag.relinked[number])), now)
         for number, now in sorted(by_numbers(connection, lag.relinked).items())
     ]
     new = ChannelView(connection, key, END).linked_from(lag.start, limit + 1)
-    start = new.pop().number if new[limit:] else END
+    channel = ChannelView(connection, key, new.pop().number - 1 if new[limit:] else END)
     changes += [Change(None, each) for each in new]
-    apply_changes(ChannelView(connection, key, start - 1), changes, lag.is_live)
-    if start == END:
-        connection.execute(_DELETE, key._asdict())
-    else:
-        write(connection, {key: Lag(start, {}, lag.is_live)})
-    return start == END
+    plan_changes(channel, changes, lag.is_live)
+    return Step(lag, channel, dict(each.after for each in changes if each.after))
+
+
+def apply(connection: Connection, step: Step) -> bool:
+    """Write a step unless it is out of date, and say whether the channel has now caught up."""
+    key, seen = step.channel.key, step.seen
+    lag = read(connection, [key]).get(key)
+    if lag is None or lag.token != step.lag.token:
+        return lag is None
+    step.channel.flush(connection)
+    # The daemon may have changed links and added messages since the step was prepared.
+    relinked = {number: thread for number, thread in lag.relinked.items() if number not in seen}
+    for number, link in by_numbers(connection, (n for n in seen if not seen[n].final)).values():
+        if inputs_of(link) != inputs_of(seen[number]):
+            relinked[number] = seen[number].thread
+    onward = max(lag.start, max(seen, default=0) + 1)
+    following = ChannelView(connection, key, END).linked_from(onward, 1)
+    if following or relinked:
+        start = following[0].number if following else END
+        write(connection, {key: Lag(start, relinked, lag.is_live, randbits(62))})
+        return False
+    connection.execute(_DELETE, key._asdict())
+    return True
+
+
+def catch_up(connection: Connection, key: ChannelKey, limit: int) -> bool:
+    """Prepare a step and apply it, in one transaction."""
+    step = prepare(connection, key, limit) if read(connection, [key]) else None
+    return step is None or apply(connection, step)
 
 
 def finish(connection: Connection, key: ChannelKey) -> None:

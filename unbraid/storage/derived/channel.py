@@ -1,7 +1,7 @@
-"""Reads parts of one channel, inside the transaction that has just changed it."""
+"""Reads parts of one channel, and gathers the writes that follow from them."""
 
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -74,6 +74,15 @@ class ChannelView:
     key: ChannelKey
     #: Messages after this number are left out, since they are still in the backlog.
     up_to: int
+    _writes: list[Callable[[Connection], object]] = field(default_factory=list)
+
+    def write(self, action: Callable[..., object], *arguments: object) -> None:
+        """Plan to call `action` with a connection and these arguments. Reads do not see it."""
+        self._writes.append(lambda connection: action(connection, *arguments))
+
+    def flush(self, connection: Connection) -> None:
+        for write in self._writes:
+            write(connection)
 
     def run(self, statement: Executable, **values: Any) -> Sequence[AnyRow]:
         """Run a statement that may have the channel's key, `up_to` and `skipped` as parameters."""

@@ -1,48 +1,79 @@
 """Decides when a daemon works on its backlog, so that links come first."""
 
+from collections import OrderedDict
 from collections.abc import Iterable
 from time import monotonic, thread_time
 
 from sqlalchemy import Connection
 
 from unbraid.core.message import ChannelKey
+from unbraid.storage import changes
+from unbraid.storage.database import Database
 from unbraid.storage.derived import backlog
 
-#: In commits of links, the backlog may have this share of the time, and save up so many seconds.
-#: That is enough for a quiet daemon's tables never to lag.
-_SHARE, _MAX_SAVED = 0.3, 0.3
-#: A daemon that has nothing else to do works for this many seconds in each commit.
-_IDLE_SECONDS = 0.005
-#: A message that arrives during a step waits for it, so a step takes only so many messages.
-_STEP = 20
-#: Larger steps cost less for each message. They double each time that the lag grows by this many
-#: seconds, up to `backlog.PAGE`.
-_DOUBLING_TIME = 5.0
+#: After this many seconds with no commit of links, a daemon counts as quiet. From then on, its
+#: commits can spend _ALLOWANCE seconds on the derived tables, so that those do not lag at all.
+_QUIET, _ALLOWANCE = 0.2, 0.3
+#: Such a commit takes at most this many of a channel's messages.
+_IN_COMMIT = 200
 
 
 class Pacer:
-    def __init__(self) -> None:
-        #: The channels that lag, in the order of their turns, each with the time when it began to.
-        self.lagging: dict[ChannelKey, float] = {}
-        self._allowance, self._last_time = _MAX_SAVED, monotonic()
+    """One thread commits links, and another calls `take_turn`."""
+
+    def __init__(self, database: Database) -> None:
+        #: The keys are the channels that lag, in the order of their turns.
+        self.lagging = OrderedDict[ChannelKey, None]()
+        #: While this is set, commits of links leave all the work for later.
+        self.is_busy = False
+        self._database = database
+        self._allowance = self._last_commit = 0.0
+
+    @property
+    def is_quiet(self) -> bool:
+        return monotonic() - self._last_commit > _QUIET
+
+    def work_in_commit(self, connection: Connection, keys: list[ChannelKey]) -> list[ChannelKey]:
+        """Catch up as far as there is time for, and return those of the channels that still lag."""
+        if self.is_quiet:
+            self._allowance = _ALLOWANCE
+        elif keys[1:]:  # More messages are likely to be waiting.
+            self._allowance = 0
+        left = []
+        for key in keys:
+            started = thread_time()
+            if self.is_busy or self._allowance <= 0:
+                left.append(key)
+                continue
+            if not backlog.catch_up(connection, key, _IN_COMMIT):
+                left.append(key)
+            self._allowance -= thread_time() - started
+        return left
 
     def add(self, keys: Iterable[ChannelKey]) -> None:
-        now = monotonic()
-        for key in keys:
-            self.lagging.setdefault(key, now)
+        """Call this after each commit of links."""
+        self.lagging.update(dict.fromkeys(keys))
+        self._last_commit = monotonic()
 
-    def work(self, connection: Connection, is_idle: bool = False) -> set[ChannelKey]:
-        """Take steps while there is time for them, and return the channels that had one."""
-        now, stepped = monotonic(), set()
-        saved = min(self._allowance + _SHARE * (now - self._last_time), _MAX_SAVED)
-        started, self._last_time = thread_time(), now
-        while self.lagging and thread_time() - started < (_IDLE_SECONDS if is_idle else saved):
-            key, since = next(iter(self.lagging.items()))
-            size = min(_STEP << min(int((now - since) / _DOUBLING_TIME), 10), backlog.PAGE)
-            stepped.add(key)
-            if backlog.catch_up(connection, key, size):
-                del self.lagging[key]
-            elif size == backlog.PAGE:  # It may never catch up, so the others go first.
-                self.lagging[key] = self.lagging.pop(key)
-        self._allowance = saved if is_idle else saved - (thread_time() - started)
-        return stepped
+    def take_turn(self) -> int:
+        """Work off a page of the next channel, and return how many messages that was.
+
+        The work is done on a snapshot, so links are held up only while its results are written.
+        """
+        (key, _), is_done = self.lagging.popitem(last=False), False
+        try:
+            with self._database.snapshot() as connection:
+                step = backlog.prepare(connection, key, backlog.PAGE)
+            if step is None:
+                is_done = True
+                return 0
+            with self._database.writing() as connection:
+                change = changes.next_shared_change(connection)
+                is_done = backlog.apply(connection, step)
+                if step.seen:  # Open pages fetch a channel's threads again when a message changes.
+                    changes.touch(connection, max(step.seen), change)
+            changes.publish(self._database)
+            return len(step.seen)
+        finally:
+            if not is_done:
+                self.lagging[key] = None

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 
-from sqlalchemy import BigInteger, bindparam, delete, select
+from sqlalchemy import BigInteger, Connection, bindparam, delete, select
 
 from unbraid.core.message import StoredMessage
 from unbraid.questions import evidence, model
@@ -83,10 +83,10 @@ def update_questions(channel: ChannelView, changes: list[Change]) -> list[events
     """Return an event for each question that is new, or newly solved."""
     # A join cannot matter, unless its deletion brings a later message into a question's reach.
     changes = [c for c in changes if not c.after or any(is_shown(v.message) for v in c.versions)]
-    causes = []
+    causes, decided = [], set[int]()
     while changes:
         passage = _read_passage(channel, changes)
-        causes += _update(channel, passage)
+        causes += _update(channel, passage, decided)
         changes = changes[len(passage.changes) :]
     return causes
 
@@ -110,7 +110,8 @@ def _read_passage(channel: ChannelView, changes: list[Change]) -> _Passage:
     return _Passage(chat, changes, reaches_end=True)
 
 
-def _update(channel: ChannelView, passage: _Passage) -> list[events.Cause]:
+def _update(channel: ChannelView, passage: _Passage, decided: set[int]) -> list[events.Cause]:
+    """`decided` has the questions of earlier passages, whose stored rows may be out of date."""
     first, last = (passage.changes[at].versions[0].number for at in (0, -1))
     wanted = range(
         max(passage.index_after(first - 1) - model.AFTER, 0),
@@ -119,7 +120,7 @@ def _update(channel: ChannelView, passage: _Passage) -> list[events.Cause]:
     numbers = [first, last, *(passage.chat[at].number for at in wanted)]
     start, end = min(numbers), max(numbers)
     affected = _earlier_questions(channel, passage, first, last)
-    earlier = {number: status for number, status in affected.items() if number < start}
+    earlier = {n: status for n, status in affected.items() if n < start and n not in decided}
     old = earlier | {row.number: row.status for row in channel.run(_BETWEEN, start=start, last=end)}
     marked = {row.number: row for row in channel.run(_MARKS, start=min([start, *old]), last=end)}
 
@@ -127,8 +128,9 @@ def _update(channel: ChannelView, passage: _Passage) -> list[events.Cause]:
     asking += _find_questions(channel, passage, wanted, marked)
     rows = _judge(channel, passage, asking, marked)
     for some in in_pages(old.keys() - rows.keys()):
-        channel.connection.execute(delete(questions).where(_q.number.in_(some)))
-    bulk.replace(channel.connection, questions, rows.values())
+        channel.write(Connection.execute, delete(questions).where(_q.number.in_(some)))
+    channel.write(bulk.replace, questions, rows.values())
+    decided.update(old, rows)
 
     kinds = events.Kind.OPENED, events.Kind.UNANSWERED
     causes = [(kind, number) for number in rows if number not in old for kind in kinds]
@@ -148,7 +150,7 @@ def _find_questions(
         texts[chat[at].number] = search_text(chat, at, probability)
         if probability >= model.THRESHOLD:
             asking.append(chat[at])
-    similar.write_texts(channel.connection, channel.key, texts)
+    channel.write(similar.write_texts, channel.key, texts)
     return asking
 
 

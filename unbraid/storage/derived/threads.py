@@ -6,7 +6,7 @@ its latest messages, so only a change that comes before the checkpoint makes us 
 
 from msgspec import msgpack
 from msgspec.structs import asdict
-from sqlalchemy import bindparam, delete, select
+from sqlalchemy import Connection, bindparam, delete, select
 
 from unbraid.core.message import StoredMessage
 from unbraid.questions.summary import Summary
@@ -52,8 +52,8 @@ def update_threads(channel: ChannelView, changes: list[Change]) -> list[events.C
         if summary.spoken and (name not in old or summary.last_number > old[name].last_number):
             causes.append((events.Kind.FINISHED, summary.number))
     for some in in_pages(old.keys() - rows.keys()):
-        channel.connection.execute(_DELETE, channel.key._asdict() | {"threads": some})
-    bulk.replace(channel.connection, threads, rows.values())
+        channel.write(Connection.execute, _DELETE, channel.key._asdict() | {"threads": some})
+    channel.write(bulk.replace, threads, rows.values())
     return causes
 
 

@@ -15,6 +15,7 @@ def upgrade() -> None:
         sa.Column("start", sa.BigInteger, nullable=False),
         sa.Column("relinked", sa.JSON, nullable=False),
         sa.Column("is_live", sa.Boolean, nullable=False),
+        sa.Column("token", sa.BigInteger, nullable=False),
     )
     op.execute("UPDATE derivation SET version = 0 WHERE next_seq IS NOT NULL")
     for name in ("done", "next_origin", "next_channel", "next_seq"):

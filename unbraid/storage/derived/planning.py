@@ -1,4 +1,4 @@
-"""Applies one channel's changes to all the derived tables."""
+"""Works out what one channel's changes mean for all the derived tables."""
 
 from unbraid.core.message import Assignment
 from unbraid.storage import events
@@ -8,12 +8,12 @@ from unbraid.storage.derived.questions import update_questions
 from unbraid.storage.derived.threads import update_threads
 
 
-def apply_changes(channel: ChannelView, changes: list[Change], with_events: bool) -> None:
-    """`changes` must be in order of number."""
+def plan_changes(channel: ChannelView, changes: list[Change], with_events: bool) -> None:
+    """`changes` must be in order of number. Nothing is written until the view is flushed."""
     update_activity(channel, changes)
     causes = update_threads(channel, changes) + update_questions(channel, changes)
     if with_events:
-        events.queue(channel.connection, causes)
+        channel.write(events.queue, causes)
 
 
 def inputs_of(link: Assignment) -> object:
