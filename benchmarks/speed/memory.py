@@ -1,4 +1,4 @@
-"""Follows one daemon's memory while messages are posted to many channels, to each in turn."""
+"""Follows one daemon's memory while messages are posted to many channels, ten to each in turn."""
 
 import time
 from collections.abc import Iterator
@@ -17,6 +17,7 @@ from unbraid.web.api import MAX_POSTED
 
 #: Each channel starts at its own place among this many lines of the logs.
 _LINES = 200_000
+_BURST = 10
 
 
 class Reading(NamedTuple):
@@ -31,13 +32,18 @@ class Reading(NamedTuple):
 def measure(servers: Servers, logs: Path, count: int, channels: int) -> Iterator[Reading]:
     """Yield a reading after the first message, and after each tenth of them."""
     spread = min(_LINES, count)
-    lines = make_chat(spread + count // channels + 1, 1, logs)
+    lines = make_chat(spread + count // channels + _BURST, 1, logs)
     # Each line is encoded once, without its opening brace, so that posting costs little.
     fields = "speaker", "text", "time", "kind"
     tails = [json.encode({name: getattr(line, name) for name in fields})[1:] for line in lines]
 
+    def place(number: int) -> tuple[int, int]:
+        """Return a message's position in its channel, and that channel."""
+        lap, channel = divmod(number // _BURST, channels)
+        return lap * _BURST + number % _BURST, channel
+
     def payload(number: int) -> bytes:
-        turn, channel = divmod(number, channels)
+        turn, channel = place(number)
         tail = tails[channel * spread // channels + turn]
         return b'{"channel":"#%d","id":"%d",%s' % (channel, turn, tail)
 
@@ -50,7 +56,7 @@ def measure(servers: Servers, logs: Path, count: int, channels: int) -> Iterator
                 body = b"[%s]" % b",".join(map(payload, range(start, min(start + MAX_POSTED, end))))
                 headers = {"Content-Type": "application/json"}
                 urlopen(Request(f"{url}/api/v1/messages", body, headers)).close()
-            turn, channel = divmod(end - 1, channels)
+            turn, channel = place(end - 1)
             last = Message(f"#{channel}", str(turn), "", "", lines[0].time, origin="http")
             deployment.wait_for_links([last])
             cpu_before, cpu = cpu, deployment.cpu_seconds()

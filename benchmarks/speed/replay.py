@@ -1,5 +1,6 @@
 """Times `unbraid replay` from start to exit on one core, and the baseline on the same core."""
 
+import json
 import os
 import subprocess
 import sys
@@ -12,7 +13,8 @@ from benchmarks.speed.usage import megabytes
 from tests.faults.chat import as_json
 from unbraid import Message
 
-_SAMPLE = 20_000
+#: The baseline reads this many texts from the log's start before the replay, and from its end after.
+_SAMPLE = 40_000
 
 
 class Result(NamedTuple):
@@ -51,12 +53,13 @@ def measure(chat: list[Message], folder: Path, model: str) -> Result:
     """The log has one channel after another, as a folder of logs does."""
     chat, log = sorted(chat, key=attrgetter("channel")), folder / "chat.jsonl"
     log.write_bytes(b"".join(as_json(message) + b"\n" for message in chat))
-    texts = [message.text for message in chat[:: max(len(chat) // _SAMPLE, 1)]]
+    texts = [json.loads(line)["text"] for line in log.read_bytes().splitlines()]
     cores = os.sched_getaffinity(0)
     os.sched_setaffinity(0, {max(cores)})  # The child inherits it.
     try:
-        before = yardstick(texts)
+        before = yardstick(texts[:_SAMPLE])
         seconds, cpu_seconds, peak = run(log, model)
-        return Result((before + yardstick(texts)) / 2, len(chat) / seconds, cpu_seconds, peak)
+        after = yardstick(texts[-_SAMPLE:])
+        return Result((before + after) / 2, len(chat) / seconds, cpu_seconds, peak)
     finally:
         os.sched_setaffinity(0, cores)

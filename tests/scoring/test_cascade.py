@@ -8,7 +8,7 @@ from unbraid.runtime.engine import link_all
 from unbraid.scoring.cascade import Cascade
 from unbraid.scoring.models import load_model
 
-MESSAGES = list(random_chat(200))
+MESSAGES = list(random_chat(200, replies=False))
 
 
 def finals(scorer, messages=MESSAGES):

@@ -1,3 +1,4 @@
+import gc
 import sys
 from typing import TYPE_CHECKING, Annotated
 
@@ -65,6 +66,9 @@ def run(
             with store:
                 await serve(connectors, scorer, deadline, store, stop, write, settings, web)
 
+    # Both keep a message's wait short: one for the garbage collector, one for another thread.
+    gc.set_threshold(10_000)
+    sys.setswitchinterval(0.001)
     run_on_selector_loop(serve_until_signalled())
 
 

@@ -22,7 +22,7 @@ async def keep_up(pacer: Pacer, stop: asyncio.Event) -> None:
             continue
         started = monotonic()
         if await _take_turn(pacer) < _FEW and not pacer.is_quiet:
-            await asyncio.sleep(2 * (monotonic() - started))
+            await asyncio.sleep(4 * (monotonic() - started))
 
 
 @retry_storage

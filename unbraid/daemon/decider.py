@@ -29,6 +29,8 @@ _TICK, _POLL, _VERIFY_EVERY = 0.25, 0.01, 2.0
 _BUSY_FOR = 1.0
 #: A channel leaves memory when it has had no message for one to two times this many seconds.
 IDLE = 600.0
+#: It also leaves once this many have gone to other channels, which is 50 each for 10,000 of them.
+_IDLE_AFTER = 500_000
 
 log = structlog.get_logger()
 
@@ -227,7 +229,12 @@ class Decider:
     def _restart(self) -> Engine:
         on_answer = self._fallbacks.count
         engine = Engine(
-            self._scorer, self._deadline, self._lease, self._timeout, on_answer=on_answer
+            self._scorer,
+            self._deadline,
+            self._lease,
+            self._timeout,
+            on_answer=on_answer,
+            idle_after=_IDLE_AFTER,
         )
         self._lease.reset()
         self._take_up(engine, lambda _: True)

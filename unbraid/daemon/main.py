@@ -21,7 +21,7 @@ from unbraid.daemon.decider import Decider
 from unbraid.daemon.forgetting import Forgetter
 from unbraid.daemon.inbox import Inbox
 from unbraid.daemon.indexing import keep_indexed
-from unbraid.daemon.retrying import retry_unreachable
+from unbraid.daemon.retrying import retry_storage, retry_unreachable
 from unbraid.daemon.services import EventOutbox, OriginChat, OriginShards
 from unbraid.daemon.settings import Settings
 from unbraid.daemon.supervisor import supervise
@@ -37,6 +37,7 @@ if TYPE_CHECKING:
 #: At shutdown, storing gets this many seconds, and then so does linking, which can be resumed.
 #: The backlog of threads then gets half as many.
 _GRACE = 10.0
+_CHECKPOINT_EVERY = 0.5
 
 _T = TypeVar("_T")
 
@@ -77,6 +78,8 @@ async def serve(
     announcer = Announcer(threads, lease, settings.threads, destinations)
     jobs = [announcer.run(bot.consider_offer), bot.make_offers(by_origin)]
     jobs.append(keep_indexed(threads.finder, must_wait=lambda: decider.is_behind))
+    if store.database.file:
+        jobs.append(_keep_log_short(store))
     if webhook:
         jobs.append(webhook.run(outboxes[0]))
     if days := settings.privacy.retention_days:
@@ -123,6 +126,13 @@ def stop_on_signals() -> asyncio.Event:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
     return stop
+
+
+@retry_storage
+async def _keep_log_short(store: Store) -> None:
+    while True:
+        await asyncio.sleep(_CHECKPOINT_EVERY)
+        await asyncio.to_thread(store.database.copy_log)
 
 
 async def _cancel(tasks: Sequence[asyncio.Task[Any]]) -> None:

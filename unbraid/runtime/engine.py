@@ -59,7 +59,9 @@ class Engine:
         on_settle: OnSettle | None = None,
         on_answer: OnAnswer = lambda _: None,
         find_kept: FindKept | None = None,
+        idle_after: int | None = None,
     ) -> None:
+        self._idle_after = idle_after or IDLE_AFTER
         self._scorer = scorer
         self._deadline = deadline
         self._find_kept = find_kept
@@ -155,7 +157,7 @@ class Engine:
         self._write()
         while self._decoders:
             key, (decoder, last_used) = next(iter(self._decoders.items()))
-            if self._count - last_used < IDLE_AFTER:
+            if self._count - last_used < self._idle_after:
                 break
             self._open(key)  # Move it to the end, since it stays until its jobs are done.
             self.evict(key)

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -55,8 +56,12 @@ class Database:
         if not self.file:
             options = {k: v for k, v in _LIBPQ.items() if k not in url.query}
         # Errors must not quote parameters, which are chat.
-        self._engine = create_engine(url, hide_parameters=True, connect_args=options)
+        create = partial(create_engine, url, hide_parameters=True, connect_args=options)
+        self._engine = self._writer = create()
         event.listen(self._engine, "connect", _tune_sqlite if self.file else _tune_postgresql)
+        if self.file:  # A commit empties the caches of all other connections, so one does them all.
+            self._writer = create()
+            event.listen(self._writer, "connect", _tune_sqlite_writer)
         self._watcher = None if self.file else waiting.PostgresqlWatcher(self._engine, self.name)
         self._autocommitting = self._engine.execution_options(isolation_level="AUTOCOMMIT")
         # Writers queue on this lock, since SQLite's own way of waiting is to sleep and poll.
@@ -67,6 +72,7 @@ class Database:
         if self._watcher:
             self._watcher.close()
         self._engine.dispose()
+        self._writer.dispose()
 
     def read(self, query: Executable, values: dict[str, Any] | None = None) -> Sequence[AnyRow]:
         with self.reading() as connection:
@@ -77,7 +83,7 @@ class Database:
 
     @contextmanager
     def writing(self) -> Iterator[Connection]:
-        with self._one_writer, self.reading() as connection:
+        with self._one_writer, self._connected(self._writer) as connection:
             yield connection
 
     @contextmanager
@@ -93,6 +99,11 @@ class Database:
         if self.file and time.monotonic() - self._last_pause > every:
             time.sleep(_PAUSE)
             self._last_pause = time.monotonic()
+
+    def copy_log(self) -> None:
+        """Copy SQLite's write-ahead log into the file, so that no commit has to stop for that."""
+        with self.reading() as connection:
+            connection.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)").all()
 
     def maintain(self, statement: str) -> None:
         """Run a statement that is not allowed inside a transaction, such as VACUUM."""
@@ -157,6 +168,12 @@ def _tune_sqlite(connection: Any, _: object) -> None:
     connection.execute("PRAGMA synchronous = FULL")  # A commit survives a power cut.
     connection.execute("PRAGMA secure_delete = ON")  # Erased or deleted text is overwritten.
     connection.execute("PRAGMA temp_store = MEMORY")  # Otherwise an INSERT journals to a file.
+
+
+def _tune_sqlite_writer(connection: Any, _: object) -> None:
+    _tune_sqlite(connection, _)
+    connection.execute("PRAGMA cache_size = -20000")  # In KB.
+    connection.execute("PRAGMA wal_autocheckpoint = 10000")  # In pages: see `copy_log`.
 
 
 def _tune_postgresql(connection: Any, _: object) -> None:

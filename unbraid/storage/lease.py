@@ -9,7 +9,7 @@ from collections.abc import Collection, Container
 from typing import Any
 from uuid import uuid4
 
-from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, select, update
+from sqlalchemy import ColumnElement, Connection, Integer, bindparam, delete, func, select, update
 
 from unbraid.core.delivery import Claim
 from unbraid.core.message import Assignment, ChannelKey, Message, Stage
@@ -37,6 +37,7 @@ _OURS = _SHARD.in_(bindparam("ours"))
 
 # These queries run often, and building one costs more than running it, so they are built once.
 _UNDECIDED = MESSAGES.where(NOT_FINAL, _c.stage == bindparam("stage"), _OURS).order_by(_c.seq)
+_FIRST_UNDECIDED = _UNDECIDED.limit(bindparam("limit", type_=Integer))
 _OWNED = (
     select(shards.c.origin, shards.c.shard)
     .where(shards.c.owner == bindparam("token"))
@@ -125,7 +126,8 @@ class ShardLease:
         self, limit: int | None, stage: Stage = Stage.RECEIVED, key: ChannelKey | None = None
     ) -> list[Message]:
         """Return the oldest messages at `stage`: those with no link yet, or with only a guess."""
-        query, values = _UNDECIDED.limit(limit), self._ours() | {"stage": stage.value}
+        query = _UNDECIDED if limit is None else _FIRST_UNDECIDED
+        values = self._ours() | {"stage": stage.value, "limit": limit}
         if key:
             query, values = query.where(IN_CHANNEL), values | key._asdict()
         found = {row.seq: to_message(row) for row in self._database.read(query, values)}

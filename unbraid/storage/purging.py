@@ -36,8 +36,7 @@ def empty_log(database: Database) -> None:
     """
     deadline = time.monotonic() + _GIVE_UP_AFTER
     while True:
-        with database.reading() as connection:
-            connection.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)").all()
+        database.copy_log()
         with database.writing() as connection:
             run = connection.exec_driver_sql
             usual = run("PRAGMA busy_timeout").scalar()
