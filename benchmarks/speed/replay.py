@@ -13,7 +13,7 @@ from benchmarks.speed.usage import megabytes
 from tests.faults.chat import as_json
 from unbraid import Message
 
-#: The baseline reads this many texts from the log's start before the replay, and from its end after.
+#: The baseline reads so many of the log's first texts before the replay, and of its last after.
 _SAMPLE = 40_000
 
 

@@ -18,6 +18,8 @@ from unbraid.connectors.mapping import FieldMapping
 from unbraid.core.delivery import Claim, Delivery
 
 _BATCH = 1000
+#: Offsets are committed at most this often, in seconds, since the next records wait for that.
+_COMMIT_INTERVAL = 0.2
 _PROBE_INTERVAL = 1.0
 _PROBE_TIMEOUT = 5.0
 #: How long a batch that is being stored may delay a rebalance or a shutdown.
@@ -37,7 +39,8 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
         self._claimed_generation = 0
         self._storing: asyncio.Task[None] | None = None
         self._paused = False
-        self._caught_up_until = 0.0
+        self._caught_up_until = self._next_commit = 0.0
+        self._uncommitted: dict[TopicPartition, int] = {}
 
     @property
     def is_caught_up(self) -> bool:
@@ -49,12 +52,15 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
 
     async def on_partitions_assigned(self, assigned: Collection[TopicPartition]) -> None:
         self._generation += 1
+        self._uncommitted = {}
         await self._shards.release(keeping={_shard_name(*each) for each in assigned})
 
     async def _finish_batch(self) -> None:
         """Give the current batch time to commit its offsets. If it fails to, it is read again."""
         if self._storing:
             await asyncio.wait([self._storing], timeout=_FINISH_TIMEOUT)
+        with suppress(TimeoutError, errors.KafkaError):
+            await asyncio.wait_for(self._commit(), _FINISH_TIMEOUT)
 
     async def consume(self) -> None:
         try:
@@ -68,6 +74,8 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
                     raise ConnectionError("another daemon has claimed one of our partitions")
                 if batches:
                     await self._while_paused(self._store(batches))
+                elif self._uncommitted:
+                    await self._while_paused(self._commit())
         finally:
             await self._finish_batch()
             if self._storing:
@@ -115,10 +123,17 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
         for partition, records in batches.items():
             await self._losses.note_gaps(partition, _shard_name(*partition), records)
         await self._inbox.put(*(self._read(*batch) for batch in batches.items()))
-        offsets = {partition: records[-1].offset + 1 for partition, records in batches.items()}
+        self._uncommitted |= {each: records[-1].offset + 1 for each, records in batches.items()}
+        if monotonic() >= self._next_commit:
+            await self._commit()
+
+    async def _commit(self) -> None:
+        ours, stored, self._uncommitted = self._consumer.assignment(), self._uncommitted, {}
+        self._next_commit = monotonic() + _COMMIT_INTERVAL
         # If a rebalance fails the commit, the new owner reads these records and finds them stored.
         with suppress(errors.CommitFailedError, errors.IllegalStateError):
-            await self._consumer.commit(offsets)
+            if offsets := {each: offset for each, offset in stored.items() if each in ours}:
+                await self._consumer.commit(offsets)
 
     def _read(self, partition: TopicPartition, records: list[Any]) -> Delivery:
         delivery = Delivery(self._settings.origin, _shard_name(*partition))
