@@ -200,6 +200,8 @@ class Decider:
             self._must_sweep = False
             engine.evict_unused()
         messages = self._lease.undecided(_BATCH)
+        if not messages or self._stopping:
+            self._lease.publish()
         if len(messages) > _BATCH // 2:
             self._busy_until = monotonic() + _BUSY_FOR
         self._lease.pacer.is_busy = monotonic() < self._busy_until

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import Counter, deque
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -20,6 +21,9 @@ CAPACITY = 100_000
 #: The other connectors pause while this many stored messages have no link yet.
 MAX_UNLINKED = 5_000
 _BATCH = 1000
+#: A commit of fewer than _FEW messages first waits this many seconds at most for the last one's
+#: links. Otherwise a stream of tiny commits would take the processor from the decider.
+_FEW, _MAX_DELAY = 20, 0.02
 
 log = structlog.get_logger()
 
@@ -41,7 +45,8 @@ class Inbox:
         self._latency = metrics.LatencyTimer()
         self._unlinked = self._unstored = 0
         self._arrived, self._empty = asyncio.Event(), asyncio.Event()
-        self._has_room = asyncio.Event()
+        self._has_room, self._linked = asyncio.Event(), asyncio.Event()
+        self._linked.set()
         self._empty.set()
         self._has_room.set()
         metrics.QUEUE.labels("unstored").set_function(lambda: self._unstored)
@@ -78,6 +83,7 @@ class Inbox:
 
     def decided(self, linked: list[Message], more: bool) -> None:
         """Record the messages that a round linked. `more` says whether others are still waiting."""
+        self._linked.set()
         self._latency.stop(linked)
         metrics.count_linked(linked)
         self._set_unlinked(max(self._unlinked - len(linked), 0) if more else 0)
@@ -85,7 +91,12 @@ class Inbox:
     async def run(self) -> None:
         while True:
             await self._arrived.wait()
+            if self._unstored < _FEW:
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(_MAX_DELAY):
+                        await self._linked.wait()
             await self._commit()
+            self._linked.clear()
             self.stored.set()
             if not self._queue and not self._gaps:
                 self._arrived.clear()

@@ -27,11 +27,14 @@ _TOUCH = update(messages).where(_c.seq == bindparam("number")).values(change=bin
 _COUNTER, _UNDER_WAY = 0x756E << 48, 0x756F << 48
 _LOCK = text(f"SELECT pg_advisory_xact_lock({_COUNTER})")
 _SHARE = text(f"SELECT pg_advisory_xact_lock_shared({_COUNTER})")
-_SHOW_UNDER_WAY = text(
-    f"SELECT pg_advisory_xact_lock_shared({_UNDER_WAY} + last_value) FROM change_numbers"
-)
-_TAKE = func.nextval("change_numbers")
-_NEXT_IN_SEQUENCE = _NEXT.values(latest=_TAKE)
+_TAKE_SHARED = text(f"""
+    SELECT nextval('change_numbers') FROM (
+        SELECT pg_advisory_xact_lock_shared({_COUNTER}),
+            pg_advisory_xact_lock_shared({_UNDER_WAY} + last_value)
+        FROM change_numbers OFFSET 0
+    ) AS locked
+""")
+_NEXT_IN_SEQUENCE = _NEXT.values(latest=func.nextval("change_numbers"))
 # A crash can lose the commit of `publish` and no harm is done, as the next one makes up for it.
 _LAST_TAKEN = text(
     f"SELECT last_value, pg_advisory_xact_lock_shared({_COUNTER}), "
@@ -69,11 +72,8 @@ def next_change(connection: Connection) -> int:
 
 def next_shared_change(connection: Connection) -> int:
     """Number a commit to channels that no other daemon writes to. Call `publish` after it."""
-    if not _has_sequence(connection):
-        return next_change(connection)
-    connection.execute(_SHARE)
-    connection.execute(_SHOW_UNDER_WAY)
-    number: int = connection.execute(select(_TAKE)).scalar_one()
+    statement = _TAKE_SHARED if _has_sequence(connection) else _NEXT
+    number: int = connection.execute(statement).scalar_one()
     return number
 
 

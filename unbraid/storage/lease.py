@@ -6,6 +6,7 @@ and that daemon reads its links, or it fails. No clock is involved.
 """
 
 from collections.abc import Collection, Container
+from time import monotonic
 from typing import Any
 from uuid import uuid4
 
@@ -29,6 +30,7 @@ from unbraid.storage.store import Store
 from unbraid.storage.tables import NOT_FINAL, channels, messages, outbox, shards
 
 _b, _c = tables.backlog.c, messages.c
+_PUBLISH_EVERY = 0.1  # Seconds.
 _WAITING = (Stage.PROVISIONAL.value, Stage.SETTLED.value)
 
 # Concatenating the columns stops the planner from scanning an origin's whole history by index.
@@ -76,6 +78,7 @@ class ShardLease:
         self._known = 0  # The engine has seen every amendment up to this change.
         # The row of each message that was read and is not final. `save` updates by these.
         self._seqs: dict[tuple[ChannelKey, str], int] = {}
+        self._is_published, self._next_publishing = True, 0.0
         self.pacer = Pacer(store.database)
 
     def claim(self, claim: Claim) -> frozenset[str]:
@@ -156,7 +159,15 @@ class ShardLease:
         self.pacer.add(lagging)
         for final in finals.values():
             del self._seqs[final.key, final.id]
-        changes.publish(self._database)
+        self._is_published = False
+        if monotonic() >= self._next_publishing:
+            self.publish()
+
+    def publish(self) -> None:
+        """Let those who follow the changes see all commits. In a burst, `save` leaves some."""
+        if not self._is_published:
+            changes.publish(self._database)
+            self._is_published, self._next_publishing = True, monotonic() + _PUBLISH_EVERY
 
     def find_backlog(self) -> None:
         """Take over the backlog that was left in this daemon's shards."""
