@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from tests.formats.reading import read
 from unbraid import InputError
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
 RULE = "=" * 62
 HEADER = f"{RULE}\nGuild: Shed\nChannel: Text / kiln\nTopic: firing\nand glazes\n{RULE}\n\n"

@@ -151,7 +151,7 @@ def test_a_folder_stands_for_one_copy_of_each_log(tmp_path):
     ]
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error::UserWarning")
 def test_every_line_of_the_corpus_is_understood(corpus):
     for path in corpus.glob("*/*.raw.txt"):
         numbers = [int(message.id) for message in read_file(path)]

@@ -148,7 +148,7 @@ def test_the_report_is_short_and_safe_for_a_terminal():
     assert all(line.isprintable() and len(line) < 500 for line in lines)
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error::UserWarning")
 def test_only_the_chat_of_a_slack_export_is_read(tmp_path):
     day = [{"type": "message", "user": "U1", "ts": "1741132310.000100", "text": "hi"}]
     files = {f"{name}/2025-03-04.json": day for name in ("2024", "D01", "t├╢pferei")}

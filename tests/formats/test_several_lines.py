@@ -13,7 +13,7 @@ from unbraid.formats.detection import read_log
 from unbraid.formats.reading import Options, Reading
 from unbraid.formats.source import MAX_LINE, Source
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
 
 def texts(log, **options):

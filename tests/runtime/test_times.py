@@ -101,8 +101,14 @@ def test_a_live_pipe_is_not_held_back_by_a_pause_or_a_wrong_time():
     now = datetime.now(UTC)
     lines = (replace(said(0), time=now + n * YEAR) for n in (-2, 0, 1, -1, 0))
     corrected = TimeCheck("-", is_pipe=True).correct(lines)
-    assert [next(corrected).time for _ in range(4)] == [now - 2 * YEAR, now, now, now]
+    assert [next(corrected).time for _ in range(4)] == [now - 2 * YEAR, now, now, now - YEAR]
     assert next(lines).time == now
+
+
+def test_a_wrong_time_that_had_to_be_believed_does_not_replace_the_right_ones():
+    messages = chat(40)
+    messages[20] = replace(messages[20], time=datetime.now(UTC))
+    assert list(TimeCheck("-", is_pipe=True).correct(messages)) == messages
 
 
 def test_messages_that_wait_for_later_ones_are_not_lost_at_a_bad_line():

@@ -190,7 +190,8 @@ def change_at_random(store, seed, steps, lags=False):
                     delete_before(database, min(one.time, START + timedelta(seconds=20 * step)))
         if lags and random.random() < 0.6:  # Other commits come between the halves of a step.
             with database.writing() as connection:
-                prepared and backlog.apply(connection, prepared)
+                if prepared and backlog.is_current(connection, prepared):
+                    backlog.apply(connection, prepared)
             with database.snapshot() as connection:
                 limit = random.choice((1, 5, 99))
                 prepared = backlog.prepare(connection, said(0, channel="#a").key, limit)

@@ -7,9 +7,11 @@ import pytest
 from tests.chat import said
 from tests.databases import on_both
 from tests.storage.test_store import KEY, deliver, linked
-from unbraid.core.delivery import Claim
+from unbraid.core.delivery import Claim, Delivery, Edit
 from unbraid.core.message import Stage
-from unbraid.storage import changes
+from unbraid.storage import changes, events
+from unbraid.storage.derived import backlog
+from unbraid.storage.intake import receive
 from unbraid.storage.lease import LeaseLostError, ShardLease
 from unbraid.storage.store import inspect
 from unbraid.storage.tables import threads
@@ -98,3 +100,36 @@ def test_the_daemon_that_takes_a_shard_over_works_off_its_backlog(store):
     assert sum(row.size for row in store.database.read(threads.select())) == 2
     ((_, changed),) = changes.since(store.database, changes.Cursor(before), None, None, 9)
     assert (changed.message.id, new.pacer.lagging) == ("1", {})
+
+
+def lagging(store, *messages):
+    lease = lease_on(store, "a")
+    deliver(store, *messages, shard="a")
+    lease.pacer.is_busy = True
+    lease.save(list(map(linked, lease.undecided(9))))
+    return lease
+
+
+def test_a_step_that_an_edit_spoils_is_taken_again_with_the_new_text(store, monkeypatch):
+    def prepare_and_edit(*arguments):
+        monkeypatch.undo()
+        step = backlog.prepare(*arguments)
+        receive(store.database, [Delivery("", edits=[Edit("#help", "0", "the kiln", 1)])])
+        return step
+
+    lease = lagging(store, said(0))
+    monkeypatch.setattr(backlog, "prepare", prepare_and_edit)
+    assert (lease.pacer.take_turn(), lease.pacer.lagging) == (1, {})
+    assert [row.title for row in store.database.read(threads.select())] == ["the kiln"]
+
+
+def test_no_thread_is_announced_as_finished_while_its_channel_lags(store):
+    def due():
+        found = events.due(store.database, lease.owned(), dict.fromkeys(events.Kind, 0))
+        return {each.kind for each in found}
+
+    lagging(store, said(0)).pacer.take_turn()
+    lease = lagging(store, said(1))
+    assert events.Kind.FINISHED not in due()
+    lease.pacer.take_turn()
+    assert events.Kind.FINISHED in due()

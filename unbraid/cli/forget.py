@@ -41,7 +41,7 @@ def forget(
     if opt_in and origin:
         raise InputError("--opt-in is for every origin, so leave out --origin")
     name, settings = storable(speaker or ""), load_settings(config, [])
-    with open_store(db or settings.storage.url) as store:
+    with open_store(db or settings.storage.url, catch_up=False) as store:
         if origin and origin not in (known := sorted({key.origin for key in store.channels()})):
             raise InputError(f"no origin {origin} in the database; it has {', '.join(known[:10])}")
         forgetter = Forgetter(store, settings.llm)

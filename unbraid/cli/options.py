@@ -120,10 +120,10 @@ def open_web(
     return WebServer(with_changes(type(settings), given, [], "http:"), read_only)
 
 
-def open_store(location: str, create: bool = False) -> "Store":
+def open_store(location: str, create: bool = False, catch_up: bool = True) -> "Store":
     from unbraid.storage.store import Store
 
-    return Store(location, create, report_filling())
+    return Store(location, create, report_filling(), catch_up)
 
 
 def report_filling() -> Callable[[int, int], None]:

@@ -12,7 +12,7 @@ from unbraid.core.command import Request
 from unbraid.core.errors import describe
 from unbraid.core.message import ChannelKey, Message, fold
 from unbraid.daemon.forgetting import Forgetter
-from unbraid.storage.derived.filling import take_page
+from unbraid.storage.derived.backlog import take_page
 from unbraid.storage.erasure import opt_out_nick
 from unbraid.storage.privacy import opt_in_self
 from unbraid.storage.queries import by_number

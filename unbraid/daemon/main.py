@@ -109,7 +109,7 @@ async def serve(
 @retry_unreachable
 async def open_store(location: str, on_progress: OnProgress = lambda *_: None) -> Store:
     """Wait for a database server that is down, as it may be while a machine starts."""
-    return await asyncio.to_thread(Store, location, True, on_progress, for_daemon=True)
+    return await asyncio.to_thread(Store, location, True, on_progress, catch_up=False)
 
 
 async def run_until(stop: asyncio.Event, job: Coroutine[Any, Any, _T]) -> _T | None:

@@ -33,7 +33,7 @@ class TimeCheck:
         self._latest: dict[ChannelKey, datetime] = {}
         self._held: deque[Message] = deque()
         self._held_times: dict[ChannelKey, deque[datetime]] = {}
-        self._count = 0
+        self._count, self._has_ended = 0, False
         self._first: Message | None = None
         #: The first message from which a channel's time goes far back, and stays there.
         self.goes_back_at: Message | None = None
@@ -60,6 +60,7 @@ class TimeCheck:
         yield from self._finish()
 
     def _finish(self) -> Iterator[Message]:
+        self._has_ended = True
         yield from self._release(0)
         if first := self._first:
             warnings.warn(
@@ -81,7 +82,9 @@ class TimeCheck:
                 del self._held_times[key]
             if is_trusted:
                 self._latest[key] = max(time, before or time)
-            elif better := _better_time(time, before, list(islice(times, _WITNESSES))):
+            elif better := _better_time(
+                time, before, [*islice(times, _WITNESSES)], self._has_ended
+            ):
                 self._count, self._first = self._count + 1, self._first or message
                 self._latest[key], message = better, replace(message, time=better)
             else:
@@ -95,7 +98,9 @@ def _follows(time: datetime, before: datetime | None) -> bool:
     return before is not None and _BEHIND <= time - before <= _AHEAD
 
 
-def _better_time(time: datetime, before: datetime | None, later: list[datetime]) -> datetime | None:
+def _better_time(
+    time: datetime, before: datetime | None, later: list[datetime], has_ended: bool
+) -> datetime | None:
     """Judge a jump from `before`, or a channel's first time. Return None if it is believed."""
     against = [each for each in later if not before or before - each <= _AHEAD]
     if not before or time > before:
@@ -103,8 +108,8 @@ def _better_time(time: datetime, before: datetime | None, later: list[datetime])
         is_future = time - datetime.now(UTC) > _AHEAD
         if before and is_future and 2 * len(later) < _WITNESSES:
             return before
-    elif not later:
-        return before
+    elif not later:  # Unless this is the channel's last message, `before` may be the wrong time.
+        return before if has_ended else None
     is_in_order = all(one - following <= _AHEAD for one, following in pairwise(against))
     if is_in_order and 2 * len(against) >= len(later) and len(against) >= (1 if before else 3):
         return before or against[0]

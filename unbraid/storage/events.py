@@ -10,18 +10,26 @@ from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, delete, select, update
+from sqlalchemy import ColumnElement, Connection, delete, select, true, update
 
 from unbraid.core.message import ChannelKey
 from unbraid.storage import bulk
 from unbraid.storage.changes import Cursor, in_only, next_change
 from unbraid.storage.database import AnyRow, Database
 from unbraid.storage.rows import among, in_pages
-from unbraid.storage.tables import QUEUED, events, messages, outbox
+from unbraid.storage.tables import QUEUED, backlog, events, messages, outbox
 
 _BATCH = 500
 _e, _c = events.c, messages.c
 _EVENTS = select(_e.seq, _e.kind, _e.number, _e.time).join(messages, _c.seq == _e.number)
+_MAX_LAG = timedelta(seconds=10)
+#: The first message that the derived tables leave out, in the channel of an event's message.
+_unread = messages.alias()
+_LAG = (
+    select(backlog.c.start)
+    .join(_unread, _unread.c.seq == backlog.c.start)
+    .where(backlog.c.origin == _c.origin, backlog.c.channel == _c.channel)
+)
 
 
 class Kind(StrEnum):
@@ -61,13 +69,19 @@ def queue(connection: Connection, causes: Iterable[Cause]) -> None:
 
 
 def due(database: Database, ours: ColumnElement[bool], waits: Mapping[Kind, float]) -> list[Event]:
-    """Return some of the queued events that have waited their kind's number of seconds."""
+    """Return some of the queued events that have waited their kind's number of seconds.
+
+    One that reports a silence also waits while its channel's derived tables are far behind.
+    """
     now, queued = datetime.now(UTC), _EVENTS.where(QUEUED, ours).order_by(_e.time).limit(_BATCH)
+    is_known = ~_LAG.where(_unread.c.time < now - _MAX_LAG).exists()
     return [
         _to_event(row)
         for kind in Kind
         for row in database.read(
-            queued.where(_e.kind == kind.value, _e.time <= now - timedelta(seconds=waits[kind]))
+            queued.where(
+                _e.kind == kind.value, _e.time <= now - timedelta(seconds=waits[kind])
+            ).where(is_known if kind in (Kind.UNANSWERED, Kind.FINISHED) else true())
         )
     ]
 

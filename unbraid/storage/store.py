@@ -53,11 +53,11 @@ class Store:
         location: str,
         create: bool = True,
         on_progress: OnProgress = lambda *_: None,
-        for_daemon: bool = False,
+        catch_up: bool = True,
     ) -> None:
         """`on_progress` follows the filling of the derived tables, which an upgrade can need.
 
-        A daemon does not wait here for the backlog that an earlier one has left.
+        Without `catch_up`, it does not wait for the backlog that daemons have left.
         """
         self.database = database = Database(location)
         if not create and database.file and not database.file.is_file():
@@ -70,7 +70,7 @@ class Store:
             if database.file:  # Change the file's mode only once it is known to be ours.
                 with database.writing() as connection:
                     connection.exec_driver_sql("PRAGMA journal_mode = WAL")  # Readers never block.
-            fill(database, on_progress, live_too=not for_daemon)
+            fill(database, on_progress, live_too=catch_up)
         except BaseException:
             database.close()
             raise

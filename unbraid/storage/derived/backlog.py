@@ -14,14 +14,15 @@ from msgspec.structs import replace
 from sqlalchemy import Connection, bindparam, delete, select
 
 from unbraid.core.message import Assignment, ChannelKey, Stage
-from unbraid.storage import bulk
+from unbraid.storage import bulk, changes
+from unbraid.storage.database import Database
 from unbraid.storage.derived.channel import END, Change, ChannelView
 from unbraid.storage.derived.planning import inputs_of, plan_changes
 from unbraid.storage.rows import by_numbers, in_channel, in_pages
 from unbraid.storage.tables import backlog
 
-#: How many messages are taken at a time by whoever waits for a channel to catch up.
-PAGE = 2000
+#: How many messages a step takes: from a snapshot, and while it holds up other writers.
+PAGE, SHORT_PAGE = 2000, 200
 
 _b = backlog.c
 _LAGS = (
@@ -40,7 +41,7 @@ class Lag(NamedTuple):
     relinked: dict[int, str]
     #: Whether catching up causes events. It does not when the tables are filled afresh.
     is_live: bool = True
-    #: It stays the same while nothing but the daemon's links changes the channel or its tables.
+    #: It changes with every step, and so with every write to the channel except a daemon's links.
     token: int = 0
 
 
@@ -95,23 +96,27 @@ def prepare(connection: Connection, key: ChannelKey, limit: int) -> Step | None:
     """Work out a channel's changed links and `limit` of its new messages. This only reads."""
     if (lag := read(connection, [key], lock=False).get(key)) is None:
         return None
-    changes = [
+    taken = [
         Change(now._replace(link=replace(now.link, thread=lag.relinked[number])), now)
         for number, now in sorted(by_numbers(connection, lag.relinked).items())
     ]
     new = ChannelView(connection, key, END).linked_from(lag.start, limit + 1)
     channel = ChannelView(connection, key, new.pop().number - 1 if new[limit:] else END)
-    changes += [Change(None, each) for each in new]
-    plan_changes(channel, changes, lag.is_live)
-    return Step(lag, channel, dict(each.after for each in changes if each.after))
+    taken += [Change(None, each) for each in new]
+    plan_changes(channel, taken, lag.is_live)
+    return Step(lag, channel, dict(each.after for each in taken if each.after))
+
+
+def is_current(connection: Connection, step: Step) -> bool:
+    """Whether nothing but a daemon's links has changed the channel since the step was prepared."""
+    lags = read(connection, [step.channel.key])
+    return any(lag.token == step.lag.token for lag in lags.values())
 
 
 def apply(connection: Connection, step: Step) -> bool:
-    """Write a step unless it is out of date, and say whether the channel has now caught up."""
+    """Write a step that is current, and say whether the channel has now caught up."""
     key, seen = step.channel.key, step.seen
-    lag = read(connection, [key]).get(key)
-    if lag is None or lag.token != step.lag.token:
-        return lag is None
+    lag = read(connection, [key])[key]
     step.channel.flush(connection)
     # The daemon may have changed links and added messages since the step was prepared.
     relinked = {number: thread for number, thread in lag.relinked.items() if number not in seen}
@@ -132,6 +137,27 @@ def catch_up(connection: Connection, key: ChannelKey, limit: int) -> bool:
     """Prepare a step and apply it, in one transaction."""
     step = prepare(connection, key, limit) if read(connection, [key]) else None
     return step is None or apply(connection, step)
+
+
+def take_page(database: Database, key: ChannelKey) -> tuple[int, bool]:
+    """Take one step in its own commit. Return how many new messages it took, and if that was all.
+
+    It is prepared from a snapshot, so other writers wait only while its results are written.
+    """
+    with database.snapshot() as connection:
+        step = prepare(connection, key, PAGE)
+    if step is None:
+        return 0, True
+    with database.writing() as connection:
+        changes.lock_counter(connection, shared=True)
+        # Frequent edits could spoil every step, so a short one is then prepared under the lock.
+        if not (is_current(connection, step) or (step := prepare(connection, key, SHORT_PAGE))):
+            return 0, True
+        is_done = apply(connection, step)
+        if step.seen and step.lag.is_live:  # Open pages fetch threads again if a message changes.
+            changes.touch(connection, max(step.seen), changes.next_shared_change(connection))
+    changes.publish(database)
+    return sum(number >= step.lag.start for number in step.seen), is_done
 
 
 def finish(connection: Connection, key: ChannelKey) -> None:

@@ -15,7 +15,6 @@ from unbraid.storage.changes import lock_counter
 from unbraid.storage.database import Database
 from unbraid.storage.derived import backlog
 from unbraid.storage.privacy import lock_rules
-from unbraid.storage.rows import in_channel
 from unbraid.storage.tables import activity, derivation, messages, questions, threads
 
 #: Raise this whenever the same messages would give other rows, as with a new question model.
@@ -39,14 +38,6 @@ def fill(database: Database, on_progress: OnProgress, live_too: bool = True) -> 
             _work_off(database, True, on_progress)
 
 
-def take_page(database: Database, key: ChannelKey) -> None:
-    """Work off one page of a channel's backlog, if it has any."""
-    if database.read(select(_b.start).where(in_channel(key, tables.backlog))):
-        with database.writing() as connection:
-            lock_counter(connection, shared=True)
-            backlog.catch_up(connection, key, backlog.PAGE)
-
-
 def _start_afresh(database: Database) -> None:
     with database.writing() as connection:
         lock_rules(connection)
@@ -60,15 +51,17 @@ def _start_afresh(database: Database) -> None:
 
 
 def _work_off(database: Database, is_live: bool, on_progress: OnProgress) -> None:
-    """Take only as many messages as there are now, since a daemon may be adding more."""
+    """Take only about as many messages as there are now, since a daemon may be adding more."""
     lagging = (_c.origin == _b.origin) & (_c.channel == _b.channel) & (_c.seq >= _b.start)
     size = select(func.count()).where(lagging).correlate(tables.backlog).scalar_subquery()
     rows = database.read(select(_b.origin, _b.channel, size).where(_b.is_live == is_live))
     done, total = 0, sum(count for *_, count in rows)
     for origin, channel, count in rows:
-        for passed in range(0, max(count, 1), backlog.PAGE):
-            take_page(database, ChannelKey(origin, channel))
-            done += min(count - passed, backlog.PAGE)
+        is_done, end = False, done + count
+        while not is_done and done <= end:
+            taken, is_done = backlog.take_page(database, ChannelKey(origin, channel))
+            done += taken
             if total > (backlog.PAGE if is_live else 0):
-                on_progress(done, total)
+                on_progress(min(done, end), total)
             database.let_others_write()
+        done = end

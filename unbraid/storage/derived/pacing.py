@@ -7,15 +7,12 @@ from time import monotonic, thread_time
 from sqlalchemy import Connection
 
 from unbraid.core.message import ChannelKey
-from unbraid.storage import changes
 from unbraid.storage.database import Database
 from unbraid.storage.derived import backlog
 
 #: After this many seconds with no commit of links, a daemon counts as quiet. From then on, its
 #: commits can spend _ALLOWANCE seconds on the derived tables, so that those do not lag at all.
 _QUIET, _ALLOWANCE = 0.2, 0.3
-#: Such a commit takes at most this many of a channel's messages.
-_IN_COMMIT = 200
 
 
 class Pacer:
@@ -27,6 +24,7 @@ class Pacer:
         #: While this is set, commits of links leave all the work for later.
         self.is_busy = False
         self._database = database
+        self._at_work: ChannelKey | None = None
         self._allowance = self._last_commit = 0.0
 
     @property
@@ -42,10 +40,8 @@ class Pacer:
         left = []
         for key in keys:
             started = thread_time()
-            if self.is_busy or self._allowance <= 0:
-                left.append(key)
-                continue
-            if not backlog.catch_up(connection, key, _IN_COMMIT):
+            must_wait = self.is_busy or self._allowance <= 0 or key == self._at_work
+            if must_wait or not backlog.catch_up(connection, key, backlog.SHORT_PAGE):
                 left.append(key)
             self._allowance -= thread_time() - started
         return left
@@ -56,24 +52,13 @@ class Pacer:
         self._last_commit = monotonic()
 
     def take_turn(self) -> int:
-        """Work off a page of the next channel, and return how many messages that was.
-
-        The work is done on a snapshot, so links are held up only while its results are written.
-        """
+        """Work off a page of the next channel, and return how many messages that was."""
         (key, _), is_done = self.lagging.popitem(last=False), False
+        self._at_work = key
         try:
-            with self._database.snapshot() as connection:
-                step = backlog.prepare(connection, key, backlog.PAGE)
-            if step is None:
-                is_done = True
-                return 0
-            with self._database.writing() as connection:
-                change = changes.next_shared_change(connection)
-                is_done = backlog.apply(connection, step)
-                if step.seen:  # Open pages fetch a channel's threads again when a message changes.
-                    changes.touch(connection, max(step.seen), change)
-            changes.publish(self._database)
-            return len(step.seen)
+            count, is_done = backlog.take_page(self._database, key)
+            return count
         finally:
+            self._at_work = None
             if not is_done:
                 self.lagging[key] = None
