@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Collection, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from time import monotonic
 from typing import Any
@@ -61,6 +62,8 @@ class Decider:
         self._edited: set[ChannelKey] = set()
         self._must_sweep = False
         self._between_rounds = asyncio.Lock()
+        # Each thread has its own pool of memory, so channels would leave gaps in many of them.
+        self._thread = ThreadPoolExecutor(1)
         self._next_verify = self._busy_until = 0.0
         self._stopping = False
         #: Whether more messages may be waiting: before the first round, and after a full batch.
@@ -170,7 +173,7 @@ class Decider:
     async def _round(self) -> list[Assignment]:
         async with self._between_rounds:
             try:
-                return await asyncio.to_thread(self._decide)
+                return await asyncio.get_running_loop().run_in_executor(self._thread, self._decide)
             except LeaseLostError as lost:
                 for origin in lost.origins:
                     if not self._connectors[origin].is_shared:
