@@ -59,7 +59,7 @@ def test_a_database_that_cannot_grow_names_its_folder_and_the_cause(store, tmp_p
     start, links = re.escape(f"a file in {tmp_path} cannot grow: "), list(map(linked, LONG))
     with pytest.raises(StorageError, match=start + "ulimit -f"), files_up_to(500_000):
         store.add(links)
-    event.listen(store.database._engine, "begin", limit_pages)
+    event.listen(store.database._writer, "begin", limit_pages)
     with pytest.raises(StorageError, match=start + r"the disk is full \(.* MB free\)"):
         store.add(links)
 
