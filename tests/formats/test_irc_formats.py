@@ -231,3 +231,8 @@ def test_a_month_in_an_unknown_language_costs_only_the_date():
 
 def test_no_format_mistakes_a_programs_log_for_chat():
     assert not any(parse("2025-03-14 10:00:00 INFO | up", form) for form in IRC_FORMATS.values())
+
+
+def test_a_log_whose_spaces_are_all_no_break_spaces_reads_the_same():
+    log = "[23:51] <ana> is it free?\n[23:52] * bo is now known as cy\n"
+    assert read(log.replace(" ", "\xa0")) == read(log)

@@ -92,5 +92,5 @@ def is_known(line: str, form: LineFormat) -> bool:
 
 
 def tidied(line: str, form: LineFormat) -> str:
-    """Replace the no-break spaces that apps write in times and names."""
-    return line.replace("\xa0", " ") if form.is_app else line
+    """Replace the no-break spaces that apps write, or that are a line's only spaces."""
+    return line.replace("\xa0", " ") if form.is_app or " " not in line else line
