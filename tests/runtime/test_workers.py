@@ -1,7 +1,11 @@
 import multiprocessing
+import os
+import signal
+import struct
 import warnings
 from contextlib import closing
 from itertools import chain
+from multiprocessing.connection import Connection
 
 import pytest
 
@@ -89,3 +93,35 @@ def test_channels_are_shared_evenly(logs):
         if each.decided_by != "platform":
             channels.setdefault(each.decided_by, set()).add(each.message.channel)
     assert list(map(len, channels.values())) == [2, 2]
+
+
+forks = pytest.mark.skipif(workers.START_METHOD != "fork", reason="workers must inherit a change")
+
+
+@forks
+def test_a_worker_that_dies_in_the_middle_of_an_answer_is_an_error(monkeypatch):
+    send = Connection._send_bytes
+
+    def send_half(pipe, data):
+        if not multiprocessing.parent_process():
+            return send(pipe, data)
+        os.write(pipe.fileno(), struct.pack("!i", len(data)) + bytes(data)[: len(data) // 2])
+        return os.kill(os.getpid(), signal.SIGKILL)
+
+    monkeypatch.setattr(Connection, "_send_bytes", send_half)
+    with pytest.raises(ChildProcessError, match="a worker process was killed"):
+        replay(HashScorer(), [mixed(100, 2)], 2)
+    assert not multiprocessing.active_children()
+
+
+@forks
+def test_an_error_in_a_worker_reaches_the_caller_with_its_traceback():
+    class Failing(HashScorer):
+        def prediction(self, window, position):
+            if multiprocessing.parent_process():
+                raise ValueError("no such weight")
+            return super().prediction(window, position)
+
+    with pytest.raises(ValueError, match="no such weight") as raised:
+        replay(Failing(), [mixed(100, 2)], 2)
+    assert "in prediction" in raised.value.__notes__[0]

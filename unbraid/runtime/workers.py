@@ -11,11 +11,12 @@ import signal
 import sys
 from collections import deque
 from collections.abc import Sequence
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, ProcessPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from datetime import UTC, datetime
+from multiprocessing.connection import Connection
 from tempfile import TemporaryFile, gettempdir
-from threading import Thread
+from traceback import format_exc
 from typing import Any
 
 from msgspec import msgpack
@@ -36,9 +37,6 @@ _NEW_CHANNEL = 500
 #: None marks the end of a log.
 _Block = list[Message | None]
 _pack = msgpack.Encoder().encode
-# In a worker process, these are its engine and the changes that it has not yet sent back.
-_engine: Engine
-_changes: list[Assignment] = []
 
 
 class WorkerPool:
@@ -73,40 +71,43 @@ class WorkerPool:
 
     def save(self) -> None:
         """Store the links that the workers have made, and give them their next blocks."""
-        try:
-            for worker in self._workers:
-                self._store.save(worker.exchange())
-        except BrokenExecutor:
-            raise ChildProcessError(
-                "a worker process was killed; if memory ran out, try fewer --jobs"
-            ) from None
+        for worker in self._workers:
+            self._store.save(worker.exchange())
 
     def wait(self) -> None:
         wait([w.results[0] for w in self._workers if w.results], return_when=FIRST_COMPLETED)
 
     def close(self) -> None:
         for worker in self._workers:
-            worker.executor.shutdown(cancel_futures=True)
-            with suppress(OSError):  # On a full disk, it tries the failed write again.
-                worker.spool.close()
+            worker.close()
 
 
 class _Worker:
-    """A pool of one process, since a channel's blocks must all go to the same engine."""
+    """One process, and the blocks that wait for it.
+
+    `ProcessPoolExecutor` is not used, since it waits for ever if its process is killed in the
+    middle of an answer. Here only the worker holds its end of the pipe, so its death closes it.
+    """
 
     def __init__(self, scorer: Scorer[Any], deadline: Deadline) -> None:
         self.load = 0
-        self.spool = TemporaryFile()  # noqa: SIM115
+        self.results: deque[Future[bytes]] = deque()
+        self._spool = TemporaryFile()  # noqa: SIM115
         self._spooled: deque[tuple[int, int]] = deque()  # The offset and size of each block.
         self._newest: _Block = []
-        context = multiprocessing.get_context(START_METHOD)
-        self.executor = ProcessPoolExecutor(1, context, _start, (scorer, deadline))
-        # The worker starts now and inherits SIG_IGN, so only the main process handles Ctrl-C.
+        # A block is larger than the pipe, so each direction has a thread that can wait.
+        self._sender, self._receiver = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
+        context: Any = multiprocessing.get_context(START_METHOD)
+        self._pipe, theirs = context.Pipe()
+        arguments = theirs, self._pipe, scorer, deadline
+        self._process = context.Process(target=_work, args=arguments, daemon=True)
+        # The worker inherits SIG_IGN, so only the main process handles Ctrl-C.
         handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
         try:
-            self.results = deque([self.executor.submit(_link_block, _pack([]))])
+            self._process.start()
         finally:
             signal.signal(signal.SIGINT, handler)
+            theirs.close()
 
     def add(self, message: Message | None) -> None:
         self._newest.append(message)
@@ -122,43 +123,65 @@ class _Worker:
             self._spool_newest()
         while self._spooled and len(self.results) < 2:
             offset, size = self._spooled.popleft()
-            self.spool.seek(offset)
-            self.results.append(self.executor.submit(_link_block, self.spool.read(size)))
+            self._spool.seek(offset)
+            self._sender.submit(self._pipe.send_bytes, self._spool.read(size))
+            self.results.append(self._receiver.submit(self._receive))
         return final
+
+    def close(self) -> None:
+        self._process.kill()
+        self._process.join()
+        self._sender.shutdown()
+        self._receiver.shutdown()
+        self._pipe.close()
+        with suppress(OSError):  # On a full disk, it tries the failed write again.
+            self._spool.close()
+
+    def _receive(self) -> bytes:
+        try:
+            answer: bytes | Exception = self._pipe.recv()
+        except (EOFError, OSError):
+            raise ChildProcessError(
+                "a worker process was killed; if memory ran out, try fewer --jobs"
+            ) from None
+        if isinstance(answer, Exception):
+            raise answer
+        return answer
 
     def _spool_newest(self) -> None:
         with writing_to(gettempdir()):
-            offset = self.spool.seek(0, os.SEEK_END)
-            self._spooled.append((offset, self.spool.write(_pack(self._newest))))
-            self.spool.flush()
+            offset = self._spool.seek(0, os.SEEK_END)
+            self._spooled.append((offset, self._spool.write(_pack(self._newest))))
+            self._spool.flush()
         self._newest = []
 
 
-def _start(scorer: Scorer[Any], deadline: Deadline) -> None:
-    global _engine
-    _engine = Engine(scorer, deadline, on_change=_changes.extend)
+def _work(pipe: Connection, other_end: Connection, scorer: Scorer[Any], deadline: Deadline) -> None:
+    """Answer each block with its final links, until the main process has gone."""
+    other_end.close()
+    changes: list[Assignment] = []
+    engine = Engine(scorer, deadline, on_change=changes.extend)
     gc.freeze()  # A collection would copy every page that is shared with the main process.
-    Thread(target=_exit_with_parent, daemon=True).start()
+    with suppress(EOFError, OSError):
+        while block := pipe.recv_bytes():
+            try:
+                _link(engine, msgpack.decode(block, type=_Block))
+            except Exception as error:
+                error.add_note(format_exc())
+                pipe.send(error)
+            else:
+                pipe.send(_pack([each for each in changes if each.final]))
+                changes.clear()
 
 
-def _exit_with_parent() -> None:
-    """A pool's process would otherwise live on if the main process were killed."""
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)
-
-
-def _link_block(block: bytes) -> bytes:
+def _link(engine: Engine, block: _Block) -> None:
     messages: list[Message] = []
-    for message in msgpack.decode(block, type=_Block):
+    for message in block:
         if message is None:
-            _engine.add(messages)
-            _engine.finish()
+            engine.add(messages)
+            engine.finish()
             messages = []
         else:
             messages.append(message)
-    _engine.add(messages)
-    _engine.save()
-    final = _pack([each for each in _changes if each.final])
-    _changes.clear()
-    return final
+    engine.add(messages)
+    engine.save()
