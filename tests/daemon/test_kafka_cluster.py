@@ -5,8 +5,9 @@ from functools import partial
 from types import SimpleNamespace
 
 import pytest
-from aiokafka import AIOKafkaProducer, TopicPartition
+from aiokafka import AIOKafkaClient, AIOKafkaProducer, TopicPartition
 from aiokafka.admin import RecordsToDelete
+from aiokafka.protocol.group import JoinGroupRequest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -136,6 +137,24 @@ def test_a_static_member_offers_a_new_assignor_only_when_its_topics_change(kafka
             (answer,) = kafka.admin(lambda admin: admin.describe_consumer_groups([kafka.group]))
             names.append(answer.to_object()["groups"][0]["protocol"])
     assert names[0] == names[1] != names[2]
+
+
+def test_two_static_members_share_the_partitions_and_each_join_offers_both_assignors(
+    kafka, daemon, monkeypatch
+):
+    send, offered = AIOKafkaClient.send, []
+
+    def counting(client, node, request, **options):
+        if isinstance(request, JoinGroupRequest):
+            offered.append(len(request._group_protocols))
+        return send(client, node, request, **options)
+
+    monkeypatch.setattr(AIOKafkaClient, "send", counting)
+    with daemon(instance="one") as logged:
+        eventually(lambda: logged("assigned"))
+        with daemon(instance="two") as logged:
+            eventually(lambda: any(len(each["partitions"]) == 2 for each in logged("assigned")))
+    assert set(offered) == {2}
 
 
 @pytest.mark.parametrize(

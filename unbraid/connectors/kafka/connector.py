@@ -1,7 +1,6 @@
 """Runs the consumer, a check on the broker, and the producer. If one fails, all of them stop."""
 
 import asyncio
-import hashlib
 from collections.abc import Callable, Coroutine
 from contextlib import AsyncExitStack
 from functools import partial
@@ -9,10 +8,10 @@ from functools import partial
 import structlog
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 from aiokafka.admin import AIOKafkaAdminClient
-from aiokafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 
 from unbraid.connectors.contract import Connector, Daemon
 from unbraid.connectors.kafka import KafkaSettings
+from unbraid.connectors.kafka.assignors import assignors, offer_all_at_once
 from unbraid.connectors.kafka.clients import Cluster, pause_after_empty_fetches
 from unbraid.connectors.kafka.member import Member
 from unbraid.connectors.kafka.publishing import publish, unsent_events, unsent_links
@@ -76,13 +75,14 @@ class KafkaConnector(Connector):
             **cluster.options,
             group_id=settings.group,
             group_instance_id=settings.instance,
-            partition_assignment_strategy=_assignors(inputs if settings.instance else None),
+            partition_assignment_strategy=assignors(inputs if settings.instance else None),
             enable_auto_commit=False,
             auto_offset_reset="earliest",
             isolation_level="read_committed",
             metadata_max_age_ms=30_000,  # how soon a new topic or partition is noticed
             fetch_max_bytes=8_000_000,
         )
+        offer_all_at_once(consumer)
         member = Member(settings, consumer, daemon)
         consumer.subscribe(list(inputs), listener=member)
         async with AsyncExitStack() as stack:
@@ -110,20 +110,3 @@ class KafkaConnector(Connector):
                     task.cancel()
                 await asyncio.gather(*tasks, return_exceptions=True)
             raise (not ended.cancelled() and ended.exception()) or ConnectionError("interrupted")
-
-
-def _assignors(static_inputs: dict[str, int] | None) -> list[type]:
-    """Make Kafka rebalance when a static member returns to other topics or more partitions.
-
-    Kafka hands such a member its old assignment, unless the name of the group's assignor changes
-    (KAFKA-12759). So a static member prefers round robin under a name that depends on its inputs.
-    Members that disagree on that name still share the plain one.
-    """
-    if static_inputs is None:
-        return [RoundRobinPartitionAssignor]
-    digest = hashlib.sha256(repr(sorted(static_inputs.items())).encode()).hexdigest()[:12]
-
-    class Named(RoundRobinPartitionAssignor):  # type: ignore[misc]
-        name = f"roundrobin-{digest}"
-
-    return [Named, RoundRobinPartitionAssignor]
