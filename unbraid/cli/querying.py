@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Protocol, TypeVar
 
 import typer
 
@@ -18,12 +18,18 @@ if TYPE_CHECKING:
 
 Limit = Annotated[int, typer.Option(metavar="N", min=1, max=10_000, help="List N per channel.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON Lines.")]
-#: One result, as lines of text and as the fields of its JSON form.
-Row = tuple[list[str], dict[str, object]]
 
 
-def print_rows(
-    rows: Callable[["Threads", ChannelKey], Iterable[Row]],
+class _Result(Protocol):
+    def to_dict(self) -> dict[str, object]: ...
+
+
+_R = TypeVar("_R", bound=_Result)
+
+
+def print_results(
+    query: Callable[["Threads", ChannelKey], Iterable[_R]],
+    to_lines: Callable[[_R], list[str]],
     if_none: str,
     db: str | None,
     channel: list[str] | None,
@@ -36,12 +42,13 @@ def print_rows(
     with opened(db, channel, config) as (queries, titles):
         title_counts = Counter(titles.values())
         for its_queries, key in each_channel(queries, titles):
-            title, found = titles[key], list(rows(its_queries, key))
-            if found and not as_json:
+            title, found = titles[key], list(query(its_queries, key))
+            if found and as_json:
+                print("\n".join(printable_json(each.to_dict()) for each in found))
+            elif found:
                 heading = f"{title} ({key.origin})" if title_counts[title] > 1 else title
-                print("\n" * bool(listed) + printable(heading))
-            for lines, fields in found:
-                print(printable_json(fields) if as_json else "\n".join(map(printable, lines)))
+                lines = [heading, *(line for each in found for line in to_lines(each))]
+                print("\n" * bool(listed) + "\n".join(map(printable, lines)))
             listed += len(found)
     if not listed:
         say(if_none)

@@ -1,18 +1,13 @@
 """`unbraid stats` and `digest` report on a period."""
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from unbraid.cli.options import Channels, Config, Db, Since, Until
-from unbraid.cli.querying import AsJson, Row, opened, print_rows
+from unbraid.cli.querying import AsJson, opened, print_results
 from unbraid.cli.terminal import say
-from unbraid.core.message import ChannelKey
 from unbraid.threads.period import Period
-
-if TYPE_CHECKING:
-    from unbraid.threads.queries import Threads
 
 
 def stats(
@@ -28,11 +23,15 @@ def stats(
     from unbraid.threads.stats import stats_of
     from unbraid.threads.wording import statistics
 
-    def rows(queries: "Threads", key: ChannelKey) -> Iterator[Row]:
-        periods = stats_of(queries, key, by, since, until)
-        return ((statistics(each), each.to_dict()) for each in periods)
-
-    print_rows(rows, "no messages in that period", db, channel, as_json, config)
+    print_results(
+        lambda queries, key: stats_of(queries, key, by, since, until),
+        statistics,
+        "no messages in that period",
+        db,
+        channel,
+        as_json,
+        config,
+    )
 
 
 def digest(

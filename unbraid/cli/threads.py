@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from unbraid.cli.options import Channels, Config, Db, Since
-from unbraid.cli.querying import AsJson, Limit, Row, opened, print_rows
+from unbraid.cli.querying import AsJson, Limit, opened, print_results
 from unbraid.cli.terminal import say
 from unbraid.core.errors import InputError
 from unbraid.core.message import ChannelKey
@@ -14,6 +14,7 @@ from unbraid.outputs.escaping import printable, printable_json
 
 if TYPE_CHECKING:
     from unbraid.threads.queries import Threads
+    from unbraid.threads.thread import OpenQuestion
 
 
 def threads(
@@ -29,11 +30,16 @@ def threads(
     """List the latest conversations, or print one."""
     from unbraid.threads.wording import answer, dated, said, summary
 
-    def rows(queries: "Threads", key: ChannelKey) -> Iterator[Row]:
-        return (([summary(each, dated)], each.to_dict()) for each in queries.active(key, limit))
-
     if number is None:
-        print_rows(rows, "no conversations", db, channel, as_json, config)
+        print_results(
+            lambda queries, key: queries.active(key, limit),
+            lambda each: [summary(each, dated)],
+            "no conversations",
+            db,
+            channel,
+            as_json,
+            config,
+        )
         return
     with opened(db, channel, config) as (queries, titles):
         thread = queries.find(number)
@@ -59,17 +65,24 @@ def open_questions(
     from unbraid.threads.queries import EVER
     from unbraid.threads.wording import dated, question
 
-    def rows(queries: "Threads", key: ChannelKey) -> Iterator[Row]:
+    def query(queries: "Threads", key: ChannelKey) -> Iterator["OpenQuestion"]:
         start = EVER if every else since or queries.open_since(key)
-        for each in queries.open_questions(key, start):
-            yield [question(each, dated)], each.to_dict()
+        yield from queries.open_questions(key, start)
         if not since and queries.has_open_before(key, start):
             have_older.append(key)
 
     if since and every:
         raise InputError("give either --since or --all")
     have_older: list[ChannelKey] = []
-    print_rows(rows, "no open questions", db, channel, as_json, config)
+    print_results(
+        query,
+        lambda each: [question(each, dated)],
+        "no open questions",
+        db,
+        channel,
+        as_json,
+        config,
+    )
     if have_older:
         say("older questions are open too; to list them, add --since or --all")
 
@@ -85,8 +98,13 @@ def search(
     """Search for threads, latest first. One message must have all the words."""
     from unbraid.threads.wording import dated, hit
 
-    def rows(queries: "Threads", key: ChannelKey) -> Iterator[Row]:
-        hits = queries.search(key, wanted := " ".join(words), limit)
-        return (([hit(each, wanted, dated)], each.to_dict()) for each in hits)
-
-    print_rows(rows, "no matches", db, channel, as_json, config)
+    wanted = " ".join(words)
+    print_results(
+        lambda queries, key: queries.search(key, wanted, limit),
+        lambda each: [hit(each, wanted, dated)],
+        "no matches",
+        db,
+        channel,
+        as_json,
+        config,
+    )
