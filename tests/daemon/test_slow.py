@@ -58,7 +58,7 @@ def test_however_late_the_answers_come_the_links_equal_those_of_a_replay(model, 
             reviewer.answer()
             engine.poll()
             engine.save()
-    while engine.backlog:
+    while engine.queued:
         reviewer.answer()
         engine.poll()
     engine.save()
@@ -93,14 +93,14 @@ def test_after_the_timeout_the_model_decides_and_the_late_answer_is_dropped(
     feed(engine, lease, store, MESSAGES)
     now = 9
     engine.poll()
-    assert engine.backlog
+    assert engine.queued
     now = 10
     engine.poll()
     with capture_logs() as logs:
         report.log()
     reviewer.answer()
     engine.save()
-    assert not engine.backlog
+    assert not engine.queued
     assert len(reviewer.asked) == 1  # The other requests were overdue before they were sent.
     assert [a.parent for a in finals(store)] == [a.parent for a in replayed(model, MESSAGES)]
     fallbacks = sum(each.decided_by == "fallback" for each in store.export())
@@ -108,7 +108,7 @@ def test_after_the_timeout_the_model_decides_and_the_late_answer_is_dropped(
 
 
 def test_the_queues_are_bounded(model, store, monkeypatch):
-    monkeypatch.setattr("unbraid.runtime.scheduler.MAX_BACKLOG", 10)
+    monkeypatch.setattr("unbraid.runtime.scheduler.MAX_QUEUED", 10)
     lease, engine = start(model, SecondChoiceReviewer(at_once=False), store)
     feed(engine, lease, store, MESSAGES)
     assert sum(each.stage == "guessed" for each in store.export()) <= 10

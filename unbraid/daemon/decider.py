@@ -69,7 +69,7 @@ class Decider:
         #: Whether more messages may be waiting: before the first round, and after a full batch.
         self.is_behind = True
         if isinstance(scorer, SlowScorer):
-            QUEUE.labels("guessed").set_function(self._backlog)
+            QUEUE.labels("guessed").set_function(self._queued)
 
     async def run(self, inbox: Inbox) -> None:
         """Run rounds until `stop` has been called and every stored message has a link."""
@@ -98,7 +98,7 @@ class Decider:
             self._fallbacks.log()
             if not self.is_behind and not self._stopping:
                 with suppress(TimeoutError):
-                    async with asyncio.timeout(_POLL if self._backlog() else _TICK):
+                    async with asyncio.timeout(_POLL if self._queued() else _TICK):
                         await inbox.stored.wait()
 
     def stop(self) -> None:
@@ -149,9 +149,9 @@ class Decider:
                 engine.forget(key)
         return kept
 
-    def _backlog(self) -> int:
+    def _queued(self) -> int:
         engine = self._engine
-        return engine.backlog if engine else 0
+        return engine.queued if engine else 0
 
     def _drop_engine(self) -> None:
         if self._engine:

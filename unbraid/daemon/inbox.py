@@ -2,9 +2,10 @@
 
 import asyncio
 from collections import Counter, deque
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import structlog
 from msgspec import structs
@@ -24,6 +25,8 @@ _BATCH = 1000
 #: A commit of fewer than _FEW messages first waits this many seconds at most for the last one's
 #: links. Otherwise a stream of tiny commits would take the processor from the decider.
 _FEW, _MAX_DELAY = 20, 0.02
+#: A time that is further ahead than this is a mistake, and not just from a fast clock.
+_FAR_AHEAD = timedelta(days=1)
 
 log = structlog.get_logger()
 
@@ -106,14 +109,7 @@ class Inbox:
         await self._empty.wait()
 
     def _enqueue(self, delivery: Delivery, committed: asyncio.Future[None] | None) -> None:
-        now = datetime.now(UTC)
-        # A future time counts as now, since it would otherwise freeze the channel's clock.
-        delivery.messages = [
-            structs.replace(message, time=min(message.time, now), origin=delivery.origin)
-            if message.time > now or message.origin != delivery.origin
-            else message
-            for message in delivery.messages
-        ]
+        delivery.messages = list(_as_stored(delivery))
         self._queued.update(message.key for message in delivery.messages)
         self._unstored += len(delivery)
         self._latency.start(delivery.messages)
@@ -155,3 +151,20 @@ class Inbox:
     def _wake(self) -> None:
         self._empty.clear()
         self._arrived.set()
+
+
+def _as_stored(delivery: Delivery) -> Iterator[Message]:
+    """Give each message the delivery's origin, and a time that cannot stop its channel's clock.
+
+    A future time becomes now. One that is far ahead gets a neighbour's time if there is one, since
+    the delivery may be of old chat, whose clock would otherwise stand until it had reached today.
+    """
+    now, origin = datetime.now(UTC), delivery.origin
+    neighbour = next((each.time for each in delivery.messages if each.time <= now), now)
+    for message in delivery.messages:
+        if (time := message.time) <= now:
+            neighbour = time
+        else:
+            time = neighbour if time - now > _FAR_AHEAD else now
+        is_same = time is message.time and message.origin == origin
+        yield message if is_same else structs.replace(message, time=time, origin=origin)

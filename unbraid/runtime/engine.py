@@ -81,9 +81,9 @@ class Engine:
         self._last_links: dict[ChannelKey, list[Assignment]] = {}
 
     @property
-    def backlog(self) -> int:
+    def queued(self) -> int:
         """How many jobs are waiting for a slow scorer. Most jobs are one message."""
-        return self._scheduler.backlog
+        return self._scheduler.queued
 
     @property
     def unsaved(self) -> int:
@@ -142,7 +142,7 @@ class Engine:
     def drain(self) -> None:
         """Block until every job is done."""
         try:
-            while self.backlog:
+            while self.queued:
                 self.wait()
         finally:
             self.close()

@@ -165,9 +165,9 @@ class Replay:
         return self._catch_up(drain)
 
     def _catch_up(self, drain: bool) -> Iterator[list[Assignment]]:
-        """Yield the final links. Wait until the engine's backlog is small, or empty if `drain`."""
+        """Yield the final links. Wait until the engine has little queued, or nothing if `drain`."""
         yield from self._flush()
-        while self._engine.backlog > (0 if drain else _READ_AHEAD):
+        while self._engine.queued > (0 if drain else _READ_AHEAD):
             self._engine.wait()
             yield from self._flush()
 

@@ -14,7 +14,7 @@ from unbraid.core.scorer import Prediction, ScoreRequest, SlowScorer
 #: How many channels may wait for a slow scorer at once, if there is no timeout.
 MAX_WAITING_CHANNELS = 64
 #: With a timeout, the slow scorer is not waited for while more jobs than this are queued.
-MAX_BACKLOG = 5_000
+MAX_QUEUED = 5_000
 TOO_SLOW = "too slow"
 
 Job = Generator[ScoreRequest[Any], Sequence[Prediction], None]
@@ -40,7 +40,7 @@ class Scheduler:
         #: The jobs of each channel that has any, with the times at which they were submitted.
         self.queues: dict[ChannelKey, deque[tuple[Job, float]]] = {}
         #: The number of jobs in all the queues.
-        self.backlog = 0
+        self.queued = 0
         self._scorer = scorer
         self._timeout = timeout
         self._on_answer = on_answer
@@ -53,10 +53,10 @@ class Scheduler:
                 self.wait()
         jobs = self.queues.setdefault(key, deque())
         jobs.append((job, monotonic()))
-        self.backlog += 1
+        self.queued += 1
         if len(jobs) == 1:
             self._run(key)
-        elif self._timeout is not None and self.backlog > MAX_BACKLOG:
+        elif self._timeout is not None and self.queued > MAX_QUEUED:
             self.poll()
 
     def poll(self) -> None:
@@ -72,7 +72,7 @@ class Scheduler:
 
     def cancel(self, key: ChannelKey) -> None:
         """Drop a channel's jobs, and tell the scorer that their answer is no longer wanted."""
-        self.backlog -= len(self.queues.pop(key, ()))
+        self.queued -= len(self.queues.pop(key, ()))
         if call := self._calls.pop(key, None):
             call.answer.cancel()
 
@@ -89,7 +89,7 @@ class Scheduler:
                 self._send(key, request)
             except StopIteration:
                 jobs.popleft()
-                self.backlog -= 1
+                self.queued -= 1
         del self.queues[key]
 
     def _answer_now(self, request: ScoreRequest[Any], queued_at: float) -> list[Prediction] | None:
@@ -125,7 +125,7 @@ class Scheduler:
     def _is_overdue(self, since: float) -> bool:
         if self._timeout is None:
             return False
-        return monotonic() - since >= self._timeout or self.backlog > MAX_BACKLOG
+        return monotonic() - since >= self._timeout or self.queued > MAX_QUEUED
 
     def _fall_back(self, request: ScoreRequest[Any], reason: str) -> list[Prediction]:
         self._on_answer(reason)

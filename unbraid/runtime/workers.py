@@ -52,7 +52,7 @@ class WorkerPool:
         self._workers = [_Worker(scorer, deadline) for _ in range(jobs)]
 
     @property
-    def backlog(self) -> int:
+    def queued(self) -> int:
         """How many blocks are under way."""
         return sum(len(worker.results) for worker in self._workers)
 

@@ -30,10 +30,7 @@ def set_mark(database: Database, number: int, mark: Mark | None) -> int:
     """Mark the question that a message belongs to, or unmark it. Return the question's number."""
     with database.reading() as connection:
         key = _message(connection, number).message.key
-    while (
-        backlog.take_page(database, key)[0] >= backlog.SHORT_PAGE
-    ):  # This leaves little to finish.
-        pass
+    backlog.shorten(database, key)
     with database.writing() as connection:
         lock_rules(connection)
         change = next_change(connection)

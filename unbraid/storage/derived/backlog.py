@@ -160,6 +160,13 @@ def take_page(database: Database, key: ChannelKey) -> tuple[int, bool]:
     return sum(number >= step.lag.start for number in step.seen), is_done
 
 
+def shorten(database: Database, key: ChannelKey) -> None:
+    """Leave little for `finish` to do, since other writers wait while that runs."""
+    taken = PAGE
+    while taken >= SHORT_PAGE:
+        taken, _ = take_page(database, key)
+
+
 def finish(connection: Connection, key: ChannelKey) -> None:
     """Bring a channel's tables wholly up to date, in this transaction."""
     while not catch_up(connection, key, PAGE):
