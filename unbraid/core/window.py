@@ -21,6 +21,8 @@ _pack_link = struct.Struct("qi?").pack_into  # This is several times as fast as 
 FAR = 1 << 20
 #: Looking up an enum's member is slow, and the decoder uses these for every message.
 PROVISIONAL, SETTLED, FINAL = Stage.PROVISIONAL, Stage.SETTLED, Stage.FINAL
+# All packed windows share these.
+_NO_IDS, _NO_LINKS = deque[str](maxlen=0), RecordBuffer(LINK, 0)
 
 
 class Node(Struct, eq=False, gc=False):
@@ -80,7 +82,7 @@ class Window(Generic[StateT]):
     """
 
     def __init__(self, reach: int, nodes_back: int, lookahead: int, state: StateT) -> None:
-        size = reach + lookahead + 1
+        self._size = size = reach + lookahead + 1
         self.nodes: deque[Node] = deque(maxlen=nodes_back + lookahead + 1)
         self.ids: deque[str] = deque(maxlen=size)
         self.threads: deque[str] = deque(maxlen=size)
@@ -90,7 +92,7 @@ class Window(Generic[StateT]):
         self._buffer = RecordBuffer(LINK, size)
         # Each parent that was not in the window, with the position of the latest reply to it.
         self._absent: dict[str, int] = {}
-        self._packed_ids: list[bytes] = []
+        self._packed: list[bytes] = []
         #: One LINK for each of `ids`.
         self.links: Array = self._buffer.records
 
@@ -142,17 +144,22 @@ class Window(Generic[StateT]):
         """Take less memory. The window must not be used again until `unpack` is called."""
         numbers = dict(zip(set(self.threads), count()))  # Each thread's id is stored only once.
         threads = [*map(numbers.__getitem__, self.threads)]
-        self._packed_ids = in_pieces(msgpack.encode([[*self.ids], [*numbers], threads]))
-        # A deque that is cleared would keep its spare blocks.
-        self.ids, self.threads = deque(maxlen=self.ids.maxlen), deque(maxlen=self.ids.maxlen)
+        links = self.links["distance"].tolist(), self.links["settled"].tobytes()
+        self._packed = in_pieces(msgpack.encode([[*self.ids], [*numbers], threads, *links]))
+        self.ids = self.threads = _NO_IDS
+        self._buffer, self.links = _NO_LINKS, _NO_LINKS.records
         self.state.pack(sum(node.stage is not FINAL for node in self.nodes))
 
     def unpack(self) -> None:
-        if self._packed_ids:
-            ids, thread_ids, numbers = msgpack.decode(b"".join(self._packed_ids))
-            self.ids.extend(ids)
-            self.threads.extend(map(thread_ids.__getitem__, numbers))
-            self._packed_ids = []
+        if self._packed:
+            ids, thread_ids, numbers, distances, settled = msgpack.decode(b"".join(self._packed))
+            self.ids = deque(ids, self._size)
+            self.threads = deque(map(thread_ids.__getitem__, numbers), self._size)
+            self._buffer = RecordBuffer(LINK, self._size, len(ids))
+            self.links = links = self._buffer.records
+            links["thread"] = np.fromiter(map(hash, self.threads), np.int64, len(ids))
+            links["distance"], links["settled"] = distances, np.frombuffer(settled, np.bool_)
+            self._packed = []
             self.state.unpack()
 
     def update_link(self, node: Node) -> None:
