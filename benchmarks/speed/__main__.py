@@ -86,9 +86,10 @@ def show_latency(options: argparse.Namespace, servers: Servers, parts: list[str]
 def show_memory(options: argparse.Namespace, servers: Servers) -> None:
     print()
     channels, messages = options.memory_channels, options.memory_messages
-    row(f"{channels:,} channels on SQLite", "MB", "peak MB", "seconds", "CPU µs")
+    row(f"{channels:,} channels on SQLite", "MB", "own MB", "peak MB", "seconds", "CPU µs")
     for found in memory.measure(servers, options.folder, messages, channels):
-        figures = found.megabytes, found.peak, found.seconds, 1e6 * found.cpu_per_message
+        sizes = found.megabytes, found.own_megabytes, found.peak
+        figures = *sizes, found.seconds, 1e6 * found.cpu_per_message
         title = f"{found.sent:,} messages" if found.sent > 1 else "At the start"
         row(title, *(f"{figure:,.0f}" for figure in figures))
 

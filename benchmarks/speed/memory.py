@@ -23,6 +23,8 @@ _BURST = 10
 class Reading(NamedTuple):
     sent: int
     megabytes: float
+    #: This leaves out the libraries' code, which the system drops and reads again as it likes.
+    own_megabytes: float
     peak: float
     seconds: float
     #: The daemon's CPU seconds for each message since the reading before.
@@ -62,4 +64,5 @@ def measure(servers: Servers, logs: Path, count: int, channels: int) -> Iterator
             cpu_before, cpu = cpu, deployment.cpu_seconds()
             each = (cpu - cpu_before) / max(end - sent, 1) if sent else 0.0
             sent, seconds = end, time.perf_counter() - started
-            yield Reading(sent, megabytes(pid, "VmRSS"), megabytes(pid, "VmHWM"), seconds, each)
+            now, own, peak = (megabytes(pid, field) for field in ("VmRSS", "RssAnon", "VmHWM"))
+            yield Reading(sent, now, own, peak, seconds, each)

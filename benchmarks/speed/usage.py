@@ -6,7 +6,7 @@ from pathlib import Path
 
 
 def megabytes(pid: int, field: str) -> float:
-    """`field` is VmRSS for the memory now, or VmHWM for its peak. An ended process has none."""
+    """`field` is one of /proc/PID/status, such as VmHWM for the peak. An ended process has none."""
     words = Path(f"/proc/{pid}/status").read_text().partition(f"{field}:")[2].split()
     return int(words[0]) * 1024 / 1e6 if words else 0.0
 
