@@ -187,7 +187,7 @@ class FaultRun:
             for daemon in filter(None, (self._first, self._second)):
                 assert daemon.process.poll() is None, daemon.log.read_text()[-3000:]
             if time.monotonic() > limit:
-                latest = self.follower.cursor, oldest_unsent(self.store), backlog(self.store)
+                latest = len(self.follower.seen), oldest_unsent(self.store), backlog(self.store)
                 assert latest != state, f"gave up waiting for {what!r}; see {self._first.log}"
                 limit, state = time.monotonic() + _PATIENCE, latest
             time.sleep(interval)
