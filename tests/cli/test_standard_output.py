@@ -15,8 +15,10 @@ def replay(tmp_path):
     (log := tmp_path / "chat.jsonl").write_text(as_jsonl(map(said, range(1100))))
     command = [*COMMAND, "replay", log, "--model", "previous"]
 
-    def run(out, *flags, errors=subprocess.PIPE):
-        return subprocess.run([*command, *flags], stdout=out, stderr=errors, text=True, check=False)
+    def run(out, *flags, errors=subprocess.PIPE, **options):
+        return subprocess.run(
+            [*command, *flags], stdout=out, stderr=errors, text=True, check=False, **options
+        )
 
     return run
 
@@ -50,3 +52,14 @@ def test_a_full_disk_is_one_line(replay):
         result = replay(full)
     assert result.returncode == 1
     assert result.stderr == "unbraid: error: standard output: No space left on device\n"
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+def test_with_a_database_that_line_says_that_not_all_is_stored(replay, database):
+    with Path("/dev/full").open("w") as full:
+        assert "run it again to store the rest" in replay(full, "--db", database).stderr
+
+
+def test_a_replay_with_no_standard_output_stores_everything(replay, store, database):
+    assert replay(None, "--db", database, preexec_fn=lambda: os.close(1)).stderr == ""
+    assert len(list(store.export())) == 1100

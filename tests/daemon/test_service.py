@@ -126,17 +126,6 @@ async def test_a_time_in_the_future_counts_as_the_time_of_receipt(model, store, 
     assert before <= rows()[0].time <= datetime.now(UTC)
 
 
-@pytest.mark.parametrize(("wrong", "neighbour"), [(0, 1), (2, 1), (3, 2)])
-async def test_a_future_time_among_old_chat_does_not_move_the_clock_to_today(
-    model, store, rows, wrong, neighbour
-):
-    chat = [said(n, seconds=10**10) if n == wrong else said(n) for n in range(4)]
-    async with serving(Source(), model, store) as daemon:
-        await daemon.inbox.put(Delivery("", messages=chat))
-    times = [said(neighbour if n == wrong else n).time for n in range(4)]
-    assert [row.time for row in rows()] == times
-
-
 async def test_messages_stored_but_not_decided_are_decided_at_the_next_start(model, store, rows):
     receive(
         store.database, [Delivery(name, messages=[said(0, origin=name)]) for name in ("", "theirs")]

@@ -135,6 +135,11 @@ def test_a_log_that_an_older_version_read_differently_keeps_its_stored_messages(
     assert replay(model, old, store) == replay(model, new, store)
 
 
+def test_one_cross_posted_line_is_not_taken_for_a_repeated_channel(model, store, recwarn):
+    replay(model, [said(0, channel=f"#{n}", text=f"line {n // 2}") for n in range(4)], store)
+    assert not recwarn
+
+
 def test_repeats_are_pointed_out_though_no_hour_has_many_lines(model, store):
     days = [said(day, text=f"day {day}", seconds=86400 * day) for day in range(4)]
     replay(model, [replace(each, origin=f"log-{each.id}") for each in days], store)

@@ -9,12 +9,15 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from tests.chat import START, payload, said
+from tests.released.observe import post, serving
 from tests.runtime.test_importing import as_log, chat, importer
 from tests.runtime.test_replay import replay
+from tests.servers.process import eventually
 from unbraid import InputError, disentangle
 from unbraid.evaluation.decoding import decode
 from unbraid.formats.labels.labelled import LabelledLog
 from unbraid.runtime.times import TimeCheck
+from unbraid.storage.erasure import delete_before
 
 YEAR = timedelta(days=365)
 
@@ -38,9 +41,7 @@ def in_pairs(count):
         (range(21, 26), 1),
         ([38], 1),
         ([39], 100),
-        ([1], -1),
-        (range(21, 26), -1),
-        ([39], -1),
+        ([21], 1 / 365),
     ],
     ids=str,
 )
@@ -53,6 +54,44 @@ def test_only_the_wrong_times_are_changed_and_to_a_neighbours(places, years):
     time = right[places[0] - 1 if places[0] else len(places)].time
     expected = [replace(m, time=time) if at in places else m for at, m in enumerate(right)]
     assert (corrected[::2], corrected[1::2]) == (expected, other)
+
+
+@pytest.mark.parametrize("places", [[0], [1], range(21, 26), [39]], ids=str)
+def test_a_time_that_is_behind_stays_and_changes_no_other(places):
+    messages, check = shifted(chat(40), places, -YEAR), TimeCheck("log")
+    with warnings.catch_warnings(action="error"):
+        assert list(check.correct(messages)) == messages
+    assert check.goes_back_at is None
+
+
+def test_an_old_message_that_retention_deleted_does_not_return_among_newer_ones(model, store):
+    messages = shifted(chat(20), [10], -YEAR)
+    replay(model, messages, store)
+    assert delete_before(store.database, START - YEAR / 2) == 1
+    with pytest.warns(UserWarning, match="1 message"):
+        replay(model, messages, store)
+    assert len(list(store.export())) == 19
+
+
+@pytest.mark.parametrize("years", [0.5, 100])
+@pytest.mark.parametrize("platform", ["http", "kafka", "mqtt"])
+def test_old_chat_that_is_sent_to_a_daemon_is_corrected_too(request, run, rows, platform, years):
+    messages = in_pairs(60)
+    payloads = list(map(payload, shifted(messages, [31], years * YEAR)))
+    if platform == "http":
+        with serving(run) as client:
+            post(client, "#help", payloads)
+    elif platform == "kafka":
+        (kafka := request.getfixturevalue("kafka")).send(payloads)
+        run(kafka=kafka.table())
+    else:  # The broker keeps the messages for a client that it knows, and then sends all at once.
+        mosquitto = request.getfixturevalue("mosquitto")
+        (daemon := run(mqtt=mosquitto.table())).logged("connected")
+        daemon.stop()
+        mosquitto.send(payloads)
+        run(mqtt=mosquitto.table())
+    eventually(lambda: len(rows()) == 60)
+    assert [row.time for row in rows()] == [each.time for each in messages]
 
 
 @given(st.lists(st.tuples(st.sampled_from("abc"), st.sampled_from([0, 1, 3, 400]))), st.booleans())

@@ -14,6 +14,7 @@ from tests.assistant.test_tools import caller
 from tests.chat import START, said
 from tests.cli.test_history import call
 from tests.databases import on_both
+from tests.runtime.test_replay import replay
 from tests.threads.shed import KEY, linked
 from tests.threads.test_privacy import hear, texts
 from tests.web.test_read_only import client_of
@@ -21,6 +22,8 @@ from unbraid.config.threads import ThreadSettings
 from unbraid.core.delivery import Delivery, Reject
 from unbraid.core.message import fold
 from unbraid.core.privacy import has_name
+from unbraid.runtime.destination import Destination
+from unbraid.runtime.importing import Import
 from unbraid.storage import erasure, privacy, schema
 from unbraid.storage.database import Database
 from unbraid.storage.intake import receive
@@ -125,3 +128,18 @@ def test_dropping_a_channel_takes_both_forms_and_renaming_takes_the_one_given(da
     call("channels", "drop", f"{NFD}2", "--yes", "--db", database)
     call("channels", "rename", NFD, "other", "--yes", "--db", database)
     assert [key.channel for key in store.channels()] == [NFC, "other"]
+
+
+@pytest.mark.parametrize("way", ["replay", "import", "daemon"])
+@pytest.mark.parametrize("names", [(NFC, NFD), (NFD, NFC)], ids=["nfc", "nfd"])
+def test_a_channel_that_comes_in_both_forms_is_stored_in_the_first(store, model, rows, way, names):
+    chat = [said(n, text=f"line {n}", channel=names[n > 0], origin="shed") for n in range(4)]
+    for part in (chat[:2], chat[2:]):
+        if way == "replay":
+            replay(model, part, store)
+        elif way == "import":
+            destination = Destination("shed", None, dict.fromkeys(store.channels(), ""), [])
+            list(Import(model, model.deadline, store, destination, False, print).play("log", part))
+        else:
+            receive(store.database, [Delivery("shed", messages=part)])
+    assert [row.channel for row in rows()] == [names[0]] * 4

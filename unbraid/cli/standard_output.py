@@ -1,7 +1,9 @@
 """Standard output as a file or a pipe, either of which can stop taking what is written."""
 
 import io
+import os
 import sys
+from pathlib import Path
 from typing import Any
 
 from unbraid.cli.terminal import say
@@ -18,7 +20,10 @@ class _Output(io.FileIO):
                 return super().write(data)
             except OSError as error:
                 self.has_failed, error.filename = True, "standard output"
-                if not (self.outlives_reader and isinstance(error, BrokenPipeError)):
+                if not self.outlives_reader:
+                    raise
+                if not isinstance(error, BrokenPipeError):
+                    error.strerror = f"{error.strerror}; run it again to store the rest"
                     raise
                 say("standard output was closed; the rest is stored without being printed")
         return len(data)
@@ -26,6 +31,8 @@ class _Output(io.FileIO):
 
 def prepare() -> None:
     """Make standard output UTF-8 and buffered, and give its errors a name."""
+    if not sys.stdout:  # The shell has closed it, with `>&-`.
+        sys.stdout = Path(os.devnull).open("w")  # noqa: SIM115
     if not sys.stdout.isatty() and sys.stdout is sys.__stdout__:
         raw = _Output(1, "w", closefd=False)
         sys.stdout = io.TextIOWrapper(io.BufferedWriter(raw), "utf-8")

@@ -38,7 +38,7 @@ class HttpConnector(Connector):
         self._was_used = True
         if not self._daemon.shards.has_claim():
             await self._daemon.shards.claim(Claim(ORIGIN))
-        await self._daemon.inbox.put(Delivery(ORIGIN, messages=messages))
+        await self._daemon.inbox.put(Delivery(ORIGIN, messages=messages, has_senders_times=True))
 
     def is_connected(self) -> bool:
         return True

@@ -125,7 +125,7 @@ class MqttConnector(Connector):
         limit = _QUEUE if overflowed else _BATCH
         while len(client.messages) and len(batch) < limit:
             batch.append(await anext(client.messages))
-        delivery = Delivery(self.origin)
+        delivery = Delivery(self.origin, has_senders_times=True)
         for packet in batch:
             # A retained message arrives on every connection, so random ids would duplicate it.
             if not (packet.retain and self._settings.fields.id == "$random"):

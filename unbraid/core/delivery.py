@@ -57,6 +57,8 @@ class Delivery:
     edits: list[Edit] = field(default_factory=list)
     rejects: list[Reject] = field(default_factory=list)
     channel_infos: list[ChannelInfo] = field(default_factory=list)
+    #: Whether each sender sets its own times, unlike on a platform, so that some may be wrong.
+    has_senders_times: bool = False
 
     def __len__(self) -> int:
         return len(self.messages) + len(self.edits) + len(self.rejects) + len(self.channel_infos)

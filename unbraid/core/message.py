@@ -1,7 +1,7 @@
 """Messages, which go into the core, and assignments, which come out of it."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Literal, NamedTuple, Self
@@ -68,6 +68,19 @@ def called(name: str, titles: Mapping[ChannelKey, str]) -> list[ChannelKey]:
 def prefer_exact(name: str, keys: list[ChannelKey]) -> list[ChannelKey]:
     """Where only one channel will do, choose between the Unicode forms of its name."""
     return [key for key in keys if key.channel == name] or keys
+
+
+class Spellings:
+    """Keeps a channel whole if its name comes in two Unicode forms, by using the first for both."""
+
+    def __init__(self, stored: Iterable[ChannelKey] = ()) -> None:
+        self._stored = set(stored)  # An older release may have stored both forms.
+        self._first = {(key.origin, composed(key.channel)): key for key in sorted(self._stored)}
+
+    def __call__(self, key: ChannelKey) -> ChannelKey:
+        if key.channel.isascii() or key in self._stored:
+            return key
+        return self._first.setdefault((key.origin, composed(key.channel)), key)
 
 
 class Message(Struct, frozen=True, array_like=True, gc=False):

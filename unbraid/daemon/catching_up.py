@@ -11,6 +11,8 @@ _POLL = 0.02
 #: Most of the cost of a turn with fewer messages than this is fixed. While messages arrive, a
 #: rest follows such a turn, so that the next ones have more to take.
 _FEW = 100
+#: In seconds: the most that those rests can add up to, before each lagging channel has had a turn.
+_MAX_RESTS = 2.0
 
 
 async def keep_up(pacer: Pacer, stop: asyncio.Event) -> None:
@@ -22,7 +24,8 @@ async def keep_up(pacer: Pacer, stop: asyncio.Event) -> None:
             continue
         started = monotonic()
         if await _take_turn(pacer) < _FEW and not pacer.is_quiet:
-            await asyncio.sleep(4 * (monotonic() - started))
+            longest = _MAX_RESTS / (len(pacer.lagging) + 1)
+            await asyncio.sleep(min(4 * (monotonic() - started), longest))
 
 
 @retry_storage

@@ -87,7 +87,6 @@ class Decider:
                 while inbox.edited:
                     self._edited.add(inbox.edited.pop())
             first_links = await self._round()
-            self.is_behind = len(first_links) == _BATCH
             inbox.decided([each.message for each in first_links], self.is_behind)
             self._on_decided(first_links)
             if was_stopping and not self.is_behind:
@@ -203,6 +202,7 @@ class Decider:
             self._must_sweep = False
             engine.evict_unused()
         messages = self._lease.undecided(_BATCH)
+        self.is_behind = len(messages) == _BATCH
         if not messages or self._stopping:
             self._lease.publish()
         if len(messages) > _BATCH // 2:
@@ -213,7 +213,7 @@ class Decider:
         engine.add(messages)
         due, self._due = self._due, []
         for key in due:  # After a full batch, a silent channel may still have an unread message.
-            if len(messages) < _BATCH and key in self._silence:
+            if not self.is_behind and key in self._silence:
                 engine.expire(key, self._silence[key])
         engine.poll()
         first_links = [link for each in messages if (link := engine.find(each.key, each.id))]
@@ -227,7 +227,7 @@ class Decider:
                 engine.discard(key)
                 engine.add(self._lease.undecided(None, Stage.GUESSED, key))
             engine.save()
-            # The next round links the amended channels' messages again.
+            self.is_behind = True  # The next round links the amended channels' messages again.
             return [each for each in first_links if each.message.key not in amended.keys]
         return first_links
 

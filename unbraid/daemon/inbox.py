@@ -2,10 +2,9 @@
 
 import asyncio
 from collections import Counter, deque
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 import structlog
 from msgspec import structs
@@ -14,6 +13,7 @@ from unbraid.core.delivery import Delivery, Gap
 from unbraid.core.message import ChannelKey, Message
 from unbraid.daemon import metrics
 from unbraid.daemon.retrying import retry_storage
+from unbraid.runtime.times import check_batch
 from unbraid.storage.intake import receive
 from unbraid.storage.store import Store
 
@@ -25,8 +25,6 @@ _BATCH = 1000
 #: A commit of fewer than _FEW messages first waits this many seconds at most for the last one's
 #: links. Otherwise a stream of tiny commits would take the processor from the decider.
 _FEW, _MAX_DELAY = 20, 0.02
-#: A time that is further ahead than this is a mistake, and not just from a fast clock.
-_FAR_AHEAD = timedelta(days=1)
 
 log = structlog.get_logger()
 
@@ -109,7 +107,7 @@ class Inbox:
         await self._empty.wait()
 
     def _enqueue(self, delivery: Delivery, committed: asyncio.Future[None] | None) -> None:
-        delivery.messages = list(_as_stored(delivery))
+        delivery.messages = _as_stored(delivery)
         self._queued.update(message.key for message in delivery.messages)
         self._unstored += len(delivery)
         self._latency.start(delivery.messages)
@@ -153,18 +151,15 @@ class Inbox:
         self._arrived.set()
 
 
-def _as_stored(delivery: Delivery) -> Iterator[Message]:
-    """Give each message the delivery's origin, and a time that cannot stop its channel's clock.
-
-    A future time becomes now. One that is far ahead gets a neighbour's time if there is one, since
-    the delivery may be of old chat, whose clock would otherwise stand until it had reached today.
-    """
+def _as_stored(delivery: Delivery) -> list[Message]:
+    """Give each message the delivery's origin, and a time that cannot stop its channel's clock."""
     now, origin = datetime.now(UTC), delivery.origin
-    neighbour = next((each.time for each in delivery.messages if each.time <= now), now)
-    for message in delivery.messages:
-        if (time := message.time) <= now:
-            neighbour = time
-        else:
-            time = neighbour if time - now > _FAR_AHEAD else now
-        is_same = time is message.time and message.origin == origin
-        yield message if is_same else structs.replace(message, time=time, origin=origin)
+    messages = [
+        each
+        if each.time <= now and each.origin == origin
+        else structs.replace(each, time=min(each.time, now), origin=origin)
+        for each in delivery.messages
+    ]
+    if not delivery.has_senders_times:
+        return messages
+    return check_batch(origin, messages, lambda text: log.warning("wrong times", reason=text))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Mapping
 
 from unbraid.core.errors import InputError
-from unbraid.core.message import ChannelKey, called, fold, prefer_exact
+from unbraid.core.message import ChannelKey, Spellings, called, fold, prefer_exact
 from unbraid.formats.reading import LOG_ORIGIN
 
 #: The origin of a new channel, if neither its log nor the user names one.
@@ -26,7 +26,7 @@ class Destination:
         self._channel, self._titles = channel, titles
         self._file_names = set(file_names)
         self._found: dict[ChannelKey, ChannelKey] = {}
-        self._first_stated = ""
+        self._first_stated, self._spellings = "", Spellings()
         for name in file_names:
             if name.startswith("#"):  # One channel's files may differ in a month or a number.
                 self._check_one_channel(re.sub(r"[\d._-]+$", "", name))
@@ -48,7 +48,7 @@ class Destination:
             raise InputError(f"{name} could be {places}; give its exact name and its --origin")
         # The IRC connector stores a channel's name in lower case.
         new = ChannelKey(origin or DEFAULT_ORIGIN, name.lower() if name[0] == "#" else name)
-        return keys[0] if keys else new
+        return keys[0] if keys else self._spellings(new)
 
     def _check_one_channel(self, name: str) -> None:
         self._first_stated = first = self._first_stated or name

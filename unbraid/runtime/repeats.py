@@ -72,8 +72,8 @@ class RepeatCheck:
         for (key, _, hour), lines_found in found.items():
             whole[key] += len(lines_found) * (len(lines_found) >= len(self._hours[key, hour]))
         pairs: dict[frozenset[ChannelKey], tuple[ChannelKey, ChannelKey]] = {}
+        enough = min(_ENOUGH, sampled.total())
         for (key, other, _), lines_found in found.items():
-            enough = min(_ENOUGH, sampled[key])
             if len(lines_found) >= enough or whole[key] >= max(enough, sampled[key] * _SHARE):
                 pairs.setdefault(frozenset([key, other]), (key, other))
         return list(pairs.values())

@@ -6,9 +6,11 @@ from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
+from msgspec.structs import replace
+
 from unbraid.core.deadline import Deadline
 from unbraid.core.errors import InputError
-from unbraid.core.message import Assignment, ChannelKey, Message, iso
+from unbraid.core.message import Assignment, ChannelKey, Message, Spellings, iso
 from unbraid.core.privacy import PrivacyRules
 from unbraid.core.scorer import Scorer, SlowScorer
 from unbraid.formats.reading import LOG_ORIGIN
@@ -62,6 +64,7 @@ class Replay:
         self._log_by_name: dict[str, str] = {}  # The first log with each channel name.
         self._repeat_check = RepeatCheck()
         self._stored_channels = set(store.channels() if store else ())
+        self._spellings = Spellings(self._stored_channels)
         self._tail_length = _TAIL * deadline.lookahead
         # The id of the last stored message before each channel's tail, or None once it has passed.
         self._before_tail: dict[ChannelKey, str | None] = {}
@@ -82,7 +85,8 @@ class Replay:
         times = TimeCheck(name, is_pipe=streaming)
         try:
             for message in times.correct(messages):
-                key = message.key
+                if (key := self._spellings(message.key)).channel != message.channel:
+                    message = replace(message, channel=key.channel)
                 if self._store:
                     message = self._rules.apply_opt_outs(message)  # No model may see the text.
                     too_old += self._rules.is_too_old(message)

@@ -1,14 +1,15 @@
-"""Finds the messages of a log whose times are plainly wrong, and gives them a neighbour's time.
+"""Finds the messages whose times are plainly ahead, and gives them a neighbour's time.
 
 A channel's clock never runs back, so one time that is a year ahead would stop it for a year. When
-a channel's time jumps, its next messages show whether that was a pause or a wrong time: after a
-wrong time, most of them go on in order from before the jump. So a log that is in order of time is
-never changed, unless it ends with a jump into the future.
+a channel's time jumps ahead, its next messages show whether that was a pause or a wrong time: after
+a wrong time, most of them go on in order from before the jump. So chat that is in order of time is
+never changed, unless it ends with a jump into the future. A time that is behind stops no clock and
+may be true, so it stays, and retention goes by it.
 """
 
 import warnings
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from itertools import islice, pairwise
 
@@ -17,23 +18,39 @@ from msgspec.structs import replace
 from unbraid.core.errors import InputError
 from unbraid.core.message import ChannelKey, Message, iso
 
-#: Smaller jumps are always believed. A message can truly be late, and that does not stop the clock.
-_AHEAD, _BEHIND = timedelta(days=1), timedelta(days=-30)
+#: A smaller jump is always believed. This catches a date that is off by one, and p.m. for a.m.
+_AHEAD = timedelta(hours=10)
+#: If a channel's time goes back by more and stays there, it is judged from there on.
+_BEHIND = timedelta(days=-30)
+#: A time can be this far from the true one just by being in the wrong zone.
+_DAY = timedelta(days=1)
 #: This many later messages of the channel judge a jump, so up to half as many in a row are found.
-_WITNESSES = 10
+_JUDGES = 10
+#: It takes this many to overrule a channel's first time, since no earlier message agrees with them.
+_AGAINST_FIRST = 3
 #: The most messages, of all channels, that are read while a jump waits for those.
 _MAX_HELD = 2_000
+
+
+def check_batch(name: str, messages: list[Message], warn: Callable[[str], object]) -> list[Message]:
+    """Correct messages that arrive together, as old chat does when it is sent to a daemon."""
+    times = [each.time for each in messages]
+    if not times or max(times) - min(times) <= _AHEAD:
+        return messages
+    return list(TimeCheck(name, warn=warn).correct(messages))
 
 
 class TimeCheck:
     """Checks one log. A pipe is held back only at a jump, and never once it carries live chat."""
 
-    def __init__(self, name: str, is_pipe: bool = False) -> None:
-        self._name, self._is_pipe, self._is_live = name, is_pipe, False
+    def __init__(
+        self, name: str, is_pipe: bool = False, warn: Callable[[str], object] = warnings.warn
+    ) -> None:
+        self._name, self._is_pipe, self._is_live, self._warn = name, is_pipe, False, warn
         self._latest: dict[ChannelKey, datetime] = {}
         self._held: deque[Message] = deque()
         self._held_times: dict[ChannelKey, deque[datetime]] = {}
-        self._count, self._has_ended = 0, False
+        self._count = 0
         self._first: Message | None = None
         #: The first message from which a channel's time goes far back, and stays there.
         self.goes_back_at: Message | None = None
@@ -44,7 +61,7 @@ class TimeCheck:
         try:
             for message in messages:
                 key, time = message.key, message.time
-                if self._is_pipe and abs(time - datetime.now(UTC)) < _AHEAD:
+                if self._is_pipe and abs(time - datetime.now(UTC)) < _DAY:
                     self._is_live = True
                 if not held and _follows(time, before := latest.get(key)):
                     if before and time > before:
@@ -60,13 +77,11 @@ class TimeCheck:
         yield from self._finish()
 
     def _finish(self) -> Iterator[Message]:
-        self._has_ended = True
         yield from self._release(0)
         if first := self._first:
-            warnings.warn(
+            self._warn(
                 f"{self._name}: {self._count:,} message(s) have a time far from those around them, "
-                f"and get a neighbour's time; the first is dated {iso(first.time)}",
-                stacklevel=1,
+                f"and get a neighbour's time; the first is dated {iso(first.time)}"
             )
 
     def _release(self, max_held: int) -> Iterator[Message]:
@@ -74,7 +89,7 @@ class TimeCheck:
             message = self._held[0]
             times, before = self._held_times[key := message.key], self._latest.get(key)
             is_trusted = _follows(message.time, before) or (self._is_pipe and not before)
-            if not is_trusted and len(times) <= _WITNESSES and len(self._held) <= max_held:
+            if not is_trusted and len(times) <= _JUDGES and len(self._held) <= max_held:
                 return
             self._held.popleft()
             time = times.popleft()
@@ -82,35 +97,34 @@ class TimeCheck:
                 del self._held_times[key]
             if is_trusted:
                 self._latest[key] = max(time, before or time)
-            elif better := _better_time(
-                time, before, [*islice(times, _WITNESSES)], self._has_ended
-            ):
-                self._count, self._first = self._count + 1, self._first or message
-                self._latest[key], message = better, replace(message, time=better)
+                yield message
             else:
-                self._latest[key] = time
-                if before and time < before:
-                    self.goes_back_at = self.goes_back_at or message
-            yield message
+                yield self._judge(message, before, [*islice(times, _JUDGES)])
+
+    def _judge(self, message: Message, before: datetime | None, later: list[datetime]) -> Message:
+        """Judge a jump from `before`, or a channel's first time, by the times that follow it."""
+        if before and message.time < before:
+            if 2 * sum(each - before < _BEHIND for each in later) > len(later):
+                self._latest[message.key] = message.time
+                self.goes_back_at = self.goes_back_at or message
+            return message
+        if better := _better_time(message.time, before, later):
+            self._count, self._first = self._count + 1, self._first or message
+            message = replace(message, time=better)
+        self._latest[message.key] = message.time
+        return message
 
 
 def _follows(time: datetime, before: datetime | None) -> bool:
     return before is not None and _BEHIND <= time - before <= _AHEAD
 
 
-def _better_time(
-    time: datetime, before: datetime | None, later: list[datetime], has_ended: bool
-) -> datetime | None:
-    """Judge a jump from `before`, or a channel's first time. Return None if it is believed."""
-    against = [each for each in later if not before or before - each <= _AHEAD]
-    if not before or time > before:
-        against = [each for each in against if time - each > _AHEAD]
-        is_future = time - datetime.now(UTC) > _AHEAD
-        if before and is_future and 2 * len(later) < _WITNESSES:
-            return before
-    elif not later:  # Unless this is the channel's last message, `before` may be the wrong time.
-        return before if has_ended else None
-    is_in_order = all(one - following <= _AHEAD for one, following in pairwise(against))
-    if is_in_order and 2 * len(against) >= len(later) and len(against) >= (1 if before else 3):
-        return before or against[0]
-    return None
+def _better_time(time: datetime, before: datetime | None, later: list[datetime]) -> datetime | None:
+    """Return None if a time that has jumped ahead is believed."""
+    if before and 2 * len(later) < _JUDGES and time - datetime.now(UTC) > _DAY:
+        return before
+    # These go on from before the jump, as if it had not happened.
+    unmoved = [t for t in later if time - t > _AHEAD and (not before or before - t <= _AHEAD)]
+    is_in_order = all(one - following <= _AHEAD for one, following in pairwise(unmoved))
+    needed = max(len(later) / 2, 1 if before else _AGAINST_FIRST)
+    return (before or unmoved[0]) if is_in_order and len(unmoved) >= needed else None

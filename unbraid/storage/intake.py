@@ -5,14 +5,14 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import groupby
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
-from msgspec import json
-from msgspec.structs import asdict
+from msgspec import json, structs
 from sqlalchemy import Connection, bindparam, delete, insert, or_, select, update
 
 from unbraid.core.delivery import Delivery, Edit, Gap, Reject
 from unbraid.core.errors import RecordError
-from unbraid.core.message import Assignment, ChannelKey, Message
+from unbraid.core.message import Assignment, ChannelKey, Message, Spellings, composed
 from unbraid.core.privacy import PrivacyRules
 from unbraid.storage import bulk, derived
 from unbraid.storage.changes import next_revision
@@ -45,6 +45,7 @@ def receive(
     A message or an edit that the database refuses becomes one of its delivery's rejects.
     """
     receipt = Receipt(set(), {})
+    deliveries = _respelled(database, deliveries)
     try:
         _receive(database, deliveries, new_gaps, receipt)
     except RecordError:
@@ -53,6 +54,25 @@ def receive(
             _receive_singly(database, delivery, receipt)
         _receive(database, [], new_gaps, receipt)
     return receipt
+
+
+def _respelled(database: Database, deliveries: Sequence[Delivery]) -> Sequence[Delivery]:
+    """Give each message's channel the Unicode form in which it is stored."""
+    names = {m.channel for each in deliveries for m in each.messages if not m.channel.isascii()}
+    forms = {normalize(form, name) for name in names for form in ("NFC", "NFD")} | names
+    if len(forms) == len({*map(composed, forms)}):
+        return deliveries
+    origins = channels.c.origin.in_({each.origin for each in deliveries})
+    stored = select(channels.c.origin, channels.c.channel).where(origins)
+    spell = Spellings(
+        ChannelKey(*row) for row in database.read(stored.where(channels.c.channel.in_(forms)))
+    )
+    return [
+        replace(
+            each, messages=[structs.replace(m, channel=spell(m.key).channel) for m in each.messages]
+        )
+        for each in deliveries
+    ]
 
 
 def _receive_singly(database: Database, delivery: Delivery, receipt: Receipt) -> None:
@@ -69,7 +89,7 @@ def _receive_singly(database: Database, delivery: Delivery, receipt: Receipt) ->
 
     origin, shard = delivery.origin, delivery.shard
     for message in delivery.messages:
-        store(message, Delivery(origin, shard, messages=[message]), asdict(message))
+        store(message, Delivery(origin, shard, messages=[message]), structs.asdict(message))
     for edit in delivery.edits:
         # A reject without the speaker's name could not be erased, so an edit's text is left out.
         store(edit, Delivery(origin, shard, edits=[edit]), edit._replace(text="")._asdict())

@@ -136,7 +136,7 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
                 await self._consumer.commit(offsets)
 
     def _read(self, partition: TopicPartition, records: list[Any]) -> Delivery:
-        delivery = Delivery(self._settings.origin, _shard_name(*partition))
+        delivery = Delivery(self._settings.origin, _shard_name(*partition), has_senders_times=True)
         for record in records:
             if (item := read_record(self._mapping, delivery.shard, record)) is not None:
                 delivery.add(item)
