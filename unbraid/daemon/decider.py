@@ -142,10 +142,10 @@ class Decider:
         known = self._engine.channels() if self._engine else set()
         lost = {key for key in known | self._silence.keys() if key.origin == origin} - kept
         self._silence = {key: s for key, s in self._silence.items() if key not in lost}
-        self._lease.forget(lost)
+        self._lease.drop(lost)
         if engine := self._engine:
             for key in lost:
-                engine.forget(key)
+                engine.give_up(key)
         return kept
 
     def _queued(self) -> int:
@@ -204,7 +204,7 @@ class Decider:
         messages = self._lease.undecided(_BATCH)
         self.is_behind = len(messages) == _BATCH
         if not messages or self._stopping:
-            self._lease.publish()
+            self._lease.raise_latest()
         if len(messages) > _BATCH // 2:
             self._busy_until = monotonic() + _BUSY_FOR
         self._lease.pacer.is_busy = monotonic() < self._busy_until

@@ -187,7 +187,7 @@ class Engine:
         """Return the channels of which it knows anything."""
         return {*self.due_in(), *self._decoders, *self._guessers}
 
-    def forget(self, key: ChannelKey) -> None:
+    def give_up(self, key: ChannelKey) -> None:
         """Drop a channel altogether, because another engine links it from now on."""
         self.discard(key)
         self._due_in.pop(key, None)

@@ -2,8 +2,8 @@
 
 `changes.latest` is a number up to which every such commit has ended, so a reader that stops there
 misses nothing. Most writers lock the counter for themselves, and raise `latest` in their commit.
-On PostgreSQL, daemons' commits of links share that lock and can end in any order, so `publish`
-raises it after them. To avoid deadlock, lock the privacy row, then the counter, then other rows.
+On PostgreSQL, daemons' commits of links share that lock and can end in any order, so they call
+`raise_latest` afterwards. To avoid deadlock, lock the privacy row, then the counter, then others.
 """
 
 from collections.abc import Collection
@@ -19,11 +19,12 @@ from unbraid.storage.tables import changes, channels, messages
 _c = messages.c
 _LATEST = select(changes.c.latest)
 _NEXT = update(changes).values(latest=changes.c.latest + 1).returning(changes.c.latest)
-_KEEP = update(changes).values(latest=changes.c.latest)
+_LOCK_ROW = update(changes).values(latest=changes.c.latest)
 _TOUCH = update(messages).where(_c.seq == bindparam("number")).values(change=bindparam("new"))
 
-# PostgreSQL's advisory locks. The first is the counter's. A commit that shares it also holds the
-# second, plus the last number that was taken before its own, which shows that it has not ended.
+# These are keys of PostgreSQL's advisory locks. _COUNTER is the counter's lock. A commit that
+# shares it also locks the key _UNDER_WAY + N, where N is the last number taken before its own. So
+# the lowest such key in `pg_locks` gives a number up to which every commit has ended.
 _COUNTER, _UNDER_WAY = 0x756E << 48, 0x756F << 48
 _LOCK = text(f"SELECT pg_advisory_xact_lock({_COUNTER})")
 _SHARE = text(f"SELECT pg_advisory_xact_lock_shared({_COUNTER})")
@@ -35,12 +36,12 @@ _TAKE_SHARED = text(f"""
     ) AS locked
 """)
 _NEXT_IN_SEQUENCE = _NEXT.values(latest=func.nextval("change_numbers"))
-# A crash can lose the commit of `publish` and no harm is done, as the next one makes up for it.
+# A crash can lose the commit of `raise_latest`, since the next one makes up for it.
 _LAST_TAKEN = text(
     f"SELECT last_value, pg_advisory_xact_lock_shared({_COUNTER}), "
     "set_config('synchronous_commit', 'off', true) FROM change_numbers"
 )
-_PUBLISH = text(f"""
+_RAISE_LATEST = text(f"""
     WITH ended AS (
         SELECT least(min((classid::bigint << 32) + objid::bigint - {_UNDER_WAY}), :taken) AS number
         FROM pg_locks
@@ -71,17 +72,17 @@ def next_change(connection: Connection) -> int:
 
 
 def next_shared_change(connection: Connection) -> int:
-    """Number a commit to channels that no other daemon writes to. Call `publish` after it."""
+    """Number a commit to channels that no other daemon writes to. Then call `raise_latest`."""
     statement = _TAKE_SHARED if _has_sequence(connection) else _NEXT
     number: int = connection.execute(statement).scalar_one()
     return number
 
 
-def publish(database: Database) -> None:
+def raise_latest(database: Database) -> None:
     """Raise `latest` to just below the oldest commit that is still under way."""
     if not database.file:
         with database.writing() as connection:
-            connection.execute(_PUBLISH, {"taken": connection.scalar(_LAST_TAKEN)})
+            connection.execute(_RAISE_LATEST, {"taken": connection.scalar(_LAST_TAKEN)})
 
 
 def next_revision(connection: Connection) -> int:
@@ -95,7 +96,7 @@ def next_revision(connection: Connection) -> int:
 
 def lock_counter(connection: Connection, shared: bool = False) -> None:
     """Take the counter's lock, in a commit that changes no link or text."""
-    connection.execute((_SHARE if shared else _LOCK) if _has_sequence(connection) else _KEEP)
+    connection.execute((_SHARE if shared else _LOCK) if _has_sequence(connection) else _LOCK_ROW)
 
 
 def _has_sequence(connection: Connection) -> bool:

@@ -30,7 +30,7 @@ from unbraid.storage.store import Store
 from unbraid.storage.tables import NOT_FINAL, channels, messages, outbox, shards
 
 _b, _c = tables.backlog.c, messages.c
-_PUBLISH_EVERY = 0.1  # Seconds.
+_RAISE_EVERY = 0.1  # Seconds.
 _WAITING = (Stage.PROVISIONAL.value, Stage.SETTLED.value)
 
 # Concatenating the columns stops the planner from scanning an origin's whole history by index.
@@ -78,7 +78,7 @@ class ShardLease:
         self._known = 0  # The engine has seen every amendment up to this change.
         # The row of each message that was read and is not final. `save` updates by these.
         self._seqs: dict[tuple[ChannelKey, str], int] = {}
-        self._is_published, self._next_publishing = True, 0.0
+        self._is_latest_raised, self._next_raising = True, 0.0
         self.pacer = Pacer(store.database)
 
     def claim(self, claim: Claim) -> frozenset[str]:
@@ -110,7 +110,7 @@ class ShardLease:
         rows = self._database.read(its.where(channels.c.shard.in_(its_shards)))
         return {ChannelKey(origin, row.channel) for row in rows}
 
-    def forget(self, keys: Container[ChannelKey]) -> None:
+    def drop(self, keys: Container[ChannelKey]) -> None:
         self._seqs = {name: seq for name, seq in self._seqs.items() if name[0] not in keys}
 
     def reset(self) -> None:
@@ -159,15 +159,15 @@ class ShardLease:
         self.pacer.add(lagging)
         for final in finals.values():
             del self._seqs[final.key, final.id]
-        self._is_published = False
-        if monotonic() >= self._next_publishing:
-            self.publish()
+        self._is_latest_raised = False
+        if monotonic() >= self._next_raising:
+            self.raise_latest()
 
-    def publish(self) -> None:
+    def raise_latest(self) -> None:
         """Let those who follow the changes see all commits. In a burst, `save` leaves some."""
-        if not self._is_published:
-            changes.publish(self._database)
-            self._is_published, self._next_publishing = True, monotonic() + _PUBLISH_EVERY
+        if not self._is_latest_raised:
+            changes.raise_latest(self._database)
+            self._is_latest_raised, self._next_raising = True, monotonic() + _RAISE_EVERY
 
     def find_backlog(self) -> None:
         """Take over the backlog that was left in this daemon's shards."""
@@ -179,7 +179,7 @@ class ShardLease:
         with self._database.reading() as connection:
             self._check_claims(connection)
             self._check_amendments(connection)
-        changes.publish(self._database)  # Another daemon may have died just after its commit.
+        changes.raise_latest(self._database)  # Another daemon may have died just after its commit.
 
     def unsent(self, origin: str, limit: int) -> dict[int, Assignment]:
         """Return the oldest assignments in the outbox, by the numbers that `mark_sent` takes."""
@@ -210,7 +210,7 @@ class ShardLease:
         if rows := connection.execute(_AMENDED, {"known": self._known}).all():
             self._known = max(row.amended for row in rows)
             keys = {ChannelKey(row.origin, row.channel) for row in rows}
-            self.forget(keys)
+            self.drop(keys)
             raise StaleChannelsError(keys)
 
     def _held(self) -> set[tuple[str, str]]:

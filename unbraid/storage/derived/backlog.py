@@ -156,7 +156,7 @@ def take_page(database: Database, key: ChannelKey) -> tuple[int, bool]:
         is_done = apply(connection, step)
         if step.seen and step.lag.is_live:  # Open pages fetch threads again if a message changes.
             changes.touch(connection, max(step.seen), changes.next_shared_change(connection))
-    changes.publish(database)
+    changes.raise_latest(database)
     return sum(number >= step.lag.start for number in step.seen), is_done
 
 
