@@ -157,6 +157,23 @@ def test_two_static_members_share_the_partitions_and_each_join_offers_both_assig
     assert set(offered) == {2}
 
 
+def test_a_member_that_commits_during_a_rebalance_stays_the_same_member(kafka, daemon, rows):
+    def members():
+        (answer,) = kafka.admin(lambda admin: admin.describe_consumer_groups([kafka.group]))
+        (group,) = answer.to_object()["groups"]
+        return group["state"], {each["member_id"] for each in group["members"]}
+
+    with daemon() as logged:
+        eventually(lambda: logged("assigned"))
+        _, first = members()
+        with daemon():
+            eventually(lambda: members() != ("Stable", first))
+            kafka.send([payload(said(0))])
+            eventually(lambda: rows() and members()[0] == "Stable" and members()[1] != first)
+            _, both = members()
+    assert (len(both), first < both) == (2, True)
+
+
 @pytest.mark.parametrize(
     ("deleted", "keeps_offsets", "gaps"), [(2, True, 0), (3, True, 1), (3, False, 1)]
 )

@@ -11,8 +11,8 @@ from aiokafka.admin import AIOKafkaAdminClient
 
 from unbraid.connectors.contract import Connector, Daemon
 from unbraid.connectors.kafka import KafkaSettings
-from unbraid.connectors.kafka.assignors import assignors, offer_all_at_once
 from unbraid.connectors.kafka.clients import Cluster, pause_after_empty_fetches
+from unbraid.connectors.kafka.joining import assignors, keep_member_id, offer_all_at_once
 from unbraid.connectors.kafka.member import Member
 from unbraid.connectors.kafka.publishing import publish, unsent_events, unsent_links
 
@@ -83,6 +83,7 @@ class KafkaConnector(Connector):
             fetch_max_bytes=8_000_000,
         )
         offer_all_at_once(consumer)
+        keep_member_id(consumer)
         member = Member(settings, consumer, daemon)
         consumer.subscribe(list(inputs), listener=member)
         async with AsyncExitStack() as stack:
