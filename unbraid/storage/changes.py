@@ -3,7 +3,10 @@
 `changes.latest` is a number up to which every such commit has ended, so a reader that stops there
 misses nothing. Most writers lock the counter for themselves, and raise `latest` in their commit.
 On PostgreSQL, daemons' commits of links share that lock and can end in any order, so they call
-`raise_latest` afterwards. To avoid deadlock, lock the privacy row, then the counter, then others.
+`raise_latest` afterwards.
+
+To avoid deadlock, lock the privacy row, then the counter, then channels' rows, then other rows.
+Intake holds a channel's row while it waits for any commit that changes a message which it repeats.
 """
 
 from collections.abc import Collection

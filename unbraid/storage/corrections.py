@@ -50,6 +50,7 @@ def set_parent(
         ):
             raise ConflictError(f"somebody has given message {number} another parent meanwhile")
 
+        mark_amended(connection, [key], change)
         # A reply that arrived before its stated parent has that parent's id as its thread.
         related = _LINKS.where(in_channel(key), _c.thread.in_([child.thread, child.id]))
         descendants = _descendants(child, list(connection.execute(related)))
@@ -73,7 +74,6 @@ def set_parent(
         to_send = [{"message": row.seq} for row in moved if row.stage == Stage.FINAL]
         if to_send and connection.scalar(shard):
             connection.execute(insert(outbox), to_send)
-        mark_amended(connection, [key], change)
         before_commit()
     return len(moved)
 
