@@ -16,7 +16,7 @@ from tests.servers.process import eventually
 from unbraid import InputError, disentangle
 from unbraid.evaluation.decoding import decode
 from unbraid.formats.labels.labelled import LabelledLog
-from unbraid.runtime.times import TimeCheck
+from unbraid.runtime.times import TimeCheck, check_batch
 from unbraid.storage.erasure import delete_before
 
 YEAR = timedelta(days=365)
@@ -92,6 +92,12 @@ def test_old_chat_that_is_sent_to_a_daemon_is_corrected_too(request, run, rows, 
         run(mqtt=mosquitto.table())
     eventually(lambda: len(rows()) == 60)
     assert [row.time for row in rows()] == [each.time for each in messages]
+
+
+def test_a_live_message_among_old_chat_keeps_its_time():
+    messages = chat(40)
+    messages[20] = replace(messages[20], time=datetime.now(UTC))
+    assert check_batch("kafka", messages, pytest.fail) == messages
 
 
 @given(st.lists(st.tuples(st.sampled_from("abc"), st.sampled_from([0, 1, 3, 400]))), st.booleans())

@@ -1,14 +1,13 @@
 """Turns a broker's payload, in the user's own JSON shape, into a message or a reject."""
 
 from collections.abc import Mapping
-from datetime import UTC, datetime
 from typing import Any
 
 from unbraid.config.table import Table
 from unbraid.core.delivery import Reject
 from unbraid.core.errors import InputError
 from unbraid.core.message import Message
-from unbraid.formats.payload import load_json, parse_loaded
+from unbraid.formats.payload import far_future, load_json, parse_loaded
 
 MAX_PAYLOAD = 1_000_000
 
@@ -50,7 +49,7 @@ class FieldMapping:
                 value = envelope[path] if path in envelope else _look_up(record, path)
                 if value is not _ABSENT:
                     fields[name] = value
-            return parse_loaded(fields, self._origin, datetime.now(UTC), self._paths)
+            return parse_loaded(fields, self._origin, far_future(), self._paths)
         except InputError as error:
             return Reject(place, str(error), payload[:MAX_PAYLOAD])
 

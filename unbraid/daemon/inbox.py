@@ -153,13 +153,12 @@ class Inbox:
 
 def _as_stored(delivery: Delivery) -> list[Message]:
     """Give each message the delivery's origin, and a time that cannot stop its channel's clock."""
-    now, origin = datetime.now(UTC), delivery.origin
-    messages = [
+    now, origin, messages = datetime.now(UTC), delivery.origin, delivery.messages
+    if delivery.has_senders_times:
+        messages = check_batch(origin, messages, lambda why: log.warning("wrong times", reason=why))
+    return [
         each
         if each.time <= now and each.origin == origin
         else structs.replace(each, time=min(each.time, now), origin=origin)
-        for each in delivery.messages
+        for each in messages
     ]
-    if not delivery.has_senders_times:
-        return messages
-    return check_batch(origin, messages, lambda text: log.warning("wrong times", reason=text))

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any
 
 import msgspec
@@ -93,6 +93,11 @@ class _StrictPayload(msgspec.Struct, forbid_unknown_fields=True, gc=False):
 
 _decode_strict = msgspec.json.Decoder(_StrictPayload).decode
 PAYLOAD_SCHEMA = _Payload.model_json_schema() | {"title": "PostedMessage"}
+
+
+def far_future() -> datetime:
+    """Return a `latest` that makes any time valid, and leaves a wrong one plain to the inbox."""
+    return datetime.now(UTC) + timedelta(days=7)
 
 
 def storable(text: str) -> str:

@@ -33,11 +33,15 @@ _MAX_HELD = 2_000
 
 
 def check_batch(name: str, messages: list[Message], warn: Callable[[str], object]) -> list[Message]:
-    """Correct messages that arrive together, as old chat does when it is sent to a daemon."""
-    times = [each.time for each in messages]
+    """Correct old chat that arrives together at a daemon. A time near the present is believed."""
+    now = datetime.now(UTC)
+    doubted = {at: each for at, each in enumerate(messages) if abs(each.time - now) > _DAY}
+    times = [each.time for each in doubted.values()]
     if not times or max(times) - min(times) <= _AHEAD:
         return messages
-    return list(TimeCheck(name, warn=warn).correct(messages))
+    checked = TimeCheck(name, warn=warn).correct(doubted.values())
+    corrected = dict(zip(doubted, checked, strict=True))
+    return [corrected.get(at, each) for at, each in enumerate(messages)]
 
 
 class TimeCheck:

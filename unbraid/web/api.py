@@ -3,7 +3,7 @@
 import asyncio
 import json
 from collections.abc import Awaitable, Callable
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Annotated, Any, TypeAlias
 
 from anyio import from_thread
@@ -16,7 +16,7 @@ from starlette.concurrency import run_in_threadpool
 from unbraid.connectors.http import ORIGIN
 from unbraid.core.errors import InputError
 from unbraid.core.message import MAX_NAME, ChannelKey, Message, as_utc
-from unbraid.formats.payload import PAYLOAD_SCHEMA, parse_message
+from unbraid.formats.payload import PAYLOAD_SCHEMA, far_future, parse_message
 from unbraid.storage.changes import Cursor
 from unbraid.storage.marks import Mark
 from unbraid.storage.search import MAX_CHARACTERS
@@ -210,7 +210,7 @@ def _parse(body: bytes) -> list[Message]:
         try:
             if not isinstance(payload, dict):
                 raise InputError("not a JSON object")
-            message = parse_message(payload, latest=datetime.now(UTC))
+            message = parse_message(payload, latest=far_future())
         except InputError as error:
             raise InputError(f"message {number}: {error}") from None
         messages.append(replace(message, origin=ORIGIN))
