@@ -32,7 +32,8 @@ def check_results(rows, origin):
     assert (stored["0"].text, stored["0"].speaker) == ("a\ufffdb", "c\ufffd")
     assert stored["1"].text == "cut \ufffd"
     assert stored["5"].time == START
-    assert START < stored["6"].time <= datetime.now(UTC)
+    # It gets a neighbour's time, or the time of receipt if no neighbour came in its batch.
+    assert START <= stored["6"].time <= datetime.now(UTC)
     assert stored["8"].origin == origin
     rejects = rows("rejects")
     assert [row.payload for row in rejects] == [PAYLOADS[n] for n in (0, 1, 2, 5, 6, 7, 10)]
