@@ -1,7 +1,7 @@
 """Bad payloads, and the documented result of each."""
 
 import json
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from tests.chat import START, payload, said
 
@@ -33,7 +33,8 @@ def check_results(rows, origin):
     assert stored["1"].text == "cut \ufffd"
     assert stored["5"].time == START
     # It gets a neighbour's time, or the time of receipt if no neighbour came in its batch.
-    assert START <= stored["6"].time <= datetime.now(UTC)
+    time, now = stored["6"].time, datetime.now(UTC)
+    assert time in (START, stored["1"].time) or now - timedelta(minutes=10) < time <= now
     assert stored["8"].origin == origin
     rejects = rows("rejects")
     assert [row.payload for row in rejects] == [PAYLOADS[n] for n in (0, 1, 2, 5, 6, 7, 10)]
