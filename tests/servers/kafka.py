@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+import socket
+import struct
 import zlib
 from collections import defaultdict
 from importlib.util import find_spec
@@ -14,6 +16,8 @@ from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 from tests.servers.process import Server, free_port, missing
 
 _BATCH = 1000
+#: Kafka's ApiVersions request: its length, kind, version and number, and an empty client name.
+_GREETING = struct.pack(">ihhih", 10, 18, 0, 1, 0)
 
 
 class Noida(Server):
@@ -26,6 +30,16 @@ class Noida(Server):
         self.address = f"127.0.0.1:{port}"
         command = [binary, "start", "--only", "kafka", "--host", "127.0.0.1", "--kafka-port", port]
         super().__init__([*command, "--data-dir", folder / "kafka"], folder / "kafka.log", port)
+
+    def _is_ready(self):
+        """The port is open before the broker has loaded its topics, so wait for an answer."""
+        assert self.process.poll() is None, self.log.read_text()
+        try:
+            with socket.create_connection(("127.0.0.1", self.port), timeout=5) as probe:
+                probe.sendall(_GREETING)
+                return probe.recv(1) != b""
+        except OSError:
+            return False
 
 
 class Topics:
