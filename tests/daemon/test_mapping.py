@@ -19,6 +19,13 @@ def test_fields_are_found_in_objects_lists_and_the_envelope():
     assert read(RECORD) == said(7, text="hi", seconds=0)
 
 
+def test_a_payload_with_the_standard_names_is_still_read_through_the_paths():
+    standard = payload(said(0, text="hi"))
+    assert read(standard, Fields()) == said(0, text="hi")
+    assert read(standard, Fields(speaker="text")).speaker == "hi"
+    assert read(standard | {"origin": "elsewhere"}, Fields()).origin == ""
+
+
 def test_a_missing_field_is_named_as_the_user_calls_it():
     assert read(RECORD | {"User": "ana"}).reason == '"user.name" is missing'
 

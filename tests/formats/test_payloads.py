@@ -7,7 +7,7 @@ from random import Random
 
 from unbraid import InputError
 from unbraid.core.message import MAX_NAME, MAX_TEXT
-from unbraid.formats.payload import _try_fast, load_json, parse_message
+from unbraid.formats.payload import load_json, parse_exact, parse_message
 
 NAMES = ["ana", "#help", "17", " bo ", "Ёжик", "窑", "\U0001f3fa", 'a"\\b\n', "é" * MAX_NAME]
 ODD = [
@@ -64,7 +64,7 @@ def test_the_fast_parser_agrees_with_the_full_one_or_declines():
     random, outcomes = Random(0), Counter()
     for _ in range(20_000):
         line = random_line(random)
-        fast, full = _try_fast(line, "log"), read_in_full(line)
+        fast, full = parse_exact(line, "log"), read_in_full(line)
         if fast:
             assert fast == full, line[:500]
             assert fast.time.tzinfo is UTC

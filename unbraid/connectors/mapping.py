@@ -7,7 +7,7 @@ from unbraid.config.table import Table
 from unbraid.core.delivery import Reject
 from unbraid.core.errors import InputError
 from unbraid.core.message import Message
-from unbraid.formats.payload import far_future, load_json, parse_loaded
+from unbraid.formats.payload import load_json, parse_exact, parse_live
 
 MAX_PAYLOAD = 1_000_000
 
@@ -37,19 +37,22 @@ class FieldMapping:
     def __init__(self, origin: str, fields: Fields) -> None:
         self._origin = origin
         self._paths: dict[str, str] = fields.model_dump()
+        self._is_standard = all(name == path for name, path in self._paths.items())
 
     def read(self, payload: bytes, place: str, envelope: Mapping[str, object]) -> Message | Reject:
         """`envelope` holds the broker's metadata for the payload, under names that start with $."""
         try:
             if len(payload) > MAX_PAYLOAD:
                 raise InputError(f"the payload is {len(payload):,} bytes; {MAX_PAYLOAD:,} are kept")
-            record = load_json(payload.decode("utf-8-sig", "replace"))
-            fields = {}
+            text = payload.decode("utf-8-sig", "replace")
+            if self._is_standard and (message := parse_exact(text, self._origin)):
+                return message
+            record, fields = load_json(text), {}
             for name, path in self._paths.items():
                 value = envelope[path] if path in envelope else _look_up(record, path)
                 if value is not _ABSENT:
                     fields[name] = value
-            return parse_loaded(fields, self._origin, far_future(), self._paths)
+            return parse_live(fields, self._origin, self._paths)
         except InputError as error:
             return Reject(place, str(error), payload[:MAX_PAYLOAD])
 

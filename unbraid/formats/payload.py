@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from typing import Annotated, Any
 
 import msgspec
@@ -22,6 +22,8 @@ from unbraid.core.errors import InputError
 from unbraid.core.message import MAX_NAME, MAX_TEXT, Kind, Message
 from unbraid.core.values import plain_value
 
+#: As `latest`, this makes any future time valid, and leaves it for the daemon's inbox to correct.
+_FAR_FUTURE = datetime(2999, 1, 1, tzinfo=UTC)
 _UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")
 _PAST_MICROSECONDS = re.compile(r"\.\d{7}")
 #: Matches a number of seconds, but not a date such as 20260301.
@@ -95,11 +97,6 @@ _decode_strict = msgspec.json.Decoder(_StrictPayload).decode
 PAYLOAD_SCHEMA = _Payload.model_json_schema() | {"title": "PostedMessage"}
 
 
-def far_future() -> datetime:
-    """Return a `latest` that makes any time valid, and leaves a wrong one plain to the inbox."""
-    return datetime.now(UTC) + timedelta(days=7)
-
-
 def storable(text: str) -> str:
     """Replace NUL and lone surrogates, which JSON allows and databases refuse, with U+FFFD."""
     return _UNSTORABLE.sub("\ufffd", text)
@@ -128,8 +125,9 @@ def parse_message(
 
     A time after `latest` is clamped to it. `names` has the user's field names, for error messages.
     """
-    if isinstance(payload, str) and not (latest or account) and (m := _try_fast(payload, origin)):
-        return m
+    may_be_exact = not (latest or account)
+    if may_be_exact and isinstance(payload, str) and (message := parse_exact(payload, origin)):
+        return message
     try:
         loaded = load_json(payload) if isinstance(payload, str) else payload
         fields = _Payload.model_validate(loaded, context=latest)
@@ -149,18 +147,18 @@ def parse_message(
     )
 
 
-def parse_loaded(
-    fields: dict[str, Any], origin: str, latest: datetime, names: Mapping[str, str]
+def parse_live(
+    fields: dict[str, Any], origin: str, names: Mapping[str, str] | None = None
 ) -> Message:
-    """Do what `parse_message` does, and faster, for fields that have come from JSON."""
+    """Validate fields that were sent to a daemon as JSON. Their time may be in the future."""
     with suppress(UnicodeError, RecursionError):
-        message = _try_fast(msgspec.json.encode(fields).decode(), origin)
-        if message and message.time <= latest:
+        if message := parse_exact(msgspec.json.encode(fields).decode(), origin):
             return message
-    return parse_message(fields, origin, latest, names)
+    return parse_message(fields, origin, _FAR_FUTURE, names)
 
 
-def _try_fast(line: str, origin: str) -> Message | None:
+def parse_exact(line: str, origin: str) -> Message | None:
+    """Parse JSON quickly if it has the common, exact form. Otherwise return None."""
     try:
         data = _decode_strict(line)
     except (msgspec.DecodeError, UnicodeError):

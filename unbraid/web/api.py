@@ -16,7 +16,7 @@ from starlette.concurrency import run_in_threadpool
 from unbraid.connectors.http import ORIGIN
 from unbraid.core.errors import InputError
 from unbraid.core.message import MAX_NAME, ChannelKey, Message, as_utc
-from unbraid.formats.payload import PAYLOAD_SCHEMA, far_future, parse_message
+from unbraid.formats.payload import PAYLOAD_SCHEMA, parse_live
 from unbraid.storage.changes import Cursor
 from unbraid.storage.marks import Mark
 from unbraid.storage.search import MAX_CHARACTERS
@@ -210,7 +210,7 @@ def _parse(body: bytes) -> list[Message]:
         try:
             if not isinstance(payload, dict):
                 raise InputError("not a JSON object")
-            message = parse_message(payload, latest=far_future())
+            message = parse_live(payload, ORIGIN)
         except InputError as error:
             raise InputError(f"message {number}: {error}") from None
         messages.append(replace(message, origin=ORIGIN))
