@@ -104,8 +104,58 @@ def test_a_log_in_order_is_unchanged_whatever_its_pauses(steps, is_pipe):
         messages.append(
             replace(said(number, channel=channel), time=(time := time + timedelta(days)))
         )
-    with warnings.catch_warnings(action="error"):
+    said_why = []
+    assert list(TimeCheck("log", is_pipe, said_why.append).correct(messages)) == messages
+    ends_late = len(messages) > 1 and steps[len(messages) - 1][1] == 400
+    assert len(said_why) <= ends_late
+
+
+@pytest.mark.parametrize("is_pipe", [False, True])
+def test_a_last_message_long_after_all_others_is_kept_and_pointed_out(is_pipe):
+    messages = shifted(shifted(chat(40), range(40), -3 * YEAR), [39], YEAR)
+    with pytest.warns(UserWarning, match="log: the last message is dated 2024-03-01.* 365 days"):
         assert list(TimeCheck("log", is_pipe).correct(messages)) == messages
+
+
+def test_a_right_time_among_many_that_are_behind_is_kept():
+    messages = shifted(chat(40), [*range(10, 14), *range(15, 22)], -YEAR)
+    assert list(TimeCheck("log", warn=pytest.fail).correct(messages)) == messages
+
+
+@pytest.mark.parametrize(
+    "days_ago",
+    [
+        [0, "unset", 0, -365, 0],
+        [0, 3, 0, -365, 0],
+        ["unset", 2, "unset", "unset", "unset", 2],
+        ["unset", -365],
+        [900, 2, 900, 2],
+    ],
+    ids=str,
+)
+def test_a_daemon_does_not_move_a_time_back_to_a_doubtful_neighbours(days_ago):
+    """Retention would then drop the message. The inbox deals with a time in the future."""
+    now, unset = datetime.now(UTC), datetime.fromtimestamp(5, UTC)
+    times = [unset if days == "unset" else now - timedelta(days) for days in days_ago]
+    messages = [replace(said(number), time=time) for number, time in enumerate(times)]
+    assert check_batch("http", messages, pytest.fail) == messages
+
+
+@pytest.mark.parametrize("age", [timedelta(hours=3), YEAR], ids=["live", "old"])
+def test_a_pipe_does_not_believe_a_first_time_that_is_in_the_future(age):
+    now = datetime.now(UTC)
+    right = shifted(chat(30), range(30), now - START - age)
+    with pytest.warns(UserWarning, match="1 message"):
+        corrected = list(TimeCheck("-", is_pipe=True).correct(shifted(right, [0], 2 * YEAR)))
+    assert corrected == [replace(right[0], time=right[1].time), *right[1:]]
+
+
+def test_in_a_live_pipe_a_new_channel_that_starts_in_the_future_gets_the_present():
+    now = datetime.now(UTC)
+    lines = [replace(said(0), time=now), replace(said(1, channel="#new"), time=now + YEAR)]
+    with pytest.warns(UserWarning, match="1 message"):
+        _, corrected = TimeCheck("-", is_pipe=True).correct(lines)
+    assert now <= corrected.time <= datetime.now(UTC)
 
 
 def test_a_replay_stores_what_it_would_have_with_the_right_time(model, store):
