@@ -3,6 +3,8 @@
 import asyncio
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime
+from types import SimpleNamespace
+from unittest.mock import AsyncMock
 
 import pytest
 from msgspec.structs import replace
@@ -13,6 +15,7 @@ from tests.databases import on_both
 from tests.runtime.test_replay import replay
 from unbraid import InputError
 from unbraid.connectors.contract import Connector, RefusedError
+from unbraid.connectors.http import MAX_QUEUED, HttpConnector
 from unbraid.core.deadline import Deadline
 from unbraid.core.delivery import Claim, Delivery, Edit
 from unbraid.core.errors import PermanentError, StorageError
@@ -159,6 +162,21 @@ async def test_a_full_buffer_records_the_gap(store, rows):
     task.cancel()
     assert [row.id for row in rows()] == ["0", "1", "2"]
     assert [(gap.started, gap.ended) for gap in rows("gaps")] == [(said(3).time, said(7).time)]
+
+
+async def test_posts_that_time_out_do_not_pile_up_in_the_inbox(store, rows):
+    inbox, connector = Inbox(store), HttpConnector()
+    daemon = SimpleNamespace(inbox=inbox, shards=AsyncMock(has_claim=lambda: True))
+    running = asyncio.create_task(connector.run(daemon))
+    for number in range(3 * MAX_QUEUED):  # Nothing is stored yet, as if the database were down.
+        with pytest.raises(TimeoutError):
+            await asyncio.wait_for(connector.submit([said(number)]), 0.001)
+    storing = asyncio.create_task(inbox.run())
+    await connector.submit([said(999)])
+    running.cancel()
+    storing.cancel()
+    *abandoned, last = rows()
+    assert (len(abandoned), last.id) == (MAX_QUEUED, "999")
 
 
 async def test_stopping_while_the_database_is_down_says_what_was_lost(model, store, monkeypatch):

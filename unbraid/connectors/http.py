@@ -8,6 +8,8 @@ from unbraid.core.message import Message
 
 ORIGIN = "http"
 _RECLAIM_INTERVAL = 5.0
+#: The most requests in the inbox. One stays there until it is stored, even if its client gives up.
+MAX_QUEUED = 32
 
 
 class HttpConnector(Connector):
@@ -19,6 +21,7 @@ class HttpConnector(Connector):
         self._daemon: Daemon | None = None
         self._running = asyncio.Event()
         self._was_used = False
+        self._room = asyncio.Semaphore(MAX_QUEUED)
 
     async def run(self, daemon: Daemon) -> None:
         await daemon.shards.claim(Claim(ORIGIN))  # to finish any links left by an earlier run
@@ -38,7 +41,11 @@ class HttpConnector(Connector):
         self._was_used = True
         if not self._daemon.shards.has_claim():
             await self._daemon.shards.claim(Claim(ORIGIN))
-        await self._daemon.inbox.put(Delivery(ORIGIN, messages=messages, has_senders_times=True))
+        await self._room.acquire()
+        delivery = Delivery(ORIGIN, messages=messages, has_senders_times=True)
+        storing = asyncio.create_task(self._daemon.inbox.put(delivery))
+        storing.add_done_callback(lambda _: self._room.release())
+        await asyncio.shield(storing)
 
     def is_connected(self) -> bool:
         return True
