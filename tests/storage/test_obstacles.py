@@ -50,9 +50,9 @@ def test_the_folder_of_a_workers_full_spool_is_named():
     with closing(WorkerPool(model, model.deadline, TemporaryStore(), 1)) as pool:
         pool.add(LONG[:20])
         pool.wait()
-        with pytest.raises(OSError, match="too large") as caught, files_up_to(500_000):
+        words = f"temporary folder: a file in {tempfile.gettempdir()} .* too large; set TMPDIR"
+        with pytest.raises(StorageError, match=words), files_up_to(500_000):
             pool.save()
-    assert caught.value.filename == tempfile.gettempdir()
 
 
 def test_a_database_that_cannot_grow_names_its_folder_and_the_cause(store, tmp_path):

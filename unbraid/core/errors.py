@@ -1,6 +1,7 @@
 """Failures that are not bugs, and so are shown as one line instead of a traceback."""
 
 import errno
+import tempfile
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -50,15 +51,33 @@ class BusyError(NoAnswerError):
     """A slow scorer has too much to do. It may answer if it is asked again later."""
 
 
+_NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
+
+
 @contextmanager
 def writing_to(place: object) -> Iterator[None]:
     """Name the file or folder in the error of a full disk, which a failed write leaves nameless."""
     try:
         yield
     except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) and not error.filename:
+        if error.errno in _NO_ROOM and not error.filename:
             error.filename = str(place)
         raise
+
+
+@contextmanager
+def writing_temporary_file() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in _NO_ROOM:
+            raise
+        cause = f"a file in {tempfile.gettempdir()} cannot grow: {error.strerror}"
+        raise no_temporary_room(cause) from None
+
+
+def no_temporary_room(cause: str) -> StorageError:
+    return StorageError(f"the temporary folder: {cause}; set TMPDIR to a folder with room")
 
 
 def describe(error: Exception) -> str:

@@ -14,7 +14,7 @@ from pathlib import Path, PurePath
 from typing import IO, AnyStr, Self, cast
 from zipfile import BadZipFile
 
-from unbraid.core.errors import InputError, writing_to
+from unbraid.core.errors import InputError, writing_temporary_file
 from unbraid.formats.files.pipe import Pipe
 from unbraid.formats.files.unpacking import Gunzipped
 
@@ -75,7 +75,7 @@ class Source:
         if isinstance(self._bytes, io.BufferedReader) and self._bytes.seekable():
             yield self._bytes
             return
-        with writing_to(tempfile.gettempdir()), tempfile.TemporaryFile() as copy:
+        with writing_temporary_file(), tempfile.TemporaryFile() as copy:
             while chunk := self._read(self._bytes.read, 1 << 20):
                 if copy.tell() + copy.write(chunk) > MAX_COPIED:
                     raise InputError(

@@ -15,14 +15,14 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from datetime import UTC, datetime
 from multiprocessing.connection import Connection
-from tempfile import TemporaryFile, gettempdir
+from tempfile import TemporaryFile
 from traceback import format_exc
 from typing import Any
 
 from msgspec import msgpack
 
 from unbraid.core.deadline import Deadline
-from unbraid.core.errors import writing_to
+from unbraid.core.errors import writing_temporary_file
 from unbraid.core.message import Assignment, ChannelKey, Message
 from unbraid.core.scorer import Scorer
 from unbraid.runtime.engine import Engine, LinkStore, link_all
@@ -149,7 +149,7 @@ class _Worker:
         return answer
 
     def _spool_newest(self) -> None:
-        with writing_to(gettempdir()):
+        with writing_temporary_file():
             offset = self._spool.seek(0, os.SEEK_END)
             self._spooled.append((offset, self._spool.write(_pack(self._newest))))
             self._spool.flush()

@@ -8,7 +8,7 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from unbraid.core.errors import StorageError
+from unbraid.core.errors import StorageError, no_temporary_room
 
 
 def is_disk_error(error: BaseException | None) -> bool:
@@ -33,7 +33,7 @@ def temporary_error(error: sqlite3.Error) -> StorageError:
     """Word an error of SQLite's nameless temporary database."""
     folder = _sqlite_folder()
     cause = explain(error, folder) if is_disk_error(error) else f"a file in {folder}: {error}"
-    return StorageError(f"the temporary folder: {cause}; set TMPDIR to a folder with room")
+    return no_temporary_room(cause)
 
 
 def _sqlite_folder() -> Path:
