@@ -145,6 +145,10 @@ class Checks:
         announced = {row.seq: row.kind for row in rows}
         opened = Counter(row.number for row in rows if row.kind == "question.opened")
         _require_none((n for n, times in opened.items() if times > 1), "questions opened twice")
+        # An erasure causes no events, though it can turn a message nearby into a question.
+        questions = read(text("SELECT number, channel FROM questions"))
+        asked = {row.number for row in questions if not is_amended(row.channel)}
+        _require_none(asked - opened.keys(), "questions were never announced")
         delivered, first_forms = {row.event for row in read(text("SELECT event FROM outbox"))}, {}
         for request, event in receiver.events():
             number = event["id"]

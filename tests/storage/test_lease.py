@@ -133,3 +133,23 @@ def test_no_thread_is_announced_as_finished_while_its_channel_lags(store):
     assert events.Kind.FINISHED not in due()
     lease.pacer.take_turn()
     assert events.Kind.FINISHED in due()
+
+
+def test_a_question_that_returns_while_its_event_is_being_dropped_is_still_announced(store):
+    def due():
+        return events.due(store.database, lease.owned(), dict.fromkeys(events.Kind, 0))
+
+    def open_question():
+        with store.database.writing() as connection:
+            events.queue(connection, [(events.Kind.OPENED, 1)])
+
+    lease = lease_on(store, "a")
+    store.add([linked(said(0, origin="log"))])
+    open_question()
+    (withdrawn,) = due()
+    open_question()
+    events.announce(store.database, [], [withdrawn.id], {})
+    (returned,) = due()
+    events.announce(store.database, [returned.id], [], {})
+    open_question()
+    assert due() == []

@@ -57,10 +57,10 @@ def queue(connection: Connection, causes: Iterable[Cause]) -> None:
     for some in in_pages({number for _, number in new}):
         replaced = []
         for row in connection.execute(select(events).where(_e.number.in_(some))).all():
-            if row.kind in (Kind.OPENED, Kind.UNANSWERED):
+            if row.announced is None and (row.kind, row.number) in new:
+                replaced.append(row.seq)  # A daemon may be about to drop it, having found it false.
+            elif row.kind in (Kind.OPENED, Kind.UNANSWERED):
                 new.pop((row.kind, row.number), None)
-            elif row.announced is None and (row.kind, row.number) in new:
-                replaced.append(row.seq)
         if replaced:
             connection.execute(delete(events).where(_e.seq.in_(replaced)))
     now = datetime.now(UTC)
