@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable, Collection, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from time import monotonic
 from typing import Any
@@ -17,6 +16,7 @@ from unbraid.core.message import Assignment, ChannelKey, Stage
 from unbraid.core.scorer import Scorer, SlowScorer
 from unbraid.daemon.inbox import Inbox
 from unbraid.daemon.metrics import QUEUE, FallbackReport
+from unbraid.daemon.own_thread import OwnThread
 from unbraid.daemon.retrying import retry_storage
 from unbraid.runtime.engine import Engine
 from unbraid.storage.lease import LeaseLostError, ShardLease, StaleChannelsError
@@ -30,7 +30,8 @@ _TICK, _POLL, _VERIFY_EVERY = 0.25, 0.01, 2.0
 _BUSY_FOR = 1.0
 #: A channel leaves memory when it has had no message for one to two times this many seconds.
 IDLE = 600.0
-#: It also leaves once this many have gone to other channels, which is 50 each for 10,000 of them.
+#: It also leaves once this many messages have gone to other channels. With a lower number, 10,000
+#: channels that speak in turn would push each other out.
 _IDLE_AFTER = 500_000
 
 log = structlog.get_logger()
@@ -62,8 +63,7 @@ class Decider:
         self._edited: set[ChannelKey] = set()
         self._must_sweep = False
         self._between_rounds = asyncio.Lock()
-        # Each thread has its own pool of memory, so channels would leave gaps in many of them.
-        self._thread = ThreadPoolExecutor(1)
+        self._thread = OwnThread()
         self._next_verify = self._busy_until = 0.0
         self._stopping = False
         #: Whether more messages may be waiting: before the first round, and after a full batch.
@@ -172,7 +172,7 @@ class Decider:
     async def _round(self) -> list[Assignment]:
         async with self._between_rounds:
             try:
-                return await asyncio.get_running_loop().run_in_executor(self._thread, self._decide)
+                return await self._thread.run(self._decide)
             except LeaseLostError as lost:
                 for origin in lost.origins:
                     if not self._connectors[origin].is_shared:

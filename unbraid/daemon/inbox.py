@@ -12,6 +12,7 @@ from msgspec import structs
 from unbraid.core.delivery import Delivery, Gap
 from unbraid.core.message import ChannelKey, Message
 from unbraid.daemon import metrics
+from unbraid.daemon.own_thread import OwnThread
 from unbraid.daemon.retrying import retry_storage
 from unbraid.runtime.times import check_batch
 from unbraid.storage.intake import receive
@@ -39,6 +40,7 @@ class Inbox:
         self.edited: set[ChannelKey] = set()
         self._store = store
         self._capacity = capacity
+        self._thread = OwnThread()
         # Each delivery waits here for its commit, with the Future that `put` awaits, if any.
         self._queue: deque[tuple[Delivery, asyncio.Future[None] | None]] = deque()
         self._queued: Counter[ChannelKey] = Counter()
@@ -121,7 +123,7 @@ class Inbox:
             batch.append(delivery)
             if (size := size + len(delivery)) >= _BATCH:
                 break
-        receipt = await asyncio.to_thread(receive, self._store.database, batch, list(gaps.values()))
+        receipt = await self._thread.run(receive, self._store.database, batch, list(gaps.values()))
 
         self.edited |= receipt.edited
         self._queued -= Counter(message.key for delivery in batch for message in delivery.messages)

@@ -87,15 +87,9 @@ def insert_messages(
             edited = LAST_STAMP if message.is_erased else None
             rest = each.revision, edited, shards.get(message.key, ""), change, *numbers[at : at + 1]
             rows.append(_message_values(message) + _decided_values(each) + rest)
-    names = (
-        *_MESSAGE,
-        *_DECIDED,
-        "revision",
-        "edited",
-        "shard",
-        "change",
-        *["seq"][: len(numbers)],
-    )
+    names = [*_MESSAGE, *_DECIDED, "revision", "edited", "shard", "change"]
+    if numbers:
+        names.append("seq")
     bulk.insert(connection, messages, names, rows)
     for person, (until, follows) in rules.unsaved.items():
         opt_out(connection, person, until, follows)
