@@ -22,10 +22,21 @@ GROUPS = {"rates": ["replay", *RATES], "latency": list(LATENCIES)}
 
 
 def parse() -> argparse.Namespace:
-    parser = argparse.ArgumentParser("python -m benchmarks.speed", description=speed.__doc__)
+    parser = argparse.ArgumentParser(
+        "python -m benchmarks.speed",
+        description=speed.__doc__,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
     parser.add_argument("folder", type=Path, help="a folder of logs, which are repeated as needed")
-    parser.add_argument("--only", nargs="+", choices=[*PARTS, *GROUPS], default=PARTS)
-    parser.add_argument("--model", default="default")
+    parser.add_argument(
+        "--only",
+        nargs="+",
+        choices=[*PARTS, *GROUPS],
+        default=PARTS,
+        metavar="PART",
+        help="run only these parts",
+    )
+    parser.add_argument("--model", default="default", help="a model's name or folder")
     for name, default, meaning in (
         ("replay-messages", 300_000, "messages to replay"),
         ("daemon-messages", 100_000, "messages for each of the daemon's rates"),
@@ -36,7 +47,10 @@ def parse() -> argparse.Namespace:
         ("memory-channels", 10_000, "channels for the daemon's memory"),
     ):
         parser.add_argument(f"--{name}", type=int, default=default, help=f"{meaning} ({default:,})")
-    return parser.parse_args()
+    options = parser.parse_args()
+    if not options.folder.is_dir():
+        parser.error(f"{options.folder} is not a folder; `unbraid corpus download` fetches logs")
+    return options
 
 
 def row(title: str, *cells: str) -> None:

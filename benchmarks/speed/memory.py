@@ -32,7 +32,11 @@ class Reading(NamedTuple):
 
 
 def measure(servers: Servers, logs: Path, count: int, channels: int) -> Iterator[Reading]:
-    """Yield a reading after the first message, and after each tenth of them."""
+    """Yield a reading after the first message, and after each tenth of them.
+
+    A busy daemon puts off its threads and questions. It gets time for them after the first tenth,
+    so that the readings include the memory which that work takes.
+    """
     spread = min(_LINES, count)
     lines = make_chat(spread + count // channels + _BURST, 1, logs)
     # Each line is encoded once, without its opening brace, so that posting costs little.
@@ -61,6 +65,8 @@ def measure(servers: Servers, logs: Path, count: int, channels: int) -> Iterator
             turn, channel = place(end - 1)
             last = Message(f"#{channel}", str(turn), "", "", lines[0].time, origin="http")
             deployment.wait_for_links([last])
+            if sent == 1:
+                deployment.wait_until_current()
             cpu_before, cpu = cpu, deployment.cpu_seconds()
             each = (cpu - cpu_before) / max(end - sent, 1) if sent else 0.0
             sent, seconds = end, time.perf_counter() - started
