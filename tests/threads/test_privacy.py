@@ -222,6 +222,7 @@ async def test_a_running_daemon_stops_using_text_that_another_process_erased(sto
 
 
 @on_both
+@pytest.mark.filterwarnings("ignore:.*the last message is dated")
 async def test_retention_deletes_old_messages_and_refuses_them_afterwards(model, store, tmp_path):
     old, new = said(0, text="zirconium"), replace(said(1), time=datetime.now(UTC))
     replay(model, [old, new], store)

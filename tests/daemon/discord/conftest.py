@@ -2,8 +2,10 @@
 
 import asyncio
 import socket
+import threading
 
 import pytest
+from discord.gateway import KeepAliveHandler
 
 from tests.servers.discord import (
     TOKEN,
@@ -33,7 +35,11 @@ def discord(cleanup, monkeypatch):
     monkeypatch.setattr(socket, "getaddrinfo", only_loopback)
     monkeypatch.setattr("discord.Client.before_identify_hook", no_pause)
     monkeypatch.setenv("DISCORD_TOKEN", TOKEN["DISCORD_TOKEN"])
-    return cleanup.enter_context(Discord())
+    yield cleanup.enter_context(Discord())
+    # After a broken connection, the library's heartbeat would wake during a later test and fail it.
+    for thread in threading.enumerate():
+        if isinstance(thread, KeepAliveHandler):
+            thread.stop()
 
 
 def connector_for(discord, **settings):
