@@ -159,5 +159,6 @@ def _better_time(time: datetime, before: datetime | None, later: list[datetime])
     # These go on from before the jump, as if it had not happened.
     unmoved = [t for t in later if time - t > _AHEAD and (not before or before - t <= _AHEAD)]
     is_in_order = all(one - following <= _AHEAD for one, following in pairwise(unmoved))
-    needed = max(len(later) // 2 + 1, 1 if before else _AGAINST_FIRST)
-    return (before or unmoved[0]) if is_in_order and len(unmoved) >= needed else None
+    if not is_in_order or 2 * len(unmoved) <= len(later):
+        return None
+    return before or (unmoved[0] if len(unmoved) >= _AGAINST_FIRST else None)
