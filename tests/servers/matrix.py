@@ -5,6 +5,7 @@ import json
 import subprocess
 from contextlib import suppress
 from http.client import HTTPConnection
+from itertools import count
 from urllib.parse import quote
 from uuid import uuid4
 
@@ -49,10 +50,11 @@ class Synapse(Server):
         command = [program("synapse_homeserver", "matrix-synapse"), "-c", "homeserver.yaml"]
         super().__init__(command, folder / "synapse.log", port)
         self.url = f"http://127.0.0.1:{port}"
+        self._users = count()
 
     def register(self, name):
-        """Register a user. A suffix is added, since the tests share the server."""
-        return User(self.port, f"{name}{uuid4().hex[:4]}")
+        """Register a user. The name gets a serial number, since the tests share the server."""
+        return User(self.port, f"{name}{next(self._users):04}")
 
     def shell(self, script):
         """Run a recipe from the docs against this server, and return what it prints."""

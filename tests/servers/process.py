@@ -23,9 +23,35 @@ def program(name, package=None):
     return path or missing(f"{name} is not installed; its package is {package or name}")
 
 
+def _unused_ports():
+    """Yield ports that no other process of the tests will get before a server has opened them.
+
+    A process claims a block of ports by holding the first one. The blocks lie below the ports that
+    the system picks by itself.
+    """
+    for first in range(20_000, 32_000, 500):
+        with socket.socket() as claim:
+            if _binds(claim, first):
+                for port in range(first + 1, first + 500):
+                    with socket.socket() as probe:
+                        is_free = _binds(probe, port)
+                    if is_free:
+                        yield port
+
+
+def _binds(unbound, port):
+    try:
+        unbound.bind(("127.0.0.1", port))
+    except OSError:
+        return False
+    return True
+
+
+_PORTS = _unused_ports()
+
+
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    return next(_PORTS)
 
 
 def eventually(check, what="the condition", seconds=90):
