@@ -1,3 +1,5 @@
+from unittest.mock import Mock
+
 import pytest
 from msgspec.structs import replace
 
@@ -5,6 +7,7 @@ from tests.chat import payload, random_chat, said
 from tests.core.scorers import HashScorer
 from tests.runtime.test_importing import readings
 from unbraid import Disentangler, InputError, Message
+from unbraid.runtime import repeats
 from unbraid.runtime.replay import Replay
 from unbraid.storage.temporary import TemporaryStore
 
@@ -138,6 +141,16 @@ def test_a_log_that_an_older_version_read_differently_keeps_its_stored_messages(
 def test_one_cross_posted_line_is_not_taken_for_a_repeated_channel(model, store, recwarn):
     replay(model, [said(0, channel=f"#{n}", text=f"line {n // 2}") for n in range(4)], store)
     assert not recwarn
+
+
+def test_an_announcement_to_every_channel_causes_no_warning_and_work_only_in_proportion(
+    model, store, recwarn, monkeypatch
+):
+    compare = Mock(wraps=repeats.is_zone_offset)
+    monkeypatch.setattr(repeats, "is_zone_offset", compare)
+    replay(model, [said(0, channel=f"#{n}", text="back at noon") for n in range(100)], store)
+    assert not recwarn
+    assert 100 <= compare.call_count <= 1000
 
 
 def test_repeats_are_pointed_out_though_no_hour_has_many_lines(model, store):

@@ -55,13 +55,16 @@ def fold(name: str) -> str:
     return name.lower() if name.isascii() else composed(normalize("NFD", name).casefold())
 
 
+def loose_name(name: str) -> str:
+    """Return the form in which channels' names are compared: folded, and without the #."""
+    return fold(name).lstrip("#")
+
+
 def called(name: str, titles: Mapping[ChannelKey, str]) -> list[ChannelKey]:
     """Return the channels with this name. If none has it, ignore case and #, and try titles."""
-    name, loose = composed(name), fold(name).lstrip("#")
+    name, loose = composed(name), loose_name(name)
     return [key for key in titles if composed(key.channel) == name] or [
-        key
-        for key, title in titles.items()
-        if loose in (fold(each).lstrip("#") for each in (key.channel, title))
+        key for key, title in titles.items() if loose in map(loose_name, (key.channel, title))
     ]
 
 

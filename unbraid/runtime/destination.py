@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Mapping
 
 from unbraid.core.errors import InputError
-from unbraid.core.message import ChannelKey, Spellings, called, fold, prefer_exact
+from unbraid.core.message import ChannelKey, Spellings, called, loose_name, prefer_exact
 from unbraid.formats.reading import LOG_ORIGIN
 
 #: The origin of a new channel, if neither its log nor the user names one.
@@ -23,7 +23,11 @@ class Destination:
     ) -> None:
         origins = sorted({key.origin for key in titles}, key=lambda each: each != origin)
         self._origin = origin and next((o for o in origins if o.lower() == origin.lower()), origin)
-        self._channel, self._titles = channel, titles
+        self._channel = channel
+        self._titles_by_name: dict[str, dict[ChannelKey, str]] = {}
+        for key, title in titles.items():
+            for name in (key.channel, title):
+                self._titles_by_name.setdefault(loose_name(name), {})[key] = title
         self._file_names = set(file_names)
         self._found: dict[ChannelKey, ChannelKey] = {}
         self._first_stated, self._spellings = "", Spellings()
@@ -41,7 +45,8 @@ class Destination:
     def _find(self, key: ChannelKey) -> ChannelKey:
         origin = self._origin or (None if key.origin.startswith(LOG_ORIGIN) else key.origin)
         name = self._channel or key.channel
-        known = {k: title for k, title in self._titles.items() if origin in (None, k.origin)}
+        alike = self._titles_by_name.get(loose_name(name), {})
+        known = {k: title for k, title in alike.items() if origin in (None, k.origin)}
         keys = prefer_exact(name, called(name, known))
         if keys[1:]:
             places = " or ".join(f"{each.channel} of {each.origin}" for each in keys[:10])
@@ -52,7 +57,7 @@ class Destination:
 
     def _check_one_channel(self, name: str) -> None:
         self._first_stated = first = self._first_stated or name
-        if self._channel and fold(name).lstrip("#") != fold(first).lstrip("#"):
+        if self._channel and loose_name(name) != loose_name(first):
             raise InputError(
                 f"--channel would join {first} and {name}; to keep them apart, give only --origin"
             )

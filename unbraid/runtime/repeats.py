@@ -21,6 +21,9 @@ _LINES, _ENOUGH = 5, 3
 #: Repeats that are spread over many hours must be this share of the lines, or they may be chance.
 _SHARE = 0.25
 _MAX_HOURS, _MAX_TEXT = 4000, 1000
+#: An announcement is in every channel, and a bot's line in every hour. Comparing all their places
+#: with all their stored copies would take quadratic time, so only this many places are used.
+_MAX_PLACES = 5
 _MAX_WARNINGS = 5
 
 
@@ -61,16 +64,20 @@ class RepeatCheck:
         for (key, hour), lines in self._hours.items():
             sampled[key] += len(lines)
             for line in lines:
-                places.setdefault((line.speaker, line.text), []).append((key, hour, line.time))
+                if len(same := places.setdefault((line.speaker, line.text), [])) < _MAX_PLACES:
+                    same.append((key, hour, line.time))
         found: dict[tuple[ChannelKey, ChannelKey, int], set[tuple[str, datetime]]] = {}
         for stored in queries.with_texts(database, {text for _, text in places}):
             for key, hour, time in places.get((stored.speaker, stored.text), ()):
                 if key != stored.key and _may_be_one_moment(time, stored.time):
                     found.setdefault((key, stored.key, hour), set()).add((stored.text, time))
         # In a quiet channel no hour has enough lines, so the hours that are wholly stored add up.
-        whole: Counter[ChannelKey] = Counter()
-        for (key, _, hour), lines_found in found.items():
-            whole[key] += len(lines_found) * (len(lines_found) >= len(self._hours[key, hour]))
+        whole_hours = {
+            (key, hour)
+            for (key, _, hour), lines_found in found.items()
+            if len(lines_found) >= len(self._hours[key, hour])
+        }
+        whole = Counter(line.key for at in whole_hours for line in self._hours[at])
         pairs: dict[frozenset[ChannelKey], tuple[ChannelKey, ChannelKey]] = {}
         enough = min(_ENOUGH, sampled.total())
         for (key, other, _), lines_found in found.items():
