@@ -1,4 +1,5 @@
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
+from unittest.mock import Mock
 
 import pytest
 from msgspec.structs import replace
@@ -18,7 +19,7 @@ from unbraid.core.delivery import Delivery, Edit, Reject
 from unbraid.core.privacy import EVERYWHERE
 from unbraid.daemon.forgetting import Forgetter
 from unbraid.scoring.models import load_model
-from unbraid.storage import erasure, privacy
+from unbraid.storage import erasure, nicks, privacy
 from unbraid.storage.intake import receive
 from unbraid.storage.tables import rejects
 from unbraid.threads.queries import Threads
@@ -136,6 +137,31 @@ def test_forgetting_follows_changes_of_nick_and_spares_others_who_used_those_nic
     assert hear(store, ("ana_", "a"), ("bo", "b"), ("guest7", "c")) == ["", "b", "c"]
     assert privacy.opt_in(store.database, "ana")
     assert hear(store, ("ana_", "a")) == ["a"]
+
+
+@pytest.mark.timeout(20)
+def test_an_erasure_and_an_opt_out_follow_a_nick_whose_case_changes(store):
+    lines = [
+        ("guest", "first"),
+        ("guest", "is now known as Guest"),
+        ("Guest", "is now known as ana"),
+        ("ana", "is now known as bo"),
+        ("bo", "is now known as Bo"),
+        ("Bo", "last"),
+    ]
+    hear(store, ("cy", "hello"), *lines)
+    assert erasure.forget(store.database, "ana", EVERYWHERE).messages == len(lines)
+    hear(store, ("Bo", "is now known as BO"))
+    later = replace(said(0, "BO"), time=datetime.now(UTC) + timedelta(hours=1))
+    assert store.rules().apply_opt_outs(later).is_erased
+
+
+def test_an_erasure_looks_at_each_change_of_nick_only_a_few_times(store, monkeypatch):
+    trip = [("ana", "bye"), ("ana", "is now known as away"), ("away", "is now known as ana")]
+    hear(store, *trip * 100)
+    monkeypatch.setattr(nicks, "new_nick", look := Mock(wraps=nicks.new_nick))
+    assert erasure.forget(store.database, "ana", EVERYWHERE).messages == 300
+    assert 200 <= look.call_count <= 3000
 
 
 @on_both

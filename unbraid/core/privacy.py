@@ -67,6 +67,8 @@ class PrivacyRules:
     def _follow(self, person: Person, line: Message) -> None:
         """Opt out a new nick until it is given up. One like ana_ stays opted out with ana."""
         first, nick = self.follows.get(person, person.name), new_nick(line)
+        if nick and fold(nick) == person.name:  # Only its case has changed.
+            return
         changes = {}
         if (nick or says_quit(line)) and not is_variant(person.name, of=first):
             changes[person] = OptOut(line.time + _COPIES_WITHIN, first)

@@ -4,11 +4,12 @@ Anyone can take a nick once it is free. So another nick counts as the person's o
 in which they changed from it or to it. A nick is the same in all of an origin's channels.
 """
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 from functools import cache
+from itertools import islice
 from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, func, select
@@ -53,30 +54,35 @@ def other_visits(connection: Connection, name: str, where: ColumnElement[bool]) 
         return read(_c.origin == origin, same)
 
     renames = read(_c.kind == "system", _c.text.startswith(RENAMED))
+    takings: _Takings = defaultdict(list)
+    for rename in renames:
+        takings[rename.message.origin, _target(rename)].append(rename)
     borrowed: set[int] = set()
     for rename in renames:
         if _target(rename) == name:
             # Somebody who takes the nick, says nothing and changes back is not taken for its owner.
             nick = new_nick(rename.message) or name
-            _, later = _split(lines_of(rename.message.origin, nick), rename)
+            later = _copies(_after(lines_of(rename.message.origin, nick), rename))
             if later and _target(later[0]) == fold(rename.message.speaker):
-                borrowed.update(each.number for each in _copies(later))
+                borrowed.update(each.number for each in later)
             else:
-                yield from _earlier_visits(rename, name, lines_of, renames)
+                yield from _earlier_visits(rename, name, lines_of, takings)
         elif fold(rename.message.speaker) == name and rename.number not in borrowed:
             yield from _later_visits(rename, name, lines_of)
 
 
 _LinesOf = Callable[[str, str], list[StoredMessage]]
+#: The changes to each origin's folded nicks, in order.
+_Takings = defaultdict[tuple[str, str], list[StoredMessage]]
 
 
 def _later_visits(rename: StoredMessage, name: str, lines_of: _LinesOf) -> Iterator[Visit]:
     origin = rename.message.origin
     while (nick := new_nick(rename.message)) and fold(nick) != name:
-        _, later = _split(lines_of(origin, nick), rename)
-        theirs, has_ended = _while_present(later, rename, says_joined, says_left)
+        lines = lines_of(origin, nick)
+        theirs, has_ended = _while_present(_after(lines, rename), rename, says_joined, says_left)
         if not has_ended:  # The visit goes on, unless the next line gives the nick up.
-            theirs += (last := _copies(later[len(theirs) :]))
+            theirs += (last := _copies(islice(_after(lines, rename), len(theirs), None)))
             has_ended = bool(last)
         yield Visit(origin, nick, theirs, is_later=True, goes_on=not has_ended)
         if not theirs:
@@ -85,19 +91,19 @@ def _later_visits(rename: StoredMessage, name: str, lines_of: _LinesOf) -> Itera
 
 
 def _earlier_visits(
-    rename: StoredMessage, name: str, lines_of: _LinesOf, renames: list[StoredMessage]
+    rename: StoredMessage, name: str, lines_of: _LinesOf, takings: _Takings
 ) -> Iterator[Visit]:
     origin = rename.message.origin
     while fold(nick := rename.message.speaker) != name:
-        to_it = [e for e in renames if (e.message.origin, _target(e)) == (origin, fold(nick))]
-        takings, _ = _split(to_it, rename)
-        earlier, _ = _split(lines_of(origin, nick), rename)
-        earlier = _split(earlier, takings[-1])[1] if takings else earlier
-        theirs, has_ended = _while_present(reversed(earlier), rename, says_left, says_joined)
+        lines, to_it = lines_of(origin, nick), takings[origin, fold(nick)]
+        taking = to_it[before[-1]] if (before := _places_between(to_it, None, rename)) else None
+        earlier = _places_between(lines, taking, rename)
+        backwards = (lines[at] for at in reversed(earlier))
+        theirs, has_ended = _while_present(backwards, rename, says_left, says_joined)
         yield Visit(origin, nick, [rename, *theirs], is_later=False, goes_on=False)
-        if has_ended or len(theirs) < len(earlier) or not takings:
+        if has_ended or len(theirs) < len(earlier) or not taking:
             return
-        rename = takings[-1]
+        rename = taking
 
 
 def _while_present(
@@ -125,21 +131,28 @@ def _while_present(
     return taken, False
 
 
-def _copies(lines: list[StoredMessage]) -> list[StoredMessage]:
+def _copies(lines: Iterable[StoredMessage]) -> list[StoredMessage]:
     """Return the first line and its copies. A quit or a rename is stored once for each channel."""
     by_channel: dict[str, StoredMessage] = {}
     for line in lines:
-        if line.message.text != lines[0].message.text or line.message.channel in by_channel:
+        first = next(iter(by_channel.values()), line)
+        if line.message.text != first.message.text or line.message.channel in by_channel:
             break
         by_channel[line.message.channel] = line
     return list(by_channel.values())
 
 
-def _split(
-    lines: list[StoredMessage], at: StoredMessage
-) -> tuple[list[StoredMessage], list[StoredMessage]]:
-    place = bisect_left(lines, _order(at), key=_order)
-    return lines[:place], lines[place:]
+def _after(lines: list[StoredMessage], start: StoredMessage) -> Iterator[StoredMessage]:
+    """Yield the lines after `start`. A slice would copy them all for each change of nick."""
+    return (lines[at] for at in _places_between(lines, start, None))
+
+
+def _places_between(
+    lines: list[StoredMessage], start: StoredMessage | None, end: StoredMessage | None
+) -> range:
+    """Both ends are left out. A change from bo to Bo is itself among the new nick's lines."""
+    first = bisect_right(lines, _order(start), key=_order) if start else 0
+    return range(first, bisect_left(lines, _order(end), key=_order) if end else len(lines))
 
 
 def _order(stored: StoredMessage) -> tuple[datetime, int]:
