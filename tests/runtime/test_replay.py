@@ -158,3 +158,39 @@ def test_repeats_are_pointed_out_though_no_hour_has_many_lines(model, store):
     replay(model, [replace(each, origin=f"log-{each.id}") for each in days], store)
     with pytest.warns(UserWarning, match="#help of joined repeats chat"):
         replay(model, [replace(each, origin="joined") for each in days], store)
+
+
+def daily(channel, lines_of_day, days):
+    lines = [(day, *line) for day in range(days) for line in lines_of_day(day)]
+    return [
+        said(number, speaker, text, channel=channel, seconds=86400 * day)
+        for number, (day, speaker, text) in enumerate(lines)
+    ]
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_repeats_are_pointed_out_though_each_day_has_the_same_greeting(model, store, count):
+    def lines(day):
+        return [("ana", "good morning"), ("bo", f"day {day}")][:count]
+
+    replay(model, daily("#old", lines, 60), store)
+    with pytest.warns(UserWarning, match="#new of .* repeats chat that is stored as #old"):
+        replay(model, daily("#new", lines, 60), store)
+
+
+def test_the_warning_names_the_copy_and_not_a_channel_that_shares_one_line(model, store, recwarn):
+    for channel, days in {"#a": 1, "#old": 10, "#z": 1}.items():
+        chat = daily(channel, lambda day: [("ana", f"day {day}")], days)
+        store.add(replay(model, chat))
+    replay(model, daily("#new", lambda day: [("ana", f"day {day}")], 10), store)
+    (warning,) = recwarn
+    assert "repeats chat that is stored as #old" in str(warning.message)
+
+
+def test_an_announcement_of_several_lines_is_not_taken_for_repeats(model, store, recwarn):
+    def chat(channel):
+        announcement = [("ana", f"news {n}") for n in range(3)]
+        return daily(channel, lambda _: [*announcement, ("bo", f"hello {channel}")], 1)
+
+    replay(model, chat("#a") + chat("#b"), store)
+    assert not recwarn
