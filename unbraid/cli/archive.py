@@ -63,14 +63,15 @@ def _find(
     titles = store.titles()
     stored = {key: titles.get(key, key.channel) for key in store.channels()}
     known = {key: title for key, title in (archived | stored).items() if origin in (None, key[0])}
-    found: dict[ChannelKey, str] = {}
+    emptied: dict[ChannelKey, str] = {}
+    others = []
     for name in names:
         if (keys := called(name, known)) and stored.keys().isdisjoint(keys):
             say(f"warning: {name} has no messages any more, so its part of the archive is empty")
-            found |= {key: known[key] for key in keys}
+            emptied |= {key: known[key] for key in keys}
         else:
-            found |= find_each_channel([name], store, origin)
-    return found
+            others.append(name)
+    return emptied | (find_each_channel(others, store, origin) if others else {})
 
 
 def _base_url(url: str) -> str:
