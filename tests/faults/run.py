@@ -135,6 +135,8 @@ class FaultRun:
     def _cause(self, fault, meanwhile):
         if fault == KILL:
             self._first.kill()
+            if self.is_kafka:
+                self.feed.topics.evict_dead_members(expected=2 if self._second else 1)
             self._first = self._start()
         elif fault == PAUSE:
             process = self._random.choice([self._first, self._second or self._first]).process

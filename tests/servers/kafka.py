@@ -12,6 +12,7 @@ from uuid import uuid4
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
+from aiokafka.protocol.group import LeaveGroupRequest
 
 from tests.servers.process import Server, free_port, missing
 
@@ -115,6 +116,21 @@ class Topics:
                 return sum([await consumer.committed(place) or 0 for place in places])
 
         return asyncio.run(read())
+
+    def evict_dead_members(self, expected):
+        """Do for Noida what Kafka does after a timeout, if the group has too many members.
+
+        A consumer that stalls in a rebalance leaves its old ids behind, and they get partitions
+        when a static member returns. All ids are removed here, and the living members join again.
+        """
+
+        async def evict(admin):
+            (answer,) = await admin.describe_consumer_groups([self.group])
+            members = answer.groups[0][5]
+            for member_id, *_ in members if len(members) > expected else ():
+                await admin._send_request(LeaveGroupRequest(self.group, member_id))
+
+        self.admin(evict)
 
     def assignments(self):
         """Return everything in the output topic."""

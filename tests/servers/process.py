@@ -5,6 +5,7 @@ import shutil
 import socket
 import subprocess
 import time
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -29,14 +30,15 @@ def _unused_ports():
     A process claims a block of ports by holding the first one. The blocks lie below the ports that
     the system picks by itself.
     """
-    for first in range(20_000, 32_000, 500):
-        with socket.socket() as claim:
-            if _binds(claim, first):
-                for port in range(first + 1, first + 500):
-                    with socket.socket() as probe:
-                        is_free = _binds(probe, port)
-                    if is_free:
-                        yield port
+    with ExitStack() as claims:
+        for first in range(20_000, 32_000, 500):
+            if _binds(claims.enter_context(socket.socket()), first):
+                yield from filter(_is_free, range(first + 1, first + 500))
+
+
+def _is_free(port):
+    with socket.socket() as probe:
+        return _binds(probe, port)
 
 
 def _binds(unbound, port):
