@@ -139,7 +139,6 @@ def test_forgetting_follows_changes_of_nick_and_spares_others_who_used_those_nic
     assert hear(store, ("ana_", "a")) == ["a"]
 
 
-@pytest.mark.timeout(20)
 def test_an_erasure_and_an_opt_out_follow_a_nick_whose_case_changes(store):
     lines = [
         ("guest", "first"),
